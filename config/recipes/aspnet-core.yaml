@@ -1,0 +1,46 @@
+# ASP.NET Core: ready when health is Healthy or Degraded
+#
+# The default body is one word. A JSON response writer usually puts the same word in
+# "status". Unhealthy is most often a dependency, so it does not restart the app.
+# You supply: app.MapHealthChecks("/healthz"), on a port that does not redirect to
+#   HTTPS.
+# Warning: a health check that waits for a dead dependency makes the answer late, and a
+#   late answer fails liveness. Keep the app's timeouts under the check's, or set `live:
+#   null`.
+# Source: github.com/dotnet/aspnetcore, HealthCheckOptions.cs
+checks:
+  aspnet-core:
+    http: http://localhost:8080/healthz
+    ready:
+      - any:
+          - oneOf: [Healthy, Degraded]
+          - json: $.status
+            oneOf: [Healthy, Degraded]
+    live:
+      - status: any
+    tests:
+      - name: healthy
+        given:
+          body: "Healthy\n"
+        expect: { ready: true, live: true }
+      - name: degraded still serves
+        given:
+          body: "Degraded\n"
+        expect: { ready: true, live: true }
+      - name: unhealthy fails even when mapped to 200
+        given:
+          body: 'Unhealthy'
+        expect: { ready: false, live: true }
+      - name: a JSON response writer
+        given:
+          body: '{"status": "Healthy", "entries": {}}'
+        expect: { ready: true, live: true }
+      - name: only the top-level status counts
+        given:
+          body: '{"status": "Unhealthy", "entries": {"self": {"status": "Healthy"}}}'
+        expect: { ready: false, live: true }
+      - name: an HTML error page is no reason to restart
+        given:
+          status: 500
+          body: '<html><h1>Something went wrong</h1></html>'
+        expect: { ready: false, live: true }

@@ -1,0 +1,41 @@
+# Consul: ready when the agent knows a leader
+#
+# The body is one JSON string, the leader's address. With no leader it is empty, still
+# with a 200. Restarts only delay an election.
+# Warning: peers must find each other before they are ready. Set
+#   publishNotReadyAddresses on their headless Service, and podManagementPolicy:
+#   Parallel on the StatefulSet.
+# Warning: a client agent asks a server, so its answer can be late when they are down,
+#   and a late answer fails liveness. On clients, set `live: null`.
+# Source: github.com/hashicorp/consul, agent/status_endpoint.go
+checks:
+  consul:
+    http: http://localhost:8500/v1/status/leader
+    ready:
+      - json: $
+        matches: '^\S+:[0-9]+$'
+    live:
+      - status: any
+    tests:
+      - name: a leader
+        given:
+          body: '"192.0.2.7:8300"'
+        expect: { ready: true, live: true }
+      - name: a leader on IPv6
+        given:
+          body: '"[2001:db8::7]:8300"'
+        expect: { ready: true, live: true }
+      - name: no leader comes with a 200
+        given:
+          body: '""'
+        expect: { ready: false, live: true }
+      - name: no servers
+        given:
+          status: 500
+          body: 'No known Consul servers'
+        expect: { ready: false, live: true }
+      - name: an HTML error page is no reason to restart
+        given:
+          status: 502
+          body: '<html><h1>Something went wrong</h1></html>'
+        expect: { ready: false, live: true }

@@ -1,0 +1,40 @@
+# Keycloak: ready when /health/ready says UP
+#
+# The top-level status covers the database and the cluster, which a restart does not
+# mend. Releases with a shutdown delay announce it in the "Graceful Shutdown" check.
+# You supply: --health-enabled=true, and --metrics-enabled=true for the database check.
+#   Give an https URL and `tls` if the management port uses TLS, or the main port on a
+#   release that has no management port.
+# Source: github.com/keycloak/keycloak, docs/guides/observability/health.adoc
+# Source: github.com/quarkusio/quarkus, ShutdownReadinessCheck.java
+checks:
+  keycloak:
+    http: http://localhost:9000/health/ready
+    ready:
+      - json: $.status
+        equals: UP
+    live:
+      - status: any
+    drainWhen:
+      - json: $.checks[?@.name == 'Graceful Shutdown'].status
+        equals: DOWN
+    tests:
+      - name: up, with no checks
+        given:
+          body: '{"status": "UP", "checks": []}'
+        expect: { ready: true, live: true, draining: false }
+      - name: a lost database is not a drain
+        given:
+          status: 503
+          body: '{"status": "DOWN", "checks": [{"name": "Graceful Shutdown", "status": "UP"}, {"name": "database", "status": "DOWN"}]}'
+        expect: { ready: false, live: true, draining: false }
+      - name: shutting down drains
+        given:
+          status: 503
+          body: '{"status": "DOWN", "checks": [{"name": "Graceful Shutdown", "status": "DOWN"}]}'
+        expect: { ready: false, live: true, draining: true }
+      - name: health is not enabled
+        given:
+          status: 404
+          body: '<html>Resource not found</html>'
+        expect: { ready: false, live: true, draining: false }

@@ -1,0 +1,52 @@
+# Kibana: ready when its overall status is available or degraded
+#
+# Version 8 and later report a level; earlier ones report a colour, and can say red with
+# a 200. The usual cause is Elasticsearch or a migration, and a restart helps neither.
+# You supply: the full URL if Kibana serves under a base path, and `auth` if your
+#   release answers 401 without it.
+# Warning: being unready also hides the status page and the interactive setup from the
+#   Service.
+# Source: github.com/elastic/kibana, core-status-server-internal: routes/status.ts and
+#   legacy_status.ts
+checks:
+  kibana:
+    http: http://localhost:5601/api/status
+    ready:
+      - any:
+          - json: $.status.overall.level
+            oneOf: [available, degraded]
+          - json: $.status.overall.state
+            oneOf: [green, yellow]
+    live:
+      - status: any
+    tests:
+      - name: available
+        given:
+          body: '{"status": {"overall": {"level": "available"}}}'
+        expect: { ready: true, live: true }
+      - name: degraded still serves
+        given:
+          body: '{"status": {"overall": {"level": "degraded"}}}'
+        expect: { ready: true, live: true }
+      - name: unavailable can come with a 200
+        given:
+          body: '{"status": {"overall": {"level": "unavailable"}}}'
+        expect: { ready: false, live: true }
+      - name: green on an older release
+        given:
+          body: '{"status": {"overall": {"state": "green"}}}'
+        expect: { ready: true, live: true }
+      - name: red on an older release
+        given:
+          body: '{"status": {"overall": {"state": "red"}}}'
+        expect: { ready: false, live: true }
+      - name: starting
+        given:
+          status: 503
+          body: 'Kibana server is not ready yet'
+        expect: { ready: false, live: true }
+      - name: an HTML error page is no reason to restart
+        given:
+          status: 502
+          body: '<html><h1>Something went wrong</h1></html>'
+        expect: { ready: false, live: true }

@@ -1,0 +1,32 @@
+# memcached: ready when it answers the version command
+#
+# An error line, such as too many connections, is unready but live: a restart would
+# empty the cache.
+# You supply: a server that takes the text protocol without a login.
+# Source: github.com/memcached/memcached, doc/protocol.txt, memcached.c and proto_text.c
+checks:
+  memcached:
+    tcp:
+      address: localhost:11211
+      send: "version\r\n"
+      until: '\r\n'
+    ready:
+      - matches: '^VERSION \S'
+    live: []
+    tests:
+      - name: serving
+        given:
+          body: "VERSION 1.5.0\r\n"
+        expect: { ready: true, live: true }
+      - name: an error line
+        given:
+          body: "SERVER_ERROR out of memory\r\n"
+        expect: { ready: false, live: true }
+      - name: VERSION must begin the reply
+        given:
+          body: "ERROR VERSION unknown\r\n"
+        expect: { ready: false, live: true }
+      - name: a cut reply
+        given:
+          body: 'VERSION 1'
+        expect: { ready: false, live: false }

@@ -1,0 +1,66 @@
+# Patroni: ready as a running primary or a streaming replica
+#
+# /health gives a 200 whenever PostgreSQL runs, also on a replica whose data is going
+# stale because it does not stream or has paused replay. The leader of a standby cluster
+# may follow a WAL archive instead. Patroni restarts PostgreSQL itself, and stops it in
+# a switchover, so no state is a restart or a drain.
+# You supply: Patroni 3.0.4 or later; older replicas report no replication_state and are
+#   never ready.
+# Warning: ready does not mean writable. Select the primary by its role label.
+# Source: github.com/patroni/patroni, patroni/api.py and docs/releases.rst
+checks:
+  patroni:
+    http: http://localhost:8008/health
+    ready:
+      - json: $.state
+        equals: running
+      - any:
+          - json: $.role
+            oneOf: [primary, master]
+          - all:
+              - json: $.role
+                equals: replica
+              - json: $.replication_state
+                equals: streaming
+          - all:
+              - json: $.role
+                equals: standby_leader
+              - json: $.replication_state
+                oneOf: [streaming, in archive recovery]
+      - not:
+          json: $.xlog.paused
+          equals: true
+        unknown: pass
+    live:
+      - status: any
+    tests:
+      - name: a primary, under its older name
+        given:
+          body: '{"state": "running", "role": "master"}'
+        expect: { ready: true, live: true }
+      - name: a streaming replica
+        given:
+          body: '{"state": "running", "role": "replica", "replication_state": "streaming"}'
+        expect: { ready: true, live: true }
+      - name: a replica that does not stream
+        given:
+          body: '{"state": "running", "role": "replica"}'
+        expect: { ready: false, live: true }
+      - name: a replica with replay paused
+        given:
+          body: '{"state": "running", "role": "replica", "replication_state": "streaming", "xlog": {"paused": true}}'
+        expect: { ready: false, live: true }
+      - name: a standby leader fed by an archive
+        given:
+          body: '{"state": "running", "role": "standby_leader", "replication_state": "in archive recovery"}'
+        expect: { ready: true, live: true }
+      - name: a crash is left to Patroni
+        given:
+          status: 503
+          body: '{"state": "crashed", "role": "primary"}'
+        expect: { ready: false, live: true }
+      - name: an HTML error page is no reason to restart
+        given:
+          status: 502
+          body: '<html><h1>Something went wrong</h1></html>'
+        expect: { ready: false, live: true }

@@ -1,0 +1,38 @@
+# Redis: ready when PING gets PONG
+#
+# Any other reply (-LOADING, -BUSY, -NOAUTH, -MASTERDOWN, -MISCONF, -ERR) is unready but
+# live: a restart would begin a load again, or lose unsaved writes. A replica without
+# its primary still says PONG by default; the redis recipe sees that.
+# You supply: if Redis has a password, a `send` that begins with an AUTH line. `until`
+#   reads past its +OK.
+# Source: github.com/redis/redis, src/server.c and src/networking.c
+checks:
+  redis-ping:
+    tcp:
+      address: localhost:6379
+      send: "PING\r\n"
+      until: '(?m)^(\+PONG|[^+\r\n].*)\r\n'
+    ready:
+      - oneOf: ["+PONG", "+OK\r\n+PONG"]
+    live: []
+    tests:
+      - name: pong
+        given:
+          body: "+PONG\r\n"
+        expect: { ready: true, live: true }
+      - name: pong after AUTH
+        given:
+          body: "+OK\r\n+PONG\r\n"
+        expect: { ready: true, live: true }
+      - name: loading
+        given:
+          body: "-LOADING wait\r\n"
+        expect: { ready: false, live: true }
+      - name: a wrong password
+        given:
+          body: "-WRONGPASS try again\r\n"
+        expect: { ready: false, live: true }
+      - name: a cut reply
+        given:
+          body: '+PON'
+        expect: { ready: false, live: false }

@@ -1,0 +1,39 @@
+# SMTP server: ready when it greets with 220
+#
+# The server speaks first. A greeting can have several lines, and only the one with no
+# hyphen after its code is final. A refusal (421, 554) is unready but live. 421 also
+# means "busy", so it is not a drain.
+# You supply: `tls` for a port that begins with TLS, such as 465.
+# Warning: exempt loopback from any greeting delay or DNS look-up, or raise `timeout`: a
+#   late greeting fails liveness.
+# Source: D. J. Bernstein, "SMTP: Simple Mail Transfer Protocol", Greetings
+# Source: https://docs.rs/smtp-codec/latest/smtp_codec/parse/response/index.html
+checks:
+  smtp:
+    tcp:
+      address: localhost:25
+      until: '(?m)^[0-9]{3}( .*)?\r?\n'
+    ready:
+      - matches: '^(220-.*\n)*220( .*)?$'
+    live: []
+    tests:
+      - name: a greeting
+        given:
+          body: "220 relay.test\r\n"
+        expect: { ready: true, live: true }
+      - name: several lines, the last one bare
+        given:
+          body: "220-relay.test\r\n220\r\n"
+        expect: { ready: true, live: true }
+      - name: a refusal after a first line of 220
+        given:
+          body: "220-relay.test\r\n421 busy\r\n"
+        expect: { ready: false, live: true }
+      - name: 220 elsewhere in a refusal
+        given:
+          body: "554 220 is not for you\r\n"
+        expect: { ready: false, live: true }
+      - name: no final line
+        given:
+          body: "220-relay.test\r\n"
+        expect: { ready: false, live: false }

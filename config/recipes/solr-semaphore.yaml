@@ -1,0 +1,39 @@
+# Solr: ready while a core's healthcheck file exists
+#
+# This runs no query. Both "enabled" and "disabled" come with a 200. An operator drains
+# the node with action=disable and brings it back with action=enable.
+# You supply: the core's name, in the environment variable SOLR_CORE or in your own URL,
+#   and a healthcheckFile on its ping handler.
+# Warning: the pod is unready until that file exists, which hides the admin UI from the
+#   Service. Send action=enable to the pod itself.
+# Source: github.com/apache/solr, PingRequestHandler.java
+checks:
+  solr-semaphore:
+    http: http://localhost:8983/solr/${SOLR_CORE}/admin/ping?action=status&wt=json
+    ready:
+      - json: $.status
+        equals: enabled
+    live:
+      - status: any
+    drainWhen:
+      - json: $.status
+        equals: disabled
+    tests:
+      - name: enabled
+        given:
+          body: '{"status": "enabled"}'
+        expect: { ready: true, live: true, draining: false }
+      - name: disabled comes with a 200, and drains
+        given:
+          body: '{"responseHeader": {"status": 0}, "status": "disabled"}'
+        expect: { ready: false, live: true, draining: true }
+      - name: no file is configured
+        given:
+          status: 503
+          body: '{"error": {"msg": "healthcheck not configured"}}'
+        expect: { ready: false, live: true, draining: false }
+      - name: an unknown core
+        given:
+          status: 404
+          body: '<html>Not Found</html>'
+        expect: { ready: false, live: true, draining: false }

@@ -1,0 +1,52 @@
+# Solr: ready when a core answers its ping query
+#
+# A node cut off from ZooKeeper still says OK, but its results may be stale. Without
+# ZooKeeper, zkConnected is null or absent. "Service disabled" means that an operator
+# has removed the ping handler's healthcheckFile.
+# You supply: the core's name, in the environment variable SOLR_CORE or in your own URL.
+# Warning: the pod is unready until the core exists, which hides the admin UI and the
+#   API that creates it from the Service.
+# Source: github.com/apache/solr, PingRequestHandler.java
+checks:
+  solr:
+    http: http://localhost:8983/solr/${SOLR_CORE}/admin/ping?wt=json
+    ready:
+      - json: $.status
+        equals: OK
+      - not:
+          json: $.responseHeader.zkConnected
+          equals: false
+        unknown: pass
+    live:
+      - status: any
+    drainWhen:
+      - json: $.error.msg
+        equals: Service disabled
+    tests:
+      - name: standalone
+        given:
+          body: '{"responseHeader": {"zkConnected": null}, "status": "OK"}'
+        expect: { ready: true, live: true, draining: false }
+      - name: connected to ZooKeeper
+        given:
+          body: '{"responseHeader": {"zkConnected": true}, "status": "OK"}'
+        expect: { ready: true, live: true, draining: false }
+      - name: OK without ZooKeeper
+        given:
+          body: '{"responseHeader": {"zkConnected": false}, "status": "OK"}'
+        expect: { ready: false, live: true, draining: false }
+      - name: a removed semaphore drains
+        given:
+          status: 503
+          body: '{"error": {"msg": "Service disabled"}}'
+        expect: { ready: false, live: true, draining: true }
+      - name: a loading core is not a drain
+        given:
+          status: 503
+          body: '{"error": {"msg": "SolrCore is loading"}}'
+        expect: { ready: false, live: true, draining: false }
+      - name: an unknown core
+        given:
+          status: 404
+          body: '<html>Not Found</html>'
+        expect: { ready: false, live: true, draining: false }

@@ -1,0 +1,59 @@
+# Spring Boot: ready when /actuator/health says UP
+#
+# The top-level status includes dependencies, and UNKNOWN comes with a 200. Only the
+# livenessState component speaks for the app itself, so only it restarts the app.
+# OUT_OF_SERVICE also occurs at start-up, so it is not a drain.
+# You supply: Actuator. For liveness to see livenessState, set
+#   management.endpoint.health.probes.enabled=true and
+#   management.endpoint.health.show-components=always.
+# Warning: an indicator that waits for a dead dependency makes the answer late, and a
+#   late answer fails liveness. Keep the indicators' timeouts under the check's, or set
+#   `live: null`.
+# Source: github.com/spring-projects/spring-boot, LivenessStateHealthIndicator.java,
+#   ReadinessStateHealthIndicator.java and ApplicationAvailability.java
+checks:
+  spring-boot:
+    http: http://localhost:8080/actuator/health
+    ready:
+      - json: $.status
+        equals: UP
+    live:
+      - status: any
+      - not:
+          json: $.components.livenessState.status
+          equals: DOWN
+        unknown: pass
+    tests:
+      - name: up
+        given:
+          body: '{"status": "UP", "groups": ["liveness"]}'
+        expect: { ready: true, live: true }
+      - name: unknown comes with a 200
+        given:
+          body: '{"status": "UNKNOWN"}'
+        expect: { ready: false, live: true }
+      - name: a dependency is down
+        given:
+          status: 503
+          body: '{"status": "DOWN", "components": {"redis": {"status": "DOWN"}, "livenessState": {"status": "UP"}}}'
+        expect: { ready: false, live: true }
+      - name: down with the components hidden
+        given:
+          status: 503
+          body: '{"status": "DOWN"}'
+        expect: { ready: false, live: true }
+      - name: refusing traffic
+        given:
+          status: 503
+          body: '{"status": "OUT_OF_SERVICE"}'
+        expect: { ready: false, live: true }
+      - name: the app says it is broken
+        given:
+          status: 503
+          body: '{"status": "DOWN", "components": {"livenessState": {"status": "DOWN"}}}'
+        expect: { ready: false, live: false }
+      - name: an HTML error page is no reason to restart
+        given:
+          status: 500
+          body: '<html><h1>Something went wrong</h1></html>'
+        expect: { ready: false, live: true }

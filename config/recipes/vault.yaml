@@ -1,0 +1,58 @@
+# Vault: ready when unsealed, as the active node or a standby
+#
+# A standby (429) and a performance standby (473) both serve clients. These do not: a
+# disaster recovery secondary (472), a standby cut off from the active node (474), and a
+# node that is uninitialized (501), sealed (503) or removed (530). A restart mends none
+# of them, and comes back sealed.
+# You supply: an https URL and `tls`, unless the listener sets tls_disable.
+# Warning: a sealed or uninitialized node is unready, so initialize and unseal it
+#   through the pod, not the Service. Raft peers need publishNotReadyAddresses on their
+#   headless Service.
+# Source: https://developer.hashicorp.com/vault/api-docs/system/health
+# Source: github.com/hashicorp/vault, http/sys_health.go
+checks:
+  vault:
+    http: http://localhost:8200/v1/sys/health
+    ready:
+      - status: [200, 429, 473]
+      - json: $.initialized
+        equals: true
+      - json: $.sealed
+        equals: false
+    live:
+      - status: any
+    tests:
+      - name: active
+        given:
+          body: '{"initialized": true, "sealed": false, "standby": false}'
+        expect: { ready: true, live: true }
+      - name: a standby serves despite its 429
+        given:
+          status: 429
+          body: '{"initialized": true, "sealed": false, "standby": true}'
+        expect: { ready: true, live: true }
+      - name: a rate limit is a 429 too
+        given:
+          status: 429
+          body: '{"errors": ["rate limit quota exceeded"]}'
+        expect: { ready: false, live: true }
+      - name: a disaster recovery secondary
+        given:
+          status: 472
+          body: '{"initialized": true, "sealed": false, "standby": false}'
+        expect: { ready: false, live: true }
+      - name: a standby that is cut off
+        given:
+          status: 474
+          body: '{"initialized": true, "sealed": false, "standby": true}'
+        expect: { ready: false, live: true }
+      - name: sealed
+        given:
+          status: 503
+          body: '{"initialized": true, "sealed": true, "standby": true}'
+        expect: { ready: false, live: true }
+      - name: an HTML error page is no reason to restart
+        given:
+          status: 502
+          body: '<html><h1>Something went wrong</h1></html>'
+        expect: { ready: false, live: true }

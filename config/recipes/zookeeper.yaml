@@ -1,0 +1,39 @@
+# ZooKeeper: ready when srvr shows it in a quorum or standalone
+#
+# ruok says imok even without a quorum, so this sends srvr, and reads until the server
+# closes. A read-only server has a Mode line but is cut off. Restarts only delay an
+# election.
+# You supply: srvr in 4lw.commands.whitelist, if you have changed that list.
+# Warning: peers must find each other before they are ready. Set
+#   publishNotReadyAddresses on their headless Service, and podManagementPolicy:
+#   Parallel on the StatefulSet.
+# Source: github.com/apache/zookeeper, StatCommand.java
+checks:
+  zookeeper:
+    tcp:
+      address: localhost:2181
+      send: srvr
+    ready:
+      - matches: '(?m)^Mode: (leader|follower|observer|standalone)\r?$'
+    live: []
+    tests:
+      - name: a leader
+        given:
+          body: "Zxid: 0x1\nMode: leader\nNode count: 5\n"
+        expect: { ready: true, live: true }
+      - name: standalone
+        given:
+          body: "Zxid: 0x1\nMode: standalone\nNode count: 5\n"
+        expect: { ready: true, live: true }
+      - name: read-only
+        given:
+          body: "Zxid: 0x1\nMode: read-only\nNode count: 5\n"
+        expect: { ready: false, live: true }
+      - name: no quorum
+        given:
+          body: "not currently serving requests\n"
+        expect: { ready: false, live: true }
+      - name: srvr is not allowed
+        given:
+          body: "srvr is not executed because it is not in the whitelist.\n"
+        expect: { ready: false, live: true }
