@@ -1,0 +1,53 @@
+//! Refuses, before parsing, the two inputs that serde_yaml handles badly.
+
+use std::collections::HashSet;
+
+use super::YamlError;
+
+/// Far above `MAX_DEPTH`, because this count also sees brackets inside strings.
+const MAX_OPEN_BRACKETS: usize = 1000;
+
+/// The scanner takes quadratic time on nested brackets, and runs before the depth limit applies.
+pub fn refuse_runaway_nesting(text: &str) -> Result<(), YamlError> {
+    let mut open = 0;
+    let mut line = 1;
+    for byte in text.bytes() {
+        match byte {
+            b'\n' => line += 1,
+            b']' | b'}' => open -= usize::from(open > 0),
+            b'[' | b'{' if open < MAX_OPEN_BRACKETS => open += 1,
+            b'[' | b'{' => return Err(YamlError::too_deep(line)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Once an anchor is defined twice, its aliases may resolve to the next anchor's value.
+pub fn refuse_reused_anchors(text: &str) -> Result<(), YamlError> {
+    let mut defined = HashSet::new();
+    let mut redefined = HashSet::new();
+    let mut mixed_up = HashSet::new();
+    for at in memchr::memchr2_iter(b'&', b'*', text.as_bytes()) {
+        let (before, after) = text.split_at(at);
+        let end = after[1..].find(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_');
+        let name = &after[1..end.map_or(after.len(), |end| end + 1)];
+        let starts_a_value = before.trim_end_matches(' ').ends_with([':', '-', '[', ',', '\n']);
+        if name.is_empty() || !starts_a_value {
+            continue;
+        }
+        if after.starts_with('&') {
+            mixed_up.extend(redefined.drain());
+            mixed_up.remove(name);
+            if !defined.insert(name) {
+                redefined.insert(name);
+            }
+        } else if mixed_up.contains(name) {
+            return Err(YamlError {
+                line: before.matches('\n').count() + 1,
+                message: format!("the anchor &{name} is defined twice; give each its own name"),
+            });
+        }
+    }
+    Ok(())
+}
