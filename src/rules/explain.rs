@@ -1,0 +1,106 @@
+//! Puts outcomes into words.
+
+use super::evaluate::{Evaluator, Outcome, Seen};
+use super::truth::Truth;
+use super::value::ValueKind;
+use super::{Rule, Test};
+use crate::text::VALUE_WIDTH;
+use crate::verdict::{Reason, Verdict};
+
+/// How many of an `any`'s values a reason lists.
+const MAX_PARTS: usize = 4;
+
+/// A rule's result, for people. Safe to print.
+pub struct Explanation {
+    pub label: String,
+    pub truth: Truth,
+    pub seen: String,
+    pub parts: Vec<Explanation>,
+}
+
+impl<'a, 'o: 'a> Evaluator<'a, 'o> {
+    pub fn verdict(&self, list: &[Rule]) -> Verdict {
+        for rule in list {
+            let outcome = self.outcome(rule);
+            if outcome.truth != Truth::True {
+                return Verdict::Fail(self.reason(rule, &outcome));
+            }
+        }
+        Verdict::Pass
+    }
+
+    pub fn explain(&self, rule: &Rule) -> Explanation {
+        self.explanation(rule, &self.outcome(rule))
+    }
+
+    fn reason(&self, rule: &Rule, outcome: &Outcome) -> Reason {
+        // One part is enough to sink an `all`, so name only that one.
+        if let (Test::All(rules), Seen::Parts(parts)) = (&rule.test, &outcome.seen)
+            && let Some((rule, part)) =
+                rules.iter().zip(parts).find(|(_, p)| p.truth == outcome.truth)
+        {
+            return self.reason(rule, part);
+        }
+        Reason {
+            cause: format!("{} is {}", rule.label, outcome.truth.name()),
+            seen: format!("saw {}", self.describe(&outcome.seen)),
+        }
+    }
+
+    fn explanation(&self, rule: &Rule, outcome: &Outcome) -> Explanation {
+        let truth = outcome.truth;
+        match (&rule.test, &outcome.seen) {
+            (Test::Any(rules) | Test::All(rules), Seen::Parts(parts)) => Explanation {
+                label: if let Test::Any(_) = rule.test { "any of" } else { "all of" }.into(),
+                truth,
+                seen: String::new(),
+                parts: rules.iter().zip(parts).map(|(r, p)| self.explanation(r, p)).collect(),
+            },
+            (_, seen) => Explanation {
+                label: rule.label.clone(),
+                truth,
+                seen: self.describe(seen),
+                parts: Vec::new(),
+            },
+        }
+    }
+
+    fn describe(&self, seen: &Seen) -> String {
+        match seen {
+            Seen::Value(value) => {
+                let mut secrets = self.secrets.clone();
+                secrets.extend(&self.observation.secrets);
+                let shown = secrets.show(&value.text, VALUE_WIDTH);
+                match value.kind {
+                    ValueKind::Text => format!("\"{shown}\""),
+                    _ => shown,
+                }
+            }
+            Seen::Status(code) => {
+                match http::StatusCode::from_u16(*code).ok().and_then(|s| s.canonical_reason()) {
+                    Some(phrase) => format!("{code} {phrase}"),
+                    None => code.to_string(),
+                }
+            }
+            Seen::Modified(time) => {
+                let time = chrono::DateTime::<chrono::Utc>::from(*time);
+                format!(
+                    "a file modified at {}",
+                    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+                )
+            }
+            Seen::Nothing => "no such value".into(),
+            Seen::Note(note) => (*note).into(),
+            Seen::Count { passing, unknown: 0 } => format!("a count of {passing}"),
+            Seen::Count { passing, unknown } => {
+                format!("a count of {passing}, and {unknown} unknown")
+            }
+            Seen::Parts(parts) => {
+                let mut described: Vec<_> =
+                    parts.iter().take(MAX_PARTS).map(|p| self.describe(&p.seen)).collect();
+                described.dedup();
+                crate::text::one_line(&described.join("; "), VALUE_WIDTH * MAX_PARTS)
+            }
+        }
+    }
+}

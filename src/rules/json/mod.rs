@@ -1,0 +1,18 @@
+//! JSONPath (RFC 9535) over just the parts of a body that a check's paths can reach.
+//!
+//! jsonpath-rust parses the paths. Evaluation is done here, because that crate needs the whole
+//! tree in memory, cannot be cut off, and gets nested filters and `count` wrong.
+
+mod document;
+mod path;
+mod reach;
+mod select;
+#[cfg(test)]
+mod tests;
+
+pub use document::Document;
+pub use path::JsonPath;
+pub use reach::Reach;
+
+/// The most that one document and one selection can take, in bytes.
+pub const MAX_MEMORY: usize = document::MAX_MEMORY + select::MAX_MEMORY;

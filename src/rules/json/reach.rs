@@ -1,0 +1,178 @@
+//! Which parts of a document a set of paths can touch, as an automaton over keys.
+
+use super::path::{Filter, JsonPath, Operand, Pattern, Query, Selector};
+
+pub(super) type StateId = usize;
+
+pub(super) const ROOT: StateId = 0;
+
+pub struct Reach {
+    states: Vec<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// In the order that `named` searches.
+    names: Vec<(String, StateId)>,
+    any_child: Option<StateId>,
+    /// Applies to this node and to all below it.
+    descendants: Option<StateId>,
+    /// True of the states that `descendants` leads to.
+    inherited: bool,
+}
+
+impl Default for Reach {
+    fn default() -> Self {
+        Self { states: vec![State::default()] }
+    }
+}
+
+impl Reach {
+    /// Keeps the whole document.
+    #[cfg(test)]
+    pub fn everything() -> Self {
+        let mut reach = Self::default();
+        reach.keep_all_below(ROOT);
+        reach
+    }
+
+    /// Whether no path looks below the root.
+    pub fn is_empty(&self) -> bool {
+        self.states.len() == 1
+    }
+
+    pub fn add(&mut self, path: &JsonPath) {
+        self.add_query(&path.0, ROOT);
+    }
+
+    /// Appends `state`, and what it implies, to the set that begins at `active[set]`.
+    pub(super) fn enter(&self, state: StateId, active: &mut Vec<StateId>, set: usize) {
+        if !self.states[state].is_dead_end() && !active[set..].contains(&state) {
+            active.push(state);
+            if let Some(below) = self.states[state].descendants {
+                self.enter(below, active, set);
+            }
+        }
+    }
+
+    /// Appends a child's states after its parent's, which are `active[parent..]`.
+    /// Returns whether a path can select that child itself, not just something below it.
+    pub(super) fn step(&self, key: Option<&str>, active: &mut Vec<StateId>, parent: usize) -> bool {
+        let child = active.len();
+        let mut selectable = false;
+        for at in parent..child {
+            let id = active[at];
+            let state = &self.states[id];
+            let named = key.and_then(|key| state.named(key).ok()).map(|at| state.names[at].1);
+            for next in [named, state.any_child].into_iter().flatten() {
+                selectable = true;
+                self.enter(next, active, child);
+            }
+            if state.inherited {
+                self.enter(id, active, child);
+            }
+        }
+        selectable
+    }
+
+    /// Returns the state at which the query ends.
+    fn add_query(&mut self, query: &Query, current: StateId) -> StateId {
+        let mut state = if query.from_root { ROOT } else { current };
+        for segment in &query.segments {
+            if segment.descendants {
+                state = self.descendants(state);
+            }
+            // Several selectors share one state, or `[a,b][c,d]…` would double at each step.
+            state = match segment.selectors.as_slice() {
+                [Selector::Name(name)] => self.named(state, name),
+                _ => self.any_child(state),
+            };
+            for selector in &segment.selectors {
+                if let Selector::Filter(filter) = selector {
+                    self.add_filter(filter, state);
+                }
+            }
+        }
+        state
+    }
+
+    fn add_filter(&mut self, filter: &Filter, current: StateId) {
+        match filter {
+            Filter::Any(parts) | Filter::All(parts) => {
+                parts.iter().for_each(|part| self.add_filter(part, current));
+            }
+            Filter::Not(inner) => self.add_filter(inner, current),
+            Filter::Exists(query) => _ = self.add_query(query, current),
+            Filter::Equal(left, right) | Filter::Less { left, right, .. } => {
+                let ends = [self.add_operand(left, current), self.add_operand(right, current)];
+                // Two values from the body may both be structures, which compare deeply.
+                if let [Some(left), Some(right)] = ends {
+                    self.keep_all_below(left);
+                    self.keep_all_below(right);
+                }
+            }
+            Filter::Matches { text, pattern } => {
+                self.add_operand(text, current);
+                if let Pattern::FromBody { source, .. } = pattern {
+                    self.add_operand(source, current);
+                }
+            }
+        }
+    }
+
+    /// Returns the state of the operand's value, if that is a node of the document.
+    fn add_operand(&mut self, operand: &Operand, current: StateId) -> Option<StateId> {
+        match operand {
+            Operand::Literal(_) => {}
+            Operand::Value(query) => return Some(self.add_query(query, current)),
+            Operand::Count(query) => _ = self.add_query(query, current),
+            Operand::Length(of) => _ = self.add_operand(of, current).map(|of| self.any_child(of)),
+        }
+        None
+    }
+
+    fn keep_all_below(&mut self, state: StateId) {
+        let below = self.descendants(state);
+        self.any_child(below);
+    }
+
+    fn named(&mut self, from: StateId, name: &str) -> StateId {
+        match self.states[from].named(name) {
+            Ok(at) => self.states[from].names[at].1,
+            Err(at) => {
+                let to = self.new_state();
+                self.states[from].names.insert(at, (name.into(), to));
+                to
+            }
+        }
+    }
+
+    fn any_child(&mut self, from: StateId) -> StateId {
+        let to = self.states[from].any_child.unwrap_or_else(|| self.new_state());
+        *self.states[from].any_child.insert(to)
+    }
+
+    fn descendants(&mut self, from: StateId) -> StateId {
+        let to = self.states[from].descendants.unwrap_or_else(|| self.new_state());
+        self.states[to].inherited = true;
+        *self.states[from].descendants.insert(to)
+    }
+
+    fn new_state(&mut self) -> StateId {
+        self.states.push(State::default());
+        self.states.len() - 1
+    }
+}
+
+impl State {
+    fn named(&self, key: &str) -> Result<usize, usize> {
+        // Comparing lengths first settles most keys without reading them.
+        (self.names).binary_search_by(|(name, _)| {
+            name.len().cmp(&key.len()).then_with(|| name.as_str().cmp(key))
+        })
+    }
+
+    fn is_dead_end(&self) -> bool {
+        self.names.is_empty() && self.any_child.is_none() && self.descendants.is_none()
+    }
+}

@@ -1,0 +1,179 @@
+//! The rule language: an [`Observation`] in, [`Verdicts`] out. Pure.
+
+pub mod comparison;
+mod evaluate;
+mod explain;
+pub mod json;
+pub mod metric;
+pub mod pattern;
+pub mod truth;
+pub mod value;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use http::HeaderName;
+
+use crate::observation::{FetchError, Observation};
+use crate::text::Secrets;
+use crate::verdict::{PerProbe, Reason, Verdict, Verdicts};
+use comparison::Comparison;
+use evaluate::Evaluator;
+pub use explain::Explanation;
+use json::{JsonPath, Reach};
+use metric::MetricSelector;
+use truth::Truth;
+
+/// A rule with every `not` already pushed down to its leaves.
+pub struct Rule {
+    /// The rule in words, safe to print.
+    pub label: String,
+    pub test: Test,
+    pub unknown_passes: bool,
+}
+
+pub enum Test {
+    Values(ValueTest),
+    Status { accepted: Vec<RangeInclusive<u16>>, negated: bool },
+    Any(Vec<Rule>),
+    All(Vec<Rule>),
+}
+
+pub struct ValueTest {
+    pub subject: Subject,
+    pub comparisons: Vec<Comparison>,
+    pub count: Option<RangeInclusive<u64>>,
+    pub negated: bool,
+}
+
+pub enum Subject {
+    Body,
+    /// A file with no subject: `newerThan` reads its modification time, the rest its content.
+    File,
+    Json(JsonPath),
+    Header(HeaderName),
+    Metric(Box<MetricSelector>),
+}
+
+/// Shared, because `ready` and `startup` default to the `live` list.
+pub type RuleList = Arc<[Rule]>;
+
+/// All of one check's lists.
+pub struct RuleSet {
+    lists: PerProbe<Option<RuleList>>,
+    drain_when: Option<RuleList>,
+    /// While this does not hold, `drainWhen` stays as it was.
+    drain_needs: Option<Rule>,
+    reach: Reach,
+    secrets: Secrets,
+}
+
+impl RuleSet {
+    pub fn new(
+        lists: PerProbe<Option<RuleList>>,
+        drain_when: Option<RuleList>,
+        drain_needs: Option<Rule>,
+        secrets: Secrets,
+    ) -> Self {
+        let mut set = Self { lists, drain_when, drain_needs, reach: Reach::default(), secrets };
+        let mut reach = Reach::default();
+        set.visit_value_tests(|test| {
+            if let Subject::Json(path) = &test.subject {
+                reach.add(path);
+            }
+        });
+        set.reach = reach;
+        set
+    }
+
+    pub fn lists(&self) -> &PerProbe<Option<RuleList>> {
+        &self.lists
+    }
+
+    pub fn has_drain_when(&self) -> bool {
+        self.drain_when.is_some()
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    pub fn reads_json(&self) -> bool {
+        !self.reach.is_empty()
+    }
+
+    pub fn reads_values(&self) -> bool {
+        let mut found = false;
+        self.visit_value_tests(|_| found = true);
+        found
+    }
+
+    pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
+        let observation = match fetched {
+            Ok(observation) => observation,
+            Err(error) => {
+                let failure = Verdict::Fail(Reason::of_failed_fetch(error, &self.secrets));
+                let lists = PerProbe::from_fn(|p| self.lists[p].as_ref().map(|_| failure.clone()));
+                return Verdicts { lists, draining: None };
+            }
+        };
+        self.with_evaluator(observation, now, |evaluator| {
+            let mut lists = PerProbe::<Option<Verdict>>::default();
+            for (probe, list) in self.lists.present() {
+                let (twin, _) = (self.lists.present())
+                    .find(|(_, other)| Arc::ptr_eq(list, other))
+                    .unwrap_or((probe, list));
+                let known = lists[twin].clone();
+                lists[probe] = known.or_else(|| Some(evaluator.verdict(list)));
+            }
+            let holds = |rule| evaluator.outcome(rule).truth == Truth::True;
+            let draining = (self.drain_when.as_ref())
+                .filter(|_| self.drain_needs.iter().all(holds))
+                .map(|list| list.iter().all(holds));
+            Verdicts { lists, draining }
+        })
+    }
+
+    /// Every rule's result and value, under its list's key.
+    pub fn explain(
+        &self,
+        observation: &Observation,
+        now: SystemTime,
+    ) -> Vec<(&'static str, Vec<Explanation>)> {
+        let lists = self.lists.present().map(|(probe, list)| (probe.name(), list));
+        let lists = lists.chain(self.drain_when.iter().map(|list| ("drainWhen", list)));
+        self.with_evaluator(observation, now, |evaluator| {
+            let explain =
+                |list: &RuleList| list.iter().map(|rule| evaluator.explain(rule)).collect();
+            lists.map(|(name, list)| (name, explain(list))).collect()
+        })
+    }
+
+    fn with_evaluator<T>(
+        &self,
+        observation: &Observation,
+        now: SystemTime,
+        work: impl FnOnce(&Evaluator) -> T,
+    ) -> T {
+        let text = std::cell::OnceCell::new();
+        work(&Evaluator::new(observation, &text, &self.reach, &self.secrets, now))
+    }
+
+    fn visit_value_tests(&self, mut visit: impl FnMut(&ValueTest)) {
+        let mut lists: Vec<&RuleList> = Vec::new();
+        for list in self.lists.present().map(|(_, list)| list).chain(&self.drain_when) {
+            if !lists.iter().any(|seen| Arc::ptr_eq(seen, list)) {
+                lists.push(list);
+            }
+        }
+        let mut pending: Vec<&Rule> = lists.into_iter().flat_map(|list| list.iter()).collect();
+        while let Some(rule) = pending.pop() {
+            match &rule.test {
+                Test::Values(test) => visit(test),
+                Test::Any(rules) | Test::All(rules) => pending.extend(rules),
+                Test::Status { .. } => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Compiles regexes within a memory budget, and keeps count of what they may use.
+
+use regex::{Regex, RegexBuilder, bytes};
+
+/// Compiled sizes to try in turn. The regex crate reports no size, only whether a limit held.
+const SIZE_STEPS: [usize; 3] = [64 << 10, 1 << 20, 8 << 20];
+const MIN_SEARCH_CACHE: usize = 512 << 10;
+const MAX_LARGE_PATTERNS: usize = 64 << 20;
+const MAX_PATTERN_LENGTH: usize = 32 << 10;
+
+#[derive(Default)]
+pub struct Patterns {
+    large: usize,
+    memory: usize,
+}
+
+impl Patterns {
+    /// An upper bound on the bytes that the patterns so far can hold, search caches included.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    pub fn text(&mut self, pattern: &str, ignore_case: bool) -> Result<Regex, String> {
+        self.compile(pattern, |size, cache| {
+            RegexBuilder::new(pattern)
+                .case_insensitive(ignore_case)
+                .size_limit(size)
+                .dfa_size_limit(cache)
+                .build()
+        })
+    }
+
+    pub fn bytes(&mut self, pattern: &str) -> Result<bytes::Regex, String> {
+        self.compile(pattern, |size, cache| {
+            bytes::RegexBuilder::new(pattern).size_limit(size).dfa_size_limit(cache).build()
+        })
+    }
+
+    fn compile<R>(
+        &mut self,
+        pattern: &str,
+        build: impl Fn(usize, usize) -> Result<R, regex::Error>,
+    ) -> Result<R, String> {
+        if pattern.len() > MAX_PATTERN_LENGTH {
+            return Err("the regex is too large: over 32KiB".into());
+        }
+        for (step, size) in SIZE_STEPS.into_iter().enumerate() {
+            self.large += if step > 0 { size } else { 0 };
+            if self.large > MAX_LARGE_PATTERNS {
+                return Err(
+                    "the config's regexes are too large together: over 64MiB compiled".into()
+                );
+            }
+            let cache = size.max(MIN_SEARCH_CACHE);
+            match build(size, cache) {
+                Ok(regex) => {
+                    // A forward and a reverse automaton, each with a cache.
+                    self.memory += 2 * (size + cache);
+                    return Ok(regex);
+                }
+                Err(regex::Error::CompiledTooBig(_)) => {}
+                Err(error) => {
+                    // The lines before the last one repeat the pattern.
+                    let error = error.to_string();
+                    let cause = error.lines().last().unwrap_or_default();
+                    return Err(format!("bad regex: {}", cause.trim_start_matches("error: ")));
+                }
+            }
+        }
+        Err("the regex is too large: over 8MiB compiled".into())
+    }
+}
