@@ -1,0 +1,121 @@
+//! A check's `tests`: given answers, and the verdicts expected of them.
+
+use std::time::{Duration, SystemTime};
+
+use http::{HeaderName, HeaderValue};
+
+use super::field::{Field, Read};
+use super::source::{Source, SourceKind};
+use super::{Check, Problem};
+use crate::observation::{FetchErrorKind, Observation};
+use crate::verdict::{Probe, Verdict};
+
+pub struct Example {
+    given: Observation,
+    /// How long ago a file was modified.
+    age: Duration,
+    expectations: Vec<Expectation>,
+}
+
+struct Expectation {
+    /// `None` stands for `draining`.
+    probe: Option<Probe>,
+    passes: bool,
+    /// Its message names the test.
+    place: Problem,
+}
+
+impl Example {
+    pub(super) fn read(field: &Field, source: &Source) -> Read<Self> {
+        field.allow_only(&["name", "given", "expect"])?;
+        let name = field.read("name", |name| Ok(format!("test {:?}", name.text()?)))?;
+        let name = name.unwrap_or_else(|| "test".into());
+        let given = field.require("given")?;
+        given.allow_only(match source.kind {
+            SourceKind::File(_) => &["body", "exists", "age"],
+            _ if source.is_http() => &["status", "headers", "body"],
+            _ => &["body"],
+        })?;
+        let expect = field.require("expect")?;
+        expect.allow_only(&["ready", "live", "startup", "draining"])?;
+        let expectation = |(key, field): (&str, Field)| {
+            let probe = Probe::ALL.into_iter().find(|probe| probe.name() == key);
+            Ok(Expectation { probe, passes: field.boolean()?, place: field.problem(&name) })
+        };
+        let expectations: Vec<_> = expect.entries()?.map(expectation).collect::<Read<_>>()?;
+        if expectations.is_empty() {
+            return expect.refuse("must not be empty");
+        }
+        let age = given.read("age", Field::duration)?.unwrap_or_default();
+        Ok(Self { given: observation(&given)?, age, expectations })
+    }
+
+    /// Returns the expectations that do not hold.
+    pub(super) fn run(&self, check: &Check) -> Vec<Problem> {
+        let now = SystemTime::now();
+        let given = Observation { modified: now.checked_sub(self.age), ..self.given.clone() };
+        let fetched = match &check.source.kind {
+            _ if given.size() > check.max_body => {
+                Err(FetchErrorKind::TooLarge.because("over maxBody"))
+            }
+            SourceKind::Tcp(tcp)
+                if tcp.until.as_ref().is_some_and(|until| {
+                    !until.is_match(given.body.as_deref().unwrap_or_default())
+                }) =>
+            {
+                Err(FetchErrorKind::Protocol.because("until does not match the body"))
+            }
+            _ => Ok(&given),
+        };
+        let verdicts = check.rules.judge(fetched.as_ref().copied(), now);
+        let failure = |expected: &Expectation| {
+            let got = expected
+                .probe
+                .map_or(verdicts.draining == Some(true), |probe| verdicts.passes(probe));
+            let why = match expected.probe.map(|probe| &verdicts.lists[probe]) {
+                Some(Some(Verdict::Fail(reason))) => format!(" ({reason})"),
+                Some(_) if !got => " (drainWhen passes)".into(),
+                Some(None) => " (the check has no such list)".into(),
+                _ => String::new(),
+            };
+            let message = format!(
+                "{} failed: expected {}, got {got}{why}",
+                expected.place.message, expected.passes
+            );
+            (got != expected.passes).then(|| Problem { message, ..expected.place.clone() })
+        };
+        self.expectations.iter().filter_map(failure).collect()
+    }
+}
+
+fn observation(given: &Field) -> Read<Observation> {
+    let body = given.read("body", |body| match body.node.as_scalar() {
+        Some(_) => body.text().map(String::from),
+        None => Ok(body.node.to_json().to_string()),
+    })?;
+    let status = |field: &Field| {
+        field.whole_number::<http::StatusCode>("a status such as 200").map(u16::from)
+    };
+    let mut observation = Observation {
+        status: Some(given.read("status", status)?.unwrap_or(200)),
+        ..Observation::default()
+    };
+    if let Some(headers) = given.get("headers") {
+        for (name, field) in headers.entries()? {
+            let header = name
+                .parse::<HeaderName>()
+                .ok()
+                .zip(HeaderValue::from_bytes(field.text()?.as_bytes()).ok());
+            let added =
+                header.and_then(|(name, value)| observation.headers.try_append(name, value).ok());
+            added.ok_or_else(|| field.problem("not a valid header"))?;
+        }
+    }
+    if given.read("exists", Field::boolean)? != Some(false) {
+        // The BOM says that this is UTF-8, whatever charset the given headers declare.
+        let is_ascii = body.as_ref().is_none_or(|body| body.is_ascii());
+        let bom = if is_ascii { "" } else { "\u{feff}" };
+        observation.body = Some(format!("{bom}{}", body.unwrap_or_default()).into_bytes());
+    }
+    Ok(observation)
+}
