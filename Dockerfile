@@ -1,0 +1,22 @@
+ARG BUILD_IMAGE=rust:1-bookworm
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /src
+COPY . .
+# .cargo/config.toml makes this a static binary. The ldd line fails the build if it is not.
+RUN cargo build --release --locked \
+ && mkdir -p /out/etc/ssl/certs \
+ && cp target/release/probeshim /out/probeshim \
+ && ! ldd /out/probeshim | grep -q 'libc\.so' \
+ && cat /usr/share/ca-certificates/mozilla/*.crt >/out/etc/ssl/certs/ca-certificates.crt
+
+FROM scratch
+LABEL org.opencontainers.image.title="probeshim" \
+      org.opencontainers.image.description="Turns what an app's status endpoint says into 200 or 503" \
+      org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=build /out /
+# So that `kubectl exec POD -c probeshim -- probeshim status` needs no path.
+ENV PATH=/
+USER 65532:65532
+EXPOSE 18503
+ENTRYPOINT ["/probeshim"]
+CMD ["serve"]

@@ -1,0 +1,105 @@
+//! A client for the running sidecar's admin port.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use http::Method;
+use serde::de::DeserializeOwned;
+
+use super::config_args::ConfigFile;
+use super::{Error, output};
+use crate::config::{self, load::ConfigText};
+use crate::observation::FetchError;
+use crate::server::admin::ADMIN_HEADER;
+use crate::source::plain_client;
+use crate::yaml::{self, Dialect, Node};
+
+pub const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sidecar's admin port, instead of the config's
+    #[arg(long, value_name = "ADDRESS", env = "PROBESHIM_ADMIN", value_parser = config::parse_admin)]
+    admin: Option<SocketAddr>,
+}
+
+pub struct Admin {
+    address: SocketAddr,
+    client: reqwest::Client,
+}
+
+impl Admin {
+    pub fn new(args: &Args, file: &ConfigFile) -> Result<Self, Error> {
+        let address = match (args.admin, file.path()) {
+            (Some(address), _) => address,
+            (None, Some(path)) if path.exists() => address_in(&path),
+            (None, Some(_)) => file.read().map(|_| config::DEFAULT_ADMIN)?,
+            (None, None) => config::DEFAULT_ADMIN,
+        };
+        Ok(Self {
+            address,
+            client: plain_client().map_err(|error| Error::Failed(error.to_string()))?,
+        })
+    }
+
+    pub async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        patience: Duration,
+    ) -> Result<Vec<u8>, Error> {
+        let request = self.client.request(method, format!("http://{}{path}", self.address));
+        let answer = async {
+            request
+                .header(ADMIN_HEADER, "1")
+                .timeout(patience)
+                .send()
+                .await?
+                .error_for_status()?
+                .bytes()
+                .await
+        };
+        let unreachable = |error| {
+            Error::Failed(format!(
+                "no answer from a sidecar's admin port at {}: {}",
+                self.address,
+                FetchError::from(error)
+            ))
+        };
+        answer.await.map(Vec::from).map_err(unreachable)
+    }
+
+    pub async fn json<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        patience: Duration,
+    ) -> Result<T, Error> {
+        serde_json::from_slice(&self.call(method, path, patience).await?).map_err(|_| {
+            Error::Failed(format!(
+                "{} is not the admin port of this version of probeshim",
+                self.address
+            ))
+        })
+    }
+}
+
+/// Reads only `admin`: a preStop hook must work while the file holds an edit that was rejected.
+fn address_in(path: &std::path::Path) -> SocketAddr {
+    let found = ConfigText::read(path).ok().and_then(|file| {
+        let own_line = || file.text.lines().find(|line| line.starts_with("admin:"));
+        let root = yaml::read(&file.text, Dialect::Manifest).ok();
+        let root = root.or_else(|| yaml::read(own_line()?, Dialect::Manifest).ok())?;
+        root.get("admin")
+            .and_then(Node::as_text)
+            .map_or(Some(config::DEFAULT_ADMIN), |text| config::parse_admin(text).ok())
+    });
+    found.unwrap_or_else(|| {
+        output::warning(&format!(
+            "{} does not load; trying {}",
+            path.display(),
+            config::DEFAULT_ADMIN
+        ));
+        config::DEFAULT_ADMIN
+    })
+}

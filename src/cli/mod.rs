@@ -1,0 +1,119 @@
+//! The command line: one file for each verb. Only `main` imports this.
+
+mod admin;
+mod check;
+mod config_args;
+mod drain;
+mod output;
+mod recipes;
+mod serve;
+mod status;
+mod validate;
+mod wait;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::config::{self, load::LoadError};
+
+/// Turns what an app's status endpoint says into 200 or 503, for Kubernetes probes and load balancers
+#[derive(Parser)]
+#[command(name = "probeshim", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    /// The config file [env: PROBESHIM_CONFIG] [default: /etc/probeshim/probeshim.yaml]
+    #[arg(short, long, global = true, value_name = "FILE", help_heading = "Options")]
+    config: Option<std::path::PathBuf>,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  probeshim check http://localhost:8080/status --json '$.state' --equals RUNNING
+  probeshim serve --recipe jira
+  probeshim inject --recipe jira --image IMAGE < app.yaml | kubectl apply -f -
+
+Exit status: 0 passed, 1 failed, 2 bad usage or config.";
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Run the sidecar
+    Serve(serve::Args),
+    /// Fetch once, explain each rule, and exit with a probe's verdict
+    Check(check::Args),
+    /// Repeat `check` until it passes
+    Wait(wait::Args),
+    /// Load the config and run its tests, with no network
+    Validate,
+    /// List the built-in recipes, or print one as a config
+    Recipes(recipes::Args),
+    /// Drain the running sidecar, and return when the drain is over
+    Drain(admin::Args),
+    /// Undo `drain`
+    Resume(admin::Args),
+    /// Show the running sidecar's verdicts, reasons and history
+    Status(status::Args),
+    /// Print the config's JSON Schema, for editors
+    Schema,
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+/// `Ok` holds whether the verb passed.
+type Outcome = Result<bool, Error>;
+
+/// Its text is safe to print.
+enum Error {
+    /// Exit status 2.
+    Usage(String),
+    /// Exit status 1.
+    Failed(String),
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Self {
+        Self::Usage(error.0)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let (message, code) = match run(Cli::parse()) {
+        Ok(passed) => return u8::from(!passed).into(),
+        Err(Error::Failed(message)) => (message, 1),
+        Err(Error::Usage(message)) => (message, 2),
+    };
+    message.lines().for_each(output::error);
+    code.into()
+}
+
+fn run(Cli { verb, config }: Cli) -> Outcome {
+    let file = config_args::ConfigFile(config);
+    match verb {
+        Verb::Serve(args) => block_on(serve::run(args, &file)),
+        Verb::Check(args) => block_on(check::run(args, &file)),
+        Verb::Wait(args) => block_on(wait::run(args, &file)),
+        Verb::Validate => validate::run(&file),
+        Verb::Recipes(args) => recipes::run(&args),
+        Verb::Drain(args) => block_on(drain::drain(args, &file)),
+        Verb::Resume(args) => block_on(drain::resume(args, &file)),
+        Verb::Status(args) => block_on(status::run(args, &file)),
+        Verb::Schema => output::data(config::SCHEMA.as_bytes()),
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "probeshim", &mut script);
+            output::data(&script)
+        }
+    }
+}
+
+fn block_on(verb: impl Future<Output = Outcome>) -> Outcome {
+    // Each check that is being fetched holds a socket.
+    _ = rlimit::increase_nofile_limit(16_384);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(verb);
+    // A stuck name lookup or file read must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,22 @@
+//! `probeshim recipes`
+
+use super::{Error, Outcome, output};
+use crate::config::recipes;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print this recipe as a config
+    name: Option<String>,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    if let Some(name) = &args.name {
+        return output::data(recipes::find(name).map_err(Error::Usage)?.yaml.as_bytes());
+    }
+    let mut rows = vec![vec!["RECIPE".into(), "FOR".into()]];
+    rows.extend(
+        recipes::ALL.iter().map(|recipe| vec![recipe.name.into(), recipe.summary().into()]),
+    );
+    output::table(&rows);
+    Ok(true)
+}

@@ -1,0 +1,27 @@
+//! `probeshim validate`
+
+use super::Outcome;
+use super::config_args::ConfigFile;
+use super::output::{self, BAD, GOOD, paint};
+use crate::config::Env;
+
+pub fn run(file: &ConfigFile) -> Outcome {
+    let text = file.read()?;
+    let config = text.parse(Env::LeaveUnresolved)?;
+    text.describe(&config.warnings).lines().for_each(output::warning);
+    let failing = config.failing_examples();
+    text.describe(&failing).lines().for_each(output::error);
+    let counted =
+        |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+    let tests = config.checks.iter().map(|check| check.examples.len()).sum();
+    let verdict = match failing.len() {
+        0 => paint(GOOD.bold(), "valid"),
+        count => paint(BAD.bold(), format_args!("{} not met", counted(count, "expectation"))),
+    };
+    output::line(format_args!(
+        "{verdict}: {}, {}",
+        counted(config.checks.len(), "check"),
+        counted(tests, "test")
+    ));
+    Ok(failing.is_empty())
+}

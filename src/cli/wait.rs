@@ -1,0 +1,73 @@
+//! `probeshim wait`
+
+use std::time::{Duration, Instant};
+
+use super::config_args::ConfigFile;
+use super::output::{self, FAINT, paint};
+use super::{Error, Outcome, check};
+use crate::probe::inspect::inspect_all;
+use crate::source::is_inside_pod;
+use crate::verdict::Verdict;
+use crate::{config, text};
+
+const PAUSE: Duration = Duration::from_millis(500);
+/// For checks that are costly, or that call a server which others share.
+const LONG_PAUSE: Duration = Duration::from_secs(3);
+/// An unchanged reason is repeated this often, to show that the wait goes on.
+const REMINDER: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Give up after this long
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = config::parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    check: check::Args,
+}
+
+pub async fn run(args: Args, file: &ConfigFile) -> Outcome {
+    let (checks, probe) = (args.check.checks(file)?, args.check.probe);
+    let are_cheap =
+        checks.iter().all(|check| check.interval.is_zero() && is_inside_pod(&check.source));
+    let started = Instant::now();
+    let mut last = ("no answer yet".to_owned(), started);
+    let repeat = async {
+        loop {
+            let results = inspect_all(checks.iter().cloned()).await;
+            let Some((check, inspection, _)) =
+                results.iter().find(|(_, inspection, _)| !inspection.verdicts.passes(probe))
+            else {
+                return;
+            };
+            let reason = inspection.verdicts.lists[probe].as_ref().and_then(Verdict::reason);
+            let why = format!(
+                "{}: {}",
+                check.name,
+                reason.map_or("drainWhen passes".into(), ToString::to_string)
+            );
+            if why != last.0 || last.1.elapsed() >= REMINDER {
+                output::note(format_args!(
+                    "{} waiting for {why}",
+                    paint(FAINT, format_args!("{:>4}s", started.elapsed().as_secs()))
+                ));
+                last = (why, Instant::now());
+            }
+            drop(results);
+            tokio::time::sleep(if are_cheap { PAUSE } else { LONG_PAUSE }).await;
+        }
+    };
+    if tokio::time::timeout(args.timeout, repeat).await.is_err() {
+        return Err(Error::Failed(format!(
+            "timed out after {}; {}",
+            text::duration(args.timeout),
+            last.0
+        )));
+    }
+    output::line(format_args!(
+        "{}: {} after {}",
+        probe.name(),
+        output::verdict(true),
+        text::duration(started.elapsed())
+    ));
+    Ok(true)
+}

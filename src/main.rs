@@ -1,0 +1,7 @@
+//! The `probeshim` command.
+
+#![forbid(unsafe_code)]
+
+fn main() -> std::process::ExitCode {
+    probeshim::cli::main()
+}

@@ -1,0 +1,109 @@
+//! A bounded record of one check's changes. Pure.
+
+use std::collections::VecDeque;
+use std::time::SystemTime;
+
+use super::state::{ListState, Standing};
+use super::status::{Change, ListStatus, Time};
+use crate::verdict::{PerProbe, Probe};
+
+const MAX_CHANGES: usize = 50;
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// Oldest first.
+    changes: VecDeque<Change>,
+    lists: PerProbe<Option<ListHistory>>,
+}
+
+#[derive(Clone)]
+struct ListHistory {
+    state: ListState,
+    /// When its probe last turned.
+    since: SystemTime,
+    turns: u64,
+    /// Kept apart, so that no number of other changes pushes out the cause of a restart.
+    last_failure: Option<Change>,
+}
+
+impl History {
+    /// Notes `state` if it differs from the last one.
+    pub fn record(&mut self, probe: Probe, state: &ListState, now: SystemTime) {
+        if self.lists[probe].as_ref().is_some_and(|list| list.state == *state) {
+            return;
+        }
+        let first =
+            || ListHistory { state: state.clone(), since: now, turns: 0, last_failure: None };
+        let list = self.lists[probe].get_or_insert_with(first);
+        if list.state.standing.passes() != state.standing.passes() {
+            list.since = now;
+            list.turns += 1;
+        }
+        list.state = state.clone();
+        let earlier = self.changes.iter_mut().rev().find(|change| change.list == probe.name());
+        for change in earlier.into_iter().chain(&mut list.last_failure) {
+            change.until.get_or_insert(Time(now));
+        }
+        let change = Change {
+            at: Time(now),
+            until: None,
+            list: probe.name().into(),
+            state: state.standing,
+            reason: state.reason.as_ref().map(ToString::to_string),
+        };
+        if state.standing == Standing::Failing {
+            list.last_failure = Some(change.clone());
+        }
+        if self.changes.len() == MAX_CHANGES {
+            self.changes.pop_front();
+        }
+        self.changes.push_back(change);
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        self.changes.iter().cloned().collect()
+    }
+
+    /// `current` is `None` before the first result.
+    pub fn status(&self, probe: Probe, current: Option<&ListState>) -> ListStatus {
+        let list = self.lists[probe].as_ref();
+        ListStatus {
+            passing: current.map(|state| state.standing.passes()),
+            state: current.map(|state| state.standing),
+            reason: current.and_then(|state| state.reason.as_ref()).map(ToString::to_string),
+            since: current.and(list).map(|list| Time(list.since)),
+            turns: list.map_or(0, |list| list.turns),
+            last_failure: list.and_then(|list| list.last_failure.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::verdict::Reason;
+
+    #[test]
+    fn the_last_failure_outlives_any_number_of_other_changes() {
+        let at = |second| SystemTime::UNIX_EPOCH + Duration::from_secs(second);
+        let passing = ListState { standing: Standing::Passing, reason: None };
+        let reason = Reason { cause: "rule".into(), seen: "saw ERROR".into() };
+        let failing = ListState { standing: Standing::Failing, reason: Some(reason) };
+        let mut history = History::default();
+        history.record(Probe::Live, &failing, at(0));
+        for second in 7..1000 {
+            history.record(Probe::Live, &passing, at(second));
+            history.record(
+                Probe::Ready,
+                if second % 2 == 0 { &passing } else { &failing },
+                at(second),
+            );
+        }
+        assert_eq!(history.changes().len(), MAX_CHANGES);
+        let failure = history.status(Probe::Live, Some(&passing)).last_failure.unwrap();
+        assert_eq!(failure.reason.as_deref(), Some("rule: saw ERROR"));
+        assert_eq!(failure.lasted(Time(at(1000))), Duration::from_secs(7));
+    }
+}

@@ -1,0 +1,217 @@
+//! Watches the config file, and takes a new one only if it is safe to.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::signal::unix::Signal;
+use tracing::{info, warn};
+
+use super::events::Event;
+use super::inspect::{Inspection, inspect_all};
+use super::sidecar::{Outcome, Running, Sidecar};
+use crate::config::load::ConfigText;
+use crate::config::{Check, Config};
+use crate::route::Route;
+use crate::sys;
+use crate::verdict::{Probe, Verdict};
+
+/// A watch would miss a ConfigMap's update, which swaps a link above the file.
+const POLL: Duration = Duration::from_secs(1);
+/// Half of a file that is still being written may be a valid config.
+const SETTLE: Duration = Duration::from_millis(200);
+/// The app may yet catch up with an edit that was held back for its sake.
+const RETRY: Duration = Duration::from_secs(30);
+
+pub struct Reloader {
+    sidecar: Arc<Sidecar>,
+    path: PathBuf,
+    in_force: ConfigText,
+    /// Applies the command line's overrides.
+    adjust: Box<dyn Fn(&mut Config) + Send + Sync>,
+    retry_at: Option<Instant>,
+}
+
+struct Rejection {
+    /// Holds nothing that the app sent.
+    summary: &'static str,
+    detail: String,
+}
+
+impl Reloader {
+    /// `None` if the config did not come from a file.
+    pub fn new(
+        sidecar: Arc<Sidecar>,
+        in_force: ConfigText,
+        adjust: impl Fn(&mut Config) + Send + Sync + 'static,
+    ) -> Option<Self> {
+        let path = in_force.path.clone().filter(|path| path.is_file())?;
+        Some(Self { sidecar, path, in_force, adjust: Box::new(adjust), retry_at: None })
+    }
+
+    pub async fn run(mut self, mut hangups: Signal) {
+        // The first poll reads the file, in case it changed while the sidecar was starting.
+        let mut known = None;
+        loop {
+            let is_asked = tokio::time::timeout(POLL, hangups.recv()).await.is_ok();
+            let mut stamp = stamp_of(&self.path);
+            let is_new = is_asked || known != Some(stamp);
+            if !is_new && self.retry_at.is_none_or(|at| at > Instant::now()) {
+                continue;
+            }
+            while known != Some(stamp) {
+                tokio::time::sleep(SETTLE).await;
+                known = Some(std::mem::replace(&mut stamp, stamp_of(&self.path)));
+            }
+            self.retry_at = None;
+            let outcome = self.reload().await;
+            self.report(outcome, is_new, is_asked);
+            sys::release_memory_soon();
+        }
+    }
+
+    /// Returns whether the config changed.
+    async fn reload(&mut self) -> Result<bool, Rejection> {
+        let (path, in_force) = (self.path.clone(), self.in_force.clone());
+        let loaded = tokio::task::spawn_blocking(move || load_if_changed(&path, &in_force)).await;
+        let Some((text, mut config)) =
+            loaded.map_err(|error| does_not_load(error.to_string()))??
+        else {
+            return Ok(false);
+        };
+        (self.adjust)(&mut config);
+        let old = self.sidecar.running();
+        let tried = try_changed_checks(&old.config, &config).await;
+        if let Err(detail) = self.spare_liveness(&old, &config, &tried).await {
+            self.retry_at = Some(Instant::now() + RETRY);
+            return Err(Rejection { summary: "it would fail liveness", detail });
+        }
+        if (config.listen, config.admin) != (old.config.listen, old.config.admin) {
+            warn!("listen and admin keep their old values until the sidecar restarts");
+            (config.listen, config.admin) = (old.config.listen, old.config.admin);
+        }
+        self.sidecar.switch_to(config, &tried);
+        self.in_force = text;
+        Ok(true)
+    }
+
+    /// Fails if a liveness path that is in use passes now, and would not under `new`.
+    async fn spare_liveness(
+        &self,
+        old: &Running,
+        new: &Config,
+        tried: &BTreeMap<String, Inspection>,
+    ) -> Result<(), String> {
+        let paths = self.sidecar.live_paths.lock().clone();
+        for path in &paths {
+            let Some(Route::Probe(Probe::Live, name)) = Route::of(path, &old.config.paths) else {
+                continue;
+            };
+            let is_asked = |check: &&Arc<Check>| name.is_none_or(|name| check.name == name);
+            let failure = |check: &Arc<Check>| {
+                let verdict = tried.get(&check.name)?.verdicts.lists[Probe::Live].as_ref();
+                Some(format!(
+                    "{path} would fail: check {}: {}",
+                    check.name,
+                    verdict.and_then(Verdict::reason)?
+                ))
+            };
+            let has_list = name.is_none()
+                || new.checks.iter().filter(is_asked).any(|check| check.has_list(Probe::Live));
+            let harm = match Route::of(path, &new.paths) {
+                Some(Route::Probe(Probe::Live, _)) if has_list => {
+                    new.checks.iter().filter(is_asked).find_map(failure)
+                }
+                _ => Some(format!(
+                    "{path} is in use for liveness, and would no longer be a liveness path"
+                )),
+            };
+            if let Some(harm) = harm
+                && self
+                    .sidecar
+                    .answer(old, Probe::Live, name)
+                    .await
+                    .is_some_and(|answer| answer.outcome == Outcome::Passing)
+            {
+                return Err(harm);
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, outcome: Result<bool, Rejection>, is_new: bool, is_asked: bool) {
+        let mut reloads = self.sidecar.reloads.lock();
+        match outcome {
+            Ok(true) => {
+                reloads.applied += 1;
+                reloads.rejection = None;
+                info!("config reloaded");
+            }
+            Ok(false) => {
+                if reloads.rejection.take().is_some() || is_asked {
+                    info!("the config file is the one in force");
+                }
+            }
+            Err(Rejection { summary, detail }) => {
+                let reason = detail.replace('\n', "; ");
+                if is_new {
+                    reloads.rejected += 1;
+                    let message = format!("config rejected, because {summary}; the old one stays");
+                    warn!(%reason, "{message}");
+                    self.sidecar.events.post(Event::new(true, "ConfigRejected", &message));
+                }
+                reloads.rejection = Some(reason);
+            }
+        }
+    }
+}
+
+/// Blocks.
+fn load_if_changed(
+    path: &Path,
+    in_force: &ConfigText,
+) -> Result<Option<(ConfigText, Config)>, Rejection> {
+    let text = ConfigText::read(path).map_err(|error| does_not_load(error.0))?;
+    if text == *in_force {
+        return Ok(None);
+    }
+    let config = text.load().map_err(|error| does_not_load(error.0))?;
+    match config.failing_examples().as_slice() {
+        [] => Ok(Some((text, config))),
+        failing => Err(Rejection {
+            summary: "its tests fail",
+            detail: text.describe(&failing[..failing.len().min(5)]),
+        }),
+    }
+}
+
+fn does_not_load(detail: String) -> Rejection {
+    Rejection { summary: "it does not load", detail }
+}
+
+/// Fetches the changed checks that liveness depends on, or that probes could not wait for.
+async fn try_changed_checks(old: &Config, new: &Config) -> BTreeMap<String, Inspection> {
+    let before: BTreeMap<&str, &Check> =
+        old.checks.iter().map(|check| (check.name.as_str(), &**check)).collect();
+    let changed = new
+        .checks
+        .iter()
+        .filter(|check| before.get(check.name.as_str()).is_none_or(|old| !old.is_same_as(check)));
+    let needed: Vec<_> = changed
+        .filter(|check| check.has_list(Probe::Live) || !check.interval.is_zero())
+        .cloned()
+        .collect();
+    inspect_all(needed)
+        .await
+        .into_iter()
+        .map(|(check, inspection, _)| (check.name.clone(), inspection))
+        .collect()
+}
+
+/// Changes whenever the file that `path` leads to does.
+fn stamp_of(path: &Path) -> Option<(u64, u64, u64, i64, i64)> {
+    let file = path.metadata().ok()?;
+    Some((file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+}

@@ -1,0 +1,34 @@
+//! Sorts the libraries' errors into kinds of failed fetch.
+
+use std::error::Error;
+use std::io;
+
+use crate::observation::{FetchError, FetchErrorKind};
+
+/// Keeps only the innermost message: the outer ones repeat the URL, which may hold secrets.
+pub fn explain(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
+    let mut cause = error;
+    loop {
+        if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
+            return FetchErrorKind::Tls.because(tls);
+        }
+        let io = cause.downcast_ref::<io::Error>();
+        if io.is_some_and(|io| io.kind() == io::ErrorKind::ConnectionRefused) {
+            return FetchErrorKind::Refused.because("");
+        }
+        // `io::Error::source` skips the error that it wraps.
+        let wrapped = io.and_then(io::Error::get_ref).map(|inner| inner as &(dyn Error + 'static));
+        match wrapped.or_else(|| cause.source()) {
+            Some(inner) => cause = inner,
+            None => return otherwise.because(cause),
+        }
+    }
+}
+
+impl From<reqwest::Error> for FetchError {
+    fn from(error: reqwest::Error) -> Self {
+        let kind =
+            if error.is_connect() { FetchErrorKind::Connect } else { FetchErrorKind::Protocol };
+        explain(&error.without_url(), kind)
+    }
+}

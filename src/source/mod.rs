@@ -1,0 +1,69 @@
+//! Fetches one [`Observation`] from a check's source, within its deadline and size cap.
+
+mod body;
+mod client;
+mod failure;
+mod file;
+mod grpc;
+mod http;
+pub mod kubernetes;
+mod net;
+mod tcp;
+mod tls;
+mod worker;
+
+use std::sync::Arc;
+
+use crate::config::Check;
+use crate::config::source::SourceKind;
+use crate::observation::{FetchError, FetchErrorKind, Observation};
+use crate::text;
+use client::Transport;
+pub use client::plain_client;
+pub use failure::explain;
+pub use net::{is_inside_pod, refuses_connections};
+pub use worker::Worker;
+
+type Fetched<T = Observation> = Result<T, FetchError>;
+
+/// Holds what one check keeps between fetches. Nothing is set up before the first.
+pub struct Fetcher {
+    check: Arc<Check>,
+    transport: Transport,
+}
+
+impl Fetcher {
+    pub fn new(check: Arc<Check>) -> Self {
+        Self { check, transport: Transport::default() }
+    }
+
+    pub fn worker(&self) -> &Worker {
+        &self.transport.worker
+    }
+
+    pub async fn fetch(&mut self) -> Fetched {
+        let timeout = self.check.timeout;
+        match tokio::time::timeout(timeout, self.fetch_without_deadline()).await {
+            Ok(fetched) => fetched,
+            Err(_) => Err(FetchErrorKind::Timeout
+                .because(format!("no complete answer within {}", text::duration(timeout)))),
+        }
+    }
+
+    async fn fetch_without_deadline(&mut self) -> Fetched {
+        let (check, transport) = (&*self.check, &mut self.transport);
+        // Work left over from a late fetch still holds its body. Do not add another.
+        transport.worker.idle().await;
+        let limit = check.max_body;
+        // Boxed, so that a check's task is only as large as the source that it uses.
+        match &check.source.kind {
+            SourceKind::Http(http) => Box::pin(http::fetch(http, transport, limit)).await,
+            SourceKind::Tcp(tcp) => {
+                Box::pin(tcp::fetch(tcp, transport, limit, check.rules.reads_values())).await
+            }
+            SourceKind::Grpc(grpc) => Box::pin(grpc::fetch(grpc, transport)).await,
+            SourceKind::File(path) => Box::pin(file::fetch(path, &transport.worker, limit)).await,
+            SourceKind::Kubernetes(api) => Box::pin(kubernetes::fetch(api, transport, limit)).await,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The few system calls that no safe crate offers, and handing freed memory back.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::Socket;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::Notify;
+
+static MEMORY_FREED: Notify = Notify::const_new();
+
+/// Keeps a large body's pages for a moment, so that the next fetch need not fault them in again.
+pub fn tune_allocator() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: mallopt takes two integers and only sets allocator parameters.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
+}
+
+/// Call after a burst of allocation has been freed.
+pub fn release_memory_soon() {
+    MEMORY_FREED.notify_one();
+}
+
+/// Serves [`release_memory_soon`]. It sleeps until that is called.
+pub async fn release_memory_when_asked() {
+    loop {
+        MEMORY_FREED.notified().await;
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: malloc_trim takes an integer and only touches free memory.
+        unsafe {
+            libc::malloc_trim(0);
+        }
+    }
+}
+
+/// Has the event loop watch `socket`.
+pub fn register(socket: Arc<Socket>, interest: Interest) -> io::Result<AsyncFd<Arc<Socket>>> {
+    // SAFETY: a `Socket` owns its descriptor, and the `Arc` keeps it open and unchanged.
+    Ok(unsafe { AsyncFd::register_with_interest(socket, interest) }?)
+}
+
+/// Has the kernel keep a connection until its request has arrived, which saves a wake-up.
+#[cfg(target_os = "linux")]
+pub fn defer_accept(listener: &Socket) {
+    use std::os::fd::AsRawFd;
+    let seconds: libc::c_int = 1;
+    // SAFETY: the descriptor is open, and the pointer and length describe `seconds`.
+    unsafe {
+        let (value, length) =
+            ((&raw const seconds).cast(), size_of_val(&seconds) as libc::socklen_t);
+        libc::setsockopt(
+            listener.as_raw_fd(),
+            libc::IPPROTO_TCP,
+            libc::TCP_DEFER_ACCEPT,
+            value,
+            length,
+        );
+    }
+}

@@ -1,0 +1,97 @@
+//! Runs the real binary beside stand-in apps on loopback.
+// Each test program uses a part of this.
+#![allow(dead_code, unused_imports)]
+
+mod app;
+mod client;
+mod shim;
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub use app::{App, read_request, response};
+pub use client::{Reply, exchange, get, request};
+pub use shim::Shim;
+
+/// Generous, because it only bounds how long a failing test takes.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The binary, with none of its variables inherited. `PROBESHIM_BIN` names another build.
+pub fn probeshim() -> Command {
+    let built = env!("CARGO_BIN_EXE_probeshim");
+    let mut command = Command::new(std::env::var_os("PROBESHIM_BIN").unwrap_or(built.into()));
+    for name in ["PROBESHIM_CONFIG", "PROBESHIM_ADMIN", "PROBESHIM_LOG_FORMAT", "CLICOLOR_FORCE"] {
+        command.env_remove(name);
+    }
+    command
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn output(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}
+
+pub fn run(args: &[&str]) -> Ran {
+    finish(probeshim().args(args), b"")
+}
+
+/// Runs a verb with `-c` naming a file that holds `config`.
+pub fn run_with_config(config: impl AsRef<[u8]>, args: &[&str]) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("probeshim.yaml");
+    std::fs::write(&path, config).unwrap();
+    finish(probeshim().args(args).arg("-c").arg(path), b"")
+}
+
+/// Runs any command to its end, with `stdin` as its input.
+pub fn finish(command: &mut Command, stdin: &[u8]) -> Ran {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let mut pipe = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        // A command may exit without reading.
+        scope.spawn(move || _ = pipe.write_all(stdin));
+        child.wait_with_output().unwrap()
+    });
+    Ran {
+        code: output.status.code().unwrap_or_else(|| panic!("{command:?}: {}", output.status)),
+        stdout: String::from_utf8_lossy(&output.stdout).into(),
+        stderr: String::from_utf8_lossy(&output.stderr).into(),
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
+    assert!(within(PATIENCE, holds), "gave up waiting until {what}");
+}
+
+/// Whether `holds` comes true in time.
+pub fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + patience;
+    while !holds() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(25));
+    }
+    true
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} should not be in:\n{text}");
+}

@@ -1,0 +1,135 @@
+//! A running `probeshim serve`.
+
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+use tempfile::TempDir;
+
+use super::{PATIENCE, Ran, client, eventually, finish, probeshim, within};
+
+/// Killed when it is dropped. Prints its log if the test is failing.
+pub struct Shim {
+    pub probes: SocketAddr,
+    pub admin: SocketAddr,
+    child: Child,
+    folder: TempDir,
+}
+
+impl Shim {
+    pub fn start(config: &str) -> Self {
+        Self::start_with(config, |_| {})
+    }
+
+    /// `prepare` may add arguments and variables.
+    pub fn start_with(config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("probeshim.yaml");
+        fs::write(&path, config).unwrap();
+        let mut command = probeshim();
+        command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "0"]).env("PROBESHIM_CONFIG", path);
+        prepare(&mut command);
+        Self::spawn(command, folder)
+    }
+
+    /// Runs any command that ends up serving. Its log goes into `folder`.
+    pub fn spawn(mut command: Command, folder: TempDir) -> Self {
+        let log = File::create(folder.path().join("log")).unwrap();
+        let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let unknown = SocketAddr::from(([127, 0, 0, 1], 0));
+        let mut shim = Self { probes: unknown, admin: unknown, child, folder };
+        let ports = regex::Regex::new(r"listen\W+\S*?:(\d+)\W+admin\W+[\d.]+:(\d+)\W").unwrap();
+        eventually("the sidecar serves", || ports.is_match(&shim.log()) || shim.exit_code().is_some());
+        let log = shim.log();
+        let found = ports.captures(&log).expect("the sidecar did not start");
+        shim.probes.set_port(found[1].parse().unwrap());
+        shim.admin.set_port(found[2].parse().unwrap());
+        shim
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.folder.path().join("probeshim.yaml")
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    /// The status that the kubelet would get.
+    #[track_caller]
+    pub fn probe(&self, path: &str) -> u16 {
+        client::get(self.probes, path).unwrap().status
+    }
+
+    #[track_caller]
+    pub fn body(&self, path: &str) -> String {
+        client::get(self.probes, path).unwrap().body
+    }
+
+    #[track_caller]
+    pub fn expect_eventually(&self, path: &str, status: u16) {
+        eventually(&format!("{path} answers {status}"), || self.probe(path) == status);
+    }
+
+    #[track_caller]
+    pub fn expect_log(&self, part: &str) {
+        eventually(&format!("the log has {part:?}"), || self.log().contains(part));
+    }
+
+    /// The admin port's `/status`.
+    pub fn status(&self) -> serde_json::Value {
+        client::get(self.admin, "/status").unwrap().body.parse().unwrap()
+    }
+
+    /// The value of one series of `/metrics`, written out in full.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> f64 {
+        let page = self.body("/metrics");
+        let value = page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {series} in:\n{page}")).parse().unwrap()
+    }
+
+    /// Runs `drain`, `resume` or `status` against this sidecar.
+    pub fn verb(&self, args: &[&str]) -> Ran {
+        finish(probeshim().args(args).args(["--admin", &self.admin.to_string()]), b"")
+    }
+
+    /// `name` is such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// `None` while it runs.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        self.child.try_wait().unwrap().map(|status| status.code().unwrap_or(-1))
+    }
+
+    #[track_caller]
+    pub fn expect_exit(&mut self, code: i32) {
+        within(PATIENCE, || self.exit_code().is_some());
+        assert_eq!(self.exit_code(), Some(code));
+    }
+
+    /// A line of `/proc/PID/status`, such as `VmHWM`, in KiB.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+}
+
+impl Drop for Shim {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- the sidecar's log\n{}", self.log());
+        }
+    }
+}
