@@ -70,6 +70,8 @@ pub enum FetchErrorKind {
     Refused,
     Connect,
     Timeout,
+    /// A timeout, from a server that still answers on its `alivePath`.
+    Slow,
     Tls,
     Protocol,
     TooLarge,
@@ -79,10 +81,11 @@ pub enum FetchErrorKind {
 }
 
 impl FetchErrorKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Refused,
         Self::Connect,
         Self::Timeout,
+        Self::Slow,
         Self::Tls,
         Self::Protocol,
         Self::TooLarge,
@@ -109,6 +112,7 @@ impl FetchErrorKind {
             Self::Refused => ("refused", "connection refused"),
             Self::Connect => ("connect", "cannot connect"),
             Self::Timeout => ("timeout", "timed out"),
+            Self::Slow => ("slow", "timed out, though alivePath answers"),
             Self::Tls => ("tls", "TLS failed"),
             Self::Protocol => ("protocol", "broken answer"),
             Self::TooLarge => ("too_large", "answer too large"),

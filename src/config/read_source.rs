@@ -20,7 +20,7 @@ const UNRESOLVED_HOST: &str = "unresolved.invalid";
 /// A source's keys. The first one's value may stand for the whole map.
 pub fn keys_of(source: &str) -> &'static [&'static str] {
     match source {
-        "http" => &["url", "method", "headers", "body", "auth", "tls", "socket"],
+        "http" => &["url", "method", "headers", "body", "auth", "tls", "socket", "alivePath"],
         "tcp" => &["address", "send", "until", "tls"],
         "grpc" => &["address", "service", "headers", "tls"],
         "file" => &["path"],
@@ -88,6 +88,13 @@ impl SourceReader<'_, '_> {
             (None, "http") => None,
             (tls, _) => Some(tls.unwrap_or_default()),
         };
+        let alive_url = |path: &Field| match url.join(&self.context.expand(path)?.text) {
+            Ok(alive) if path.text()?.starts_with('/') && alive.origin() == url.origin() => {
+                Ok(alive)
+            }
+            _ => path.refuse("expected a path that starts with /"),
+        };
+        let alive_url = field.read("alivePath", alive_url)?;
         let method = |field: &Field| {
             let method = self.context.expand(field)?;
             let name =
@@ -95,6 +102,7 @@ impl SourceReader<'_, '_> {
             name.parse::<Method>().map_err(|_| field.problem("not an HTTP method"))
         };
         Ok(Http {
+            alive_url,
             method: field.read("method", method)?.unwrap_or(Method::GET),
             body: field.read("body", |body| Ok(self.hiding_variables(body)?.text))?,
             socket: self.optional_string(field, "socket")?,

@@ -32,6 +32,8 @@ pub struct Http {
     /// Set exactly when the URL is `https`.
     pub tls: Option<Tls>,
     pub socket: Option<String>,
+    /// `alivePath`, on the same server.
+    pub alive_url: Option<Url>,
 }
 
 pub struct Tcp {

@@ -15,9 +15,9 @@ use std::time::SystemTime;
 
 use http::HeaderName;
 
-use crate::observation::{FetchError, Observation};
+use crate::observation::{FetchError, FetchErrorKind, Observation};
 use crate::text::Secrets;
-use crate::verdict::{PerProbe, Reason, Verdict, Verdicts};
+use crate::verdict::{PerProbe, Probe, Reason, Verdict, Verdicts};
 use comparison::Comparison;
 use evaluate::Evaluator;
 pub use explain::Explanation;
@@ -112,11 +112,7 @@ impl RuleSet {
     pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
         let observation = match fetched {
             Ok(observation) => observation,
-            Err(error) => {
-                let failure = Verdict::Fail(Reason::of_failed_fetch(error, &self.secrets));
-                let lists = PerProbe::from_fn(|p| self.lists[p].as_ref().map(|_| failure.clone()));
-                return Verdicts { lists, draining: None };
-            }
+            Err(error) => return self.judge_failed_fetch(error),
         };
         self.with_evaluator(observation, now, |evaluator| {
             let mut lists = PerProbe::<Option<Verdict>>::default();
@@ -148,6 +144,20 @@ impl RuleSet {
                 |list: &RuleList| list.iter().map(|rule| evaluator.explain(rule)).collect();
             lists.map(|(name, list)| (name, explain(list))).collect()
         })
+    }
+
+    fn judge_failed_fetch(&self, error: &FetchError) -> Verdicts {
+        let failure = Verdict::Fail(Reason::of_failed_fetch(error, &self.secrets));
+        // An endpoint that hangs on a dependency is no reason to restart a server that answers.
+        let spared =
+            self.lists[Probe::Live].as_ref().filter(|_| error.kind == FetchErrorKind::Slow);
+        let lists = PerProbe::from_fn(|probe| {
+            let list = self.lists[probe].as_ref()?;
+            let is_spared =
+                probe != Probe::Ready && spared.is_some_and(|live| Arc::ptr_eq(live, list));
+            Some(if is_spared { Verdict::Pass } else { failure.clone() })
+        });
+        Verdicts { lists, draining: None }
     }
 
     fn with_evaluator<T>(

@@ -1,7 +1,11 @@
 //! The `http` source.
 
-use http::header::AUTHORIZATION;
+use std::time::Duration;
+
+use http::Method;
+use http::header::{AUTHORIZATION, HOST};
 use reqwest::Request;
+use url::Url;
 
 use super::client::{Target, Transport};
 use super::{Fetched, Worker, body, file};
@@ -9,16 +13,31 @@ use crate::config::source::{Auth, Http, basic_auth};
 use crate::observation::{FetchErrorKind, Observation};
 use crate::text::Secrets;
 
+/// With the default `timeout`, this still ends within the kubelet's one second.
+const ALIVE_TIMEOUT: Duration = Duration::from_millis(150);
+
 pub async fn fetch(http: &Http, transport: &mut Transport, limit: usize) -> Fetched {
-    let target = Target {
-        url: &http.url,
-        tls: http.tls.as_ref(),
-        socket: http.socket.as_deref(),
-        http2: false,
-    };
+    let target = target(http, &http.url);
     let mut request = target.request(http.method.clone(), &http.headers);
     *request.body_mut() = http.body.clone().map(Into::into);
     send(&target, request, http.auth.as_ref(), transport, limit).await
+}
+
+/// Whether the server answers on its `alivePath`, with any status.
+pub async fn is_alive(http: &Http, transport: &mut Transport) -> bool {
+    let Some(url) = &http.alive_url else {
+        return false;
+    };
+    let target = target(http, url);
+    // No credentials: checking them may need the very dependency that hangs.
+    let host = http.headers.get(HOST).map(|host| (HOST, host.clone()));
+    let request = target.request(Method::GET, &host.into_iter().collect());
+    let answers = async { transport.client(&target).await.ok()?.execute(request).await.ok() };
+    matches!(tokio::time::timeout(ALIVE_TIMEOUT, answers).await, Ok(Some(_)))
+}
+
+fn target<'a>(http: &'a Http, url: &'a Url) -> Target<'a> {
+    Target { url, tls: http.tls.as_ref(), socket: http.socket.as_deref(), http2: false }
 }
 
 pub async fn send(

@@ -43,11 +43,16 @@ impl Fetcher {
 
     pub async fn fetch(&mut self) -> Fetched {
         let timeout = self.check.timeout;
-        match tokio::time::timeout(timeout, self.fetch_without_deadline()).await {
-            Ok(fetched) => fetched,
-            Err(_) => Err(FetchErrorKind::Timeout
-                .because(format!("no complete answer within {}", text::duration(timeout)))),
+        if let Ok(fetched) = tokio::time::timeout(timeout, self.fetch_without_deadline()).await {
+            return fetched;
         }
+        let kind = match &self.check.source.kind {
+            SourceKind::Http(http) if Box::pin(http::is_alive(http, &mut self.transport)).await => {
+                FetchErrorKind::Slow
+            }
+            _ => FetchErrorKind::Timeout,
+        };
+        Err(kind.because(format!("no complete answer within {}", text::duration(timeout))))
     }
 
     async fn fetch_without_deadline(&mut self) -> Fetched {
