@@ -3,12 +3,13 @@
 # The status is 200 whatever the body says. The scheduler, the triggerer and the DAG
 # processor run elsewhere, and the web server serves without them.
 # You supply: on Airflow 3, the URL with the path /api/v2/monitor/health.
-# Warning: a database that hangs makes the answer late, and a late answer fails
-#   liveness. Set `live: null` if that must not restart the web server.
 # Source: github.com/apache/airflow, logging-monitoring/check-health.rst
 checks:
   airflow:
-    http: http://localhost:8080/health
+    http:
+      url: http://localhost:8080/health
+      # The health page waits for the database; the version needs none.
+      alivePath: /api/v1/version
     ready:
       - json: $.metadatabase.status
         equals: healthy

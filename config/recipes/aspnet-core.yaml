@@ -4,13 +4,13 @@
 # "status". Unhealthy is most often a dependency, so it does not restart the app.
 # You supply: app.MapHealthChecks("/healthz"), on a port that does not redirect to
 #   HTTPS.
-# Warning: a health check that waits for a dead dependency makes the answer late, and a
-#   late answer fails liveness. Keep the app's timeouts under the check's, or set `live:
-#   null`.
 # Source: github.com/dotnet/aspnetcore, HealthCheckOptions.cs
 checks:
   aspnet-core:
-    http: http://localhost:8080/healthz
+    http:
+      url: http://localhost:8080/healthz
+      # A health check can wait for a dead dependency. A 404 from this path will do.
+      alivePath: /alive
     ready:
       - any:
           - oneOf: [Healthy, Degraded]

@@ -8,7 +8,10 @@
 # Source: github.com/ParsonsCorp/atlassian_status_exporter, README.md
 checks:
   bitbucket:
-    http: http://localhost:7990/status
+    http:
+      url: http://localhost:7990/status
+      # Tomcat refuses this path itself, before any filter can wait for the database.
+      alivePath: /%zz
     ready:
       - json: $.state
         equals: RUNNING

@@ -9,7 +9,10 @@
 # Source: github.com/ParsonsCorp/atlassian_status_exporter, README.md
 checks:
   confluence:
-    http: http://localhost:8090/status
+    http:
+      url: http://localhost:8090/status
+      # Tomcat refuses this path itself, before any filter can wait for the database.
+      alivePath: /%zz
     ready:
       - json: $.state
         equals: RUNNING

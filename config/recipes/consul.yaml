@@ -5,12 +5,13 @@
 # Warning: peers must find each other before they are ready. Set
 #   publishNotReadyAddresses on their headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet.
-# Warning: a client agent asks a server, so its answer can be late when they are down,
-#   and a late answer fails liveness. On clients, set `live: null`.
 # Source: github.com/hashicorp/consul, agent/status_endpoint.go
 checks:
   consul:
-    http: http://localhost:8500/v1/status/leader
+    http:
+      url: http://localhost:8500/v1/status/leader
+      # A client agent asks a server for the leader, and waits while they are down.
+      alivePath: /
     ready:
       - json: $
         matches: '^\S+:[0-9]+$'

@@ -5,9 +5,6 @@
 # You supply: with security on, an https URL, `tls` and `auth`.
 # Warning: the colour is the cluster's, so red makes every node unready at once, and
 #   hides the API that repairs it from the Service.
-# Warning: a node with no master holds this request while it waits for one, and a late
-#   answer fails liveness. On a cluster of several nodes, give the URL with
-#   `/_cluster/health?local=true`, which the node answers itself.
 # Warning: peers must find each other before they are ready. Set
 #   publishNotReadyAddresses on their headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet.
@@ -15,7 +12,10 @@
 # Source: https://github.com/elastic/helm-charts/issues/279
 checks:
   elasticsearch:
-    http: http://localhost:9200/_cluster/health
+    http:
+      url: http://localhost:9200/_cluster/health
+      # A node with no master holds the health request while it waits for one.
+      alivePath: /
     ready:
       - json: $.status
         oneOf: [green, yellow]

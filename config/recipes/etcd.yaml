@@ -12,7 +12,10 @@
 # Source: github.com/etcd-io/etcd, server/etcdserver/api/etcdhttp/health.go
 checks:
   etcd:
-    http: http://localhost:2379/health
+    http:
+      url: http://localhost:2379/health
+      # /health hangs on a member that has just lost its quorum.
+      alivePath: /version
     ready:
       - json: $.health
         equals: "true"

@@ -9,7 +9,10 @@
 # Source: github.com/apache/flink, JobStatus.java, ExecutionState.java and JobDetails.java
 checks:
   flink:
-    http: http://localhost:8081/jobs/overview
+    http:
+      url: http://localhost:8081/jobs/overview
+      # The overview asks each job, and waits during a change of leader.
+      alivePath: /config
     ready:
       - json: $.jobs[*].state
         oneOf: [RUNNING, FINISHED, CANCELED, FAILED]

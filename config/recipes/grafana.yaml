@@ -4,7 +4,10 @@
 # Source: github.com/grafana/grafana, pkg/api/health_test.go
 checks:
   grafana:
-    http: http://localhost:3000/api/health
+    http:
+      url: http://localhost:3000/api/health
+      # /api/health waits for the database; this path does not.
+      alivePath: /healthz
     ready:
       - json: $.database
         equals: ok

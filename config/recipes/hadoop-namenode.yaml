@@ -10,7 +10,10 @@
 # Source: github.com/apache/hadoop, NameNodeStatusMXBean.java and HAServiceProtocol.java
 checks:
   hadoop-namenode:
-    http: http://localhost:9870/jmx?qry=Hadoop:*
+    http:
+      url: http://localhost:9870/jmx?qry=Hadoop:*
+      # The JMX page can wait for the namesystem lock; a static file does not.
+      alivePath: /static/hadoop.css
     ready:
       - json: $.beans[?@.name == 'Hadoop:service=NameNode,name=NameNodeStatus'].State
         equals: active

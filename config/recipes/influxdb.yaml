@@ -5,7 +5,10 @@
 # Source: github.com/influxdata/influxdb, http/health.go and http/check_handler.go
 checks:
   influxdb:
-    http: http://localhost:8086/health
+    http:
+      url: http://localhost:8086/health
+      # /health can wait for a store; this path does not.
+      alivePath: /ping
     ready:
       - json: $.status
         equals: pass

@@ -11,7 +11,10 @@
 #   HudsonFailedToLoad/index.jelly
 checks:
   jenkins:
-    http: http://localhost:8080/api/json?tree=quietingDown
+    http:
+      url: http://localhost:8080/api/json?tree=quietingDown
+      # Checking credentials can wait for a directory; this request sends none.
+      alivePath: /robots.txt
     ready:
       - json: $.quietingDown
         equals: false

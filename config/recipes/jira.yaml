@@ -10,7 +10,10 @@
 # Source: https://support.atlassian.com/jira/kb/jira-status-endpoint-response-meanings/
 checks:
   jira:
-    http: http://localhost:8080/status
+    http:
+      url: http://localhost:8080/status
+      # Tomcat refuses this path itself, before any filter can wait for the database.
+      alivePath: /%zz
     ready:
       - json: $.state
         equals: RUNNING

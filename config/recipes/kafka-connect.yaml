@@ -12,7 +12,10 @@
 # Source: github.com/apache/kafka, AbstractStatus.java
 checks:
   kafka-connect:
-    http: http://localhost:8083/connectors/${KAFKA_CONNECTOR}/status
+    http:
+      url: http://localhost:8083/connectors/${KAFKA_CONNECTOR}/status
+      # The root page needs neither the brokers nor a rebalance to end.
+      alivePath: /
     ready:
       - json: $.connector.state
         equals: RUNNING

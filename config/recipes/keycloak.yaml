@@ -9,7 +9,10 @@
 # Source: github.com/quarkusio/quarkus, ShutdownReadinessCheck.java
 checks:
   keycloak:
-    http: http://localhost:9000/health/ready
+    http:
+      url: http://localhost:9000/health/ready
+      # Readiness waits for the database; this path does not.
+      alivePath: /health/live
     ready:
       - json: $.status
         equals: UP

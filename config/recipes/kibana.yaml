@@ -10,7 +10,10 @@
 #   legacy_status.ts
 checks:
   kibana:
-    http: http://localhost:5601/api/status
+    http:
+      url: http://localhost:5601/api/status
+      # Checking credentials waits for Elasticsearch; a static file does not.
+      alivePath: /ui/favicons/favicon.svg
     ready:
       - any:
           - json: $.status.overall.level

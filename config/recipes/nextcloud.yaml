@@ -7,7 +7,10 @@
 # Source: github.com/nextcloud/server, status.php and TrustedDomainHelper.php
 checks:
   nextcloud:
-    http: http://localhost:80/status.php
+    http:
+      url: http://localhost:80/status.php
+      # The web server refuses this path itself, while PHP waits for the database.
+      alivePath: /%zz
     ready:
       - json: $.installed
         equals: true

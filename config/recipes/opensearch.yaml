@@ -12,7 +12,10 @@
 # Source: github.com/opensearch-project/OpenSearch, ClusterHealthResponse.java
 checks:
   opensearch:
-    http: http://localhost:9200/_cluster/health?local=true
+    http:
+      url: http://localhost:9200/_cluster/health?local=true
+      # Checking credentials can wait for a directory; this request sends none.
+      alivePath: /
     ready:
       - json: $.status
         oneOf: [green, yellow]

@@ -10,7 +10,10 @@
 # Source: github.com/patroni/patroni, patroni/api.py and docs/releases.rst
 checks:
   patroni:
-    http: http://localhost:8008/health
+    http:
+      url: http://localhost:8008/health
+      # /health queries PostgreSQL; this path does not.
+      alivePath: /liveness
     ready:
       - json: $.state
         equals: running

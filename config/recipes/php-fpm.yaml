@@ -5,13 +5,16 @@
 # answers for FPM, so a dead FPM shows as a 502, which is unready but live.
 # You supply: pm.status_path = /fpm-status, and a web server in the pod that passes that
 #   path to FPM.
-# Warning: the status request waits in the same queue unless pm.status_listen is set,
-#   and a late answer fails liveness. Under overload every pod can go unready at once.
+# Warning: under overload every pod can go unready at once. Without pm.status_listen the
+#   status request waits in the same queue, and is unready as soon as it is late.
 # Source: https://www.php.net/manual/de/fpm.status.php
 # Source: github.com/php/php-src, sapi/fpm/www.conf.in
 checks:
   php-fpm:
-    http: http://localhost:80/fpm-status?json
+    http:
+      url: http://localhost:80/fpm-status?json
+      # The web server refuses this path itself, so it never joins FPM's queue.
+      alivePath: /%zz
     ready:
       - json: $['listen queue']
         max: 10

@@ -1,22 +1,26 @@
 # postgres_exporter: ready when its scrape of PostgreSQL works
 #
-# Some releases leave pg_up at 1 during an outage, so the scrape must also be free of
-# errors. Every fetch makes the exporter query the database; set an `interval` to spare
+# Some releases leave pg_up at 1 during an outage, and only report a scrape error. One
+# broken custom query is a scrape error too, but then the database's own figures are
+# there. Every fetch makes the exporter query the database; set an `interval` to spare
 # it.
-# Warning: one failing collector or custom query is a scrape error too, and makes the
-#   pod unready. Some releases answer late while the database is down, and a late answer
-#   fails liveness; on those, set `live: null`.
 # Source: https://github.com/prometheus-community/postgres_exporter/issues/160
 # Source: https://github.com/prometheus-community/postgres_exporter/issues/388
 checks:
   postgres-exporter:
-    http: http://localhost:9187/metrics
+    http:
+      url: http://localhost:9187/metrics
+      # A scrape waits for a database that is down; the landing page does not.
+      alivePath: /
     ready:
       - metric: pg_up
         equals: 1
-      - metric: pg_exporter_last_scrape_error
-        equals: 0
-        unknown: pass
+      - any:
+          - metric: pg_exporter_last_scrape_error
+            equals: 0
+            unknown: pass
+          - metric: pg_stat_database_numbackends
+            exists: true
     live:
       - status: any
     tests:
@@ -32,6 +36,10 @@ checks:
         given:
           body: "pg_up 1\npg_exporter_last_scrape_error 1\n"
         expect: { ready: false, live: true }
+      - name: one query failed, but the database answered
+        given:
+          body: "pg_up 1\npg_exporter_last_scrape_error 1\npg_stat_database_numbackends{datname=\"shop\"} 3\n"
+        expect: { ready: true, live: true }
       - name: no pg_up at all
         given:
           body: "go_goroutines 1\n"

@@ -2,10 +2,8 @@
 #
 # Use the rabbitmq recipe where the broker has /api/health/checks. This check is
 # deprecated: it queries every channel and queue, and fails falsely under load. Older
-# releases report a failure with a 200.
+# releases report a failure with a 200. Set an `interval` to spare a busy broker.
 # You supply: the management plugin, and `auth` for a user with a management tag.
-# Warning: a busy broker answers late, and a late answer fails liveness. Raise `timeout`
-#   and set an `interval`, or set `live: null`.
 # Warning: peers must find each other before they are ready. Set
 #   publishNotReadyAddresses on their headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet.
@@ -13,7 +11,10 @@
 # Source: https://github.com/rabbitmq/rabbitmq-management/issues/844
 checks:
   rabbitmq-legacy:
-    http: http://localhost:15672/api/healthchecks/node
+    http:
+      url: http://localhost:15672/api/healthchecks/node
+      # A busy broker answers the check late; its static index does not wait.
+      alivePath: /
     ready:
       - json: $.status
         equals: ok

@@ -11,7 +11,10 @@
 # Source: github.com/rabbitmq/rabbitmq-server, rabbit_mgmt_wm_health_check_local_alarms.erl
 checks:
   rabbitmq:
-    http: http://localhost:15672/api/health/checks/local-alarms
+    http:
+      url: http://localhost:15672/api/health/checks/local-alarms
+      # Checking credentials can wait for a directory; the static index does not.
+      alivePath: /
     ready:
       - json: $.status
         equals: ok

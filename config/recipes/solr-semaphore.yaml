@@ -9,7 +9,10 @@
 # Source: github.com/apache/solr, PingRequestHandler.java
 checks:
   solr-semaphore:
-    http: http://localhost:8983/solr/${SOLR_CORE}/admin/ping?action=status&wt=json
+    http:
+      url: http://localhost:8983/solr/${SOLR_CORE}/admin/ping?action=status&wt=json
+      # The ping can wait for a core; the root page does not.
+      alivePath: /
     ready:
       - json: $.status
         equals: enabled

@@ -9,7 +9,10 @@
 # Source: github.com/apache/solr, PingRequestHandler.java
 checks:
   solr:
-    http: http://localhost:8983/solr/${SOLR_CORE}/admin/ping?wt=json
+    http:
+      url: http://localhost:8983/solr/${SOLR_CORE}/admin/ping?wt=json
+      # The ping can wait for a core or a searcher; the root page does not.
+      alivePath: /
     ready:
       - json: $.status
         equals: OK

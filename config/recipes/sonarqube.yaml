@@ -8,7 +8,10 @@
 # Source: github.com/SonarSource/sonarqube, StatusAction.java
 checks:
   sonarqube:
-    http: http://localhost:9000/api/system/status
+    http:
+      url: http://localhost:9000/api/system/status
+      # Tomcat refuses this path itself, before any filter can wait for the database.
+      alivePath: /%zz
     ready:
       - json: $.status
         equals: UP

@@ -6,14 +6,14 @@
 # You supply: Actuator. For liveness to see livenessState, set
 #   management.endpoint.health.probes.enabled=true and
 #   management.endpoint.health.show-components=always.
-# Warning: an indicator that waits for a dead dependency makes the answer late, and a
-#   late answer fails liveness. Keep the indicators' timeouts under the check's, or set
-#   `live: null`.
 # Source: github.com/spring-projects/spring-boot, LivenessStateHealthIndicator.java,
 #   ReadinessStateHealthIndicator.java and ApplicationAvailability.java
 checks:
   spring-boot:
-    http: http://localhost:8080/actuator/health
+    http:
+      url: http://localhost:8080/actuator/health
+      # An indicator can wait for a dead dependency. A 404 from this path will do.
+      alivePath: /actuator/health/liveness
     ready:
       - json: $.status
         equals: UP

@@ -12,7 +12,10 @@
 # Source: github.com/hashicorp/vault, http/sys_health.go
 checks:
   vault:
-    http: http://localhost:8200/v1/sys/health
+    http:
+      url: http://localhost:8200/v1/sys/health
+      # The health page can wait for the storage backend; this path does not.
+      alivePath: /
     ready:
       - status: [200, 429, 473]
       - json: $.initialized
