@@ -1,0 +1,75 @@
+//! Starts real servers, and watches them through a sidecar.
+
+mod server;
+mod watcher;
+
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+pub use server::{Folder, Server, is_root, signal, unprivileged};
+pub use watcher::Watcher;
+
+use crate::support::{Reply, exchange, finish, within};
+
+/// Long enough for a JVM or an Erlang node to start on a busy machine.
+const SERVER_PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let unhurried = || {
+        std::thread::sleep(Duration::from_millis(100));
+        holds()
+    };
+    assert!(within(SERVER_PATIENCE, unhurried), "gave up waiting until {what}");
+}
+
+/// A port below the range that the kernel hands out, so that it stays free across a restart.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    loop {
+        let offset = std::process::id() % 40 * 200 + TAKEN.fetch_add(1, Ordering::Relaxed);
+        let port = 22_000 + offset as u16;
+        if TcpListener::bind(loopback(port)).is_ok() {
+            return port;
+        }
+    }
+}
+
+pub fn loopback(port: u16) -> SocketAddr {
+    SocketAddr::from(([127, 0, 0, 1], port))
+}
+
+#[track_caller]
+pub fn wait_for_port(port: u16) {
+    wait_until(&format!("port {port} is open"), || TcpStream::connect(loopback(port)).is_ok());
+}
+
+/// `line` is split at white space, with no quoting.
+pub fn command(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
+/// The output of a command that must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command, stdin: &str) -> String {
+    let ran = finish(command, stdin.as_bytes());
+    assert_eq!(ran.code, 0, "{command:?}:\n{}", ran.output());
+    ran.stdout
+}
+
+/// HTTP/1.0, so that the reply is not chunked. `headers` are whole lines.
+#[track_caller]
+pub fn http(port: u16, method: &str, path: &str, headers: &str, body: &str) -> Reply {
+    let length = body.len();
+    let request = format!("{method} {path} HTTP/1.0\r\n{headers}Content-Length: {length}\r\n\r\n");
+    exchange(loopback(port), (request + body).as_bytes()).unwrap()
+}
+
+pub fn in_repository(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}

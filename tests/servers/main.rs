@@ -1,0 +1,23 @@
+//! The built binary beside real servers and outside test sets. `.ci/servers` installs what these
+//! tests need and runs them. Every server listens on loopback only.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
+
+mod admin_page;
+mod consul;
+mod etcd;
+mod grpc;
+mod haproxy;
+mod memcached;
+mod monitoring;
+mod outside;
+mod php_fpm;
+mod postgres;
+mod rabbitmq;
+mod redis;
+mod smtp;
+mod vault;
+mod zookeeper;
