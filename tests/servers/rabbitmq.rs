@@ -19,6 +19,11 @@ fn a_memory_alarm_is_unready() {
         ("RABBITMQ_LOG_BASE", format!("{folder}/log")),
         ("RABBITMQ_MNESIA_BASE", format!("{folder}/data")),
         ("RABBITMQ_NODENAME", "rabbit@localhost".into()),
+        // The syslog client opens a socket during start-up, even though it is unused.
+        (
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS",
+            "-syslog protocol {rfc3164,udp,[{ip,{127,0,0,1}}]}".into(),
+        ),
     ];
     let erlang = |line: &str| {
         let mut command = command(line);
