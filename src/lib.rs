@@ -18,6 +18,7 @@ pub mod probe;
 pub mod route;
 pub mod rules;
 pub mod server;
+pub mod socket;
 pub mod source;
 pub mod sys;
 pub mod text;

@@ -38,7 +38,7 @@ impl Observation {
         let Some(label) = self.charset() else {
             return Ok(UTF_8.decode(body).0);
         };
-        if let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) {
+        if let Some(encoding) = Encoding::for_label_no_replacement(label) {
             return Ok(encoding.decode(body).0);
         }
         // Apps declare such things as `utf8mb4`. Real UTF-32 or EBCDIC must not pass a `not`.
@@ -48,11 +48,15 @@ impl Observation {
         }
     }
 
-    fn charset(&self) -> Option<String> {
-        let header = self.headers.get(CONTENT_TYPE)?.to_str().ok()?;
-        let (_, parameters) = header.split_once(';')?;
-        let media: mime::Mime = format!("a/b;{parameters}").parse().ok()?;
-        Some(media.get_param(mime::CHARSET)?.as_str().into())
+    /// MIME parsers refuse a whole header over one sloppy parameter, and apps send those.
+    fn charset(&self) -> Option<&[u8]> {
+        let parameters =
+            self.headers.get(CONTENT_TYPE)?.as_bytes().split(|byte| b";,".contains(byte));
+        parameters.skip(1).find_map(|parameter| {
+            let mut words =
+                parameter.split(|byte| b"=\"' \t".contains(byte)).filter(|word| !word.is_empty());
+            words.next().filter(|name| name.eq_ignore_ascii_case(b"charset")).and(words.next())
+        })
     }
 }
 

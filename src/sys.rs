@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use socket2::Socket;
-use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use tokio::io::{Interest, ReadBuf};
 use tokio::sync::Notify;
 
 static MEMORY_FREED: Notify = Notify::const_new();
@@ -45,6 +45,18 @@ pub async fn release_memory_when_asked() {
 pub fn register(socket: Arc<Socket>, interest: Interest) -> io::Result<AsyncFd<Arc<Socket>>> {
     // SAFETY: a `Socket` owns its descriptor, and the `Arc` keeps it open and unchanged.
     Ok(unsafe { AsyncFd::register_with_interest(socket, interest) }?)
+}
+
+/// Reads into `buf` without clearing it first. Returns how many bytes came.
+pub fn receive(socket: &Socket, buf: &mut ReadBuf) -> io::Result<usize> {
+    // SAFETY: `recv` only writes to the buffer, and has initialised as many bytes as it reports.
+    let received = unsafe {
+        let received = socket.recv(buf.unfilled_mut())?;
+        buf.assume_init(received);
+        received
+    };
+    buf.advance(received);
+    Ok(received)
 }
 
 /// Has the kernel keep a connection until its request has arrived, which saves a wake-up.

@@ -18,11 +18,13 @@ impl Secrets {
     const MIN_WHOLE: usize = 4;
     const MIN_PART: usize = 6;
 
-    /// Adds `secret` and its parts, such as the token in `Bearer TOKEN` or `key=TOKEN`.
+    /// Adds `secret` and its parts: the token in `Bearer TOKEN` or `key=TOKEN`, and the runs of
+    /// letters and digits that stay the same when an app echoes it escaped.
     pub fn add(&mut self, secret: &str) {
-        let is_separator = |c: char| c.is_whitespace() || "&=;,\"'".contains(c);
-        let parts = secret.split(is_separator);
-        let parts = parts.filter(|part| part.len() >= Self::MIN_PART && *part != secret);
+        let words = secret.split(|c: char| c.is_whitespace() || "&=;,\"'".contains(c));
+        let runs = secret.split(|c: char| !c.is_ascii_alphanumeric());
+        let parts =
+            words.chain(runs).filter(|part| part.len() >= Self::MIN_PART && *part != secret);
         self.0.extend(parts.map(String::from));
         if secret.trim().len() >= Self::MIN_WHOLE {
             self.0.push(secret.trim().into());

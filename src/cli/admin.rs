@@ -3,20 +3,21 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use http::Method;
+use http::{HeaderMap, HeaderValue, Method};
 use serde::de::DeserializeOwned;
 
 use super::config_args::ConfigFile;
 use super::{Error, output};
 use crate::config::{self, load::ConfigText};
-use crate::observation::FetchError;
+use crate::observation::Observation;
 use crate::server::admin::ADMIN_HEADER;
-use crate::source::plain_client;
+use crate::source::call_plainly;
 use crate::yaml::{self, Dialect, Node};
 
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The sidecar's admin port, instead of the config's
     #[arg(long, value_name = "ADDRESS", env = "PROBESHIM_ADMIN", value_parser = config::parse_admin)]
@@ -25,7 +26,6 @@ pub struct Args {
 
 pub struct Admin {
     address: SocketAddr,
-    client: reqwest::Client,
 }
 
 impl Admin {
@@ -36,10 +36,7 @@ impl Admin {
             (None, Some(_)) => file.read().map(|_| config::DEFAULT_ADMIN)?,
             (None, None) => config::DEFAULT_ADMIN,
         };
-        Ok(Self {
-            address,
-            client: plain_client().map_err(|error| Error::Failed(error.to_string()))?,
-        })
+        Ok(Self { address })
     }
 
     pub async fn call(
@@ -48,25 +45,20 @@ impl Admin {
         path: &str,
         patience: Duration,
     ) -> Result<Vec<u8>, Error> {
-        let request = self.client.request(method, format!("http://{}{path}", self.address));
-        let answer = async {
-            request
-                .header(ADMIN_HEADER, "1")
-                .timeout(patience)
-                .send()
-                .await?
-                .error_for_status()?
-                .bytes()
+        let headers = HeaderMap::from_iter([(ADMIN_HEADER, HeaderValue::from_static("1"))]);
+        let why =
+            match tokio::time::timeout(patience, call_plainly(self.address, method, path, headers))
                 .await
-        };
-        let unreachable = |error| {
-            Error::Failed(format!(
-                "no answer from a sidecar's admin port at {}: {}",
-                self.address,
-                FetchError::from(error)
-            ))
-        };
-        answer.await.map(Vec::from).map_err(unreachable)
+            {
+                Ok(Ok(Observation { status: Some(200), body: Some(body), .. })) => return Ok(body),
+                Ok(Ok(answer)) => format!("status {}", answer.status.unwrap_or_default()),
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "timed out".into(),
+            };
+        Err(Error::Failed(format!(
+            "no answer from a sidecar's admin port at {}: {why}",
+            self.address
+        )))
     }
 
     pub async fn json<T: DeserializeOwned>(

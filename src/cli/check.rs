@@ -23,6 +23,7 @@ const SHOWN_LINES: usize = 20;
 const SHOWN_CHARACTERS: usize = 2000;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The probe whose verdict is the exit status
     #[arg(long, value_enum, default_value = "ready")]

@@ -98,6 +98,7 @@ impl Context<'_> {
                 .map(examples)
                 .transpose()?
                 .unwrap_or_default(),
+            weight: self.patterns.take_weight(),
             source,
             definition: definition.clone(),
         };

@@ -59,7 +59,7 @@ impl Example {
                 Err(FetchErrorKind::TooLarge.because("over maxBody"))
             }
             SourceKind::Tcp(tcp)
-                if tcp.until.as_ref().is_some_and(|until| {
+                if tcp.until.as_ref().is_some_and(|(until, _)| {
                     !until.is_match(given.body.as_deref().unwrap_or_default())
                 }) =>
             {

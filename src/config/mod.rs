@@ -25,6 +25,7 @@ pub use field::parse_duration;
 pub use root::{DEFAULT_ADMIN, parse, parse_admin, parse_listen};
 use source::Source;
 
+use crate::rules::pattern::Weight;
 use crate::rules::{RuleSet, json};
 use crate::verdict::Probe;
 use crate::yaml::Node;
@@ -74,6 +75,8 @@ pub struct Check {
     pub interval: Duration,
     pub fail_after: Duration,
     pub rules: RuleSet,
+    /// Of the regexes in `rules`.
+    pub weight: Weight,
     pub examples: Vec<Example>,
     /// The check as written, with its recipe applied and without its tests.
     definition: Node,

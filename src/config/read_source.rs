@@ -196,7 +196,7 @@ impl SourceReader<'_, '_> {
         Ok(Tcp {
             address: self.address(target)?,
             send: send.filter(|text| !text.is_empty()),
-            until,
+            until: until.map(|regex| (regex, self.context.patterns.take_weight())),
             tls: self.tls()?,
         })
     }
@@ -242,7 +242,11 @@ impl SourceReader<'_, '_> {
             return Ok(headers);
         };
         for (name, field) in map.entries()? {
-            let name: HeaderName = name.parse().map_err(|_| field.problem("not a header name"))?;
+            let name: HeaderName = name.parse().map_err(|_| {
+                // The key may be a whole `Name:secret`, so it is left out.
+                map.holding(field.node)
+                    .problem("not a header name; is the space after its colon missing?")
+            })?;
             let text = self.hiding_variables(&field)?.text;
             // Secrets often end in a newline, which is no part of them.
             let text = text.trim_ascii();

@@ -8,7 +8,7 @@ use super::field::{Field, Read};
 use super::{Check, Config, Context, Drain, Env, Problem};
 use crate::route::Route;
 use crate::verdict::Probe;
-use crate::yaml::{self, Dialect};
+use crate::yaml::{self, Dialect, YamlError};
 
 const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V6(Ipv6Addr::UNSPECIFIED), 18503);
 pub const DEFAULT_ADMIN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 18504);
@@ -18,9 +18,8 @@ const MAX_PROBLEMS: usize = 20;
 
 /// Returns the first problem of each broken check.
 pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
-    let root = yaml::read(text, Dialect::Config).map_err(|error| {
-        vec![Problem { line: error.line, key: String::new(), message: error.message }]
-    })?;
+    let root =
+        yaml::read(text, Dialect::Config).map_err(|error| vec![syntax_problem(text, error)])?;
     let root = Field::root(&root);
     let mut config = settings(&root).map_err(|problem| vec![problem])?;
     let mut context = Context {
@@ -36,10 +35,39 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
             checks.problem("no check has a ready list, so readiness would test nothing"),
         ]);
     }
+    let too_long = root
+        .get("drain")
+        .and_then(|drain| drain.get("delay"))
+        .filter(|_| config.drain.delay > config.drain.timeout);
+    context.warnings.extend(
+        too_long.map(|delay| {
+            delay.problem("is longer than drain.timeout, which ends every drain first")
+        }),
+    );
     config.variables = context.variables;
     config.warnings = context.warnings;
     config.pattern_memory = context.patterns.memory();
     Ok(config)
+}
+
+fn syntax_problem(text: &str, YamlError { line, message }: YamlError) -> Problem {
+    let (line, message) = match text.lines().nth(line.saturating_sub(1)) {
+        _ if message.contains("more than one document") => {
+            let mut lines = text
+                .lines()
+                .enumerate()
+                .skip_while(|(_, line)| line.is_empty() || line.starts_with(['#', '-']));
+            let second = lines
+                .find(|(_, line)| line.starts_with("---"))
+                .map_or(line, |(index, _)| index + 1);
+            (second, "a config is one YAML document, but another starts here".into())
+        }
+        Some(written) if written.trim_start_matches(' ').starts_with('\t') => {
+            (line, "YAML is indented with spaces, not tabs".into())
+        }
+        _ => (line, message),
+    };
+    Problem { line, key: String::new(), message }
 }
 
 impl Context<'_> {

@@ -5,6 +5,8 @@ use std::fmt;
 use http::{HeaderMap, Method};
 use url::Url;
 
+use crate::rules::pattern::Weight;
+
 pub const SOURCE_KEYS: [&str; 5] = ["http", "tcp", "grpc", "file", "kubernetes"];
 
 pub struct Source {
@@ -39,7 +41,7 @@ pub struct Http {
 pub struct Tcp {
     pub address: Address,
     pub send: Option<String>,
-    pub until: Option<regex::bytes::Regex>,
+    pub until: Option<(regex::bytes::Regex, Weight)>,
     pub tls: Option<Tls>,
 }
 

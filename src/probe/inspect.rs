@@ -9,7 +9,7 @@ use crate::source::Fetcher;
 use crate::sys;
 use crate::verdict::Verdicts;
 
-/// A body up to this size is judged on the serving thread, which is cheaper than a hand-over.
+/// A body up to this size leaves no memory worth giving back.
 const SMALL_BODY: usize = 16 << 10;
 /// A check whose rules once took longer than this is always handed over.
 const QUICK: Duration = Duration::from_millis(5);
@@ -58,11 +58,12 @@ impl Inspector {
         observation: Observation,
         started: Instant,
     ) -> Result<(Verdicts, Observation), FetchError> {
-        let is_small = observation.size() <= SMALL_BODY;
+        // Quick work stays on the serving thread, which is cheaper than handing it over.
+        let is_quick = self.check.weight.is_quick_on(observation.size());
         let check = self.check.clone();
         let judge =
             move || Ok((check.rules.judge(Ok(&observation), SystemTime::now()), observation));
-        if is_small && !self.has_slow_rules {
+        if is_quick && !self.has_slow_rules {
             let before = Instant::now();
             let judged = judge();
             self.has_slow_rules = before.elapsed() > QUICK;

@@ -69,7 +69,8 @@ fn is_newer(value: &Value, limit: Duration, now: SystemTime) -> Option<bool> {
         Some(millis) if millis >= SMALLEST_MILLISECONDS => millis / 1000.0,
         Some(seconds) => seconds,
         None => {
-            let time = chrono::DateTime::parse_from_rfc3339(value.as_text()?).ok()?;
+            // RFC 3339, and also the `+0000` that Java writes.
+            let time: chrono::DateTime<chrono::FixedOffset> = value.as_text()?.parse().ok()?;
             time.timestamp_millis() as f64 / 1000.0
         }
     };

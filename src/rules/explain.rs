@@ -1,5 +1,9 @@
 //! Puts outcomes into words.
 
+use std::time::UNIX_EPOCH;
+
+use chrono::DateTime;
+
 use super::evaluate::{Evaluator, Outcome, Seen};
 use super::truth::Truth;
 use super::value::ValueKind;
@@ -83,11 +87,11 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
                 }
             }
             Seen::Modified(time) => {
-                let time = chrono::DateTime::<chrono::Utc>::from(*time);
-                format!(
-                    "a file modified at {}",
-                    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
-                )
+                let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+                match i64::try_from(seconds).ok().and_then(DateTime::from_timestamp_secs) {
+                    Some(time) => format!("a file modified at {time:?}"),
+                    None => "a file modified in the far future".into(),
+                }
             }
             Seen::Nothing => "no such value".into(),
             Seen::Note(note) => (*note).into(),

@@ -3,7 +3,7 @@
 use regex::{Regex, RegexBuilder, bytes};
 
 /// Compiled sizes to try in turn. The regex crate reports no size, only whether a limit held.
-const SIZE_STEPS: [usize; 3] = [64 << 10, 1 << 20, 8 << 20];
+const SIZE_STEPS: [usize; 4] = [8 << 10, 64 << 10, 1 << 20, 8 << 20];
 const MIN_SEARCH_CACHE: usize = 512 << 10;
 const MAX_LARGE_PATTERNS: usize = 64 << 20;
 const MAX_PATTERN_LENGTH: usize = 32 << 10;
@@ -12,12 +12,29 @@ const MAX_PATTERN_LENGTH: usize = 32 << 10;
 pub struct Patterns {
     large: usize,
     memory: usize,
+    weight: usize,
+}
+
+/// The compiled size of some patterns. A search takes at worst this times the text's length.
+#[derive(Clone, Copy, Default)]
+pub struct Weight(usize);
+
+impl Weight {
+    /// Whether the worst case on `length` bytes is short enough for the serving thread.
+    pub fn is_quick_on(self, length: usize) -> bool {
+        length <= 16 << 10 && self.0.saturating_mul(length) <= 1 << 27
+    }
 }
 
 impl Patterns {
     /// An upper bound on the bytes that the patterns so far can hold, search caches included.
     pub fn memory(&self) -> usize {
         self.memory
+    }
+
+    /// The weight of the patterns compiled since the last call.
+    pub fn take_weight(&mut self) -> Weight {
+        Weight(std::mem::take(&mut self.weight))
     }
 
     pub fn text(&mut self, pattern: &str, ignore_case: bool) -> Result<Regex, String> {
@@ -45,7 +62,7 @@ impl Patterns {
             return Err("the regex is too large: over 32KiB".into());
         }
         for (step, size) in SIZE_STEPS.into_iter().enumerate() {
-            self.large += if step > 0 { size } else { 0 };
+            self.large += if step > 1 { size } else { 0 };
             if self.large > MAX_LARGE_PATTERNS {
                 return Err(
                     "the config's regexes are too large together: over 64MiB compiled".into()
@@ -56,6 +73,7 @@ impl Patterns {
                 Ok(regex) => {
                     // A forward and a reverse automaton, each with a cache.
                     self.memory += 2 * (size + cache);
+                    self.weight += size;
                     return Ok(regex);
                 }
                 Err(regex::Error::CompiledTooBig(_)) => {}

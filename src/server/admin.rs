@@ -11,7 +11,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, X_CONTENT_TYPE_OPTIONS};
 use http::uri::Authority;
-use http::{HeaderValue, Method, Request, StatusCode, Uri};
+use http::{HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use hyper::body::Incoming;
 use tokio::sync::Semaphore;
 use tower::ServiceExt;
@@ -22,7 +22,7 @@ use crate::probe::status::{DrainStatus, Status};
 use crate::probe::{Cause, Sidecar};
 
 /// A web page cannot send this header to another origin, and a stray request does not.
-pub const ADMIN_HEADER: &str = "Probeshim-Admin";
+pub const ADMIN_HEADER: HeaderName = HeaderName::from_static("probeshim-admin");
 pub const MAX_CONNECTIONS: usize = 32;
 
 pub struct AdminPort(Router);
@@ -38,6 +38,10 @@ impl AdminPort {
 }
 
 impl Handler for AdminPort {
+    fn is_held(&self, request: &Request<Incoming>) -> bool {
+        request.method() == Method::POST
+    }
+
     async fn handle(&self, request: Request<Incoming>, _: IpAddr) -> Response {
         let changes_state = matches!(*request.method(), Method::POST | Method::DELETE);
         let mut response = if !request.headers().get(HOST).is_none_or(is_local_name) {

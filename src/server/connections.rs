@@ -11,7 +11,11 @@ use crate::counters::EVICTED_CONNECTIONS;
 use crate::sys;
 
 /// A connection this young may be a probe whose request is on its way.
-const MIN_IDLE: Duration = Duration::from_millis(20);
+const MIN_AGE: Duration = Duration::from_millis(20);
+/// Past this, callers that wait for a slow check are cut too, so that other probes get in.
+const LONGEST_WAIT: Duration = Duration::from_millis(600);
+/// Congestion is forgotten after this long with room to spare.
+const CALM: Duration = Duration::from_secs(1);
 /// More than probes and balancers keep open.
 const CROWD: usize = 16;
 
@@ -22,8 +26,24 @@ pub struct Connections {
 
 struct Connection {
     task: Option<AbortHandle>,
-    /// `None` while a request is being answered. Such a connection is never evicted.
-    idle_since: Option<Instant>,
+    used_as: Use,
+    since: Instant,
+}
+
+/// In the order of eviction.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    Idle,
+    Answering,
+    /// Never evicted.
+    Held,
+}
+
+/// How long new callers have lately been kept waiting.
+#[derive(Default)]
+pub struct Congestion {
+    waited: Duration,
+    last_full: Option<Instant>,
 }
 
 /// One connection's place in the table, given up on drop.
@@ -38,16 +58,24 @@ impl Connections {
     }
 
     /// Returns once another connection fits.
-    pub async fn make_room(&self) {
+    pub async fn make_room(&self, congestion: &mut Congestion) {
         while self.open.lock().len() >= self.capacity {
-            match self.take_longest_idle() {
+            let now = Instant::now();
+            if congestion.last_full.replace(now).is_none_or(|last| now - last > CALM) {
+                congestion.waited = Duration::ZERO;
+            }
+            let may_cut = if congestion.waited < LONGEST_WAIT { Use::Idle } else { Use::Answering };
+            match self.take_oldest(may_cut) {
                 Some(task) => {
                     task.abort();
                     EVICTED_CONNECTIONS.add_one();
                     // Its socket closes when the runtime next gets to it.
                     tokio::task::yield_now().await;
                 }
-                None => tokio::time::sleep(Duration::from_millis(2)).await,
+                None => {
+                    tokio::time::sleep(Duration::from_millis(2)).await;
+                    congestion.waited += now.elapsed();
+                }
             }
         }
     }
@@ -58,25 +86,29 @@ impl Connections {
         id: u64,
         serve: impl FnOnce(Slot) -> F,
     ) {
-        self.open.lock().insert(id, Connection { task: None, idle_since: Some(Instant::now()) });
+        self.open
+            .lock()
+            .insert(id, Connection { task: None, used_as: Use::Idle, since: Instant::now() });
         let task = tokio::spawn(serve(Slot { connections: self.clone(), id }));
         if let Some(connection) = self.open.lock().get_mut(&id) {
             connection.task = Some(task.abort_handle());
         }
     }
 
-    fn take_longest_idle(&self) -> Option<AbortHandle> {
+    fn take_oldest(&self, may_cut: Use) -> Option<AbortHandle> {
         let mut open = self.open.lock();
-        let (since, id) =
-            open.iter().filter_map(|(id, connection)| Some((connection.idle_since?, *id))).min()?;
-        (since.elapsed() >= MIN_IDLE).then(|| open.remove(&id))??.task
+        let now = Instant::now();
+        let evictable =
+            open.iter().filter(|(_, it)| it.used_as <= may_cut && now - it.since >= MIN_AGE);
+        let (&id, _) = evictable.min_by_key(|(_, it)| (it.used_as, it.since))?;
+        open.remove(&id)?.task
     }
 }
 
 impl Slot {
-    pub fn set_busy(&self, is_busy: bool) {
+    pub fn set(&self, used_as: Use) {
         if let Some(connection) = self.connections.open.lock().get_mut(&self.id) {
-            connection.idle_since = (!is_busy).then(Instant::now);
+            (connection.used_as, connection.since) = (used_as, Instant::now());
         }
     }
 }

@@ -18,7 +18,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use super::connections::{Connections, Slot};
+use super::connections::{Congestion, Connections, Slot, Use};
 use super::stream::Stream;
 
 const BACKLOG: i32 = 4096;
@@ -28,6 +28,9 @@ const MAX_HEAD: usize = 16 << 10;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 pub trait Handler: Send + Sync + 'static {
+    /// Whether the request waits by design, and must never be cut.
+    fn is_held(&self, request: &Request<Incoming>) -> bool;
+
     fn handle(
         &self,
         request: Request<Incoming>,
@@ -60,13 +63,14 @@ impl Listener {
     pub async fn serve(self, handler: impl Handler, max_connections: usize) {
         let handler = Arc::new(handler);
         let connections = Connections::new(max_connections);
+        let mut congestion = Congestion::default();
         for id in 0.. {
             match self.0.async_io(Interest::READABLE, |listener| accept(listener)).await {
                 Ok((socket, peer)) => {
                     let peer = peer
                         .as_socket()
                         .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
-                    connections.make_room().await;
+                    connections.make_room(&mut congestion).await;
                     connections.spawn(id, |slot| converse(socket, peer, handler.clone(), slot));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -79,17 +83,16 @@ impl Listener {
 }
 
 async fn converse(socket: Socket, peer: IpAddr, handler: Arc<impl Handler>, slot: Slot) {
-    let closes_next = Arc::new(AtomicBool::new(false));
-    let stream = TokioIo::new(Stream::new(socket, closes_next.clone()));
-    let (handler, slot, closes_next) = (&*handler, &slot, &*closes_next);
+    let (handler, slot, closes_next) = (&*handler, &slot, &AtomicBool::new(false));
+    let stream = TokioIo::new(Stream::new(socket, closes_next));
     let respond = |request: Request<Incoming>| async move {
         let closes = match request.headers().get(CONNECTION) {
             Some(value) => value.as_bytes().eq_ignore_ascii_case(b"close"),
             None => request.version() == Version::HTTP_10,
         };
-        slot.set_busy(true);
+        slot.set(if handler.is_held(&request) { Use::Held } else { Use::Answering });
         let mut response = handler.handle(request, peer).await;
-        slot.set_busy(false);
+        slot.set(Use::Idle);
         if closes {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             closes_next.store(true, Ordering::Relaxed);

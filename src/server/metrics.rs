@@ -124,7 +124,7 @@ fn process(page: &mut Page, status: &Status) {
     page.family("dropped_total", "counter", "Things given up on to keep probes answered.")
         .sample(r#"{what="log_line"}"#, DROPPED_LOG_LINES.get())
         .sample(r#"{what="event"}"#, DROPPED_EVENTS.get())
-        .sample(r#"{what="idle_connection"}"#, EVICTED_CONNECTIONS.get());
+        .sample(r#"{what="connection"}"#, EVICTED_CONNECTIONS.get());
     page.family("build_info", "gauge", "Always 1.")
         .sample(format_args!(r#"{{version="{}"}}"#, status.version), 1);
 }

@@ -26,6 +26,10 @@ pub struct ProbePort {
 }
 
 impl Handler for ProbePort {
+    fn is_held(&self, request: &Request<Incoming>) -> bool {
+        Route::built_in(request.uri().path()) == Some(Route::Drained)
+    }
+
     async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
         let running = self.sidecar.running();
         let path = request.uri().path();

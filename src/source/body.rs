@@ -3,10 +3,13 @@
 use std::io::{self, Write};
 
 use flate2::write::MultiGzDecoder;
-use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
+use http::response::Parts;
+use http::{HeaderMap, Response};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Bytes, Incoming};
 
-use super::Fetched;
+use super::{Fetched, broken};
 use crate::observation::{FetchError, FetchErrorKind, Observation};
 use crate::text;
 
@@ -14,38 +17,40 @@ pub fn too_large(limit: usize) -> FetchError {
     FetchErrorKind::TooLarge.because(format!("over maxBody, which is {}", text::size(limit)))
 }
 
-pub async fn observe(mut response: reqwest::Response, limit: usize) -> Fetched {
-    let headers = std::mem::take(response.headers_mut());
-    let status = Some(response.status().as_u16());
-    let body = match response.content_length() {
+pub async fn observe(response: Response<Incoming>, limit: usize) -> Fetched {
+    let (Parts { status, headers, .. }, mut incoming) = response.into_parts();
+    let body = match incoming.size_hint().exact() {
         // An answer to HEAD names a coding for a body that it does not have.
         Some(0) => Vec::new(),
-        _ if is_gzip(&headers)? => gunzip(response, limit).await?,
+        _ if is_gzip(&headers)? => Box::pin(gunzip(incoming, limit)).await?,
         Some(length) if length > limit as u64 => return Err(too_large(limit)),
         length => {
             let mut body =
                 Capped { bytes: Vec::with_capacity(length.unwrap_or(0) as usize), limit };
-            while let Some(chunk) = response.chunk().await? {
+            while let Some(chunk) = next_chunk(&mut incoming).await? {
                 body.write_all(&chunk).map_err(|_| too_large(limit))?;
             }
             body.bytes
         }
     };
-    Ok(Observation { status, headers, ..Observation::of_body(body) })
+    Ok(Observation { status: Some(status.as_u16()), headers, ..Observation::of_body(body) })
 }
 
-async fn gunzip(mut response: reqwest::Response, limit: usize) -> Fetched<Vec<u8>> {
+async fn next_chunk(incoming: &mut Incoming) -> Fetched<Option<Bytes>> {
+    // Other probes share this thread.
+    tokio::task::consume_budget().await;
+    let frame = incoming.frame().await.transpose().map_err(broken)?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+async fn gunzip(mut incoming: Incoming, limit: usize) -> Fetched<Vec<u8>> {
     let refuse = |error: io::Error| match error.kind() {
         io::ErrorKind::FileTooLarge => too_large(limit),
         _ => FetchErrorKind::Encoding.because(format!("bad gzip: {error}")),
     };
     let mut decoder = MultiGzDecoder::new(Capped { bytes: Vec::new(), limit });
-    while let Some(chunk) = response.chunk().await? {
-        for part in chunk.chunks(16 << 10) {
-            decoder.write_all(part).map_err(refuse)?;
-            // Other probes share this thread.
-            tokio::task::consume_budget().await;
-        }
+    while let Some(chunk) = next_chunk(&mut incoming).await? {
+        decoder.write_all(&chunk).map_err(refuse)?;
     }
     Ok(decoder.finish().map_err(refuse)?.bytes)
 }

@@ -5,7 +5,7 @@ use std::io;
 
 use crate::observation::{FetchError, FetchErrorKind};
 
-/// Keeps only the innermost message: the outer ones repeat the URL, which may hold secrets.
+/// Keeps only the innermost message, which is the one that names the cause.
 pub fn explain(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
     let mut cause = error;
     loop {
@@ -25,10 +25,6 @@ pub fn explain(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> Fetc
     }
 }
 
-impl From<reqwest::Error> for FetchError {
-    fn from(error: reqwest::Error) -> Self {
-        let kind =
-            if error.is_connect() { FetchErrorKind::Connect } else { FetchErrorKind::Protocol };
-        explain(&error.without_url(), kind)
-    }
+pub fn broken(error: impl Error + 'static) -> FetchError {
+    explain(&error, FetchErrorKind::Protocol)
 }

@@ -1,18 +1,19 @@
 //! The `grpc` source: one call of `grpc.health.v1.Health/Check`.
 
-use http::header::{CONTENT_TYPE, TE};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use http_body_util::{BodyExt, Limited};
+use http::header::{CONTENT_TYPE, TE, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use hyper::body::Bytes;
 use percent_encoding::percent_decode;
 use prost::Message;
-use url::Url;
 
-use super::client::{Target, Transport};
-use super::{Fetched, explain};
+use super::http::AGENT;
+use super::transport::{Protocol, Target, Transport, drive};
+use super::{Fetched, broken};
 use crate::config::source::Grpc;
-use crate::observation::{FetchErrorKind, Observation};
+use crate::observation::{FetchError, FetchErrorKind, Observation};
 
-const MAX_REPLY: usize = 64 << 10;
+/// Below HTTP/2's first window, so that no more of it has to be granted.
+const MAX_REPLY: usize = 32 << 10;
 
 #[derive(Message)]
 struct HealthCheckRequest {
@@ -27,28 +28,18 @@ struct HealthCheckResponse {
 }
 
 pub async fn fetch(grpc: &Grpc, transport: &mut Transport) -> Fetched {
-    let scheme = if grpc.tls.is_some() { "https" } else { "http" };
-    let url = Url::parse(&format!("{scheme}://{}/grpc.health.v1.Health/Check", grpc.address));
-    let url = url.map_err(|error| FetchErrorKind::Connect.because(error))?;
-    let target = Target { url: &url, tls: grpc.tls.as_ref(), socket: None, http2: true };
-    let mut request = target.request(Method::POST, &grpc.headers);
-    request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-    request.headers_mut().insert(TE, HeaderValue::from_static("trailers"));
-    let message = HealthCheckRequest { service: grpc.service.clone() }.encode_to_vec();
-    *request.body_mut() =
-        Some([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat().into());
-
-    let response = transport.client(&target).await?.execute(request).await?;
-    let (head, body) = http::Response::from(response).into_parts();
-    if head.status != StatusCode::OK {
-        return Err(FetchErrorKind::Protocol
-            .because(format!("HTTP status {}, which gRPC never sends", head.status)));
-    }
-    let body = Limited::new(body, MAX_REPLY).collect().await;
-    let body = body.map_err(|error| explain(&*error, FetchErrorKind::Protocol))?;
-    // A call that fails at once has its status in the headers.
-    require_ok(body.trailers().unwrap_or(&head.headers))?;
-    match serving_status(&body.to_bytes()) {
+    let target = Target {
+        address: &grpc.address,
+        socket: None,
+        tls: grpc.tls.as_ref(),
+        protocol: Protocol::Http2,
+    };
+    let stream = transport.connect(&target).await?;
+    let mut builder = h2::client::Builder::new();
+    let handshake =
+        builder.enable_push(false).max_header_list_size(MAX_REPLY as u32).handshake(stream);
+    let (sender, connection) = handshake.await.map_err(failed)?;
+    match serving_status(&drive(connection, call(grpc, sender)).await?) {
         Some(1) => Ok(Observation::of_body(Vec::new())),
         Some(status) => {
             let name = match status {
@@ -60,6 +51,44 @@ pub async fn fetch(grpc: &Grpc, transport: &mut Transport) -> Fetched {
         }
         None => Err(FetchErrorKind::Protocol.because("not one uncompressed health check response")),
     }
+}
+
+/// The response's body, if the call succeeded.
+async fn call(grpc: &Grpc, sender: h2::client::SendRequest<Bytes>) -> Fetched<Vec<u8>> {
+    let scheme = if grpc.tls.is_some() { "https" } else { "http" };
+    let uri = format!("{scheme}://{}/grpc.health.v1.Health/Check", grpc.address);
+    let mut request = Request::post(uri).body(()).map_err(broken)?;
+    let headers = request.headers_mut();
+    headers.clone_from(&grpc.headers);
+    headers.entry(USER_AGENT).or_insert(AGENT);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    headers.insert(TE, HeaderValue::from_static("trailers"));
+    let message = HealthCheckRequest { service: grpc.service.clone() }.encode_to_vec();
+    let frame = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
+
+    let mut sender = sender.ready().await.map_err(failed)?;
+    let (response, mut upload) = sender.send_request(request, false).map_err(failed)?;
+    upload.send_data(frame.into(), true).map_err(failed)?;
+    let (head, mut download) = response.await.map_err(failed)?.into_parts();
+    if head.status != StatusCode::OK {
+        return Err(FetchErrorKind::Protocol
+            .because(format!("HTTP status {}, which gRPC never sends", head.status)));
+    }
+    let mut body = Vec::new();
+    while let Some(data) = download.data().await {
+        body.extend(data.map_err(failed)?);
+        if body.len() > MAX_REPLY {
+            return Err(FetchErrorKind::TooLarge.because("far more than a health check response"));
+        }
+    }
+    // A call that fails at once has its status in the headers.
+    require_ok(&download.trailers().await.map_err(failed)?.unwrap_or(head.headers))?;
+    Ok(body)
+}
+
+fn failed(error: h2::Error) -> FetchError {
+    FetchErrorKind::Protocol
+        .because(format!("{error}; does the port speak gRPC, and does it want tls?"))
 }
 
 fn require_ok(trailers: &HeaderMap) -> Fetched<()> {

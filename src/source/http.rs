@@ -1,65 +1,142 @@
-//! The `http` source.
+//! The `http` source, and the one place where HTTP/1 requests are sent.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use http::Method;
-use http::header::{AUTHORIZATION, HOST};
-use reqwest::Request;
-use url::Url;
+use http::header::{ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, Request};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use url::{Position, Url};
 
-use super::client::{Target, Transport};
-use super::{Fetched, Worker, body, file};
-use crate::config::source::{Auth, Http, basic_auth};
+use super::transport::{Protocol, Target, Transport, drive};
+use super::{Fetched, Worker, body, broken, file};
+use crate::config::source::{Address, Auth, Http, Tls, basic_auth};
 use crate::observation::{FetchErrorKind, Observation};
 use crate::text::Secrets;
 
+pub const AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("probeshim/", env!("CARGO_PKG_VERSION")));
 /// With the default `timeout`, this still ends within the kubelet's one second.
 const ALIVE_TIMEOUT: Duration = Duration::from_millis(150);
+const MAX_HEADERS: usize = 256;
+
+/// One request. No redirect is followed, since a login page would pass.
+pub struct Call<'a> {
+    pub method: Method,
+    pub url: &'a Url,
+    pub headers: HeaderMap,
+    pub body: Option<String>,
+    pub auth: Option<&'a Auth>,
+    pub tls: Option<&'a Tls>,
+    pub socket: Option<&'a str>,
+}
 
 pub async fn fetch(http: &Http, transport: &mut Transport, limit: usize) -> Fetched {
-    let target = target(http, &http.url);
-    let mut request = target.request(http.method.clone(), &http.headers);
-    *request.body_mut() = http.body.clone().map(Into::into);
-    send(&target, request, http.auth.as_ref(), transport, limit).await
+    let call = Call {
+        method: http.method.clone(),
+        headers: http.headers.clone(),
+        body: http.body.clone(),
+        auth: http.auth.as_ref(),
+        ..Call::to_server_of(http, &http.url)
+    };
+    call.send(transport, limit).await
 }
 
 /// Whether the server answers on its `alivePath`, with any status.
-pub async fn is_alive(http: &Http, transport: &mut Transport) -> bool {
+pub async fn is_alive(http: &Http, transport: &mut Transport, limit: usize) -> bool {
     let Some(url) = &http.alive_url else {
         return false;
     };
-    let target = target(http, url);
     // No credentials: checking them may need the very dependency that hangs.
-    let host = http.headers.get(HOST).map(|host| (HOST, host.clone()));
-    let request = target.request(Method::GET, &host.into_iter().collect());
-    let answers = async { transport.client(&target).await.ok()?.execute(request).await.ok() };
-    matches!(tokio::time::timeout(ALIVE_TIMEOUT, answers).await, Ok(Some(_)))
+    let headers = http.headers.get(HOST).map(|host| (HOST, host.clone())).into_iter().collect();
+    let call = Call { headers, ..Call::to_server_of(http, url) };
+    matches!(tokio::time::timeout(ALIVE_TIMEOUT, call.send(transport, limit)).await, Ok(Ok(_)))
 }
 
-fn target<'a>(http: &'a Http, url: &'a Url) -> Target<'a> {
-    Target { url, tls: http.tls.as_ref(), socket: http.socket.as_deref(), http2: false }
-}
-
-pub async fn send(
-    target: &Target<'_>,
-    mut request: Request,
-    auth: Option<&Auth>,
-    transport: &mut Transport,
-    limit: usize,
+/// For talking to the admin port.
+pub async fn call_plainly(
+    address: SocketAddr,
+    method: Method,
+    path: &str,
+    headers: HeaderMap,
 ) -> Fetched {
-    let secrets = match auth {
-        Some(auth) => authorize(&mut request, auth, &transport.worker).await?,
-        None => Secrets::default(),
-    };
-    let response = transport.client(target).await?.execute(request).await?;
-    match body::observe(response, limit).await {
-        Ok(observation) => Ok(Observation { secrets, ..observation }),
-        Err(error) => Err(error.kind.because(secrets.show(&error.detail, 300))),
+    let url = Url::parse(&format!("http://{address}{path}"))
+        .map_err(|error| FetchErrorKind::Connect.because(error))?;
+    Call { method, headers, ..Call::get(&url) }.send(&mut Transport::default(), 1 << 30).await
+}
+
+impl<'a> Call<'a> {
+    pub fn get(url: &'a Url) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            headers: HeaderMap::new(),
+            body: None,
+            auth: None,
+            tls: None,
+            socket: None,
+        }
+    }
+
+    fn to_server_of(http: &'a Http, url: &'a Url) -> Self {
+        Self { tls: http.tls.as_ref(), socket: http.socket.as_deref(), ..Self::get(url) }
+    }
+
+    pub async fn send(mut self, transport: &mut Transport, limit: usize) -> Fetched {
+        let secrets = match self.auth {
+            Some(auth) => authorize(&mut self.headers, auth, &transport.worker).await?,
+            None => Secrets::default(),
+        };
+        let address = Address::of_url(self.url)
+            .ok_or_else(|| FetchErrorKind::Connect.because("the URL has no host"))?;
+        let target = Target {
+            address: &address,
+            socket: self.socket,
+            tls: self.tls,
+            protocol: Protocol::Http1,
+        };
+        let request = self.into_request().map_err(broken)?;
+        let stream = TokioIo::new(transport.connect(&target).await?);
+        // The kubelet accepts all of these, so an app that passed its old probe still passes.
+        let (mut sender, connection) = http1::Builder::new()
+            .title_case_headers(true)
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .allow_spaces_after_header_name_in_responses(true)
+            .max_headers(MAX_HEADERS)
+            .handshake(stream)
+            .await
+            .map_err(broken)?;
+        let exchange = async {
+            body::observe(sender.send_request(request).await.map_err(broken)?, limit).await
+        };
+        match drive(connection.without_shutdown(), exchange).await {
+            Ok(observation) => Ok(Observation { secrets, ..observation }),
+            Err(error) => Err(error.kind.because(secrets.show(&error.detail, 300))),
+        }
+    }
+
+    fn into_request(self) -> Result<Request<String>, http::Error> {
+        let Self { method, url, mut headers, body, .. } = self;
+        headers.entry(HOST).or_insert(url[Position::BeforeHost..Position::AfterPort].parse()?);
+        headers.entry(USER_AGENT).or_insert(AGENT);
+        headers.entry(ACCEPT).or_insert(const { HeaderValue::from_static("*/*") });
+        headers.entry(CONNECTION).or_insert(const { HeaderValue::from_static("close") });
+        let body = body.unwrap_or_default();
+        if !body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH) {
+            headers.insert(CONTENT_LENGTH, body.len().into());
+        }
+        let mut request = Request::builder()
+            .method(method)
+            .uri(&url[Position::BeforePath..Position::AfterQuery])
+            .body(body)?;
+        *request.headers_mut() = headers;
+        Ok(request)
     }
 }
 
 /// Reads the credential anew, so that a rotated one takes effect at once.
-async fn authorize(request: &mut Request, auth: &Auth, worker: &Worker) -> Fetched<Secrets> {
+async fn authorize(headers: &mut HeaderMap, auth: &Auth, worker: &Worker) -> Fetched<Secrets> {
     let path = auth.file().to_owned();
     let secret = worker.run(move || file::read_secret(&path)).await?;
     let header = match auth {
@@ -72,6 +149,6 @@ async fn authorize(request: &mut Request, auth: &Auth, worker: &Worker) -> Fetch
     let value = header.parse().map_err(|_| {
         FetchErrorKind::File.because(format!("{}: a token is one line of ASCII", auth.file()))
     })?;
-    request.headers_mut().entry(AUTHORIZATION).or_insert(value);
+    headers.entry(AUTHORIZATION).or_insert(value);
     Ok(secrets)
 }

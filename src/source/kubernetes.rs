@@ -10,8 +10,9 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use super::body::too_large;
-use super::client::{Target, Transport};
-use super::{Fetched, file, http::send};
+use super::http::Call;
+use super::transport::Transport;
+use super::{Fetched, file};
 use crate::config::source::{Address, Auth, Kubernetes, Tls};
 use crate::observation::{FetchErrorKind, Observation};
 
@@ -117,18 +118,17 @@ async fn call(
     limit: usize,
 ) -> Fetched {
     let tls = Tls { ca_file: Some(account_file("ca.crt")), ..Tls::default() };
-    let target = Target { url, tls: Some(&tls), socket: None, http2: false };
-    let mut request =
-        target.request(if json.is_some() { Method::POST } else { Method::GET }, headers);
-    let media = HeaderValue::from_static("application/json");
-    if let Some(json) = json {
-        request.headers_mut().insert(CONTENT_TYPE, media.clone());
-        *request.body_mut() = Some(json.into());
-    }
-    request.headers_mut().entry(ACCEPT).or_insert(media);
-    request.headers_mut().entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
     let token = Auth::Bearer { file: account_file("token") };
-    send(&target, request, Some(&token), transport, limit).await.map_err(|error| match error.kind {
+    let mut call =
+        Call { headers: headers.clone(), auth: Some(&token), tls: Some(&tls), ..Call::get(url) };
+    let media = HeaderValue::from_static("application/json");
+    if json.is_some() {
+        call.headers.insert(CONTENT_TYPE, media.clone());
+        (call.method, call.body) = (Method::POST, json);
+    }
+    call.headers.entry(ACCEPT).or_insert(media);
+    call.headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+    call.send(transport, limit).await.map_err(|error| match error.kind {
         FetchErrorKind::File => {
             error.kind.because(format!("{}; is automountServiceAccountToken false?", error.detail))
         }

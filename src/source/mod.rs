@@ -1,7 +1,6 @@
 //! Fetches one [`Observation`] from a check's source, within its deadline and size cap.
 
 mod body;
-mod client;
 mod failure;
 mod file;
 mod grpc;
@@ -10,6 +9,7 @@ pub mod kubernetes;
 mod net;
 mod tcp;
 mod tls;
+mod transport;
 mod worker;
 
 use std::sync::Arc;
@@ -18,10 +18,10 @@ use crate::config::Check;
 use crate::config::source::SourceKind;
 use crate::observation::{FetchError, FetchErrorKind, Observation};
 use crate::text;
-use client::Transport;
-pub use client::plain_client;
-pub use failure::explain;
+use failure::{broken, explain};
+pub use http::call_plainly;
 pub use net::{is_inside_pod, refuses_connections};
+use transport::Transport;
 pub use worker::Worker;
 
 type Fetched<T = Observation> = Result<T, FetchError>;
@@ -47,7 +47,10 @@ impl Fetcher {
             return fetched;
         }
         let kind = match &self.check.source.kind {
-            SourceKind::Http(http) if Box::pin(http::is_alive(http, &mut self.transport)).await => {
+            SourceKind::Http(http)
+                if Box::pin(http::is_alive(http, &mut self.transport, self.check.max_body))
+                    .await =>
+            {
                 FetchErrorKind::Slow
             }
             _ => FetchErrorKind::Timeout,

@@ -1,14 +1,21 @@
 //! Names, addresses and plain connections.
 
+use std::future::poll_fn;
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::sync::LazyLock;
-use std::{io, time::Duration};
+use std::task::Poll;
+use std::time::Duration;
 
-use tokio::net::{TcpStream, UnixStream};
+use socket2::{SockAddr, Socket, Type};
 
 use super::{Fetched, Worker, explain};
 use crate::config::source::{Address, Source, SourceKind};
 use crate::observation::FetchErrorKind;
+use crate::socket::EagerSocket;
+
+/// How long an address is tried alone, before the next one is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 /// `::1` is left out where IPv6 is off, so that a refusal is not reported as that.
 static LOCALHOST: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
@@ -16,7 +23,49 @@ static LOCALHOST: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
     std::iter::once(Ipv4Addr::LOCALHOST.into()).chain(ipv6).collect()
 });
 
-pub async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAddr>> {
+/// Who sends the first bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Opener {
+    Client,
+    Server,
+}
+
+pub async fn connect(address: &Address, opener: Opener, worker: &Worker) -> Fetched<EagerSocket> {
+    let candidates = resolve(address, worker).await?.into_iter().map(SockAddr::from);
+    connect_to_any(candidates, opener)
+        .await
+        .map_err(|error| explain(&error, FetchErrorKind::Connect))
+}
+
+pub async fn connect_unix(path: &str) -> io::Result<EagerSocket> {
+    connect_to_any([SockAddr::unix(path)?].into_iter(), Opener::Server).await
+}
+
+pub fn is_inside_pod(source: &Source) -> bool {
+    match source.address() {
+        Some(Address { host, .. }) => host == "localhost" || host.parse().is_ok_and(is_own),
+        None => !matches!(source.kind, SourceKind::Kubernetes(_)),
+    }
+}
+
+/// `None` for a source that is no server inside the pod.
+pub async fn refuses_connections(source: &Source) -> Option<bool> {
+    let attempt = async {
+        if let Some(socket) = source.socket() {
+            let error = connect_unix(socket).await.err().map(|error| error.kind());
+            return Some(matches!(
+                error,
+                Some(io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
+            ));
+        }
+        let address = source.address().filter(|_| is_inside_pod(source))?;
+        let error = connect(&address, Opener::Server, &Worker::default()).await.err();
+        Some(error.is_some_and(|error| error.kind == FetchErrorKind::Refused))
+    };
+    tokio::time::timeout(Duration::from_millis(200), attempt).await.unwrap_or(Some(false))
+}
+
+async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAddr>> {
     let port = address.port;
     if address.host == "localhost" {
         return Ok(LOCALHOST.iter().map(|ip| SocketAddr::new(*ip, port)).collect());
@@ -31,33 +80,56 @@ pub async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAd
     Ok(worker.run(lookup).await?.collect())
 }
 
-pub async fn connect(address: &Address, worker: &Worker) -> Fetched<TcpStream> {
-    let candidates = resolve(address, worker).await?;
-    TcpStream::connect(&*candidates).await.map_err(|error| explain(&error, FetchErrorKind::Connect))
-}
-
-pub fn is_inside_pod(source: &Source) -> bool {
-    match source.address() {
-        Some(Address { host, .. }) => host == "localhost" || host.parse().is_ok_and(is_own),
-        None => !matches!(source.kind, SourceKind::Kubernetes(_)),
-    }
-}
-
-/// `None` for a source that is no server inside the pod.
-pub async fn refuses_connections(source: &Source) -> Option<bool> {
-    let attempt = async {
-        if let Some(socket) = source.socket() {
-            let error = UnixStream::connect(socket).await.err().map(|error| error.kind());
-            return Some(matches!(
-                error,
-                Some(io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
-            ));
+async fn connect_to_any(
+    mut candidates: impl ExactSizeIterator<Item = SockAddr>,
+    opener: Opener,
+) -> io::Result<EagerSocket> {
+    let mut attempts = Vec::new();
+    let mut failure = None;
+    while let Some(address) = candidates.next() {
+        match new_socket(&address, opener) {
+            Ok(socket) => attempts.push((EagerSocket::new(socket, false), address)),
+            Err(error) => _ = failure.get_or_insert(error),
         }
-        let address = source.address().filter(|_| is_inside_pod(source))?;
-        let error = connect(&address, &Worker::default()).await.err();
-        Some(error.is_some_and(|error| error.kind == FetchErrorKind::Refused))
-    };
-    tokio::time::timeout(Duration::from_millis(200), attempt).await.unwrap_or(Some(false))
+        let first_to_connect = poll_fn(|cx| {
+            for at in (0..attempts.len()).rev() {
+                let (socket, address) = &mut attempts[at];
+                match socket.poll_connect(cx, address) {
+                    Poll::Ready(Ok(())) => return Poll::Ready(Some(attempts.remove(at).0)),
+                    Poll::Ready(Err(error)) => {
+                        _ = (attempts.remove(at), failure.get_or_insert(error))
+                    }
+                    Poll::Pending => {}
+                }
+            }
+            if attempts.is_empty() { Poll::Ready(None) } else { Poll::Pending }
+        });
+        let connected = match candidates.len() {
+            0 => first_to_connect.await,
+            _ => tokio::time::timeout(HEAD_START, first_to_connect).await.unwrap_or(None),
+        };
+        if let Some(socket) = connected {
+            return Ok(socket);
+        }
+    }
+    Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()))
+}
+
+#[cfg(target_os = "linux")]
+fn new_socket(address: &SockAddr, opener: Opener) -> io::Result<Socket> {
+    let socket = Socket::new(address.domain(), Type::STREAM.nonblocking(), None)?;
+    if opener == Opener::Client {
+        // The handshake's last packet then travels with the request, and the app wakes only once.
+        socket.set_tcp_quickack(false)?;
+        socket.set_tcp_nodelay(true)?;
+    }
+    Ok(socket)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn new_socket(address: &SockAddr, _: Opener) -> io::Result<Socket> {
+    let socket = Socket::new(address.domain(), Type::STREAM, None)?;
+    socket.set_nonblocking(true).map(|()| socket)
 }
 
 /// Only an address of this pod can be bound.

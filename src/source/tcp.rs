@@ -3,13 +3,12 @@
 use std::io;
 use std::time::Duration;
 
-use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio_rustls::TlsConnector;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::body::too_large;
-use super::client::Transport;
-use super::{Fetched, explain, net};
+use super::net::Opener;
+use super::transport::{Protocol, Stream, Target, Transport};
+use super::{Fetched, Worker, broken};
 use crate::config::source::Tcp;
 use crate::observation::{FetchErrorKind, Observation};
 use crate::text;
@@ -25,41 +24,38 @@ pub async fn fetch(
     limit: usize,
     has_body_rule: bool,
 ) -> Fetched {
-    let must_read = has_body_rule || tcp.send.is_some() || tcp.until.is_some();
-    let Some(tls) = &tcp.tls else {
-        let mut stream = net::connect(&tcp.address, &transport.worker).await?;
-        return converse(&mut stream, tcp, limit, must_read).await;
+    let opener = if tcp.send.is_some() { Opener::Client } else { Opener::Server };
+    let target = Target {
+        address: &tcp.address,
+        socket: None,
+        tls: tcp.tls.as_ref(),
+        protocol: Protocol::Other(opener),
     };
-    let connector = TlsConnector::from(transport.tls(tls).await?);
-    let name = ServerName::try_from(tls.server_name.as_ref().unwrap_or(&tcp.address.host).clone());
-    let name = name.map_err(|error| FetchErrorKind::Tls.because(error))?;
-    let stream = net::connect(&tcp.address, &transport.worker).await?;
-    let mut stream = Box::pin(connector.connect(name, stream))
-        .await
-        .map_err(|error| explain(&error, FetchErrorKind::Tls))?;
-    let observation = converse(&mut stream, tcp, limit, must_read).await?;
-    // Many servers log an error for a session that ends without a goodbye.
-    _ = stream.shutdown().await;
-    Ok(observation)
+    let mut stream = transport.connect(&target).await?;
+    let reply = match has_body_rule || tcp.send.is_some() || tcp.until.is_some() {
+        true => converse(&mut *stream, tcp, limit, &transport.worker).await?,
+        false => Vec::new(),
+    };
+    if tcp.tls.is_some() {
+        // Many servers log an error for a session that ends without a goodbye.
+        _ = stream.shutdown().await;
+    }
+    Ok(Observation::of_body(reply))
 }
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
-
-async fn converse(stream: &mut dyn Stream, tcp: &Tcp, limit: usize, must_read: bool) -> Fetched {
-    let broken = |error: io::Error| explain(&error, FetchErrorKind::Protocol);
+async fn converse(
+    stream: &mut dyn Stream,
+    tcp: &Tcp,
+    limit: usize,
+    worker: &Worker,
+) -> Fetched<Vec<u8>> {
     let mut reply = Vec::new();
-    if !must_read {
-        return Ok(Observation::of_body(reply));
-    }
     let send = async {
         stream.write_all(tcp.send.as_deref().unwrap_or_default().as_bytes()).await?;
         stream.flush().await
     };
     // A full server says why and hangs up at once. What it said is still there to be read.
     let sent = send.await;
-    let is_complete = |reply: &[u8]| tcp.until.as_ref().is_some_and(|until| until.is_match(reply));
     let mut searched = 0;
     loop {
         reply.reserve(4096);
@@ -75,8 +71,10 @@ async fn converse(stream: &mut dyn Stream, tcp: &Tcp, limit: usize, must_read: b
             || reply.len() <= SMALL_REPLY
             || reply.len() >= searched * 2
         {
-            if is_complete(&reply) {
-                return Ok(Observation::of_body(reply));
+            let is_complete;
+            (is_complete, reply) = search(tcp, reply, worker).await?;
+            if is_complete {
+                return Ok(reply);
             }
             searched = reply.len();
         }
@@ -94,5 +92,19 @@ async fn converse(stream: &mut dyn Stream, tcp: &Tcp, limit: usize, must_read: b
             .because(format!("the peer closed after {size}, before until matched")));
     }
     sent.map_err(broken)?;
-    Ok(Observation::of_body(reply))
+    Ok(reply)
+}
+
+/// Whether `until` matches. Hands the reply back.
+async fn search(tcp: &Tcp, reply: Vec<u8>, worker: &Worker) -> Fetched<(bool, Vec<u8>)> {
+    match &tcp.until {
+        None => Ok((false, reply)),
+        Some((until, weight)) if weight.is_quick_on(reply.len()) => {
+            Ok((until.is_match(&reply), reply))
+        }
+        Some((until, _)) => {
+            let until = until.clone();
+            worker.run(move || Ok((until.is_match(&reply), reply))).await
+        }
+    }
 }

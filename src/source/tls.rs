@@ -35,11 +35,11 @@ pub struct TlsCache(Option<Arc<Built>>);
 struct Built {
     /// The content of each of `Tls::files`.
     files: Vec<String>,
-    config: Arc<ClientConfig>,
+    config: ClientConfig,
 }
 
 impl TlsCache {
-    pub async fn current(&mut self, settings: &Tls, worker: &Worker) -> Fetched<Arc<ClientConfig>> {
+    pub async fn current(&mut self, settings: &Tls, worker: &Worker) -> Fetched<ClientConfig> {
         if let Some(built) = self.0.as_ref().filter(|built| built.files.is_empty()) {
             return Ok(built.config.clone());
         }
@@ -48,19 +48,11 @@ impl TlsCache {
             let files = settings.files().map(file::read_secret).collect::<Fetched<Vec<_>>>()?;
             match known {
                 Some(known) if known.files == files => Ok(known),
-                _ => Ok(Arc::new(Built { config: Arc::new(build(&settings, &files)?), files })),
+                _ => Ok(Arc::new(Built { config: build(&settings, &files)?, files })),
             }
         };
         Ok(self.0.insert(worker.run(refresh).await?).config.clone())
     }
-}
-
-/// For plain HTTP, where reqwest would otherwise load the system's roots, and fail without any.
-pub fn trusting_nobody() -> Fetched<ClientConfig> {
-    let mut config =
-        builder()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth();
-    config.resumption = Resumption::disabled();
-    Ok(config)
 }
 
 fn builder() -> Fetched<ConfigBuilder<ClientConfig, WantsVerifier>> {
@@ -77,12 +69,6 @@ fn build(settings: &Tls, files: &[String]) -> Fetched<ClientConfig> {
     let verifier = Verifier {
         chain: (!settings.insecure).then(|| chain_verifier(trusted.as_deref())).transpose()?,
         trusted: trusted.unwrap_or_default(),
-        name: settings
-            .server_name
-            .clone()
-            .map(ServerName::try_from)
-            .transpose()
-            .map_err(unusable)?,
     };
     let builder = builder()?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let mut config = match &settings.identity {
@@ -131,7 +117,6 @@ struct Verifier {
     /// `None` accepts any certificate.
     chain: Option<Arc<WebPkiServerVerifier>>,
     trusted: Vec<CertificateDer<'static>>,
-    name: Option<ServerName<'static>>,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -139,14 +124,13 @@ impl ServerCertVerifier for Verifier {
         &self,
         leaf: &CertificateDer,
         intermediates: &[CertificateDer],
-        asked_for: &ServerName,
+        name: &ServerName,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let Some(chain) = &self.chain else {
             return Ok(ServerCertVerified::assertion());
         };
-        let name = self.name.as_ref().unwrap_or(asked_for);
         match chain.verify_server_cert(leaf, intermediates, name, ocsp, now) {
             // `openssl req -x509` marks a self-signed certificate as a CA. curl and Go accept it
             // when it is the very one trusted. Its dates have been checked by this point.

@@ -37,15 +37,14 @@ struct Node {
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str, reach: &Reach) -> Result<Self, &'static str> {
         u32::try_from(text.len()).map_err(|_| TOO_MANY)?;
-        let mut parser = Parser {
-            jiter: Jiter::new(text.as_bytes()).with_allow_inf_nan(),
-            reach,
-            active: Vec::new(),
-            nodes: Vec::new(),
+        let nodes = match Parser::run(text.as_bytes(), reach) {
+            // JSON allows half an emoji, as Java writes when it cuts a string, but jiter does not.
+            Err(Stop(NOT_JSON)) if text.contains("\\u") => {
+                Parser::run(&without_surrogates(text), reach)
+            }
+            parsed => parsed,
         };
-        reach.enter(ROOT, &mut parser.active, 0);
-        parser.document().map_err(|Stop(why)| why)?;
-        Ok(Self { text, nodes: parser.nodes })
+        Ok(Self { text, nodes: nodes.map_err(|Stop(why)| why)? })
     }
 
     pub(super) fn size(&self) -> usize {
@@ -101,6 +100,19 @@ impl<'a> Document<'a> {
     }
 }
 
+/// A copy with the same offsets, in which each `\uD800` to `\uDFFF` is some other character.
+fn without_surrogates(text: &str) -> Vec<u8> {
+    let mut copy = text.as_bytes().to_vec();
+    for at in memchr::memmem::find_iter(text.as_bytes(), br"\u") {
+        if let Some([first @ (b'd' | b'D'), b'8' | b'9' | b'a'..=b'f' | b'A'..=b'F']) =
+            copy.get_mut(at + 2..at + 4)
+        {
+            *first = b'0';
+        }
+    }
+    copy
+}
+
 /// The content of a string that jiter has already checked.
 fn unquote(quoted: &str) -> Cow<'_, str> {
     let inside = quoted.get(1..quoted.len() - 1).unwrap_or_default();
@@ -132,10 +144,14 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn document(&mut self) -> Result<(), Stop> {
-        let peek = self.jiter.peek()?;
-        self.value(peek, 0, 0, true, 0)?;
-        Ok(self.jiter.finish()?)
+    fn run(text: &[u8], reach: &Reach) -> Result<Vec<Node>, Stop> {
+        let jiter = Jiter::new(text).with_allow_inf_nan();
+        let mut parser = Parser { jiter, reach, active: Vec::new(), nodes: Vec::new() };
+        reach.enter(ROOT, &mut parser.active, 0);
+        let peek = parser.jiter.peek()?;
+        parser.value(peek, 0, 0, true, 0)?;
+        parser.jiter.finish()?;
+        Ok(parser.nodes)
     }
 
     /// Reads the value whose states are `active[states..]`, and pops those.
