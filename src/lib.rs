@@ -13,6 +13,7 @@ pub mod cli;
 pub mod config;
 pub mod counters;
 pub mod log;
+pub mod manifest;
 pub mod observation;
 pub mod probe;
 pub mod route;

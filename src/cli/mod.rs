@@ -4,6 +4,8 @@ mod admin;
 mod check;
 mod config_args;
 mod drain;
+mod inject;
+mod manifests;
 mod output;
 mod recipes;
 mod serve;
@@ -54,6 +56,8 @@ enum Verb {
     Resume(admin::Args),
     /// Show the running sidecar's verdicts, reasons and history
     Status(status::Args),
+    /// Add the sidecar to the manifests on stdin, and print them
+    Inject(inject::Args),
     /// Print the config's JSON Schema, for editors
     Schema,
     /// Print shell completions
@@ -98,6 +102,7 @@ fn run(Cli { verb, config }: Cli) -> Outcome {
         Verb::Drain(args) => block_on(drain::drain(args, &file)),
         Verb::Resume(args) => block_on(drain::resume(args, &file)),
         Verb::Status(args) => block_on(status::run(args, &file)),
+        Verb::Inject(args) => inject::run(&args, &file),
         Verb::Schema => output::data(config::SCHEMA.as_bytes()),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

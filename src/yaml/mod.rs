@@ -1,14 +1,20 @@
 //! A YAML tree that remembers line numbers and quoting, for configs and manifests. Pure.
 
+mod build;
 mod guard;
 mod read;
+mod split;
+mod write;
 
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexMap;
 
+pub(crate) use build::node;
 pub use read::{Dialect, MAX_DEPTH, YamlError, read};
+pub use split::{Piece, split};
+pub use write::write;
 
 /// A value and the line it was written on. For a map's value, that is its key's line.
 #[derive(Clone, Debug)]
@@ -50,6 +56,45 @@ pub struct Key(pub Scalar);
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
+    }
+
+    /// The value at a path of keys, or null.
+    pub fn at(&self, path: &[&str]) -> &Node {
+        static MISSING: Node = Node::NULL;
+        path.iter().try_fold(self, |node, key| node.get(key)).unwrap_or(&MISSING)
+    }
+
+    /// The text of a map's value.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_text()
+    }
+
+    /// Empty for anything but a list.
+    pub fn items(&self) -> &[Node] {
+        self.as_list().unwrap_or_default()
+    }
+
+    /// Empty for anything but a map.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
+        self.as_map().into_iter().flatten().map(|(key, node)| (key.as_str(), node))
+    }
+
+    /// A whole number as kubectl reads it: `010` is 8, `1_000` is 1000 and `"1"` is text.
+    pub fn as_count(&self) -> Option<u64> {
+        let scalar = self.as_scalar().filter(|s| matches!(s.kind, Kind::Number | Kind::Plain))?;
+        let digits = scalar.text.trim_end_matches(".0").replace('_', "");
+        let octal = digits.strip_prefix('0').and_then(|rest| u64::from_str_radix(rest, 8).ok());
+        octal.or_else(|| digits.parse().ok())
+    }
+
+    /// A boolean as kubectl reads it.
+    pub fn as_flag(&self) -> Option<bool> {
+        let scalar = self.as_scalar().filter(|s| matches!(s.kind, Kind::Bool | Kind::Plain))?;
+        match scalar.text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "y" | "on" => Some(true),
+            "false" | "no" | "n" | "off" => Some(false),
+            _ => None,
+        }
     }
 
     pub fn as_map(&self) -> Option<&Map> {

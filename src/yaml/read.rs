@@ -16,7 +16,7 @@ const NODE_COST: usize = size_of::<Node>();
 pub enum Dialect {
     /// A repeated key is an error, and numbers keep their spelling: `1.10` is not `1.1`.
     Config,
-    /// The last of a repeated key wins, as in kubectl.
+    /// The last of a repeated or merged key wins, and JSON is read as JSON, as in kubectl.
     Manifest,
 }
 
@@ -36,6 +36,12 @@ impl YamlError {
 
 /// Reads one document.
 pub fn read(text: &str, dialect: Dialect) -> Result<Node, YamlError> {
+    if dialect == Dialect::Manifest
+        && text.trim_start().starts_with('{')
+        && let Ok(root) = Reader::new(text, dialect, Vec::new()).run_json()
+    {
+        return Ok(root);
+    }
     guard::refuse_runaway_nesting(text)?;
     guard::refuse_reused_anchors(text)?;
     let mut reader = Reader::new(text, dialect, Vec::new());
@@ -86,6 +92,13 @@ impl<'de> Reader<'de> {
                 message: error.to_string(),
             })
         })
+    }
+
+    /// YAML parsers refuse JSON's surrogate pairs.
+    fn run_json(&mut self) -> serde_json::Result<Node> {
+        let mut deserializer = serde_json::Deserializer::from_str(self.text);
+        let root = self.deserialize(&mut deserializer)?;
+        deserializer.end().map(|()| root)
     }
 
     fn refuse<E: de::Error>(&mut self, line: usize, message: impl Into<String>) -> E {
@@ -205,12 +218,11 @@ impl<'de> Visitor<'de> for &mut Reader<'de> {
             return self.visit_str(value);
         };
         self.line = self.line_ends.partition_point(|&end| end < start) + 1;
-        let lead = before.trim_end_matches(' ');
         let plain = before.is_empty() || before.ends_with([' ', '\t', '\n', '[', '{', ',', ':']);
         let closed = self.text.get(start + value.len()..);
         let closed = closed.is_some_and(|after| after.starts_with(['"', '\'']));
         let kind =
-            if plain && !closed && !lead.ends_with("!!str") { Kind::Plain } else { Kind::Quoted };
+            if plain && !closed && !ends_in_str_tag(before) { Kind::Plain } else { Kind::Quoted };
         self.scalar(value.into(), kind)
     }
 
@@ -238,7 +250,12 @@ impl<'de> Visitor<'de> for &mut Reader<'de> {
             };
             let value = access.next_value_seed(&mut *self)?.value;
             let node = Node { line, value };
-            if key.kind == Kind::Plain && key.text == "<<" {
+            let is_merge = key.kind == Kind::Plain && key.text == "<<";
+            if is_merge && self.dialect == Dialect::Manifest {
+                let mut merged = Map::new();
+                self.merge(&mut merged, node)?;
+                map.extend(merged);
+            } else if is_merge {
                 merges.push(node);
             } else if self.dialect == Dialect::Config && map.contains_key(key.text.as_str()) {
                 return Err(self.refuse(line, format!("duplicate key {:?}", key.text)));
@@ -251,6 +268,13 @@ impl<'de> Visitor<'de> for &mut Reader<'de> {
         }
         Ok(Node { line: first_line.unwrap_or(self.line), value: Value::Map(map) })
     }
+}
+
+/// An anchor may stand between a tag and its scalar.
+fn ends_in_str_tag(before: &str) -> bool {
+    let before = before.trim_ascii_end();
+    let name = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    name.strip_suffix('&').unwrap_or(before).trim_ascii_end().ends_with("!!str")
 }
 
 #[cfg(test)]

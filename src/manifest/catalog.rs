@@ -1,0 +1,139 @@
+//! Finds the objects that belong together, without searching the whole stream for each.
+
+use std::collections::HashMap;
+
+use super::object::Object;
+use super::pod::Workload;
+use crate::yaml::Node;
+
+/// What an object can be found by, beside its kind.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Tag<'a> {
+    Name(&'a str),
+    /// A Service that it routes to or configures.
+    Service(&'a str),
+    /// One label that its selector needs, or none if it needs none.
+    Label(Option<(&'a str, &'a str)>),
+}
+
+pub struct Catalog<'a> {
+    pub objects: &'a [Object<'a>],
+    /// By kind, tag and namespace. `None` gathers all namespaces.
+    index: HashMap<(&'a str, Tag<'a>, Option<&'a str>), Vec<&'a Object<'a>>>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(objects: &'a [Object<'a>]) -> Self {
+        let mut uses = HashMap::<_, usize>::new();
+        for label in objects.iter().filter_map(selector).flat_map(labels) {
+            *uses.entry(label).or_default() += 1;
+        }
+        let mut index = HashMap::<_, Vec<_>>::new();
+        for object in objects {
+            let rarest =
+                |selector| Tag::Label(labels(selector).min_by_key(|label| uses.get(label)));
+            let tags = services_of(object).into_iter().map(Tag::Service);
+            for tag in tags.chain([Tag::Name(object.name)]).chain(selector(object).map(rarest)) {
+                for namespace in [None, Some(object.namespace)] {
+                    index.entry((object.kind, tag, namespace)).or_default().push(object);
+                }
+            }
+        }
+        Self { objects, index }
+    }
+
+    /// An object with no namespace may end up in any.
+    fn tagged(&self, kind: &str, namespace: &str, tag: Tag) -> Vec<&'a Object<'a>> {
+        let namespaces: &[_] =
+            if namespace.is_empty() { &[None] } else { &[Some(namespace), Some("")] };
+        let found =
+            namespaces.iter().filter_map(|namespace| self.index.get(&(kind, tag, *namespace)));
+        found.flatten().copied().collect()
+    }
+
+    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object<'a>> {
+        self.tagged(kind, namespace, Tag::Name(name))
+            .into_iter()
+            .min_by_key(|found| found.namespace != namespace)
+    }
+
+    /// The Ingresses, routes or HealthCheckPolicies that name `service`.
+    pub fn naming(&self, kind: &str, service: &Object) -> Vec<&'a Object<'a>> {
+        self.tagged(kind, service.namespace, Tag::Service(service.name))
+    }
+
+    /// The Services or NetworkPolicies that select the workload's pods.
+    pub fn selecting(&self, kind: &str, workload: &Workload) -> Vec<&'a Object<'a>> {
+        let tags = labels(workload.labels()).map(Some).chain([None]).map(Tag::Label);
+        let candidates = tags.flat_map(|tag| self.tagged(kind, workload.object.namespace, tag));
+        let mut found: Vec<_> = candidates.filter(|object| selects(object, workload)).collect();
+        found.sort_by_key(|object| &object.place);
+        found
+    }
+}
+
+fn labels(map: &Node) -> impl Iterator<Item = (&str, &str)> {
+    map.entries().map(|(key, value)| (key, value.as_text().unwrap_or_default()))
+}
+
+fn selector<'a>(object: &Object<'a>) -> Option<&'a Node> {
+    match (object.group, object.kind) {
+        ("", "Service") => {
+            object.spec().get("selector").filter(|map| map.entries().next().is_some())
+        }
+        ("networking.k8s.io", "NetworkPolicy") => {
+            Some(object.spec().at(&["podSelector", "matchLabels"]))
+        }
+        _ => None,
+    }
+}
+
+pub fn selects(object: &Object, workload: &Workload) -> bool {
+    let own = workload.labels();
+    let holds = |expression: &Node| {
+        let value = expression.text("key").and_then(|key| own.text(key));
+        let values = expression.at(&["values"]).items();
+        let is_listed = value.is_some() && values.iter().any(|listed| listed.as_text() == value);
+        match expression.text("operator") {
+            Some("In") => is_listed,
+            Some("NotIn") => !is_listed,
+            Some("Exists") => value.is_some(),
+            _ => value.is_none(),
+        }
+    };
+    let namespaces = [object.namespace, workload.object.namespace];
+    (namespaces[0] == namespaces[1] || namespaces.contains(&""))
+        && selector(object)
+            .is_some_and(|map| labels(map).all(|(key, value)| own.text(key) == Some(value)))
+        && object.spec().at(&["podSelector", "matchExpressions"]).items().iter().all(holds)
+}
+
+/// The `service` entry of each of an Ingress's backends.
+pub fn ingress_backends<'a>(ingress: &Object<'a>) -> impl Iterator<Item = &'a Node> + use<'a> {
+    let paths = ingress
+        .spec()
+        .at(&["rules"])
+        .items()
+        .iter()
+        .flat_map(|rule| rule.at(&["http", "paths"]).items());
+    let backends =
+        paths.filter_map(|path| path.get("backend")).chain(ingress.spec().get("defaultBackend"));
+    backends.filter_map(|backend| backend.get("service"))
+}
+
+/// The Services that an object routes to or configures.
+pub fn services_of<'a>(object: &Object<'a>) -> Vec<&'a str> {
+    let references: Vec<_> = match object.kind {
+        "Ingress" => ingress_backends(object).collect(),
+        "HTTPRoute" => {
+            let rules = object.spec().at(&["rules"]).items();
+            rules.iter().flat_map(|rule| rule.at(&["backendRefs"]).items()).collect()
+        }
+        "HealthCheckPolicy" => vec![object.spec().at(&["targetRef"])],
+        _ => Vec::new(),
+    };
+    let mut names: Vec<_> = references.into_iter().filter_map(|to| to.text("name")).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}

@@ -1,0 +1,24 @@
+//! Wiring the sidecar into Kubernetes manifests, and finding mistakes in such wiring. Pure.
+
+mod catalog;
+pub mod inject;
+mod needs;
+mod object;
+mod pod;
+mod stream;
+mod wiring;
+
+pub use stream::Stream;
+
+/// Why manifests cannot be read or wired, and what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+impl Refusal {
+    fn new(message: impl AsRef<str>) -> Self {
+        Self(crate::text::one_line(message.as_ref(), 1500))
+    }
+}

@@ -1,0 +1,100 @@
+//! One Kubernetes object in a stream.
+
+use std::fmt;
+
+use super::Refusal;
+use crate::yaml::Node;
+
+pub const ANNOTATIONS: [&str; 2] = ["metadata", "annotations"];
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub document: usize,
+    /// The index in each List on the way down.
+    pub items: Vec<usize>,
+}
+
+pub struct Object<'a> {
+    pub node: &'a Node,
+    pub place: Place,
+    /// The API group; empty for the core one.
+    pub group: &'a str,
+    pub kind: &'a str,
+    pub name: &'a str,
+    /// Empty if it is left to kubectl.
+    pub namespace: &'a str,
+    file: &'a str,
+    line_offset: usize,
+}
+
+impl<'a> Object<'a> {
+    pub fn new(node: &'a Node, place: Place, file: &'a str, line_offset: usize) -> Self {
+        let metadata = node.at(&["metadata"]);
+        let generated = || Some(metadata.text("generateName")?.trim_end_matches(['-', '.']));
+        let version = node.text("apiVersion").unwrap_or_default();
+        Self {
+            node,
+            place,
+            group: version.split_once('/').map_or("", |(group, _)| group),
+            kind: node.text("kind").unwrap_or_default(),
+            name: metadata.text("name").or_else(generated).unwrap_or_default(),
+            namespace: metadata.text("namespace").unwrap_or_default(),
+            file,
+            line_offset,
+        }
+    }
+
+    pub fn flatten_into(self, objects: &mut Vec<Self>) {
+        let items = self.node.get("items").and_then(Node::as_list);
+        let (Some(item_kind), Some(items)) = (self.kind.strip_suffix("List"), items) else {
+            return objects.extend((!self.node.is_null()).then_some(self));
+        };
+        for (index, node) in items.iter().enumerate() {
+            let mut place = self.place.clone();
+            place.items.push(index);
+            let mut item = Self::new(node, place, self.file, self.line_offset);
+            // The API server leaves these out of a DeploymentList's items.
+            if item.kind.is_empty() {
+                (item.group, item.kind) = (self.group, item_kind);
+            }
+            item.flatten_into(objects);
+        }
+    }
+
+    pub fn spec(&self) -> &'a Node {
+        self.node.at(&["spec"])
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&'a str> {
+        self.node.at(&ANNOTATIONS).text(key)
+    }
+
+    /// `FILE:LINE` of a node of this object, or of the object if the node is not from the input.
+    pub fn position(&self, node: &Node) -> String {
+        let line = if node.line == 0 { self.node.line } else { node.line };
+        format!("{}:{}", self.file, self.line_offset + line)
+    }
+
+    pub fn refusal(&self, why: impl fmt::Display) -> Refusal {
+        Refusal::new(format!("{}: {self}: {why}", self.position(self.node)))
+    }
+}
+
+impl fmt::Display for Object<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)?;
+        match self.namespace {
+            "" => Ok(()),
+            namespace => write!(f, " in {namespace}"),
+        }
+    }
+}
+
+/// The entry of a list of containers, volumes, ports or variables that has this name.
+pub fn named<'a>(list: &'a Node, name: &str) -> Option<&'a Node> {
+    list.items().iter().rfind(|item| name_of(item) == name)
+}
+
+pub fn name_of(item: &Node) -> &str {
+    item.text("name").unwrap_or_default()
+}

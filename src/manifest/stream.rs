@@ -1,0 +1,177 @@
+//! A stream of manifests that writes back, byte for byte, each document that was not changed.
+
+use std::collections::BTreeMap;
+
+use super::object::{Object, Place};
+use super::{Refusal, Result};
+use crate::yaml::{self, Dialect, Node, Piece};
+
+#[derive(Default)]
+pub struct Stream<'a> {
+    documents: Vec<Document<'a>>,
+}
+
+struct Document<'a> {
+    file: &'a str,
+    piece: Piece<'a>,
+    /// The line before the one that the tree calls line 1.
+    line_offset: usize,
+    root: Node,
+    is_changed: bool,
+}
+
+/// Edits that wait until the stream is no longer being read.
+#[derive(Default)]
+pub(super) struct Changes {
+    /// Null removes the object.
+    edited: BTreeMap<Place, Node>,
+    added: Vec<Node>,
+}
+
+impl Changes {
+    pub fn edit(&mut self, object: &Object) -> &mut Node {
+        self.edited.entry(object.place.clone()).or_insert_with(|| object.node.clone())
+    }
+
+    pub fn is_edited(&self, object: &Object) -> bool {
+        self.edited.contains_key(&object.place)
+    }
+
+    pub fn remove(&mut self, object: &Object) {
+        self.edited.insert(object.place.clone(), Node::NULL);
+    }
+
+    pub fn add(&mut self, object: Node) {
+        self.added.push(object);
+    }
+}
+
+impl<'a> Stream<'a> {
+    /// Appends the documents of one file.
+    pub fn read(&mut self, file: &'a str, text: &'a str) -> Result<()> {
+        let mut number = 0;
+        for piece in yaml::split(text) {
+            let (head, body) = piece.head_and_body();
+            let line_offset = piece.first_line - 1 + head.matches('\n').count();
+            number += usize::from(piece.has_marker() || !body.is_empty());
+            let refuse = |line: usize, why: &str| {
+                Refusal::new(format!(
+                    "{file}: document {number}, line {}: {why}",
+                    line_offset + line
+                ))
+            };
+            let root = match body.trim_start_matches('\u{feff}') {
+                body if matches!(body.trim(), "" | "...") => Node::NULL,
+                body => yaml::read(body, Dialect::Manifest)
+                    .map_err(|error| refuse(error.line, &without_positions(&error.message)))?,
+            };
+            if !root.is_null() && root.as_map().is_none() {
+                return Err(refuse(1, "expected a Kubernetes object, with apiVersion and kind"));
+            }
+            self.documents.push(Document { file, piece, line_offset, root, is_changed: false });
+        }
+        Ok(())
+    }
+
+    /// In order, with each List replaced by its items.
+    pub(super) fn objects(&self) -> Vec<Object<'_>> {
+        let mut objects = Vec::new();
+        for (index, Document { file, line_offset, root, .. }) in self.documents.iter().enumerate() {
+            let place = Place { document: index, items: Vec::new() };
+            Object::new(root, place, file, *line_offset).flatten_into(&mut objects);
+        }
+        objects
+    }
+
+    /// New objects go just before the document `before`, so that they are applied first.
+    pub(super) fn apply(&mut self, changes: Changes, before: usize) -> Result<()> {
+        // Last first, so that removing an item moves none that is still to come.
+        for (place, node) in changes.edited.into_iter().rev() {
+            let document = &mut self.documents[place.document];
+            document.is_changed |= replace(&mut document.root, &place.items, node);
+            if document.is_changed {
+                document.refuse_binary()?;
+            }
+        }
+        let added = changes.added.into_iter().map(|root| Document {
+            file: "",
+            piece: Piece { text: "", first_line: 1 },
+            line_offset: 0,
+            root,
+            is_changed: true,
+        });
+        self.documents.splice(before..before, added);
+        Ok(())
+    }
+
+    pub fn write(&self) -> String {
+        let mut out = String::new();
+        for Document { piece, root, is_changed, .. } in &self.documents {
+            if *is_changed && root.is_null() {
+                continue;
+            }
+            let (head, body) = piece.head_and_body();
+            let is_json = body.trim_start().starts_with('{');
+            if !out.is_empty() && !out.ends_with('\n') {
+                out.push('\n');
+            }
+            // kubectl takes a stream that starts with a brace for JSON throughout.
+            if !piece.has_marker() && (!out.is_empty() || is_json && !is_changed) {
+                out.push_str("---\n");
+            }
+            let has_json_escapes =
+                || ["\\ud", "\\uD", "\\/"].iter().any(|escape| body.contains(escape));
+            if *is_changed || (is_json && has_json_escapes()) {
+                out.push_str(head);
+                out.push_str(if body.starts_with("---") && head.is_empty() { "---\n" } else { "" });
+                out.push_str(&yaml::write(root));
+            } else {
+                out.push_str(piece.text);
+            }
+        }
+        out
+    }
+}
+
+impl Document<'_> {
+    /// The tree does not keep this tag, and kubectl decodes what it marks.
+    fn refuse_binary(&self) -> Result<()> {
+        let text = self.piece.text;
+        let starts_a_value =
+            |at: &usize| text[..*at].trim_end_matches(' ').ends_with([':', '-', '[', ',', '\n']);
+        let Some(at) = text.match_indices("!!binary").map(|(at, _)| at).find(starts_a_value) else {
+            return Ok(());
+        };
+        Err(Refusal::new(format!(
+            "{}: line {}: a !!binary value cannot be kept in a document that has to change; write it as a string",
+            self.file,
+            self.piece.first_line + text[..at].matches('\n').count()
+        )))
+    }
+}
+
+/// Returns whether that made a difference.
+fn replace(target: &mut Node, items: &[usize], node: Node) -> bool {
+    match *items {
+        [] => {
+            let differs = *target != node;
+            *target = node;
+            differs
+        }
+        [index] if node.is_null() => {
+            target.entry(&["items"]).list_mut().remove(index);
+            true
+        }
+        [index, ref rest @ ..] => {
+            replace(&mut target.entry(&["items"]).list_mut()[index], rest, node)
+        }
+    }
+}
+
+/// The parser counts lines from the start of the document, not of the file.
+fn without_positions(message: &str) -> String {
+    let is_position = |c: char| c.is_ascii_digit() || " column".contains(c);
+    let mut parts = message.split(" at line ");
+    let first = parts.next().unwrap_or_default();
+    parts.fold(first.into(), |text, part| text + part.trim_start_matches(is_position))
+}

@@ -1,0 +1,108 @@
+//! Making and changing trees.
+
+use super::{Key, Kind, Map, Node, Scalar, Value, write};
+
+/// A tree from JSON-like syntax. An expression of several tokens goes in parentheses.
+macro_rules! node {
+    ({ $($key:literal: $value:tt),* $(,)? }) => {
+        $crate::yaml::Node::map([$(($key, $crate::yaml::node!($value))),*])
+    };
+    ([ $($item:tt),* $(,)? ]) => {
+        $crate::yaml::Node::list([$($crate::yaml::node!($item)),*])
+    };
+    ($value:expr) => {
+        $crate::yaml::Node::from($value)
+    };
+}
+pub(crate) use node;
+
+impl Node {
+    pub const NULL: Self = Self::scalar(String::new(), Kind::Null);
+
+    const fn scalar(text: String, kind: Kind) -> Self {
+        Self { line: 0, value: Value::Scalar(Scalar { text, kind }) }
+    }
+
+    pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Node)>) -> Self {
+        let entries = entries.into_iter().map(|(key, node)| (Key(text(key)), node));
+        Self { line: 0, value: Value::Map(entries.collect()) }
+    }
+
+    pub fn list(items: impl IntoIterator<Item: Into<Node>>) -> Self {
+        Self { line: 0, value: Value::List(items.into_iter().map(Into::into).collect()) }
+    }
+
+    /// Anything but a map is replaced by an empty one first.
+    pub fn map_mut(&mut self) -> &mut Map {
+        match self.value {
+            Value::Map(ref mut map) => map,
+            _ => {
+                self.value = Value::Map(Map::new());
+                self.map_mut()
+            }
+        }
+    }
+
+    /// Anything but a list is replaced by an empty one first.
+    pub fn list_mut(&mut self) -> &mut Vec<Node> {
+        match self.value {
+            Value::List(ref mut items) => items,
+            _ => {
+                self.value = Value::List(Vec::new());
+                self.list_mut()
+            }
+        }
+    }
+
+    /// The value at a path of keys, which is made if it is missing.
+    pub fn entry(&mut self, path: &[&str]) -> &mut Node {
+        path.iter()
+            .fold(self, |node, key| node.map_mut().entry(Key(text(key))).or_insert(Self::NULL))
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Node>) {
+        self.entry(&[key]).value = value.into().value;
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Node> {
+        match &mut self.value {
+            Value::Map(map) => map.shift_remove(key),
+            _ => None,
+        }
+    }
+}
+
+fn text(text: &str) -> Scalar {
+    let kind = if write::is_text_unquoted(text) { Kind::Plain } else { Kind::Quoted };
+    Scalar { text: text.into(), kind }
+}
+
+impl From<&str> for Node {
+    fn from(value: &str) -> Self {
+        Self { line: 0, value: Value::Scalar(text(value)) }
+    }
+}
+
+impl From<String> for Node {
+    fn from(value: String) -> Self {
+        value.as_str().into()
+    }
+}
+
+impl From<bool> for Node {
+    fn from(value: bool) -> Self {
+        Self::scalar(value.to_string(), Kind::Bool)
+    }
+}
+
+impl From<u64> for Node {
+    fn from(value: u64) -> Self {
+        Self::scalar(value.to_string(), Kind::Number)
+    }
+}
+
+impl From<&Node> for Node {
+    fn from(value: &Node) -> Self {
+        value.clone()
+    }
+}
