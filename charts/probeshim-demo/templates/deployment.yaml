@@ -1,0 +1,38 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "demo.name" . | quote }}
+  labels: {{- include "demo.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "demo.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "demo.labels" . | nindent 8 }}
+      annotations: {{- include "probeshim.podAnnotations" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "demo.name" . | quote }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      terminationGracePeriodSeconds: {{ include "probeshim.gracePeriod" . }}
+      initContainers:
+        {{- include "probeshim.sidecar" . | nindent 8 }}
+      containers:
+        - name: app
+          {{- include "demo.container" . | nindent 10 }}
+          command:
+            - sh
+            - -c
+            - |
+              echo '{"state": "RUNNING"}' >/www/status
+              trap 'exit 0' TERM
+              httpd -f -p 8080 -h /www &
+              wait
+          ports:
+            - {name: http, containerPort: 8080}
+          volumeMounts:
+            - {name: www, mountPath: /www}
+          {{- include "probeshim.app" . | nindent 10 }}
+      volumes:
+        - {name: www, emptyDir: {}}
+        {{- include "probeshim.volumes" . | nindent 8 }}

@@ -1,0 +1,16 @@
+{{- if .Values.ingress.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: {{ include "demo.name" . | quote }}
+  labels: {{- include "demo.labels" . | nindent 4 }}
+  annotations: {{- include "probeshim.ingressAnnotations" (dict "root" . "annotations" .Values.ingress.annotations) | nindent 4 }}
+spec:
+  {{- with .Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  defaultBackend:
+    service:
+      name: {{ include "demo.name" . | quote }}
+      port: {name: http}
+{{- end }}

@@ -1,0 +1,1 @@
+{{ include "probeshim.objects" . }}
