@@ -5,6 +5,7 @@ mod check;
 mod config_args;
 mod drain;
 mod inject;
+mod lint;
 mod manifests;
 mod output;
 mod recipes;
@@ -58,6 +59,8 @@ enum Verb {
     Status(status::Args),
     /// Add the sidecar to the manifests on stdin, and print them
     Inject(inject::Args),
+    /// Find wiring mistakes in manifests
+    Lint(lint::Args),
     /// Print the config's JSON Schema, for editors
     Schema,
     /// Print shell completions
@@ -103,6 +106,7 @@ fn run(Cli { verb, config }: Cli) -> Outcome {
         Verb::Resume(args) => block_on(drain::resume(args, &file)),
         Verb::Status(args) => block_on(status::run(args, &file)),
         Verb::Inject(args) => inject::run(&args, &file),
+        Verb::Lint(args) => lint::run(&args, &file),
         Verb::Schema => output::data(config::SCHEMA.as_bytes()),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

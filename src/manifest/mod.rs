@@ -1,7 +1,9 @@
 //! Wiring the sidecar into Kubernetes manifests, and finding mistakes in such wiring. Pure.
 
+mod balancer;
 mod catalog;
 pub mod inject;
+pub mod lint;
 mod needs;
 mod object;
 mod pod;

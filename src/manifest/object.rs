@@ -65,8 +65,12 @@ impl<'a> Object<'a> {
         self.node.at(&["spec"])
     }
 
+    pub fn annotations(&self) -> &'a Node {
+        self.node.at(&ANNOTATIONS)
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&'a str> {
-        self.node.at(&ANNOTATIONS).text(key)
+        self.annotations().text(key)
     }
 
     /// `FILE:LINE` of a node of this object, or of the object if the node is not from the input.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::object::Object;
+use super::object::{Object, named};
 use crate::yaml::Node;
 
 #[derive(Clone, Copy)]
@@ -59,6 +59,17 @@ impl<'a> Workload<'a> {
     /// A chart's test pod or migration, rather than its app.
     pub fn is_helm_hook(&self) -> bool {
         self.object.annotation("helm.sh/hook").is_some()
+    }
+
+    pub fn has_host_network(&self) -> bool {
+        self.pod().at(&["hostNetwork"]).as_flag() == Some(true)
+    }
+
+    /// Whether a volume is of a kind that the kubelet writes, and always mounts read-only.
+    pub fn is_projected(&self, volume: &str) -> bool {
+        let kinds = ["configMap", "secret", "downwardAPI", "projected"];
+        named(self.pod().at(&["volumes"]), volume)
+            .is_some_and(|volume| kinds.iter().any(|kind| volume.get(kind).is_some()))
     }
 
     pub fn grace_seconds(&self) -> u64 {

@@ -42,7 +42,9 @@ impl Changes {
     }
 
     pub fn add(&mut self, object: Node) {
-        self.added.push(object);
+        if !self.added.contains(&object) {
+            self.added.push(object);
+        }
     }
 }
 

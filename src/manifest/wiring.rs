@@ -39,6 +39,12 @@ pub fn checks_in(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> 
     config.checks.iter().map(|check| &**check).filter(move |check| check.takes_part_in(probe))
 }
 
+/// The checks that are fetched while the caller waits.
+pub fn waited_for(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> {
+    checks_in(config, probe)
+        .filter(move |check| probe == Probe::Startup || check.interval.is_zero())
+}
+
 pub fn drain_seconds(config: &Config) -> u64 {
     config.drain.timeout.as_secs_f64().ceil() as u64
 }

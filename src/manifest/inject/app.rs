@@ -131,5 +131,5 @@ fn grace_period(input: &Input, output: &mut Output) {
         (Some(_), _) => current.saturating_sub(drain).max(current.min(DEFAULT_GRACE_SECONDS)),
     };
     output.record.added_grace_seconds = drain;
-    input.pod(output).set("terminationGracePeriodSeconds", apps_own.saturating_add(drain));
+    input.pod(output).set("terminationGracePeriodSeconds", apps_own.max(1).saturating_add(drain));
 }

@@ -12,7 +12,9 @@ mod volumes;
 use std::net::SocketAddr;
 
 use super::Result;
+use super::balancer::{self, Balancer};
 use super::catalog::Catalog;
+use super::lint::{self, Finding};
 use super::object::{ANNOTATIONS, Object};
 use super::pod::Workload;
 use super::stream::{Changes, Stream};
@@ -37,6 +39,9 @@ pub struct Options {
     /// The sidecar's image [default: the one already injected, or probeshim:VERSION]
     #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
+    /// Point this cloud load balancer's health check at the sidecar
+    #[arg(long, value_name = "KIND", value_parser = balancer::parser())]
+    balancer: Vec<&'static Balancer>,
     /// Give the sidecar a variable, for a ${NAME} that the app does not have
     #[arg(long, value_name = "NAME=VALUE", value_parser = env::parse)]
     env: Vec<(String, String)>,
@@ -96,11 +101,21 @@ pub fn inject(
     let env = sidecar::add(&input, config_text, &mut output)?;
     app::wire(&input, &mut output);
     rbac::grant(&input, &env, &mut output)?;
+    for kind in &options.balancer {
+        balancer::wire(kind, &input, &mut output)?;
+    }
     output.record.store(output.changes.edit(workload.object));
     input.remove_leftovers(&mut output);
 
     let document = workload.object.place.document;
+    let title = workload.object.to_string();
     stream.apply(output.changes, document)?;
+    // What is left for the user, such as a balancer that this run was not told about.
+    let left = lint::lint_some(stream, None, |object| object.to_string() == title).findings;
+    let describe = |Finding { place, consequence, fix, .. }: &Finding| {
+        format!("{place}: {consequence}; {fix}")
+    };
+    output.warnings.extend(left.iter().filter(|finding| finding.is_mistake).map(describe));
     Ok(output.warnings.iter().map(|warning| one_line(warning, 1500)).collect())
 }
 
@@ -185,7 +200,7 @@ impl Input<'_> {
         })
     }
 
-    /// Drops what an earlier run made and this one did not.
+    /// Drops what an earlier run made and this one did not. A balancer stays wired.
     fn remove_leftovers(&self, output: &mut Output) {
         let is_shared = |config_map: &Object| {
             let others = self
@@ -199,7 +214,11 @@ impl Input<'_> {
             volumes.any(|volume| volume.at(&["configMap"]).text("name") == Some(config_map.name))
         };
         for object in self.catalog.objects {
-            if self.owns(object) && !output.changes.is_edited(object) && !is_shared(object) {
+            if self.owns(object)
+                && matches!(object.group, "" | rbac::GROUP)
+                && !output.changes.is_edited(object)
+                && !is_shared(object)
+            {
                 output.changes.remove(object);
             }
         }

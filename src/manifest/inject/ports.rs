@@ -28,7 +28,7 @@ pub fn check(input: &Input, output: &mut Output) -> Result<()> {
             ));
         }
     }
-    if input.workload.pod().at(&["hostNetwork"]).as_flag() == Some(true) {
+    if input.workload.has_host_network() {
         if input.port() == DEFAULT_PORT || admin.port() == DEFAULT_ADMIN.port() {
             return refuse(
                 "with hostNetwork the sidecar's ports are the node's, and another pod's sidecar could hold the default ones; give this workload its own with --listen and --admin".into(),

@@ -7,7 +7,7 @@ use crate::manifest::object::named;
 use crate::manifest::{Result, needs};
 use crate::yaml::{Node, node};
 
-const GROUP: &str = "rbac.authorization.k8s.io";
+pub const GROUP: &str = "rbac.authorization.k8s.io";
 const VERSION: &str = "rbac.authorization.k8s.io/v1";
 /// Every service account may read these.
 const PUBLIC_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];

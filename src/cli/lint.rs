@@ -1,0 +1,60 @@
+//! `probeshim lint`
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use super::config_args::ConfigFile;
+use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
+use super::{Outcome, manifests};
+use crate::config::Env;
+use crate::manifest::Stream;
+use crate::manifest::lint::{self, Finding, Linted};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Manifests, read as one set; - is stdin
+    #[arg(value_name = "FILE", default_value = manifests::STDIN)]
+    files: Vec<PathBuf>,
+    /// Leave out a rule's findings
+    #[arg(long, value_name = "RULE", value_delimiter = ',', hide_possible_values = true,
+        value_parser = clap::builder::PossibleValuesParser::new(lint::rule_names()))]
+    ignore: Vec<String>,
+}
+
+pub fn run(args: &Args, file: &ConfigFile) -> Outcome {
+    let fallback = file.0.is_some().then(|| file.read()).transpose()?;
+    fallback.as_ref().map(|text| text.parse(Env::LeaveUnresolved)).transpose()?;
+    let inputs: Vec<_> =
+        args.files.iter().map(|path| manifests::read(path)).collect::<Result<_, _>>()?;
+    let mut stream = Stream::default();
+    for input in &inputs {
+        stream.read(&input.name, &input.text)?;
+    }
+    let Linted { workloads, mut findings } = lint::lint(&stream, fallback.as_ref());
+    findings.retain(|finding| !args.ignore.iter().any(|rule| rule == finding.rule));
+
+    let mut text = String::new();
+    for Finding { rule, is_mistake, place, consequence, fix } in &findings {
+        let level =
+            if *is_mistake { paint(BAD.bold(), "mistake") } else { paint(DOUBTFUL.bold(), "note") };
+        _ = writeln!(
+            text,
+            "{place}\n  {level} {}: {consequence}\n  fix: {fix}\n",
+            paint(FAINT, format_args!("[{rule}]"))
+        );
+    }
+    let mistakes = findings.iter().filter(|finding| finding.is_mistake).count();
+    let verdict = match mistakes {
+        0 => paint(GOOD.bold(), "no mistakes"),
+        count => paint(BAD.bold(), counted(count, "mistake")),
+    };
+    output::line(format_args!(
+        "{text}{verdict}: {} with the sidecar",
+        counted(workloads, "workload")
+    ));
+    Ok(mistakes == 0)
+}
+
+fn counted(count: usize, what: &str) -> String {
+    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
+}

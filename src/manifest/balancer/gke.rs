@@ -1,0 +1,324 @@
+//! GKE Ingress, through a BackendConfig, and GKE Gateway, through a HealthCheckPolicy.
+
+use super::verify::HealthCheck;
+use super::wire::timing;
+use super::{PATH, has_annotation_under, ingress_class};
+use crate::manifest::Result;
+use crate::manifest::catalog::{ingress_backends, selects};
+use crate::manifest::inject::{Input, Output};
+use crate::manifest::lint::{Field, Report, Wired};
+use crate::manifest::object::{ANNOTATIONS, Object, name_of};
+use crate::yaml::{self, Dialect, Node, node};
+
+pub const SOURCES: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
+
+const NEG: &str = "cloud.google.com/neg";
+const BACKEND_CONFIG: [&str; 2] =
+    ["cloud.google.com/backend-config", "beta.cloud.google.com/backend-config"];
+
+/// An annotation that holds a JSON object. Empty if it is missing, and `None` if it is broken.
+fn json(service: &Object, key: &str) -> Option<Node> {
+    let text = service.annotation(key).unwrap_or("{}");
+    serde_json::from_str::<serde_json::Map<_, _>>(text).ok()?;
+    yaml::read(text, Dialect::Manifest).ok()
+}
+
+fn backend_config_key(service: &Object) -> &'static str {
+    BACKEND_CONFIG
+        .into_iter()
+        .find(|key| service.annotation(key).is_some())
+        .unwrap_or(BACKEND_CONFIG[0])
+}
+
+/// The BackendConfig of each of the Service's ports that an Ingress uses, or of all if none does.
+fn backend_configs<'a>(
+    service: &Object,
+    attached: &'a Node,
+    ingresses: &[&Object],
+) -> Vec<Option<&'a str>> {
+    let backends = ingresses
+        .iter()
+        .flat_map(|ingress| ingress_backends(ingress))
+        .filter(|to| name_of(to) == service.name);
+    let used: Vec<_> = backends
+        .flat_map(|to| to.at(&["port"]).entries())
+        .filter_map(|(_, port)| port.as_text())
+        .collect();
+    let of_port = |port: &Node| {
+        let mut keys = [port.text("name"), port.text("port")].into_iter().flatten();
+        let is_used = used.is_empty() || keys.clone().any(|key| used.contains(&key));
+        is_used.then(|| {
+            keys.find_map(|key| attached.at(&["ports"]).text(key)).or(attached.text("default"))
+        })
+    };
+    let mut names: Vec<_> =
+        service.spec().at(&["ports"]).items().iter().filter_map(of_port).collect();
+    if names.is_empty() {
+        names.push(attached.text("default"));
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+pub fn wire_ingress(input: &Input, service: &Object, output: &mut Output) -> Result<()> {
+    let key = backend_config_key(service);
+    let read = |key| {
+        json(service, key)
+            .ok_or_else(|| service.refusal(format_args!("{key} is not a JSON object")))
+    };
+    let (mut neg, mut attached) = (read(NEG)?, read(key)?);
+    match neg.at(&["ingress"]).as_flag() {
+        Some(true) => {}
+        Some(false) => return Err(service.refusal(format_args!(
+            "{NEG} turns off NEGs, and without them GKE checks nodes, not pods; set ingress to true"
+        ))),
+        None => {
+            neg.set("ingress", true);
+            output.changes.edit(service).entry(&ANNOTATIONS).set(NEG, neg.to_json().to_string());
+        }
+    }
+    let (stem, ingresses) = (input.stem(), input.catalog.naming("Ingress", service));
+    if backend_configs(service, &attached, &ingresses).contains(&None) {
+        attached.set("default", &*stem);
+        output.changes.edit(service).entry(&ANNOTATIONS).set(key, attached.to_json().to_string());
+    }
+    for name in backend_configs(service, &attached, &ingresses).into_iter().flatten() {
+        let fill = |object: &mut Node| {
+            let check = object.entry(&["spec", "healthCheck"]);
+            check.set("type", "HTTP");
+            check.set("port", input.port());
+            check.set("requestPath", PATH);
+            fill_timing(input, check);
+        };
+        match input.catalog.find("BackendConfig", service.namespace, name) {
+            Some(existing) => {
+                refuse_shared(input, existing)?;
+                fill(output.changes.edit(existing));
+            }
+            None if name == stem => {
+                let mut body = Node::NULL;
+                fill(&mut body);
+                input.provide(
+                    ("cloud.google.com/v1", "BackendConfig"),
+                    service.namespace,
+                    name,
+                    body,
+                    output,
+                )?;
+            }
+            None => {
+                return Err(service.refusal(format_args!(
+                    "its BackendConfig {name} has to get the health check; add it to the input"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn refuse_shared(input: &Input, config: &Object) -> Result<()> {
+    let uses_it = |other: &&Object| {
+        other.kind == "Service"
+            && other.namespace == config.namespace
+            && !selects(other, &input.workload)
+            && json(other, backend_config_key(other)).is_some_and(|attached| {
+                backend_configs(other, &attached, &[]).contains(&Some(config.name))
+            })
+    };
+    input.catalog.objects.iter().find(uses_it).map_or(Ok(()), |other| {
+        Err(config.refusal(format_args!("{other} uses it too, and its pods would fail the sidecar's check; give each Service its own")))
+    })
+}
+
+/// Every field, because GKE keeps the old value of one that is left out.
+fn fill_timing(input: &Input, check: &mut Node) {
+    let own = |key| check.at(&[key]).as_count();
+    let (interval, timeout) = timing(input, own("checkIntervalSec"), own("timeoutSec"));
+    let thresholds =
+        ["healthyThreshold", "unhealthyThreshold"].map(|key| (key, own(key).unwrap_or(2)));
+    for (key, value) in
+        [("checkIntervalSec", interval), ("timeoutSec", timeout)].into_iter().chain(thresholds)
+    {
+        check.set(key, value);
+    }
+}
+
+pub fn wire_gateway(input: &Input, service: &Object, output: &mut Output) -> Result<()> {
+    let fill = |object: &mut Node| {
+        let check = object.entry(&["spec", "default"]);
+        fill_timing(input, check);
+        let request = node!({"portSpecification": "USE_FIXED_PORT", "port": (input.port()), "requestPath": PATH});
+        check.set("config", node!({"type": "HTTP", "httpHealthCheck": request}));
+    };
+    let existing = input.catalog.naming("HealthCheckPolicy", service);
+    if existing.is_empty() {
+        let mut body = node!({"spec": {"targetRef": {"group": "", "kind": "Service", "name": (service.name)}}});
+        fill(&mut body);
+        let name = format!("{}-probeshim", service.name);
+        return input.provide(
+            ("networking.gke.io/v1", "HealthCheckPolicy"),
+            service.namespace,
+            &name,
+            body,
+            output,
+        );
+    }
+    existing.into_iter().for_each(|policy| fill(output.changes.edit(policy)));
+    Ok(())
+}
+
+pub fn lint_ingress(pod: &Wired, service: &Object, report: &mut Report) -> bool {
+    let key = backend_config_key(service);
+    let field = Field::of(service).annotation(key);
+    let has_neg =
+        json(service, NEG).is_some_and(|neg| neg.at(&["ingress"]).as_flag() == Some(true));
+    let all = pod.catalog.naming("Ingress", service);
+    let is_gke = |ingress: &&Object| match ingress_class(ingress) {
+        Some(class) => class == "gce" || class == "gce-internal",
+        None => {
+            let marks = [
+                "networking.gke.io/",
+                "ingress.gcp.kubernetes.io/",
+                "kubernetes.io/ingress.global-static-ip-name",
+            ];
+            has_neg
+                || !field.node.is_null()
+                || marks.iter().any(|mark| has_annotation_under(ingress, mark))
+        }
+    };
+    let ingresses: Vec<_> = all.iter().copied().filter(is_gke).collect();
+    let missing =
+        "with no BackendConfig, GKE checks / on the app, and ignores the rules and drains";
+    if ingresses.is_empty() && (field.node.is_null() || !all.is_empty()) {
+        if let Some(ingress) = all.iter().find(|ingress| ingress_class(ingress).is_none()) {
+            report.note(
+                &field,
+                format!("if {ingress}, which names no class, runs on GKE: {missing}"),
+                "run inject with --balancer gke, or name the class",
+            );
+        }
+        return false;
+    }
+    let Some(attached) = json(service, key) else {
+        report.mistake(
+            &field,
+            "it is not a JSON object, so GKE attaches no BackendConfig",
+            "write {\"default\": \"NAME\"}",
+        );
+        return false;
+    };
+    let mut goes_to_sidecar = false;
+    for name in backend_configs(service, &attached, &ingresses) {
+        match name.map(|name| (name, pod.catalog.find("BackendConfig", service.namespace, name))) {
+            Some((_, Some(config))) => goes_to_sidecar |= lint_backend_config(pod, service, config, report),
+            Some((name, None)) => report.mistake(
+                &field,
+                format!("the BackendConfig {name} is not in the input, and without it the check does not go to the sidecar"),
+                "correct the name, or give lint the file that has it",
+            ),
+            None if ingresses.is_empty() => {}
+            None => report.mistake(&field, missing, "run inject with --balancer gke"),
+        }
+    }
+    if goes_to_sidecar && !has_neg {
+        report.mistake(
+            &Field::of(service).annotation(NEG),
+            format!(
+                "without a NEG, GKE checks port {} on the nodes, where no sidecar listens",
+                pod.port
+            ),
+            "set it to '{\"ingress\": true}'",
+        );
+    }
+    goes_to_sidecar
+}
+
+fn lint_backend_config(
+    pod: &Wired,
+    service: &Object,
+    config: &Object,
+    report: &mut Report,
+) -> bool {
+    let check = Field::of(config).at(&["spec", "healthCheck"]);
+    let protocols = ["cloud.google.com/app-protocols", "service.alpha.kubernetes.io/app-protocols"]
+        .map(|key| service.annotation(key).unwrap_or_default());
+    let backends = ["HTTPS", "HTTP2"]
+        .into_iter()
+        .find(|protocol| protocols.iter().any(|text| text.contains(protocol)));
+    lint_timing(&check, 15, report);
+    let check = HealthCheck {
+        protocol: (check.at(&["type"]), check.node.text("type").or(backends).unwrap_or("HTTP")),
+        port: (check.at(&["port"]), check.node.at(&["port"]).as_count()),
+        path: check.at(&["requestPath"]),
+    };
+    check.verify(pod, report)
+}
+
+fn lint_timing(check: &Field, default: u64, report: &mut Report) {
+    let [interval, timeout] = ["checkIntervalSec", "timeoutSec"]
+        .map(|key| check.node.at(&[key]).as_count().unwrap_or(default));
+    if timeout > interval {
+        report.mistake(
+            &check.at(&["timeoutSec"]),
+            format!(
+                "a timeout of {timeout}s is longer than the interval, so Google rejects the check"
+            ),
+            format!("set it to at most {interval}"),
+        );
+    }
+}
+
+pub fn lint_gateway(pod: &Wired, service: &Object, report: &mut Report) -> bool {
+    let is_gke = |route: &&Object| {
+        route.spec().at(&["parentRefs"]).items().iter().any(|parent| {
+            let gateway = pod.catalog.find(
+                "Gateway",
+                parent.text("namespace").unwrap_or(route.namespace),
+                name_of(parent),
+            );
+            gateway
+                .and_then(|gateway| gateway.spec().text("gatewayClassName"))
+                .is_some_and(|class| class.starts_with("gke-l7"))
+        })
+    };
+    let Some(policy) = pod.catalog.naming("HealthCheckPolicy", service).pop() else {
+        if let Some(route) = pod.catalog.naming("HTTPRoute", service).into_iter().find(is_gke) {
+            report.mistake(
+                &Field::of(route).at(&["spec", "rules"]),
+                format!("{service} has no HealthCheckPolicy, so the Gateway checks / on the app, and ignores the rules and drains"),
+                "run inject with --balancer gke-gateway",
+            );
+        }
+        return false;
+    };
+    let default = Field::of(policy).at(&["spec", "default"]);
+    lint_timing(&default, 5, report);
+    let (kind, request) =
+        (default.at(&["config", "type"]), default.at(&["config", "httpHealthCheck"]));
+    let protocol = kind.node.as_text().unwrap_or("HTTP");
+    let own = default.at(&["config", &format!("{}HealthCheck", protocol.to_ascii_lowercase())]);
+    let check = HealthCheck {
+        protocol: (kind, protocol),
+        port: (own.at(&["port"]), own.node.at(&["port"]).as_count()),
+        path: request.at(&["requestPath"]),
+    };
+    if !check.verify(pod, report) {
+        return false;
+    }
+    if own.node.text("portSpecification").is_some_and(|which| which != "USE_FIXED_PORT") {
+        report.mistake(
+            &own.at(&["portSpecification"]),
+            "with this, GKE does not use the port",
+            "set it to USE_FIXED_PORT",
+        );
+    }
+    if request.node.text("response").is_some_and(|expected| !matches!(expected, "" | "ok")) {
+        report.mistake(
+            &request.at(&["response"]),
+            "the sidecar's body is ok, so this never matches",
+            "remove it, and put the rule in the config",
+        );
+    }
+    true
+}
