@@ -74,7 +74,7 @@ pub enum FetchErrorKind {
     Refused,
     Connect,
     Timeout,
-    /// A timeout, from a server that still answers on its `alivePath`.
+    /// A timeout, from a server that still shows a sign of life, such as on its `alivePath`.
     Slow,
     Tls,
     Protocol,
@@ -116,7 +116,7 @@ impl FetchErrorKind {
             Self::Refused => ("refused", "connection refused"),
             Self::Connect => ("connect", "cannot connect"),
             Self::Timeout => ("timeout", "timed out"),
-            Self::Slow => ("slow", "timed out, though alivePath answers"),
+            Self::Slow => ("slow", "timed out, though the server is alive"),
             Self::Tls => ("tls", "TLS failed"),
             Self::Protocol => ("protocol", "broken answer"),
             Self::TooLarge => ("too_large", "answer too large"),

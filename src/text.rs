@@ -96,11 +96,13 @@ pub fn decode_file(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 
 /// A duration as a config would spell it, rounded down to what a person cares about.
 pub fn duration(duration: Duration) -> String {
-    let rounded = match duration.as_secs() {
-        0..10 => Duration::from_millis(duration.as_millis() as u64),
-        seconds => Duration::from_secs(seconds),
-    };
-    humantime::format_duration(rounded).to_string().replace(' ', "")
+    match duration.as_secs() {
+        0 if !duration.is_zero() => format!("{}ms", duration.as_millis()),
+        ..10 => format!("{}s", (duration.as_millis() / 10) as f64 / 100.0),
+        seconds => {
+            humantime::format_duration(Duration::from_secs(seconds)).to_string().replace(' ', "")
+        }
+    }
 }
 
 pub fn size(bytes: usize) -> String {

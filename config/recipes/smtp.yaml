@@ -4,8 +4,7 @@
 # hyphen after its code is final. A refusal (421, 554) is unready but live. 421 also
 # means "busy", so it is not a drain.
 # You supply: `tls` for a port that begins with TLS, such as 465.
-# Warning: exempt loopback from any greeting delay or DNS look-up, or raise `timeout`: a
-#   late greeting fails liveness.
+# A late greeting is unready but live: servers delay it on purpose, and for DNS look-ups.
 # Source: D. J. Bernstein, "SMTP: Simple Mail Transfer Protocol", Greetings
 # Source: https://docs.rs/smtp-codec/latest/smtp_codec/parse/response/index.html
 checks:
@@ -13,6 +12,7 @@ checks:
     tcp:
       address: localhost:25
       until: '(?m)^[0-9]{3}( .*)?\r?\n'
+      aliveIfConnects: true
     ready:
       - matches: '^(220-.*\n)*220( .*)?$'
     live: []

@@ -48,12 +48,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> Outcome {
     let mut passes = true;
     let mut is_draining = false;
     for (check, inspection, seen) in inspect_all(args.checks(file)?).await {
-        output::line(format_args!(
-            "{}  {} {}",
-            paint(STRONG, &check.name),
-            check.source.kind.key(),
-            check.source.shown
-        ));
+        output::line(format_args!("{}  {}", paint(STRONG, &check.name), check.source));
         let took = format!("{:.1}ms", inspection.took.as_secs_f64() * 1000.0);
         match &seen {
             Ok(observation) => {

@@ -21,7 +21,7 @@ const UNRESOLVED_HOST: &str = "unresolved.invalid";
 pub fn keys_of(source: &str) -> &'static [&'static str] {
     match source {
         "http" => &["url", "method", "headers", "body", "auth", "tls", "socket", "alivePath"],
-        "tcp" => &["address", "send", "until", "tls"],
+        "tcp" => &["address", "send", "until", "tls", "aliveIfConnects"],
         "grpc" => &["address", "service", "headers", "tls"],
         "file" => &["path"],
         _ => &["path", "headers"],
@@ -194,6 +194,7 @@ impl SourceReader<'_, '_> {
             }
         })?;
         Ok(Tcp {
+            alive_if_connects: field.read("aliveIfConnects", Field::boolean)?.unwrap_or(false),
             address: self.address(target)?,
             send: send.filter(|text| !text.is_empty()),
             until: until.map(|regex| (regex, self.context.patterns.take_weight())),

@@ -39,6 +39,7 @@ pub struct Http {
 }
 
 pub struct Tcp {
+    pub alive_if_connects: bool,
     pub address: Address,
     pub send: Option<String>,
     pub until: Option<(regex::bytes::Regex, Weight)>,
@@ -104,6 +105,15 @@ impl SourceKind {
             Self::Grpc(_) => "grpc",
             Self::File(_) => "file",
             Self::Kubernetes(_) => "kubernetes",
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.kind {
+            SourceKind::Http(_) => f.write_str(&self.shown),
+            _ => write!(f, "{} {}", self.kind.key(), self.shown),
         }
     }
 }

@@ -8,6 +8,8 @@ use super::status::{Change, ListStatus, Time};
 use crate::verdict::{PerProbe, Probe};
 
 const MAX_CHANGES: usize = 50;
+/// After this many changes of nothing but the value seen, the latest replaces the one before.
+const MAX_VALUE_CHANGES: u32 = 4;
 
 #[derive(Clone, Default)]
 pub struct History {
@@ -22,6 +24,7 @@ struct ListHistory {
     /// When its probe last turned.
     since: SystemTime,
     turns: u64,
+    value_changes: u32,
     /// Kept apart, so that no number of other changes pushes out the cause of a restart.
     last_failure: Option<Change>,
 }
@@ -32,24 +35,37 @@ impl History {
         if self.lists[probe].as_ref().is_some_and(|list| list.state == *state) {
             return;
         }
-        let first =
-            || ListHistory { state: state.clone(), since: now, turns: 0, last_failure: None };
+        let first = || ListHistory {
+            state: state.clone(),
+            since: now,
+            turns: 0,
+            value_changes: 0,
+            last_failure: None,
+        };
         let list = self.lists[probe].get_or_insert_with(first);
         if list.state.standing.passes() != state.standing.passes() {
             list.since = now;
             list.turns += 1;
         }
+        let is_value_change = list.state.differs_only_in_value(state);
+        list.value_changes = if is_value_change { list.value_changes.saturating_add(1) } else { 0 };
         list.state = state.clone();
+        let reason = state.reason.as_ref().map(ToString::to_string);
         let earlier = self.changes.iter_mut().rev().find(|change| change.list == probe.name());
-        for change in earlier.into_iter().chain(&mut list.last_failure) {
-            change.until.get_or_insert(Time(now));
+        let open = earlier
+            .into_iter()
+            .chain(&mut list.last_failure)
+            .filter(|change| change.until.is_none());
+        if list.value_changes > MAX_VALUE_CHANGES {
+            return open.for_each(|change| change.reason.clone_from(&reason));
         }
+        open.for_each(|change| change.until = Some(Time(now)));
         let change = Change {
             at: Time(now),
             until: None,
             list: probe.name().into(),
             state: state.standing,
-            reason: state.reason.as_ref().map(ToString::to_string),
+            reason,
         };
         if state.standing == Standing::Failing {
             list.last_failure = Some(change.clone());
@@ -84,6 +100,27 @@ mod tests {
 
     use super::*;
     use crate::verdict::Reason;
+
+    #[test]
+    fn a_value_that_always_differs_does_not_flush_the_history() {
+        let mut history = History::default();
+        history.record(
+            Probe::Ready,
+            &ListState { standing: Standing::Passing, reason: None },
+            SystemTime::UNIX_EPOCH,
+        );
+        for lag in 0..500 {
+            let reason = Some(Reason { cause: "rule".into(), seen: format!("saw {lag}") });
+            history.record(
+                Probe::Ready,
+                &ListState { standing: Standing::Failing, reason },
+                SystemTime::UNIX_EPOCH,
+            );
+        }
+        let changes = history.changes();
+        assert_eq!(changes[0].state, Standing::Passing);
+        assert_eq!(changes.last().unwrap().reason.as_deref(), Some("rule: saw 499"));
+    }
 
     #[test]
     fn the_last_failure_outlives_any_number_of_other_changes() {

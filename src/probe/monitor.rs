@@ -125,7 +125,7 @@ impl Monitor {
         };
         let status = CheckStatus {
             name: check.name.clone(),
-            source: format!("{} {}", check.source.kind.key(), check.source.shown),
+            source: check.source.to_string(),
             ready: list(Probe::Ready),
             live: list(Probe::Live),
             startup: list(Probe::Startup),

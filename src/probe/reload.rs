@@ -111,12 +111,13 @@ impl Reloader {
             };
             let is_asked = |check: &&Arc<Check>| name.is_none_or(|name| check.name == name);
             let failure = |check: &Arc<Check>| {
-                let verdict = tried.get(&check.name)?.verdicts.lists[Probe::Live].as_ref();
-                Some(format!(
-                    "{path} would fail: check {}: {}",
-                    check.name,
-                    verdict.and_then(Verdict::reason)?
-                ))
+                let tried = tried.get(&check.name)?;
+                let why = match tried.verdicts.lists[Probe::Live].as_ref()? {
+                    Verdict::Fail(reason) => reason.to_string(),
+                    // Its rules have not run, so it passes only for as long as it is slow.
+                    Verdict::Pass => tried.failure?.summary().into(),
+                };
+                Some(format!("{path} would fail: check {}: {why}", check.name))
             };
             let has_list = name.is_none()
                 || new.checks.iter().filter(is_asked).any(|check| check.has_list(Probe::Live));

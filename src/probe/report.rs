@@ -50,7 +50,7 @@ impl Reporter {
             self.unlogged_changes += 1;
         }
         self.log(check, probe, state, now);
-        let cause = cause_of(state).filter(|_| !state.standing.passes());
+        let cause = state.cause().filter(|_| !state.standing.passes());
         if events.are_enabled() && self.posted.as_deref() != cause && self.events.allow(now) {
             self.posted = cause.map(String::from);
             events.post(Event::of_verdict(check, probe, cause));
@@ -60,11 +60,7 @@ impl Reporter {
     fn log(&mut self, check: &str, probe: Probe, state: &ListState, now: Instant) {
         let throttle = match &self.logged {
             Some(logged) if logged == state => return,
-            Some(logged)
-                if logged.standing == state.standing && cause_of(logged) == cause_of(state) =>
-            {
-                &mut self.log_values
-            }
+            Some(logged) if logged.differs_only_in_value(state) => &mut self.log_values,
             _ => &mut self.log_changes,
         };
         if !throttle.allow(now) {
@@ -84,8 +80,4 @@ impl Reporter {
             (Some(reason), _) => warn!(check, probe, skipped, %reason, "failing"),
         }
     }
-}
-
-fn cause_of(state: &ListState) -> Option<&str> {
-    state.reason.as_ref().map(|reason| reason.cause.as_str())
 }

@@ -36,6 +36,16 @@ pub struct ListState {
     pub reason: Option<Reason>,
 }
 
+impl ListState {
+    pub fn cause(&self) -> Option<&str> {
+        self.reason.as_ref().map(|reason| reason.cause.as_str())
+    }
+
+    pub fn differs_only_in_value(&self, other: &Self) -> bool {
+        self != other && self.standing == other.standing && self.cause() == other.cause()
+    }
+}
+
 #[derive(Default)]
 pub struct CheckState {
     /// `None` until the first result, and for lists that the check does not have.

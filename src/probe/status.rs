@@ -20,6 +20,22 @@ pub struct Status {
     pub reloads: Reloads,
 }
 
+impl Status {
+    /// What the probe's own path would say from the last results. `None` if no check has its list.
+    pub fn overall(&self, probe: Probe) -> Option<&'static str> {
+        let lists = self.checks.iter().flat_map(CheckStatus::lists).filter(|(of, _)| *of == probe);
+        let worst = lists
+            .map(|(_, list)| list.passing)
+            .min_by_key(|passing| (*passing != Some(false), *passing))?;
+        Some(match worst {
+            _ if probe == Probe::Ready && self.drain.draining => "draining",
+            Some(false) => "failing",
+            Some(true) => "passing",
+            None => "unprobed",
+        })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CheckStatus {

@@ -190,7 +190,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         decoded.as_deref().map_err(|why| *why)
     }
 
-    fn body(&self) -> Result<Value<'a>, &'static str> {
+    pub(super) fn body(&self) -> Result<Value<'a>, &'static str> {
         Ok(Value::new(ValueKind::Text, self.text()?.trim()))
     }
 

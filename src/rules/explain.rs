@@ -45,10 +45,14 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         {
             return self.reason(rule, part);
         }
-        Reason {
-            cause: format!("{} is {}", rule.label, outcome.truth.name()),
-            seen: format!("saw {}", self.describe(&outcome.seen)),
+        let mut seen = format!("saw {}", self.describe(&outcome.seen));
+        // With a bad status, the body is where the app says why.
+        if let Seen::Status(_) = outcome.seen
+            && let Some(body) = self.body().ok().filter(|body| !body.text.is_empty())
+        {
+            seen = format!("{seen} and {}", self.describe(&Seen::Value(body)));
         }
+        Reason { cause: format!("{} is {}", rule.label, outcome.truth.name()), seen }
     }
 
     fn explanation(&self, rule: &Rule, outcome: &Outcome) -> Explanation {

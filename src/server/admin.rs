@@ -16,6 +16,7 @@ use hyper::body::Incoming;
 use tokio::sync::Semaphore;
 use tower::ServiceExt;
 
+use super::connections::Use;
 use super::listener::Handler;
 use super::page;
 use crate::probe::status::{DrainStatus, Status};
@@ -38,8 +39,8 @@ impl AdminPort {
 }
 
 impl Handler for AdminPort {
-    fn is_held(&self, request: &Request<Incoming>) -> bool {
-        request.method() == Method::POST
+    fn rank(&self, request: &Request<Incoming>) -> Use {
+        if request.method() == Method::POST { Use::Held } else { Use::Answering }
     }
 
     async fn handle(&self, request: Request<Incoming>, _: IpAddr) -> Response {

@@ -35,6 +35,8 @@ struct Connection {
 pub enum Use {
     Idle,
     Answering,
+    /// A probe whose loss restarts the app.
+    Vital,
     /// Never evicted.
     Held,
 }
@@ -64,7 +66,7 @@ impl Connections {
             if congestion.last_full.replace(now).is_none_or(|last| now - last > CALM) {
                 congestion.waited = Duration::ZERO;
             }
-            let may_cut = if congestion.waited < LONGEST_WAIT { Use::Idle } else { Use::Answering };
+            let may_cut = if congestion.waited < LONGEST_WAIT { Use::Idle } else { Use::Vital };
             match self.take_oldest(may_cut) {
                 Some(task) => {
                     task.abort();

@@ -28,8 +28,8 @@ const MAX_HEAD: usize = 16 << 10;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 pub trait Handler: Send + Sync + 'static {
-    /// Whether the request waits by design, and must never be cut.
-    fn is_held(&self, request: &Request<Incoming>) -> bool;
+    /// How much it matters that the request is not cut when the port is full.
+    fn rank(&self, request: &Request<Incoming>) -> Use;
 
     fn handle(
         &self,
@@ -90,7 +90,7 @@ async fn converse(socket: Socket, peer: IpAddr, handler: Arc<impl Handler>, slot
             Some(value) => value.as_bytes().eq_ignore_ascii_case(b"close"),
             None => request.version() == Version::HTTP_10,
         };
-        slot.set(if handler.is_held(&request) { Use::Held } else { Use::Answering });
+        slot.set(handler.rank(&request));
         let mut response = handler.handle(request, peer).await;
         slot.set(Use::Idle);
         if closes {

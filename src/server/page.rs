@@ -7,6 +7,7 @@ use html_escape::encode_text;
 use super::plots;
 use crate::probe::status::{Change, CheckStatus, DrainStatus, Status, Time};
 use crate::text;
+use crate::verdict::Probe;
 
 const SHOWN_CHANGES: usize = 8;
 
@@ -14,18 +15,27 @@ pub fn render(status: &Status) -> String {
     let rejection = status.reloads.rejection.iter().map(|why| {
         format!(r#"<section><h2 class="failing">The config file was rejected</h2><p>The previous config is in force.</p>{}</section>"#, code(why))
     });
+    let overall = Probe::ALL.into_iter().filter_map(|probe| {
+        Some(format!(
+            "<span><code>{}</code> {}</span>",
+            probe.path(),
+            badge(status.overall(probe)?)
+        ))
+    });
     let checks = status.checks.iter().map(|check| check_section(check, status.now));
     format!(
         r#"<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <link rel="icon" href="data:,"><title>probeshim</title><style>{style}</style></head>
 <body><h1>probeshim<small>{version} · up {uptime} · as of {now} · <a href="">refresh</a> · <a href="status">JSON</a></small></h1>
+<section class="overall">{overall}</section>
 {sections}</body></html>
 "#,
         style = include_str!("page.css"),
         version = status.version,
         uptime = text::duration(status.now.since(status.started)),
         now = status.now,
+        overall = overall.collect::<String>(),
         sections =
             rejection.chain([drain_section(&status.drain)]).chain(checks).collect::<String>(),
     )
@@ -92,7 +102,7 @@ fn check_section(check: &CheckStatus, now: Time) -> String {
         html += &format!(
             "<h3>Latency of the last {} fetches</h3>{}",
             check.fetches.len(),
-            plots::latency(&check.fetches)
+            plots::latency(&check.fetches, now)
         );
     }
     let history = check.history();

@@ -11,15 +11,14 @@ const WIDTH: f64 = 960.0;
 /// Room for the labels.
 const LEFT: f64 = 70.0;
 const ROW: f64 = 20.0;
+const BAR: f64 = 6.0;
 const PLOT_HEIGHT: f64 = 60.0;
 /// However brief a failure, it must show.
 const THINNEST: f64 = 2.0;
 
 pub fn timeline(check: &CheckStatus, now: Time) -> String {
     let start = check.changes.first().map_or(now, |change| change.at);
-    let span = now.since(start).as_secs_f64().max(0.001);
-    let x_of =
-        |time: Time| LEFT + time.since(start).as_secs_f64() / span * (WIDTH - LEFT - THINNEST);
+    let x_of = |time| position(time, start, now, THINNEST);
     let mut shapes = String::new();
     let mut y = 0.0;
     for (probe, list) in check.lists() {
@@ -51,37 +50,46 @@ pub fn timeline(check: &CheckStatus, now: Time) -> String {
         }
         y += ROW;
     }
-    let ago = text::duration(now.since(start));
-    _ = write!(
-        shapes,
-        r#"<text x="{LEFT}" y="{0}">{ago} ago</text><text x="{WIDTH}" y="{0}" text-anchor="end">now</text>"#,
-        y + 10.0
-    );
+    shapes += &time_axis(start, now, y + 10.0);
     svg("Verdicts over time", y + 14.0, &shapes)
 }
 
-pub fn latency(fetches: &[Fetch]) -> String {
+pub fn latency(fetches: &[Fetch], now: Time) -> String {
     let slowest = fetches.iter().map(|fetch| fetch.seconds).fold(1e-6, f64::max);
-    let step = (WIDTH - LEFT) / fetches.len().max(30) as f64;
+    let start = fetches.first().map_or(now, |fetch| fetch.at);
     let mut shapes = format!(
         r#"<text y="10">{:.1} ms</text><text y="{PLOT_HEIGHT}">0</text><line x1="{LEFT}" x2="{WIDTH}" y1="0.5" y2="0.5"/>"#,
         slowest * 1000.0
     );
-    for (index, fetch) in fetches.iter().enumerate() {
+    for fetch in fetches {
         let height = (fetch.seconds / slowest * PLOT_HEIGHT).max(THINNEST);
         let (class, note) =
             if fetch.answered { ("unprobed", "") } else { ("failing", ", no complete answer") };
         _ = write!(
             shapes,
             r#"<rect class="{class}" x="{:.1}" y="{:.1}" width="{:.1}" height="{height:.1}"><title>{}: {:.1} ms{note}</title></rect>"#,
-            LEFT + index as f64 * step,
+            position(fetch.at, start, now, BAR),
             PLOT_HEIGHT - height,
-            step - THINNEST,
+            BAR,
             fetch.at,
             fetch.seconds * 1000.0,
         );
     }
-    svg("Fetch latency", PLOT_HEIGHT + 2.0, &shapes)
+    shapes += &time_axis(start, now, PLOT_HEIGHT + 15.0);
+    svg("Fetch latency", PLOT_HEIGHT + 19.0, &shapes)
+}
+
+/// The left edge of a mark that is `width` wide.
+fn position(time: Time, start: Time, now: Time, width: f64) -> f64 {
+    let span = now.since(start).as_secs_f64().max(0.001);
+    LEFT + time.since(start).as_secs_f64() / span * (WIDTH - LEFT - width)
+}
+
+fn time_axis(start: Time, now: Time, y: f64) -> String {
+    let ago = text::duration(now.since(start));
+    format!(
+        r#"<text x="{LEFT}" y="{y}">{ago} ago</text><text x="{WIDTH}" y="{y}" text-anchor="end">now</text>"#
+    )
 }
 
 fn svg(label: &str, height: f64, shapes: &str) -> String {

@@ -9,6 +9,7 @@ use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 
+use super::connections::Use;
 use super::listener::Handler;
 use super::metrics;
 use crate::probe::{Answer, Outcome, Sidecar};
@@ -26,8 +27,12 @@ pub struct ProbePort {
 }
 
 impl Handler for ProbePort {
-    fn is_held(&self, request: &Request<Incoming>) -> bool {
-        Route::built_in(request.uri().path()) == Some(Route::Drained)
+    fn rank(&self, request: &Request<Incoming>) -> Use {
+        match Route::of(request.uri().path(), &self.sidecar.running().config.paths) {
+            Some(Route::Drained) => Use::Held,
+            Some(Route::Probe(Probe::Live | Probe::Startup, _)) => Use::Vital,
+            _ => Use::Answering,
+        }
     }
 
     async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {

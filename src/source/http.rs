@@ -1,7 +1,6 @@
 //! The `http` source, and the one place where HTTP/1 requests are sent.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use http::header::{ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Request};
@@ -17,8 +16,6 @@ use crate::text::Secrets;
 
 pub const AGENT: HeaderValue =
     HeaderValue::from_static(concat!("probeshim/", env!("CARGO_PKG_VERSION")));
-/// With the default `timeout`, this still ends within the kubelet's one second.
-const ALIVE_TIMEOUT: Duration = Duration::from_millis(150);
 const MAX_HEADERS: usize = 256;
 
 /// One request. No redirect is followed, since a login page would pass.
@@ -50,8 +47,7 @@ pub async fn is_alive(http: &Http, transport: &mut Transport, limit: usize) -> b
     };
     // No credentials: checking them may need the very dependency that hangs.
     let headers = http.headers.get(HOST).map(|host| (HOST, host.clone())).into_iter().collect();
-    let call = Call { headers, ..Call::to_server_of(http, url) };
-    matches!(tokio::time::timeout(ALIVE_TIMEOUT, call.send(transport, limit)).await, Ok(Ok(_)))
+    Call { headers, ..Call::to_server_of(http, url) }.send(transport, limit).await.is_ok()
 }
 
 /// For talking to the admin port.

@@ -13,6 +13,7 @@ mod transport;
 mod worker;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::config::Check;
 use crate::config::source::SourceKind;
@@ -23,6 +24,9 @@ pub use http::call_plainly;
 pub use net::{is_inside_pod, refuses_connections};
 use transport::Transport;
 pub use worker::Worker;
+
+/// With the default `timeout`, this still ends within the kubelet's one second.
+const ALIVE_TIMEOUT: Duration = Duration::from_millis(150);
 
 type Fetched<T = Observation> = Result<T, FetchError>;
 
@@ -46,16 +50,23 @@ impl Fetcher {
         if let Ok(fetched) = tokio::time::timeout(timeout, self.fetch_without_deadline()).await {
             return fetched;
         }
-        let kind = match &self.check.source.kind {
-            SourceKind::Http(http)
-                if Box::pin(http::is_alive(http, &mut self.transport, self.check.max_body))
-                    .await =>
-            {
-                FetchErrorKind::Slow
-            }
-            _ => FetchErrorKind::Timeout,
-        };
+        let is_alive = tokio::time::timeout(ALIVE_TIMEOUT, Box::pin(self.is_alive())).await;
+        let kind =
+            if is_alive == Ok(true) { FetchErrorKind::Slow } else { FetchErrorKind::Timeout };
         Err(kind.because(format!("no complete answer within {}", text::duration(timeout))))
+    }
+
+    /// Whether a server that was late shows the sign of life that the config names.
+    async fn is_alive(&mut self) -> bool {
+        match &self.check.source.kind {
+            SourceKind::Http(http) => {
+                http::is_alive(http, &mut self.transport, self.check.max_body).await
+            }
+            SourceKind::Tcp(tcp) if tcp.alive_if_connects => {
+                net::connect(&tcp.address, net::Opener::Server, self.worker()).await.is_ok()
+            }
+            _ => false,
+        }
     }
 
     async fn fetch_without_deadline(&mut self) -> Fetched {

@@ -89,7 +89,8 @@ impl App {
                 }
                 let state = state.clone();
                 thread::spawn(move || {
-                    let request = if speaks_http { read_request(&mut stream) } else { Some(String::new()) };
+                    let request =
+                        if speaks_http { read_request(&mut stream) } else { Some(String::new()) };
                     let Some(request) = request else { return };
                     let behaviour = state.behaviour.lock().unwrap().clone();
                     state.requests.lock().unwrap().push(request.clone());

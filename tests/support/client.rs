@@ -19,7 +19,11 @@ impl Reply {
         stream.read_to_string(&mut text)?;
         let (head, body) = text.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
         let status = head.split(' ').nth(1).and_then(|code| code.parse().ok());
-        Ok(Self { status: status.ok_or(io::ErrorKind::InvalidData)?, head: head.into(), body: body.into() })
+        Ok(Self {
+            status: status.ok_or(io::ErrorKind::InvalidData)?,
+            head: head.into(),
+            body: body.into(),
+        })
     }
 }
 
@@ -30,9 +34,16 @@ pub fn exchange(address: SocketAddr, request: &[u8]) -> io::Result<Reply> {
 }
 
 /// Each of `headers` is `Name: value`.
-pub fn request(address: SocketAddr, method: &str, path: &str, headers: &[&str]) -> io::Result<Reply> {
+pub fn request(
+    address: SocketAddr,
+    method: &str,
+    path: &str,
+    headers: &[&str],
+) -> io::Result<Reply> {
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    let head = format!("{method} {path} HTTP/1.1\r\nHost: {address}\r\n{headers}Connection: close\r\n\r\n");
+    let head = format!(
+        "{method} {path} HTTP/1.1\r\nHost: {address}\r\n{headers}Connection: close\r\n\r\n"
+    );
     exchange(address, head.as_bytes())
 }
 

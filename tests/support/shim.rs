@@ -28,7 +28,9 @@ impl Shim {
         let path = folder.path().join("probeshim.yaml");
         fs::write(&path, config).unwrap();
         let mut command = probeshim();
-        command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "0"]).env("PROBESHIM_CONFIG", path);
+        command
+            .args(["serve", "--listen", "127.0.0.1:0", "--admin", "0"])
+            .env("PROBESHIM_CONFIG", path);
         prepare(&mut command);
         Self::spawn(command, folder)
     }
@@ -40,7 +42,9 @@ impl Shim {
         let unknown = SocketAddr::from(([127, 0, 0, 1], 0));
         let mut shim = Self { probes: unknown, admin: unknown, child, folder };
         let ports = regex::Regex::new(r"listen\W+\S*?:(\d+)\W+admin\W+[\d.]+:(\d+)\W").unwrap();
-        eventually("the sidecar serves", || ports.is_match(&shim.log()) || shim.exit_code().is_some());
+        eventually("the sidecar serves", || {
+            ports.is_match(&shim.log()) || shim.exit_code().is_some()
+        });
         let log = shim.log();
         let found = ports.captures(&log).expect("the sidecar did not start");
         shim.probes.set_port(found[1].parse().unwrap());
