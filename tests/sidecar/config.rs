@@ -1,0 +1,253 @@
+//! Loading a config: its errors, spellings, limits, variables and warnings.
+
+use std::time::Duration;
+
+use probeshim::config::{self, Config, Env};
+
+use crate::kit::*;
+
+const URL: &str = "http: http://localhost:8080/status";
+
+fn validate(config: impl AsRef<[u8]>) -> Ran {
+    run_with_config(config, &["validate"])
+}
+
+fn load(text: &str) -> Config {
+    config::parse(text, Env::LeaveUnresolved).unwrap()
+}
+
+#[track_caller]
+fn assert_error(config: &str, line: usize, key: &str, words: &str) {
+    let ran = validate(config);
+    for part in [&format!("probeshim.yaml:{line}:"), key, words] {
+        assert_refused(&ran, part);
+    }
+}
+
+#[test]
+fn a_bad_rule_is_named_by_file_line_and_key() {
+    for (rule, key, words) in [
+        ("{equal: UP}", "ready[1].equal", "equals"),
+        ("{equals: UP, ignorecase: true}", "ready[1].ignorecase", "ignoreCase"),
+        ("{equals: A, equals: B}", "equals", "duplicate"),
+        ("{matches: '('}", "ready[1].matches", "regex"),
+        ("{matches: '(a{1000}){1000}'}", "ready[1].matches", "too large"),
+        ("{json: '$.[', exists: true}", "ready[1].json", "JSONPath"),
+        ("{metric: 'up{job=a}', min: 1}", "ready[1].metric", "selector"),
+        ("{contains: ''}", "ready[1].contains", "empty"),
+        ("{matches: ''}", "ready[1].matches", "empty"),
+        ("{any: []}", "ready[1].any", "empty"),
+        ("{all: []}", "ready[1].all", "empty"),
+        ("{oneOf: []}", "ready[1].oneOf", "empty"),
+        ("{ignoreCase: true}", "ready[1]", "comparison"),
+        ("{json: $.state}", "ready[1]", "comparison"),
+        ("{json: $.a, header: B, exists: true}", "ready[1].header", "at most one"),
+        ("{status: 200, contains: UP}", "ready[1].contains", "status"),
+        ("{not: {equals: A}, equals: B}", "ready[1].equals", "not"),
+        ("{not: {equals: A, unknown: pass}}", "ready[1].not.unknown", "inside a not"),
+        ("{not: {any: [{equals: A, unknown: pass}]}}", "any[0].unknown", "inside a not"),
+        ("{equals: A, unknown: maybe}", "ready[1].unknown", "pass"),
+        ("{status: 2x}", "ready[1].status", "2xx"),
+        ("{status: 399-200}", "ready[1].status", "200-399"),
+        ("{min: many}", "ready[1].min", "number"),
+        ("{newerThan: lately}", "ready[1].newerThan", "duration"),
+        ("{json: $.a, count: -1}", "ready[1].count", "whole number"),
+    ] {
+        let keys = format!("{URL}\nready:\n  - equals: UP\n  - {rule}");
+        assert_error(&one_check(&keys), 6, key, words);
+    }
+}
+
+#[test]
+fn a_bad_check_is_named_by_file_line_and_key() {
+    for (source, line, key, words) in [
+        (URL, "timout: 1s", "checks.app.timout", "timeout"),
+        (URL, "drainwhen: []", "checks.app.drainwhen", "drainWhen"),
+        (URL, "drainWhen: []", "checks.app.drainWhen", "empty"),
+        (URL, "tcp: localhost:1", "checks.app.tcp", "one source"),
+        (URL, "timeout: soon", "checks.app.timeout", "duration"),
+        (URL, "interval: -1s", "checks.app.interval", "duration"),
+        (URL, "maxBody: plenty", "checks.app.maxBody", "size"),
+        (URL, "ready: {equals: UP}", "checks.app.ready", "list"),
+        (URL, "tests: [{given: {}, expect: {redy: true}}]", "expect.redy", "ready"),
+        ("ready: []", "recipe: jria", "checks.app.recipe", "jira"),
+        ("ready: []", "http: localhost:8080", "checks.app.http", "http://"),
+        ("ready: []", "http: {url: 'http://localhost', heders: {}}", "http.heders", "headers"),
+        ("ready: []", "http: {url: 'http://localhost', auth: {username: a}}", "auth", "password"),
+        ("ready: []", "http: {url: 'https://localhost', tls: {certFile: a}}", "tls", "keyFile"),
+        ("ready: []", r#"http: {url: 'http://localhost', headers: {A: "b\nC: d"}}"#, "A", "line"),
+        ("ready: []", "tcp: localhost", "checks.app.tcp", "PORT"),
+        ("ready: []", "tcp: {address: 'localhost:1', until: '['}", "tcp.until", "regex"),
+        ("ready: []", "kubernetes: api/v1/nodes", "checks.app.kubernetes", "starts with /"),
+        ("tcp: localhost:1", "ready: [{status: 200}]", "ready[0].status", "does not fit"),
+        ("file: /a", "ready: [{header: A, exists: true}]", "ready[0].header", "does not fit"),
+        ("grpc: localhost:1", "ready: [{contains: A}]", "ready[0]", "does not fit"),
+    ] {
+        assert_error(&one_check(&format!("{source}\n{line}")), 4, key, words);
+    }
+}
+
+#[test]
+fn a_bad_setting_is_named_by_file_line_and_key() {
+    for (line, key, words) in [
+        ("lisen: 1", "lisen", "listen"),
+        ("listen: 70000", "listen", "port"),
+        ("admin: 0.0.0.0:18504", "admin", "loopback"),
+        ("paths: {/status: happy}", "paths./status", "ready"),
+        ("paths: {/selfz: ready}", "paths./selfz", "built in"),
+        ("events: sometimes", "events", "true or false"),
+        ("drain: {dealy: 1s}", "drain.dealy", "delay"),
+        ("drain: {ports: [http]}", "drain.ports[0]", "port"),
+        ("checks: {}", "checks", "duplicate"),
+    ] {
+        assert_error(&format!("{}{line}\n", one_check(URL)), 5, key, words);
+    }
+}
+
+#[test]
+fn a_config_that_checks_nothing_is_refused() {
+    for (config, words) in [
+        ("", "empty"),
+        ("events: true", "checks"),
+        ("checks: {}", "ready list"),
+        ("checks: {app: {ready: []}}", "source"),
+        ("checks: {app: {file: /a, drainWhen: [{exists: true}]}}", "ready list"),
+        ("checks: {app: {file: /a, startup: []}}", "ready list"),
+        ("checks: {'my app': {file: /a}}", "letters, digits"),
+    ] {
+        assert_error(config, 1, "", words);
+    }
+}
+
+#[test]
+fn every_spelling_of_a_config_means_the_same() {
+    // `validate` exits 1 only if the rule, the test and the accent have all been read.
+    let yaml = "checks:\n  app:\n    file: /a\n    ready:\n      - equals: prêt\n    tests:\n      - given:\n          body: |\n            prêt\n        expect: {ready: false}\n";
+    let json = r#"{"checks": {"app": {"file": "/a", "ready": [{"equals": "pr\u00eat"}],
+        "tests": [{"given": {"body": "prêt"}, "expect": {"ready": false}}]}}}"#;
+    let merged = "checks:\n  base: &base {file: /a, ready: [{equals: &word prêt}]}\n  app:\n    <<: *base\n    tests: [{given: {body: *word}, expect: {ready: false}}]\n";
+    let marked = format!("\u{feff}{yaml}");
+    for (name, bytes) in [
+        ("plain", yaml.into()),
+        ("document marks", format!("---\n{yaml}...\n").into_bytes()),
+        ("CRLF", yaml.replace('\n', "\r\n").into_bytes()),
+        ("UTF-8 with a BOM", marked.clone().into_bytes()),
+        ("UTF-16LE", utf16le(&marked.replace('\n', "\r\n"))),
+        ("UTF-16BE", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("JSON", json.into()),
+        ("JSON with tabs", json.replace("        ", "\t").into_bytes()),
+        ("anchors and merge keys", merged.into()),
+    ] {
+        let ran = validate(bytes);
+        assert_eq!(ran.code, 1, "{name}: {}", ran.output());
+        assert_has(&ran.stderr, "expected false, got true");
+    }
+}
+
+#[test]
+fn a_config_past_a_limit_is_refused() {
+    let padded = |size: usize| {
+        let config = one_check(URL);
+        format!("{config}{}", "#".repeat(size - config.len()))
+    };
+    assert_passes(&validate(padded(1 << 20)));
+    let bomb: String = (1..40).map(|n| format!("k{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
+    for (config, words) in [
+        (padded((1 << 20) + 1).into_bytes(), "1 MiB"),
+        (format!("k0: &a0 [x]\n{bomb}").into_bytes(), "probeshim.yaml:"),
+        (format!("checks: {}", "[".repeat(500_000)).into_bytes(), "nested"),
+        (format!("checks:\n{}x", "- ".repeat(5_000)).into_bytes(), "nested"),
+        (b"checks:\n# caf\xe9\n".to_vec(), "line 2"),
+    ] {
+        assert_refused(&validate(config), words);
+    }
+}
+
+#[test]
+fn defaults_are_as_documented() {
+    let config = load("checks: {app: {tcp: 'localhost:1'}, api: {kubernetes: /version}}");
+    let seconds = Duration::from_secs;
+    assert_eq!(config.listen.to_string(), "[::]:18503");
+    assert_eq!(config.admin.to_string(), "127.0.0.1:18504");
+    assert!(!config.events);
+    let drain =
+        config::Drain { delay: seconds(5), refusals: 3, ports: vec![], timeout: seconds(25) };
+    assert_eq!(config.drain, drain);
+    let [app, api] = &config.checks[..] else { panic!("expected two checks") };
+    assert_eq!((app.timeout, app.max_body), (Duration::from_millis(800), 8 << 20));
+    assert_eq!((app.interval, app.fail_after), (seconds(0), seconds(0)));
+    assert_eq!((api.timeout, api.interval), (seconds(10), seconds(60)));
+}
+
+#[test]
+fn durations_sizes_and_ports_take_each_documented_form() {
+    let with = |key: String| load(&one_check(&format!("{URL}\n{key}"))).checks.remove(0);
+    for (text, millis) in
+        [("800ms", 800), ("5s", 5_000), ("2m", 120_000), ("1h30m", 5_400_000), ("'3'", 3_000)]
+    {
+        assert_eq!(with(format!("interval: {text}")).interval.as_millis(), millis, "{text}");
+    }
+    for (text, bytes) in [("512KiB", 512 << 10), ("8Mi", 8 << 20), ("1MB", 1_000_000), ("77", 77)] {
+        assert_eq!(with(format!("maxBody: {text}")).max_body, bytes, "{text}");
+    }
+    let config = load(&format!("listen: 81\nadmin: 82\n{}", one_check(URL)));
+    assert_eq!(format!("{} {}", config.listen, config.admin), "[::]:81 127.0.0.1:82");
+}
+
+#[test]
+fn variables_are_read_in_a_source_and_nowhere_else() {
+    let app = App::saying("${WORD}");
+    let config = one_check(
+        "http:\n  url: http://127.0.0.1:${APP_PORT}/${WORD}\n  headers: {X-Both: '${WORD} $${WORD} $WORD'}\nready: [{equals: '${WORD}'}]",
+    );
+    let port = app.address.port().to_string();
+    assert_passes(&run_in(&[("APP_PORT", &port), ("WORD", "core")], &config, &["check"]));
+    let request = &app.requests()[0];
+    assert_has(request, "GET /core ");
+    assert_eq!(header(request, "X-Both"), Some("core ${WORD} $WORD"));
+
+    assert_passes(&validate(&config));
+    assert_refused(&run_in(&[("WORD", "core")], &config, &["check"]), "APP_PORT is not set");
+}
+
+#[test]
+fn validate_runs_tests_without_the_network_and_names_the_one_that_fails() {
+    let app = App::saying("UP");
+    let keys = "ready: [{equals: UP}]\ntests:\n  - {given: {body: UP}, expect: {ready: true}}";
+    assert_passes(&validate(watching(&app, keys)));
+    let wrong = "  - {given: {status: 500, body: UP}, expect: {ready: true}}";
+    assert_fails(&validate(watching(&app, &format!("{keys}\n{wrong}"))), "probeshim.yaml:7:");
+    assert_eq!(app.hits(), 0);
+}
+
+#[test]
+fn validate_warns_of_traps_and_of_nothing_else() {
+    for (keys, warning) in [
+        ("ready: [{contains: OK}]", Some("BROKEN")),
+        ("ready: [{matches: healthy}]", Some("unhealthy")),
+        (r#"ready: [{contains: '"state":"UP"'}]"#, Some("use json")),
+        ("live: [{not: {json: $.state, equals: ERROR}}]", Some("unknown: pass")),
+        ("timeout: 5s", Some("kubelet")),
+        ("timeout: 5s, interval: 30s", None),
+        ("ready: [{equals: OK}, {matches: '^OK$'}, {not: {contains: OK}}]", None),
+    ] {
+        let ran = validate(format!("checks: {{app: {{http: 'http://localhost', {keys}}}}}"));
+        assert_passes(&ran);
+        match warning {
+            Some(words) => assert_has(&ran.stderr, words),
+            None => assert_eq!(ran.stderr, "", "{keys}"),
+        }
+    }
+}
+
+#[test]
+fn every_example_config_is_valid() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/config");
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let examples: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "yaml")).collect();
+    assert!(!examples.is_empty());
+    for path in examples {
+        assert_passes(&run(&["validate", "-c", path.to_str().unwrap()]));
+    }
+}

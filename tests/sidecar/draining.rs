@@ -1,0 +1,264 @@
+//! What begins a drain, what ends it, and how the process stops.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::kit::*;
+
+const AT_ONCE: &str = "drain: {delay: 0s, timeout: 1h}";
+const NEVER: &str = "drain: {delay: 1h, timeout: 2h}";
+
+fn running(settings: &str) -> (App, Shim) {
+    let app = App::saying("RUNNING");
+    let shim = Shim::start(&(watching(&app, STATE_RULES) + settings));
+    (app, shim)
+}
+
+/// A sidecar whose drain lasts as long as the returned connection.
+pub fn with_open_connection(timeout: &str) -> (App, Shim, TcpStream) {
+    let app = App::saying("RUNNING");
+    let drain =
+        format!("drain: {{delay: 0s, ports: [{}], timeout: {timeout}}}", app.address.port());
+    let shim = Shim::start(&(watching(&app, STATE_RULES) + &drain));
+    let connection = TcpStream::connect(app.address).unwrap();
+    (app, shim, connection)
+}
+
+pub fn begin_drain(shim: &Shim) {
+    assert_eq!(request(shim.admin, "POST", "/drain", &["Probeshim-Admin: 1"]).unwrap().status, 200);
+}
+
+fn ask_from(shim: &Shim, source: &str, path: &str, agent: &str) -> u16 {
+    let (socket, _) = bound_socket(&format!("{source}:0"));
+    socket.connect(&shim.probes.into()).unwrap();
+    let mut stream = TcpStream::from(socket);
+    let request = format!("GET {path} HTTP/1.0\r\nUser-Agent: {agent}\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    Reply::read(&mut stream).unwrap().status
+}
+
+#[test]
+fn the_drain_verb_fails_readiness_until_resume() {
+    let app = App::saying("RUNNING");
+    let check = watching(&app, &format!("{STATE_RULES}\nfailAfter: 1h"));
+    let shim = Shim::start(&format!("{check}paths: {{/status: ready}}\ndrain: {{delay: 300ms}}"));
+    for _ in 0..2 {
+        assert_eq!(probes(&shim), [200; 3]);
+        let began = Instant::now();
+        assert_passes(&shim.verb(&["drain"]));
+        assert!(began.elapsed() >= Duration::from_millis(300));
+        for path in ["/", "/healthz", "/readyz", "/readyz/app", "/status"] {
+            assert_eq!(shim.body(path), "draining", "{path}");
+        }
+        assert_eq!(probes(&shim), [503, 200, 200]);
+        assert_eq!([shim.probe("/selfz"), shim.probe("/drained")], [200, 200]);
+        assert_has(&shim.verb(&["status"]).stdout, "drained");
+        assert_passes(&shim.verb(&["drain"]));
+        assert_passes(&shim.verb(&["resume"]));
+    }
+}
+
+#[test]
+fn resume_lets_go_of_those_who_wait() {
+    let (_app, shim) = running(NEVER);
+    let admin = shim.admin.to_string();
+    let drain = thread::spawn(move || run(&["drain", "--admin", &admin]));
+    shim.expect_eventually("/readyz", 503);
+    let hook = Asked::send(shim.probes, "/drained");
+    hook.assert_still_held();
+    assert_has(&shim.verb(&["status"]).stdout, "waiting for the delay of 1h");
+    assert_passes(&shim.verb(&["resume"]));
+    assert_eq!(hook.status(), 200);
+    assert_fails(&drain.join().unwrap(), "resume");
+}
+
+#[test]
+fn drained_alone_answers_after_two_seconds_and_starts_nothing() {
+    let (_app, shim) = running(NEVER);
+    let began = Instant::now();
+    assert_eq!(Asked::send(shim.probes, "/drained").status(), 200);
+    assert!(began.elapsed() >= Duration::from_secs(2));
+    assert_eq!(shim.probe("/readyz"), 200);
+}
+
+#[test]
+fn a_hook_that_comes_just_before_the_drain_is_held_to_its_end() {
+    let (_app, shim, connection) = with_open_connection("1h");
+    let hook = Asked::send(shim.probes, "/drained");
+    assert_eq!(shim.probe("/selfz"), 200);
+    begin_drain(&shim);
+    assert!(!within(Duration::from_millis(2500), || !hook.is_waiting()));
+    drop(connection);
+    assert_eq!(hook.status(), 200);
+}
+
+#[test]
+fn a_semaphore_in_the_answer_drains_while_it_holds() {
+    let stopping = [
+        ("{equals: STOPPING}", response(503, &[], "STOPPING")),
+        ("{header: X-Stopping, exists: true}", response(200, &["X-Stopping: 1"], "RUNNING")),
+    ];
+    for (rule, answer) in stopping {
+        let app = App::saying("RUNNING");
+        let keys = format!("{STATE_RULES}\nfailAfter: 1h\ndrainWhen: [{rule}]");
+        let shim = Shim::start(&(watching(&app, &keys) + AT_ONCE));
+        assert_eq!(shim.body("/readyz"), "ok");
+        app.send(answer);
+        assert_eq!([shim.body("/readyz"), shim.body("/livez")], ["draining", "ok"]);
+        assert_has(&shim.verb(&["resume"]).stdout, "still draining");
+        app.send(Vec::new());
+        assert_eq!(shim.body("/readyz"), "draining", "a failed fetch must change nothing");
+        app.say(200, "RUNNING");
+        assert_eq!(shim.body("/readyz"), "ok");
+    }
+}
+
+#[test]
+fn a_semaphore_file_drains_every_readiness_path() {
+    let app = App::saying("RUNNING");
+    for (rule, serving, draining) in [
+        ("exists: true", None, Some("")),
+        ("exists: false", Some(""), None),
+        ("equals: 'true'", Some(""), Some("true")),
+    ] {
+        let folder = Folder::new();
+        let keys = format!("file: {}\ndrainWhen: [{{{rule}}}]", folder.path("flag"));
+        let shim = Shim::start(&(watching(&app, STATE_RULES) + &entry("flag", &keys)));
+        for path in ["/readyz/app", "/healthz"] {
+            for (content, word) in [(serving, "ok"), (draining, "draining"), (serving, "ok")] {
+                match content {
+                    Some(content) => _ = folder.write("flag", content),
+                    None => _ = std::fs::remove_file(folder.path("flag")),
+                }
+                assert_eq!(shim.body(path), word, "{rule} on {path}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_drain_waits_until_each_balancer_has_been_refused_enough() {
+    let (_app, shim) = running(&format!("{AT_ONCE}\npaths: {{/status: ready}}"));
+    let balancers = [("127.0.0.2", "/healthz"), ("127.0.0.3", "/status")];
+    let ask = |(source, path)| ask_from(&shim, source, path, "balancer");
+    // The gap is how long either may be silent later on, halved.
+    for pause in [Duration::from_secs(3), Duration::ZERO] {
+        assert_eq!(balancers.map(ask), [200, 200]);
+        thread::sleep(pause);
+    }
+    begin_drain(&shim);
+    let hook = Asked::send(shim.probes, "/drained");
+    for _ in 0..2 {
+        assert_eq!(balancers.map(ask), [503, 503]);
+    }
+    assert_eq!(ask(balancers[0]), 503);
+    hook.assert_still_held();
+    let waiting_for = shim.status()["drain"]["waitingFor"].clone();
+    assert_eq!(waiting_for, serde_json::json!(["balancer 127.0.0.3 (2 of 3 refusals)"]));
+    assert_eq!(ask(balancers[1]), 503);
+    assert_eq!(hook.status(), 200);
+    let silence = shim.status()["drain"]["balancers"][1]["silentSeconds"].as_f64().unwrap();
+    assert!(silence < 6.0, "it ended by silence, not by the refusals");
+}
+
+#[test]
+fn a_silent_balancer_is_given_twice_its_gap() {
+    let (_app, shim) = running(AT_ONCE);
+    let gap = Duration::from_millis(300);
+    ask_from(&shim, "127.0.0.2", "/", "balancer");
+    thread::sleep(gap);
+    let last_check = Instant::now();
+    ask_from(&shim, "127.0.0.2", "/", "balancer");
+    begin_drain(&shim);
+    assert_eq!(Asked::send(shim.probes, "/drained").status(), 200);
+    assert!(last_check.elapsed() >= gap * 2);
+}
+
+#[test]
+fn only_a_repeated_caller_of_a_balancers_path_is_a_balancer() {
+    let (_app, shim) = running(AT_ONCE);
+    ask_from(&shim, "127.0.0.2", "/healthz", "curl");
+    for _ in 0..3 {
+        ask_from(&shim, "127.0.0.3", "/healthz", "kube-probe/1.34");
+        ask_from(&shim, "127.0.0.4", "/readyz", "curl");
+        ask_from(&shim, "127.0.0.5", "/metrics", "Prometheus");
+        let claimed = b"PROXY TCP4 127.0.0.6 127.0.0.1 1 2\r\nGET / HTTP/1.0\r\n\r\n";
+        exchange(shim.probes, claimed).unwrap();
+    }
+    let status = shim.status();
+    let balancers = status["drain"]["balancers"].as_array().unwrap();
+    assert_eq!(balancers.iter().map(|seen| &seen["address"]).collect::<Vec<_>>(), ["127.0.0.1"]);
+}
+
+#[test]
+fn the_sidecars_own_fetch_is_no_connection_to_wait_for() {
+    let (app, shim, connection) = with_open_connection("1h");
+    let _gate = Gate::before(&app, "RUNNING");
+    let liveness = Asked::send(shim.probes, "/livez");
+    eventually("the fetch begins", || app.hits() == 1);
+    begin_drain(&shim);
+    assert_eq!(Asked::send(shim.probes, "/healthz").status(), 503);
+    let hook = Asked::send(shim.probes, "/drained");
+    hook.assert_still_held();
+    drop(connection);
+    assert_eq!(hook.status(), 200);
+    assert!(liveness.is_waiting());
+}
+
+#[test]
+fn a_drain_that_times_out_says_what_it_was_waiting_for() {
+    let (app, shim, _connection) = with_open_connection("300ms");
+    assert_passes(&shim.verb(&["drain"]));
+    shim.expect_log(&format!("to port {}", app.address.port()));
+    assert_eq!(shim.metric(r#"probeshim_drains_total{result="timeout"}"#), 1.0);
+    assert_eq!(shim.body("/readyz"), "draining");
+}
+
+#[test]
+fn sigterm_drains_answers_held_hooks_and_exits_0() {
+    let (_app, mut shim, connection) = with_open_connection("1h");
+    shim.signal("TERM");
+    shim.expect_eventually("/readyz", 503);
+    let hooks = [Asked::send(shim.probes, "/drained"), Asked::send(shim.probes, "/drained")];
+    assert_passes(&shim.verb(&["resume"]));
+    shim.signal("TERM");
+    hooks[1].assert_still_held();
+    assert_eq!(probes(&shim), [503, 200, 200]);
+    drop(connection);
+    assert_eq!(hooks.map(Asked::status), [200, 200]);
+    shim.expect_exit(0);
+}
+
+#[test]
+fn sigterm_after_a_finished_drain_does_not_start_another() {
+    let (app, mut shim, connection) = with_open_connection("1h");
+    drop(connection);
+    assert_passes(&shim.verb(&["drain"]));
+    let _late = TcpStream::connect(app.address).unwrap();
+    shim.signal("TERM");
+    shim.expect_exit(0);
+}
+
+#[test]
+fn sigterm_ends_the_wait_only_once_every_server_is_gone() {
+    let (app, (_closed, gone)) = (App::saying(""), bound_socket("127.0.0.1:0"));
+    let config = watching(&app, "") + &entry("gone", &format!("tcp: {gone}")) + NEVER;
+    let mut shim = Shim::start(&config);
+    shim.signal("TERM");
+    assert!(!within(A_WHILE, || shim.exit_code().is_some()));
+    drop(app);
+    shim.expect_exit(0);
+}
+
+#[test]
+fn sigint_stops_at_once_even_during_a_drain() {
+    let folder = Folder::new();
+    let mut shim = Shim::start(&(one_check(&format!("file: {}", folder.path("up"))) + NEVER));
+    shim.signal("TERM");
+    // With no server among its sources, nothing shows that the app is gone.
+    assert!(!within(A_WHILE, || shim.exit_code().is_some()));
+    shim.signal("INT");
+    shim.expect_exit(0);
+}

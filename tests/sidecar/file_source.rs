@@ -1,0 +1,76 @@
+//! The `file` source.
+
+use std::fs::File;
+use std::process::Command;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use probeshim::config::{self, Env};
+use probeshim::observation::Observation;
+use probeshim::verdict::Probe;
+
+use crate::kit::*;
+
+#[test]
+fn a_missing_file_is_seen_by_exists_and_unknown_to_other_rules() {
+    let folder = Folder::new();
+    let (present, missing) = (folder.write("present", "UP\n"), folder.path("missing"));
+    for (rules, when_present, when_missing) in [
+        ("[]", 0, 1),
+        ("[{exists: true}]", 0, 1),
+        ("[{exists: false}]", 1, 0),
+        ("[{equals: UP}]", 0, 1),
+        ("[{not: {contains: DOWN}}]", 0, 1),
+        ("[{equals: DOWN, unknown: pass}]", 1, 0),
+        ("[{newerThan: 1h}]", 0, 1),
+    ] {
+        let code = |path| check(&format!("file: {path}\nready: {rules}")).code;
+        assert_eq!([code(&present), code(&missing)], [when_present, when_missing], "{rules}");
+    }
+}
+
+#[test]
+fn what_is_not_a_readable_file_fails_even_a_rule_that_wants_none() {
+    let folder = Folder::new();
+    assert_passes(&finish(Command::new("mkfifo").arg(folder.path("pipe")), b""));
+    File::create(folder.path("huge")).unwrap().set_len(1 << 30).unwrap();
+    std::fs::create_dir(folder.path("inner")).unwrap();
+    for (name, why) in [
+        ("pipe", "it is a pipe"),
+        ("inner", "it is a folder"),
+        ("huge", "too large"),
+        ("unmounted/stop", "folder does not exist"),
+    ] {
+        let keys =
+            format!("file: {}\nready: [{{exists: false, unknown: pass}}]", folder.path(name));
+        assert_fails(&check(&keys), why);
+    }
+}
+
+#[test]
+fn newer_than_reads_the_modification_time_unless_there_is_a_subject() {
+    let (folder, now, hour) = (Folder::new(), SystemTime::now(), Duration::from_secs(3600));
+    let seconds = now.duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let path = folder.write("beat", format!(r#"{{"at": {seconds}}}"#));
+    for (modified, rule, wanted) in [
+        (now - hour, "newerThan: 2h", Ok(())),
+        (now - hour, "newerThan: 30m", Err("false")),
+        (now + hour, "newerThan: 30m", Err("unknown")),
+        (now - hour, "json: $.at, newerThan: 30m", Ok(())),
+    ] {
+        File::open(&path).unwrap().set_modified(modified).unwrap();
+        assert_verdict(&check(&format!("file: {path}\nready: [{{{rule}}}]")), wanted);
+    }
+}
+
+#[test]
+fn a_modification_time_beyond_any_calendar_is_unknown() {
+    // Most disks cannot store such a time, but a memory-backed volume can.
+    let file = Observation {
+        modified: Some(UNIX_EPOCH + Duration::from_secs(1 << 50)),
+        ..Observation::of_body(Vec::new())
+    };
+    let text = one_check("file: /beat\nready: [{newerThan: 1m}]");
+    let config = config::parse(&text, Env::LeaveUnresolved).unwrap();
+    let verdicts = config.checks[0].rules.judge(Ok(&file), SystemTime::now());
+    assert!(!verdicts.passes(Probe::Ready));
+}

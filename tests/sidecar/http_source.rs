@@ -1,0 +1,313 @@
+//! The `http` source, against apps that misbehave and habits that HTTP libraries have.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::os::unix::net::UnixListener;
+use std::thread;
+use std::time::Duration;
+
+use flate2::{Compression, write::GzEncoder};
+
+use crate::kit::*;
+
+const RULES: &str = "maxBody: 1MiB\nready: [{contains: READY}, {not: {contains: DRAINING}}]";
+const CHUNKED: &str = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+const SHORT: &str = "HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\nREADY";
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn gzipped(body: impl AsRef<[u8]>) -> Vec<u8> {
+    response(200, &["Content-Encoding: gzip"], body)
+}
+
+fn in_charset(charset: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
+    response(200, &[&format!("Content-Type: text/plain; charset={charset}")], body)
+}
+
+fn ok(body: impl AsRef<[u8]>) -> Vec<u8> {
+    response(200, &[], body)
+}
+
+fn dots(count: usize) -> String {
+    ".".repeat(count)
+}
+
+fn check_answer(answer: Vec<u8>, rules: &str) -> Ran {
+    let app = App::saying("");
+    app.send(answer);
+    run_with_config(watching(&app, rules), &["check"])
+}
+
+#[test]
+fn an_unusual_but_whole_answer_passes() {
+    let after = |interim: &str| [interim.as_bytes(), &ok("READY")].concat();
+    let padding: Vec<_> = (0..150).map(|n| format!("X-Pad-{n}: {}", dots(200))).collect();
+    let padding: Vec<_> = padding.iter().map(String::as_str).collect();
+    for (name, answer) in [
+        ("chunks", format!("{CHUNKED}2\r\nRE\r\n3;a=b\r\nADY\r\n0\r\nA: b\r\n\r\n").into_bytes()),
+        ("HTTP/1.0 ended by the close", b"HTTP/1.0 200 OK\r\n\r\nREADY".into()),
+        ("100 first", after("HTTP/1.1 100 Continue\r\n\r\n")),
+        ("103 first", after("HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n")),
+        ("no reason phrase", b"HTTP/1.1 200 \r\nContent-Length: 5\r\n\r\nREADY".into()),
+        ("bare line feeds", b"HTTP/1.1 200 OK\nContent-Length: 5\n\nREADY".into()),
+        ("a folded header", response(200, &["X-Long: a\r\n b"], "READY")),
+        ("many headers", response(200, &padding, "READY")),
+        ("exactly maxBody", ok(dots((1 << 20) - 5) + "READY")),
+        ("gzip, unasked", gzipped(gzip("READY"))),
+        ("gzip in two members", gzipped([gzip("REA"), gzip("DY")].concat())),
+        ("a UTF-8 BOM", ok("\u{feff}READY")),
+        ("stray bytes", in_charset("utf-8", b"\xc3\x28\xffREADY\xe2\x82")),
+        ("UTF-16 by its BOM", ok(utf16le("\u{feff}READY"))),
+        ("UTF-16 by its charset", in_charset("\"UTF-16LE\"", utf16le("READY"))),
+    ] {
+        let ran = check_answer(answer, RULES);
+        assert_eq!(ran.code, 0, "{name}: {}", ran.output());
+    }
+}
+
+#[test]
+fn a_wrong_cut_or_oversized_answer_fails_and_says_why() {
+    let packed = gzip("READY");
+    let bomb = [packed.clone(), gzip(&dots(1 << 20)).repeat(200)].concat();
+    for (answer, why) in [
+        (ok("STARTING"), "saw \"STARTING\""),
+        (ok(""), "saw \"\""),
+        (response(500, &[], "READY"), "saw 500"),
+        (response(200, &["X-Status: READY"], "see above"), "saw \"see above\""),
+        (ok(format!("READY{}DRAINING", dots(900_000))), "false   not {contains: DRAINING}"),
+        (ok(dots((1 << 20) - 4) + "READY"), "too large"),
+        (format!("HTTP/1.0 200 OK\r\n\r\nREADY{}", dots(2 << 20)).into_bytes(), "too large"),
+        (gzipped(bomb), "too large"),
+        (SHORT.into(), "broken answer"),
+        (format!("{CHUNKED}5\r\nREADY\r\n").into_bytes(), "broken answer"),
+        (b"\0\x01\xfe hello\r\n\r\nREADY".into(), "broken answer"),
+        (Vec::new(), "broken answer"),
+    ] {
+        assert_fails(&check_answer(answer, RULES), why);
+    }
+}
+
+#[test]
+fn a_body_that_cannot_be_decoded_fails_under_not_too() {
+    let packed = gzip("all is well");
+    let utf32: Vec<u8> = "DRAINING".chars().flat_map(|c| u32::from(c).to_be_bytes()).collect();
+    for (answer, why) in [
+        (response(200, &["Content-Encoding: br"], "all is well"), "cannot decode"),
+        (response(200, &["Content-Encoding: gzip, gzip"], &packed), "cannot decode"),
+        (gzipped("all is well"), "cannot decode"),
+        (gzipped(&packed[..packed.len() - 8]), "cannot decode"),
+        (in_charset("utf-32", utf32), "charset"),
+    ] {
+        assert_fails(&check_answer(answer, "ready: [{not: {contains: DRAINING}}]"), why);
+    }
+}
+
+#[test]
+fn a_declared_charset_is_found_however_the_header_is_written() {
+    for charset in ["ISO-8859-1", "latin1;", "latin1 ; q=1", "latin1; flag", "latin1, text/plain"] {
+        let ran = check_answer(in_charset(charset, b"pr\xeat"), "ready: [{contains: prêt}]");
+        assert_eq!(ran.code, 0, "{charset}: {}", ran.output());
+    }
+}
+
+#[test]
+fn one_deadline_covers_the_whole_answer() {
+    fn drip(stream: &mut TcpStream) {
+        while stream.write_all(b".").is_ok() {
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+    let app = App::saying("");
+    let stall: fn(&mut TcpStream) = wait_for_hangup;
+    for (start, then) in [("", stall), (SHORT, stall), (SHORT, drip), ("HTTP/1.1 200 ", drip)] {
+        app.behave(move |_, stream| {
+            _ = stream.write_all(start.as_bytes());
+            then(stream);
+        });
+        let config = watching(&app, &format!("{RULES}\ntimeout: 200ms"));
+        assert_fails(&run_with_config(config, &["check"]), "timed out");
+    }
+}
+
+#[test]
+fn an_endless_body_and_a_reset_fail_without_waiting_for_the_deadline() {
+    let app = App::saying("");
+    app.behave(|_, stream| {
+        _ = write!(stream, "{CHUNKED}5\r\nREADY\r\n");
+        let chunk = format!("1000\r\n{}\r\n", dots(0x1000));
+        while stream.write_all(chunk.as_bytes()).is_ok() {}
+    });
+    assert_fails(&run_with_config(watching(&app, RULES), &["check"]), "too large");
+    app.behave(|_, stream| {
+        _ = stream.write_all(b"HTTP/1.0 200 OK\r\n\r\nREADY");
+        socket2::SockRef::from(&*stream).set_linger(Some(Duration::ZERO)).unwrap();
+    });
+    assert_fails(&run_with_config(watching(&app, RULES), &["check"]), "reset");
+}
+
+#[test]
+fn each_fetch_has_a_new_connection_even_if_the_app_keeps_them_open() {
+    let app = App::saying("");
+    app.behave(|_, stream| {
+        for byte in ok("READY") {
+            _ = stream.write_all(&[byte]);
+        }
+        while read_request(stream).is_some() {
+            _ = stream.write_all(&ok("READY"));
+        }
+    });
+    let shim = Shim::start(&watching(&app, RULES));
+    assert_eq!([shim.probe("/readyz"), shim.probe("/readyz")], [200, 200]);
+    assert_eq!(app.hits(), 2);
+    drop(app);
+    shim.expect_eventually("/readyz", 503);
+}
+
+#[test]
+fn no_redirect_is_followed_and_nothing_is_retried() {
+    let (app, target) = (App::saying(""), App::saying("READY"));
+    let shim = Shim::start(&watching(&app, RULES));
+    for answer in [response(302, &[&format!("Location: {}", target.url())], "READY"), Vec::new()] {
+        app.send(answer);
+        assert_eq!(shim.probe("/readyz"), 503);
+    }
+    assert_eq!((app.hits(), target.hits()), (2, 0));
+}
+
+#[test]
+fn a_204_becomes_exactly_200() {
+    let app = App::saying("");
+    app.send(b"HTTP/1.1 204 No Content\r\n\r\n".into());
+    assert_eq!(Shim::start(&watching(&app, "")).probe("/readyz"), 200);
+}
+
+#[test]
+fn proxy_variables_are_ignored_and_no_ca_files_are_needed() {
+    let (app, proxy, empty) = (App::saying("READY"), App::saying("READY"), Folder::new());
+    let shim = Shim::start_with(&watching(&app, RULES), |command| {
+        command.env_clear().env("SSL_CERT_FILE", empty.path("none"));
+        command.env("SSL_CERT_DIR", empty.path(""));
+        command.args(["-c", &empty.write("config", watching(&app, RULES))]);
+        for name in ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"] {
+            command.env(name, format!("http://{}", proxy.address));
+        }
+    });
+    assert_eq!(shim.probe("/readyz"), 200);
+    assert_eq!((app.hits(), proxy.hits()), (1, 0));
+}
+
+#[test]
+fn the_request_is_the_configured_one_and_holds_nothing_of_the_callers() {
+    let app = App::saying("");
+    let source = format!(
+        "http:\n  url: {}?full=1\n  method: POST\n  headers: {{Host: shop.test}}\n  body: ping",
+        app.url()
+    );
+    let shim = Shim::start(&one_check(&source));
+    let headers = ["Cookie: caller", "User-Agent: caller", "X-Forwarded-For: caller"];
+    assert_eq!(request(shim.probes, "GET", "/readyz?caller", &headers).unwrap().status, 200);
+    let sent = &app.requests()[0];
+    assert!(sent.starts_with("POST /status?full=1 HTTP/1.1\r\n"), "{sent}");
+    assert!(sent.ends_with("\r\n\r\nping"), "{sent}");
+    assert_eq!(header(sent, "Host"), Some("shop.test"));
+    assert_lacks(sent, "caller");
+}
+
+#[test]
+fn an_answer_to_head_has_no_body_to_wait_for() {
+    let app = App::saying("");
+    app.send(b"HTTP/1.1 200 OK\r\nContent-Encoding: br\r\nContent-Length: 99999999\r\n\r\n".into());
+    assert_passes(&check(&format!("http: {{url: '{}', method: HEAD}}", app.url())));
+}
+
+#[test]
+fn localhost_reaches_an_app_on_either_loopback_address() {
+    // Where IPv6 is off, no app can be on `::1`.
+    let exists = |address: &&str| std::net::TcpListener::bind(address).is_ok();
+    for address in std::iter::once("127.0.0.1:0").chain(Some("[::1]:0").filter(exists)) {
+        let app = App::saying_on(address, "READY");
+        let port = app.address.port();
+        assert_passes(&check(&format!("http: http://localhost:{port}\n{RULES}")));
+        assert_passes(&check(&format!("tcp: localhost:{port}")));
+    }
+}
+
+#[test]
+fn one_metric_is_found_in_a_6_mb_page() {
+    let others: String =
+        (0..150_000).map(|n| format!("requests_total{{path=\"/item/{n:06}\"}} 12345\n")).collect();
+    assert!(others.len() > 6_000_000);
+    let page = ok(others + "queue_depth 3\n");
+    assert_passes(&check_answer(page, "ready: [{metric: queue_depth, equals: 3}]"));
+}
+
+#[test]
+fn a_unix_socket_takes_the_place_of_the_address() {
+    let folder = Folder::new();
+    let socket = folder.path("app.sock");
+    let keys = format!("http: {{url: 'http://localhost/ping', socket: {socket}}}\n{RULES}");
+    assert_fails(&check(&keys), "cannot connect");
+    let listener = UnixListener::bind(&socket).unwrap();
+    let app = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let request = read_request(&mut stream).unwrap();
+        stream.write_all(&ok("READY")).unwrap();
+        request
+    });
+    assert_passes(&check(&keys));
+    assert_has(&app.join().unwrap(), "GET /ping ");
+}
+
+#[test]
+fn credentials_are_read_anew_for_each_fetch() {
+    let (app, folder) = (App::saying(""), Folder::new());
+    let file = folder.path("secret");
+    for (auth, first, second) in [
+        (format!("bearerFile: {file}"), "Bearer one", "Bearer two"),
+        (format!("username: me, passwordFile: {file}"), "Basic bWU6b25l", "Basic bWU6dHdv"),
+    ] {
+        let source = format!("http: {{url: '{}', auth: {{{auth}}}}}", app.url());
+        let shim = Shim::start(&one_check(&source));
+        assert_eq!(shim.probe("/readyz"), 503);
+        shim.expect_log(&file);
+        for (content, sent) in [("one\n", first), ("two\r\n", second)] {
+            folder.write("secret", content);
+            assert_eq!(shim.probe("/readyz"), 200);
+            assert_eq!(header(&app.requests().pop().unwrap(), "Authorization"), Some(sent));
+        }
+        std::fs::remove_file(&file).unwrap();
+    }
+}
+
+#[test]
+fn a_password_in_the_url_is_basic_auth() {
+    let app = App::saying("");
+    assert_passes(&check(&format!("http: http://me:p%40ss@{}/", app.address)));
+    assert_eq!(header(&app.requests()[0], "Authorization"), Some("Basic bWU6cEBzcw=="));
+}
+
+#[test]
+fn alive_path_keeps_liveness_only_while_the_server_answers_there() {
+    let app = App::saying("");
+    let source = format!("http: {{url: '{}', alivePath: /alive}}", app.url());
+    let shim = Shim::start(&one_check(&format!("{source}\ntimeout: 500ms\n{STATE_RULES}")));
+    app.behave(|request, stream| match request.starts_with("GET /alive ") {
+        true => _ = stream.write_all(&response(404, &[], "no such page")),
+        false => wait_for_hangup(stream),
+    });
+    eventually("only readiness fails", || probes(&shim) == [503, 200, 200]);
+    app.behave(|_, stream| wait_for_hangup(stream));
+    assert_eq!(shim.probe("/livez"), 503);
+    // Only a timeout is excused: not a rule that fails, nor a broken answer.
+    for answer in [ok("ERROR"), SHORT.into()] {
+        app.behave(move |request, stream| match request.starts_with("GET /alive ") {
+            true => _ = stream.write_all(&ok("")),
+            false => _ = stream.write_all(&answer),
+        });
+        shim.expect_eventually("/livez", 503);
+    }
+}

@@ -1,0 +1,30 @@
+//! The sidecar as its users meet it: the real binary, beside stand-in apps on loopback.
+//!
+//! Tests assert on order and outcome. Where they look at a clock, it is for a lower bound, which
+//! a busy machine cannot break.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod certificates;
+mod kit;
+
+mod admin;
+mod config;
+mod draining;
+mod fetching;
+mod file_source;
+mod grpc_source;
+mod http_source;
+mod kubernetes;
+mod logs;
+mod overload;
+mod probe_port;
+mod properties;
+mod recipes;
+mod reloading;
+mod rules;
+mod secrets;
+mod tcp_source;
+mod tls;
+mod verbs;

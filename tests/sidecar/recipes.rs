@@ -1,0 +1,81 @@
+//! The built-in recipes, and a check's own keys over one.
+
+use probeshim::config::{self, Env, recipes};
+use probeshim::verdict::Probe;
+
+use crate::kit::*;
+
+#[test]
+fn every_recipe_file_is_listed_printed_and_passes_its_own_tests() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/config/recipes")).unwrap();
+    assert_eq!(files.count(), recipes::ALL.len());
+    let list = run(&["recipes"]).stdout;
+    for recipe in recipes::ALL {
+        assert_has(&list, &format!("\n{} ", recipe.name));
+        let printed = run(&["recipes", recipe.name]).stdout;
+        let ran = run_with_config(printed, &["validate"]);
+        assert_passes(&ran);
+        assert_lacks(&ran.stdout, " 0 tests");
+        assert_eq!(ran.stderr, "", "{}", recipe.name);
+    }
+}
+
+#[test]
+fn every_recipe_alone_is_a_whole_check_with_ready_and_live() {
+    for recipe in recipes::ALL {
+        let text = format!("checks: {{app: {{recipe: {}}}}}", recipe.name);
+        let config = config::parse(&text, Env::LeaveUnresolved).unwrap();
+        assert!(config.has_list(Probe::Ready) && config.has_list(Probe::Live), "{}", recipe.name);
+    }
+}
+
+#[test]
+fn an_unknown_recipe_lists_the_nearest() {
+    assert_refused(&run(&["recipes", "springboot"]), "spring-boot");
+    assert_refused(&run(&["check", "--recipe", "elastic"]), "elasticsearch");
+}
+
+#[test]
+fn a_url_with_no_path_takes_the_recipes() {
+    let app = App::saying(r#"{"state": "RUNNING"}"#);
+    let origin = format!("http://{}", app.address);
+    for (source, path) in [
+        (origin.clone(), "/status"),
+        (format!("{origin}/"), "/"),
+        (format!("{origin}/jira/status"), "/jira/status"),
+        (format!("{origin}?a=b"), "/status?a=b"),
+        (format!("{{url: '{origin}', headers: {{A: b}}}}"), "/status"),
+    ] {
+        assert_passes(&check(&format!("recipe: jira\nhttp: {source}")));
+        assert_has(&app.requests().pop().unwrap(), &format!("GET {path} HTTP"));
+    }
+}
+
+#[test]
+fn a_source_is_merged_over_the_recipes_key_by_key() {
+    let app = App::tcp(|stream| {
+        _ = std::io::copy(&mut &b"+PONG\r\n"[..], stream);
+        wait_for_hangup(stream);
+    });
+    // The peer never closes, so only the recipe's `until` can end the fetch.
+    assert_passes(&check(&format!("recipe: redis-ping\ntcp: {}", app.address)));
+    let dropped = format!("tcp: {{address: '{}', until: null}}\ntimeout: 100ms", app.address);
+    assert_fails(&check(&format!("recipe: redis-ping\n{dropped}")), "timed out");
+}
+
+#[test]
+fn a_list_replaces_the_recipes_and_null_drops_it() {
+    let app = App::saying(r#"{"state": "STOPPING"}"#);
+    for (keys, probe, code) in [
+        ("ready: []", "ready", 1),
+        ("drainWhen: null", "ready", 1),
+        ("ready: []\ndrainWhen: null", "ready", 0),
+        ("ready: []", "live", 0),
+        ("live: [{contains: RUNNING}]", "live", 1),
+        ("live: null", "live", 2),
+    ] {
+        let config = watching(&app, &format!("recipe: jira\n{keys}"));
+        let ran = run_with_config(config, &["check", "--probe", probe]);
+        assert_eq!(ran.code, code, "{keys}: {}", ran.output());
+    }
+}

@@ -1,0 +1,149 @@
+//! Taking a new config, and refusing one that would do harm.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::draining::begin_drain;
+use crate::kit::*;
+
+fn reloads(shim: &Shim) -> [f64; 2] {
+    ["applied", "rejected"]
+        .map(|result| shim.metric(&format!(r#"probeshim_reloads_total{{result="{result}"}}"#)))
+}
+
+/// Returns whether the sidecar took it.
+fn offer(shim: &Shim, config: &str) -> bool {
+    let before = reloads(shim);
+    let draft = shim.config_path().with_extension("new");
+    fs::write(&draft, config).unwrap();
+    fs::rename(draft, shim.config_path()).unwrap();
+    shim.signal("HUP");
+    eventually("the edit is judged", || reloads(shim) != before);
+    reloads(shim)[0] > before[0]
+}
+
+#[test]
+fn an_edit_in_place_is_noticed_without_a_signal() {
+    let app = App::saying("AAA");
+    let shim = Shim::start(&watching(&app, "ready: [{equals: AAA}]"));
+    assert_eq!(shim.probe("/healthz"), 200);
+    fs::write(shim.config_path(), watching(&app, "ready: [{equals: BBB}]")).unwrap();
+    shim.expect_eventually("/healthz", 503);
+}
+
+#[test]
+fn each_swap_of_a_config_map_volume_is_noticed() {
+    let (app, volume) = (App::saying("AAA"), Folder::new());
+    let publish = |version: &str, word: &str| {
+        fs::create_dir(volume.path(version)).unwrap();
+        let config = watching(&app, &format!("ready: [{{equals: {word}}}]"));
+        volume.write(&format!("{version}/config.yaml"), config);
+        symlink(version, volume.path("..data_tmp")).unwrap();
+        fs::rename(volume.path("..data_tmp"), volume.path("..data")).unwrap();
+    };
+    publish("..1", "AAA");
+    symlink("..data/config.yaml", volume.path("config.yaml")).unwrap();
+    let shim = Shim::spawn(serve_command(volume.path("config.yaml")), tempfile::tempdir().unwrap());
+    for (old, new, word, status) in [("..1", "..2", "BBB", 503), ("..2", "..3", "AAA", 200)] {
+        publish(new, word);
+        fs::remove_dir_all(volume.path(old)).unwrap();
+        shim.expect_eventually("/healthz", status);
+    }
+}
+
+#[test]
+fn a_harmful_edit_leaves_the_old_config_serving() {
+    let app = App::saying("RUNNING");
+    let paths = "paths: {/alive: live}";
+    let with = |keys: &str| watching(&app, keys) + paths;
+    let shim = Shim::start(&with(STATE_RULES));
+    let all_pass = || ["/readyz", "/livez/app", "/alive"].map(|path| shim.probe(path)) == [200; 3];
+    assert!(all_pass());
+    for (config, why) in [
+        (with("ready: [{equal: A}]"), "ready[0].equal"),
+        (String::new(), "empty"),
+        (with("live: []\ntests: [{given: {}, expect: {live: false}}]"), "tests fail"),
+        (with("live: [{equals: TYPO}]"), "equals: TYPO"),
+        (with("live: [{equals: SLIP}]\nfailAfter: 1h"), "equals: SLIP"),
+        (with("ready: []"), "/livez/app is in use"),
+        (watching(&app, STATE_RULES), "/alive is in use"),
+    ] {
+        assert!(!offer(&shim, &config), "took {config}");
+        shim.expect_log(why);
+        assert!(all_pass());
+        assert_eq!(shim.metric("probeshim_config_rejected"), 1.0);
+    }
+    assert!(offer(&shim, &with("live: []\nready: [{equals: OTHER}]")));
+    assert_eq!(probes(&shim), [503, 200, 200]);
+    assert_eq!(shim.metric("probeshim_config_rejected"), 0.0);
+}
+
+#[test]
+fn a_failing_live_rule_is_taken_if_it_turns_no_path_in_use() {
+    let app = App::saying("RUNNING");
+    let shim = Shim::start(&watching(&app, STATE_RULES));
+    assert!(offer(&shim, &watching(&app, "live: [{equals: AAA}]")), "no one asks for liveness");
+    assert_eq!(shim.probe("/livez"), 503);
+    assert!(offer(&shim, &watching(&app, "live: [{equals: BBB}]")), "it fails already");
+}
+
+#[test]
+fn a_deleted_file_changes_nothing() {
+    let app = App::saying("");
+    let shim = Shim::start(&watching(&app, ""));
+    assert_eq!(shim.probe("/readyz"), 200);
+    fs::remove_file(shim.config_path()).unwrap();
+    shim.signal("HUP");
+    shim.expect_log("cannot read the config");
+    assert_eq!(shim.probe("/readyz"), 200);
+}
+
+#[test]
+fn a_drain_and_unchanged_checks_survive() {
+    let (app, other) = (App::saying("RUNNING"), App::saying(""));
+    let costly = watching(&app, &format!("{STATE_RULES}\ninterval: 1h"));
+    let shim = Shim::start(&costly);
+    assert_eq!(shim.probe("/readyz"), 200);
+    begin_drain(&shim);
+    let added = entry("other", &format!("http: {}", other.url()));
+    assert!(offer(&shim, &format!("# every line moves down\n{costly}{added}")));
+    assert_eq!(shim.body("/readyz"), "draining");
+    assert_passes(&shim.verb(&["resume"]));
+    assert_eq!(shim.body("/readyz?verbose"), "ok\napp: passing\nother: passing\n");
+    assert_eq!(app.hits(), 1);
+}
+
+#[test]
+fn removing_a_semaphore_ends_its_drain() {
+    let app = App::saying("STOPPING");
+    let shim = Shim::start(&watching(&app, "ready: []\ndrainWhen: [{equals: STOPPING}]"));
+    assert_eq!(shim.body("/readyz"), "draining");
+    assert!(offer(&shim, &watching(&app, "ready: []")));
+    assert_eq!(shim.body("/readyz"), "ok");
+}
+
+#[test]
+fn a_probe_that_spans_a_reload_is_answered() {
+    let (old, new) = (App::saying(""), App::saying(""));
+    let gate = Gate::before(&old, "");
+    let shim = Shim::start(&watching(&old, ""));
+    let asked = Asked::send(shim.probes, "/readyz");
+    eventually("the fetch begins", || old.hits() == 1);
+    assert!(offer(&shim, &watching(&new, "")));
+    drop(gate);
+    assert_eq!(asked.status(), 200);
+}
+
+#[test]
+fn ports_need_a_restart() {
+    let (app, folder) = (App::saying(""), tempfile::tempdir().unwrap());
+    let config = |listen: &str| format!("listen: {listen}\nadmin: 0\n{}", watching(&app, ""));
+    let path = folder.path().join("probeshim.yaml");
+    fs::write(&path, config("127.0.0.1:0")).unwrap();
+    let mut command = probeshim();
+    command.args(["serve", "-c"]).arg(path);
+    let shim = Shim::spawn(command, folder);
+    assert!(offer(&shim, &config("127.0.0.2:0")));
+    shim.expect_log("restarts");
+    assert_eq!(shim.probe("/readyz"), 200);
+}

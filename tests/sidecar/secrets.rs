@@ -1,0 +1,110 @@
+//! No configured secret appears in any output, even when the app echoes it.
+
+use std::io::{BufRead, BufReader, Write};
+
+use crate::kit::*;
+
+const SECRET: &str = "hunter2hunter2";
+/// `me:hunter2hunter2`, as basic auth sends it.
+const ENCODED: &str = "bWU6aHVudGVyMmh1bnRlcjI";
+
+/// Every place where a person could look, after the check has failed.
+fn outputs(source: &str) -> [String; 8] {
+    let config = one_check(&format!("{source}\nready: [{{equals: UP}}]"));
+    let shim = Shim::start_with(&config, |command| _ = command.env("TOKEN", SECRET));
+    let verb = |args: &[&str]| run_in(&[("TOKEN", SECRET)], &config, args).output();
+    let verbose = shim.body("/readyz?verbose");
+    shim.expect_log("failing");
+    [
+        shim.log(),
+        shim.status().to_string(),
+        shim.verb(&["status"]).output(),
+        get(shim.admin, "/").unwrap().body,
+        verb(&["check"]),
+        verb(&["validate"]),
+        shim.body("/metrics"),
+        verbose,
+    ]
+}
+
+#[track_caller]
+fn assert_hidden(source: &str, sign_of_the_failure: &str) {
+    let outputs = outputs(source);
+    outputs[..5].iter().for_each(|text| assert_has(text, sign_of_the_failure));
+    for text in outputs {
+        assert_lacks(&text, "hunter2");
+        assert_lacks(&text, ENCODED);
+    }
+}
+
+fn http_sources(address: std::net::SocketAddr, folder: &Folder) -> Vec<String> {
+    let (url, file) = (format!("url: 'http://{address}/'"), folder.write("secret", SECRET));
+    let maps = [
+        format!("url: 'http://{address}/?key={SECRET}'"),
+        format!("url: 'http://{address}/?a=1&key=${{TOKEN}}'"),
+        format!("url: 'http://me:{SECRET}@{address}/'"),
+        format!("{url}, headers: {{X-Key: {SECRET}}}"),
+        format!("{url}, headers: {{Authorization: 'Bearer ${{TOKEN}}'}}"),
+        format!("{url}, auth: {{bearerFile: {file}}}"),
+        format!("{url}, auth: {{username: me, passwordFile: {file}}}"),
+    ];
+    maps.map(|keys| format!("http: {{{keys}}}")).into()
+}
+
+#[test]
+fn an_app_that_echoes_a_credential_does_not_reveal_it() {
+    let (app, folder) = (App::saying(""), Folder::new());
+    app.behave(|request, stream| {
+        let echo = request.lines().find(|line| line.contains(SECRET) || line.contains(ENCODED));
+        let echo = format!("denied {SECRET} in {}", echo.unwrap());
+        _ = stream.write_all(&response(200, &[&format!("X-Echo: {echo}")], &echo));
+    });
+    for source in http_sources(app.address, &folder) {
+        assert_hidden(&source, "denied");
+    }
+}
+
+#[test]
+fn a_librarys_error_does_not_reveal_one() {
+    let ((_closed, address), folder) = (bound_socket("127.0.0.1:0"), Folder::new());
+    for source in http_sources(address, &folder) {
+        assert_hidden(&source, "refused");
+    }
+}
+
+#[test]
+fn a_tcp_peer_that_echoes_what_was_sent_does_not_reveal_it() {
+    let app = App::tcp(|stream| {
+        let line = BufReader::new(&*stream).lines().next().unwrap().unwrap();
+        _ = write!(stream, "denied '{}'", line.trim_start_matches("AUTH "));
+    });
+    for password in [SECRET, "${TOKEN}"] {
+        let source = format!(r#"tcp: {{address: '{}', send: "AUTH {password}\r\n"}}"#, app.address);
+        assert_hidden(&source, "denied");
+    }
+}
+
+#[test]
+fn an_escaped_echo_does_not_reveal_one() {
+    let app =
+        App::saying(r"denied hunter2a\/hunter2b\u002Bhunter2c hunter2a%2Fhunter2b%2Bhunter2c");
+    let headers = "headers: {X-Key: hunter2a/hunter2b+hunter2c}";
+    assert_hidden(&format!("http: {{url: '{}', {headers}}}", app.url()), "denied");
+}
+
+#[test]
+fn a_config_error_does_not_reveal_one() {
+    for source in [
+        "http: 'http://me:SECRET@localhost:port/?key=SECRET'",
+        "http: 'ftp://me:SECRET@localhost/'",
+        r#"http: {url: 'http://localhost', headers: {X-Key: "SECRET\nx"}}"#,
+        "http: {url: 'http://localhost', headers: {X-Key: [SECRET]}}",
+        "http: {url: 'http://localhost', headers: {Authorization:Bearer SECRET}}",
+        "http: {url: 'http://localhost', headers: {X-Key: 'SECRET}}",
+        "tcp: {address: 'localhost:1', send: 'AUTH SECRET ${'}",
+    ] {
+        let ran = check(&source.replace("SECRET", SECRET));
+        assert_refused(&ran, "probeshim.yaml:");
+        assert_lacks(&ran.output(), SECRET);
+    }
+}

@@ -1,0 +1,61 @@
+//! The `tcp` source.
+
+use std::io::{BufRead, BufReader, Write};
+
+use crate::kit::*;
+
+fn check_peer(app: &App, source_keys: &str, keys: &str) -> Ran {
+    check(&format!("tcp: {{address: '{}', {source_keys}}}\n{keys}", app.address))
+}
+
+#[test]
+fn a_plain_check_gives_balancers_http_for_an_app_that_speaks_none() {
+    let app = App::tcp(wait_for_hangup);
+    let shim = Shim::start(&one_check(&format!("tcp: {}", app.address)));
+    assert_eq!(shim.probe("/"), 200);
+    let (_closed, address) = bound_socket("127.0.0.1:0");
+    assert_fails(&check(&format!("tcp: {address}")), "connection refused");
+}
+
+#[test]
+fn send_goes_out_and_until_ends_the_reply() {
+    let app = App::tcp(|stream| {
+        let mut line = String::new();
+        _ = BufReader::new(&*stream).read_line(&mut line);
+        for byte in format!("got {}\r\nEND\r\n", line.trim()).bytes() {
+            _ = stream.write_all(&[byte]);
+        }
+        wait_for_hangup(stream);
+    });
+    let source = r#"send: "stats\r\n", until: 'END\r\n'"#;
+    assert_passes(&check_peer(&app, source, "ready: [{contains: got stats}]"));
+    assert_fails(&check_peer(&app, source, "ready: [{contains: other}]"), "END");
+}
+
+#[test]
+fn until_is_found_at_the_end_of_a_long_reply() {
+    let app = App::tcp(|stream| {
+        _ = stream.write_all((".".repeat(700_000) + "END").as_bytes());
+        wait_for_hangup(stream);
+    });
+    assert_passes(&check_peer(&app, "until: END", ""));
+    assert_fails(&check_peer(&app, "until: END", "maxBody: 512KiB"), "too large");
+}
+
+#[test]
+fn a_reply_ends_at_the_close_only_if_there_is_no_until() {
+    let closing = App::tcp(|stream| _ = stream.write_all(b"imok"));
+    let lingering = App::tcp(|stream| {
+        _ = stream.write_all(b"imok");
+        wait_for_hangup(stream);
+    });
+    for (app, source_keys, timeout, wanted) in [
+        (&closing, "", "60s", Ok(())),
+        (&closing, "until: END", "60s", Err("before until matched")),
+        (&lingering, "", "200ms", Err("timed out")),
+        (&lingering, "until: END", "200ms", Err("timed out")),
+    ] {
+        let keys = format!("ready: [{{equals: imok}}]\ntimeout: {timeout}");
+        assert_verdict(&check_peer(app, source_keys, &keys), wanted);
+    }
+}
