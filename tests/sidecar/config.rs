@@ -99,6 +99,8 @@ fn a_bad_setting_is_named_by_file_line_and_key() {
         ("drain: {dealy: 1s}", "drain.dealy", "delay"),
         ("drain: {ports: [http]}", "drain.ports[0]", "port"),
         ("checks: {}", "checks", "duplicate"),
+        ("---\nevents: true", "", "one YAML document"),
+        ("\tevents: true", "", "tabs"),
     ] {
         assert_error(&format!("{}{line}\n", one_check(URL)), 5, key, words);
     }
@@ -238,6 +240,8 @@ fn validate_warns_of_traps_and_of_nothing_else() {
             None => assert_eq!(ran.stderr, "", "{keys}"),
         }
     }
+    let cut_short = "drain: {delay: 1m}\nchecks: {app: {file: /a}}";
+    assert_has(&validate(cut_short).stderr, "drain.timeout");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn running(settings: &str) -> (App, Shim) {
 }
 
 /// A sidecar whose drain lasts as long as the returned connection.
-pub fn with_open_connection(timeout: &str) -> (App, Shim, TcpStream) {
+fn with_open_connection(timeout: &str) -> (App, Shim, TcpStream) {
     let app = App::saying("RUNNING");
     let drain =
         format!("drain: {{delay: 0s, ports: [{}], timeout: {timeout}}}", app.address.port());
@@ -71,6 +71,7 @@ fn resume_lets_go_of_those_who_wait() {
     assert_has(&shim.verb(&["status"]).stdout, "waiting for the delay of 1h");
     assert_passes(&shim.verb(&["resume"]));
     assert_eq!(hook.status(), 200);
+    eventually("drain returns", || drain.is_finished());
     assert_fails(&drain.join().unwrap(), "resume");
 }
 
@@ -235,7 +236,8 @@ fn sigterm_drains_answers_held_hooks_and_exits_0() {
 fn sigterm_after_a_finished_drain_does_not_start_another() {
     let (app, mut shim, connection) = with_open_connection("1h");
     drop(connection);
-    assert_passes(&shim.verb(&["drain"]));
+    begin_drain(&shim);
+    assert_eq!(Asked::send(shim.probes, "/drained").status(), 200);
     let _late = TcpStream::connect(app.address).unwrap();
     shim.signal("TERM");
     shim.expect_exit(0);

@@ -15,7 +15,9 @@ fn noise(length: usize) -> String {
     (0..length).map(|_| if random.bool() { 'a' } else { 'b' }).collect()
 }
 
-fn allow_open_files(count: u64) {
+/// Enough for all the crowds here at once.
+fn allow_open_files() {
+    let count = 12_000;
     let allowed = rlimit::increase_nofile_limit(count).unwrap();
     assert!(allowed >= count, "this test needs {count} open files; see ulimit -Hn");
 }
@@ -33,7 +35,7 @@ fn start_with_1024_files(config: &str) -> Shim {
 
 #[test]
 fn five_thousand_idle_connections_cut_off_no_probe_fetch_or_hook() {
-    allow_open_files(8_000);
+    allow_open_files();
     let app = App::saying("RUNNING");
     let drain = "drain: {delay: 1h, timeout: 2h}";
     let shim = start_with_1024_files(&(watching(&app, STATE_RULES) + drain));
@@ -84,7 +86,7 @@ fn a_silent_app_holds_up_no_one() {
 
 #[test]
 fn a_crowd_that_waits_for_a_silent_app_holds_up_no_one() {
-    allow_open_files(8_000);
+    allow_open_files();
     let app = App::tcp(wait_for_hangup);
     assert_holds_up_no_one(&app, &format!("http: {}", app.url()), 1_000);
 }
@@ -120,4 +122,18 @@ fn a_json_path_that_explodes_on_a_body_is_unknown() {
     let app = App::saying(&format!("{}1{}", "[".repeat(150), "]".repeat(150)));
     let keys = "ready: [{json: '$..*..*..*..*..*..*..*', exists: true}]";
     assert_fails(&run_with_config(watching(&app, keys), &["check"]), "too many steps");
+}
+
+#[test]
+fn a_crowd_of_readiness_callers_does_not_cut_off_liveness() {
+    allow_open_files();
+    let app = App::saying("");
+    let gate = Gate::before(&app, "RUNNING");
+    let shim = Shim::start(&watching(&app, STATE_RULES));
+    let liveness = Asked::send(shim.probes, "/livez");
+    eventually("the fetch begins", || app.hits() == 1);
+    let _crowd: Vec<_> = (0..3_000).map(|_| Asked::send(shim.probes, "/readyz")).collect();
+    assert_eq!(Asked::send(shim.probes, "/selfz").status(), 200);
+    drop(gate);
+    assert_eq!(liveness.status(), 200);
 }

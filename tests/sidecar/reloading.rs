@@ -1,6 +1,7 @@
 //! Taking a new config, and refusing one that would do harm.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use crate::draining::begin_drain;
@@ -146,4 +147,19 @@ fn ports_need_a_restart() {
     assert!(offer(&shim, &config("127.0.0.2:0")));
     shim.expect_log("restarts");
     assert_eq!(shim.probe("/readyz"), 200);
+}
+
+#[test]
+fn a_live_rule_is_not_taken_untried_while_only_alive_path_answers() {
+    let app = App::saying("");
+    app.behave(|request, stream| match request.starts_with("GET /alive ") {
+        true => _ = stream.write_all(&response(200, &[], "")),
+        false => wait_for_hangup(stream),
+    });
+    let source = format!("http: {{url: '{}', alivePath: /alive}}\ntimeout: 200ms", app.url());
+    // `failAfter` holds the old config's pass, however late a busy machine makes the next fetch.
+    let with = |rules| one_check(&format!("{source}\nfailAfter: 1h\nlive: {rules}"));
+    let shim = Shim::start(&with("[]"));
+    shim.expect_eventually("/livez", 200);
+    assert!(!offer(&shim, &with("[{equals: TYPO}]")));
 }

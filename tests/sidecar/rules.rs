@@ -9,7 +9,7 @@ use probeshim::verdict::{Probe, Verdict, Verdicts};
 use crate::kit::*;
 
 pub const TRUE: Option<bool> = Some(true);
-pub const FALSE: Option<bool> = Some(false);
+const FALSE: Option<bool> = Some(false);
 pub const UNKNOWN: Option<bool> = None;
 
 /// 2023-11-14T22:13:20Z

@@ -59,3 +59,13 @@ fn a_reply_ends_at_the_close_only_if_there_is_no_until() {
         assert_verdict(&check_peer(app, source_keys, &keys), wanted);
     }
 }
+
+#[test]
+fn alive_if_connects_keeps_liveness_while_a_silent_server_accepts() {
+    let app = App::tcp(wait_for_hangup);
+    let source = format!("tcp: {{address: '{}', until: PONG, aliveIfConnects: true}}", app.address);
+    let shim = Shim::start(&one_check(&format!("{source}\ntimeout: 200ms\nlive: []")));
+    eventually("only readiness fails", || probes(&shim) == [503, 200, 200]);
+    drop(app);
+    shim.expect_eventually("/livez", 503);
+}
