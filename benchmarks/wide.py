@@ -1,0 +1,223 @@
+#!/usr/bin/env python3
+"""Times every source, kind of rule and verb, at a usual size and at ten times that."""
+
+import gzip
+import json
+import random
+import resource
+import signal
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import harness
+import peers
+from harness import MARK, Bench, micros, response, status_body
+
+SIZES = {"1 MB": 1_000_000, "10 MB": 10_000_000}
+# Not the seed of compare.py, whose bodies the code was tuned on.
+SEED = 2027
+STATE = {"json": "$.state", "equals": "RUNNING"}
+RULES: dict[str, tuple[str, object]] = {
+    "`contains`": ("json", {"contains": "RUNNING"}),
+    "`contains` with `ignoreCase`": ("json", {"contains": "running", "ignoreCase": True}),
+    "`matches`": ("json", {"matches": peers.REGEX}),
+    "`matches` with no literal to skip to": ("json", {"matches": r"[Q-S][T-V][M-O]{2}[A-Z]{3}"}),
+    "`json`, one field": ("json", STATE),
+    "`json` with `..`": ("json", {"json": "$..state", "equals": "RUNNING"}),
+    "`json`, every item": ("json", {"all": [{"json": "$.parts[*].queue", "max": 999}, STATE]}),
+    "`json` with a filter": (
+        "json",
+        {"all": [{"json": "$.parts[?@.status=='UP' && @.queue>500].name", "exists": True}, STATE]},
+    ),
+    "`metric`": ("metrics", {"metric": 'app_up{zone="b"}', "equals": 1}),
+    "`metric` with `exists`": ("metrics", {"metric": "app_up", "equals": 1, "exists": True}),
+    "`metric`, every sample": (
+        "metrics",
+        {"all": [{"metric": 'requests_total{code="200"}', "min": 0}, {"metric": "app_up", "min": 1}]},
+    ),
+    "gzip, then `contains`": ("gzip", {"contains": "RUNNING"}),
+    "Latin-1, then `contains`": ("latin", {"contains": "prêt"}),
+}
+
+
+def metrics_page(size: int, up: int) -> str:
+    rng = random.Random(SEED)
+    lines = [f"# HELP requests_total {MARK}", "# TYPE requests_total counter"]
+    for _ in range(size // 68):
+        labels = f'code="{rng.choice([200, 404, 500])}",path="/api/v1/items/{rng.getrandbits(40):010x}"'
+        lines.append(f"requests_total{{{labels}}} {rng.randrange(10**6)}")
+    return "\n".join([*lines, f'app_up{{zone="b"}} {up}', ""])
+
+
+def responses() -> dict[str, bytes]:
+    made = harness.status_responses("small", 50)
+    made["steady.good"] = made["small.good"]
+    for size in SIZES.values():
+        made |= harness.status_responses(f"json{size}", size, SEED)
+        for verdict, state, up, word in [("good", "RUNNING", 1, "prêt"), ("bad", "STOPPED", 0, "arrêté")]:
+            packed = gzip.compress(status_body(size, state, SEED).encode(), 6)
+            latin = (MARK + "<p>état du nœud: vérifié</p>\n" * (size // 29) + word).encode("cp1252")
+            made[f"gzip{size}.{verdict}"] = response(packed, "Content-Encoding: gzip")
+            made[f"metrics{size}.{verdict}"] = response(metrics_page(size, up), "Content-Type: text/plain")
+            made[f"latin{size}.{verdict}"] = response(latin, "Content-Type: text/html; charset=ISO-8859-1")
+    return made
+
+
+def rule_table(bench: Bench) -> str:
+    rows = [["Rule", *(f"CPU, {size}" for size in SIZES), "Peak memory, 10 MB"]]
+    for name, (body, rule) in RULES.items():
+        row = [name]
+        for size in SIZES.values():
+            check = {"http": f"http://localhost:{bench.app}/{body}{size}", "ready": [rule]}
+            server = bench.probeshim({"checks": {"app": {**check, "maxBody": "16MiB", "timeout": 5}}})
+            row.append(micros(bench.load(server, "/readyz", 1).cpu_microseconds))
+        rows.append([*row, f"{server.memory_mib('VmHWM'):.0f} MiB"])
+    return harness.table(rows)
+
+
+def tls_and_grpc_servers(bench: Bench) -> tuple[int, int]:
+    """nginx, as a TLS front to the app and as a gRPC health service that says SERVING."""
+    cert, key = bench.folder / "ca.crt", bench.folder / "key.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=app"
+    request += f" -addext subjectAltName=IP:127.0.0.1 -keyout {key} -out {cert}"
+    subprocess.run(request.split(), check=True, capture_output=True)
+    (bench.folder / "serving").write_bytes(b"\0\0\0\0\2\x08\x01")
+    tls, grpc = harness.free_port(), harness.free_port()
+    http = f"""
+  server {{
+    listen 127.0.0.1:{tls} ssl; ssl_protocols TLSv1.3; ssl_certificate {cert}; ssl_certificate_key {key};
+    location / {{ proxy_pass http://127.0.0.1:{bench.app}; }}
+  }}
+  server {{ listen unix:{bench.folder}/app.sock; location / {{ proxy_pass http://127.0.0.1:{bench.app}; }} }}
+  server {{
+    listen 127.0.0.1:{grpc} http2;
+    location / {{ error_page 418 =200 /serving; return 418; }}
+    location = /serving {{ root {bench.folder}; add_trailer grpc-status 0; }}
+  }}
+"""
+    peers.start_nginx(bench, tls, http)
+    return tls, grpc
+
+
+def source_table(bench: Bench) -> str:
+    tls, grpc = tls_and_grpc_servers(bench)
+    bench.write("token", "a-token")
+    api = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(tls)}
+    api["PROBESHIM_SERVICE_ACCOUNT_DIR"] = str(bench.folder)
+    secure = {"url": f"https://127.0.0.1:{tls}/small", "tls": {"caFile": f"{bench.folder}/ca.crt"}}
+    socket = {"url": "http://localhost/small", "socket": f"{bench.folder}/app.sock"}
+    ping = {"address": bench.app, "send": "PING\r\n", "until": "\n"}
+    # Each check, and whether the app makes it fail at times.
+    sources: dict[str, tuple[object, bool]] = {
+        "`http`": ({"http": f"http://localhost:{bench.app}/small", "ready": [STATE]}, True),
+        "`http` on a Unix socket": ({"http": socket, "ready": [STATE]}, True),
+        "`http` with TLS": ({"http": secure, "ready": [STATE]}, True),
+        "`tcp`, connect only": ({"tcp": bench.app}, False),
+        "`tcp` with `send`": ({"tcp": ping, "ready": [{"equals": "+PONG"}]}, False),
+        "`grpc`": ({"grpc": grpc}, False),
+        "`file`": ({"file": str(bench.write("state", status_body(50, "RUNNING"))), "ready": [STATE]}, False),
+        "`kubernetes`, on each probe": ({"kubernetes": "/small", "interval": 0, "ready": [STATE]}, True),
+    }
+    rows = [["Source", "CPU", "p99 latency", "Private memory after load"]]
+    for name, (check, fails) in sources.items():
+        server = bench.probeshim({"checks": {"app": check}}, api)
+        load = bench.load(server, "/readyz", 1, bad_every=harness.BAD_EVERY if fails else 0)
+        time.sleep(1.2)
+        private = f"{server.memory_mib('RssAnon'):.1f} MiB"
+        rows.append([name, micros(load.cpu_microseconds), micros(load.p99_microseconds), private])
+    return harness.table(rows)
+
+
+def many_checks(bench: Bench, count: int, interval: int = 0) -> object:
+    check = {"http": f"http://localhost:{bench.app}/steady", "ready": [STATE], "interval": interval}
+    return {"checks": {f"check{n}": {**check, "timeout": "900ms"} for n in range(count)}}
+
+
+def scale_table(bench: Bench) -> str:
+    rows = [["Checks", "Callers", "`interval`", "CPU per probe", "p99 latency", "Peak memory"]]
+    for checks, callers, interval in [(1, 1, 0), (10, 1, 0), (100, 1, 0), (100, 1, 60), (1, 256, 0), (1, 256, 60)]:
+        server = bench.probeshim(many_checks(bench, checks, interval))
+        load = bench.load(server, "/readyz", 2, bad_every=0, callers=callers)
+        figures = [micros(load.cpu_microseconds), micros(load.p99_microseconds)]
+        rows.append([str(checks), str(callers), f"{interval}s", *figures, f"{server.memory_mib('VmHWM'):.1f} MiB"])
+    return harness.table(rows)
+
+
+def cpu_of(command: Sequence[str | Path], stdin: bytes = b"", runs: int = 5) -> str:
+    def once() -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, input=stdin, check=True, capture_output=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    return micros(statistics.median(once() for _ in range(runs)) * 1e6)
+
+
+def lifecycle(bench: Bench, checks: int) -> dict[str, str]:
+    config = bench.write(f"{checks}.yaml", json.dumps(many_checks(bench, checks)))
+    port, admin = harness.free_port(), ["--admin", str(harness.free_port())]
+    server = bench.start([bench.binary, "serve", "-c", config, "--listen", f"127.0.0.1:{port}", *admin], port)
+    harness.fetch(port, "/selfz")
+    figures = {"`serve`, until it answers": micros(server.cpu_seconds() * 1e6)}
+    time.sleep(1.5)
+    before = server.cpu_seconds()
+    config.write_text('{"drain": {"delay": 0},' + config.read_text()[1:].replace("900ms", "950ms"))
+    server.process.send_signal(signal.SIGHUP)
+    time.sleep(1)
+    figures["A reload that changes every check"] = micros((server.cpu_seconds() - before) * 1e6)
+    if 'reloads_total{result="applied"} 1' not in harness.fetch(port, "/metrics"):
+        raise SystemExit("the reload was not taken")
+    harness.fetch(port, "/readyz")
+    for verb in ["validate", "check", "wait"]:
+        figures[f"`{verb}`"] = cpu_of([bench.binary, verb, "-c", config])
+    for verb in ["status", "drain", "resume"]:
+        figures[f"`{verb}`"] = cpu_of([bench.binary, verb, *admin])
+    figures["One scrape of `/metrics`"] = micros(scrape(server) * 1e6)
+    return figures
+
+
+def scrape(server: harness.Server, times: int = 20) -> float:
+    before = server.cpu_seconds()
+    for _ in range(times):
+        harness.fetch(server.port, "/metrics")
+    return (server.cpu_seconds() - before) / times
+
+
+def verb_table(bench: Bench) -> str:
+    columns = [lifecycle(bench, checks) for checks in [1, 10, 100]]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return harness.table([["CPU of", "1 check", "10 checks", "100 checks"], *rows])
+
+
+def manifest_table(bench: Bench) -> str:
+    app = (harness.ROOT / "config" / "manifests" / "app.yaml").read_text()
+    entries = "".join(f"  key{n}: value number {n}\n" for n in range(30))
+    inject = [str(bench.binary), "inject", "--recipe", "jira", "--image", "probeshim:test"]
+    rows = [["CPU of", *(f"{size} of manifests" for size in SIZES)], ["`inject`"], ["`lint`"]]
+    for size in SIZES.values():
+        maps = (f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: m{n}\ndata:\n{entries}" for n in range(size // 800))
+        manifests = "---\n".join([app, *maps]).encode()
+        rows[1].append(cpu_of(inject, manifests, 3))
+        wired = subprocess.run(inject, input=manifests, check=True, capture_output=True).stdout
+        rows[2].append(cpu_of([bench.binary, "lint"], wired, 3))
+    others = {"recipes": ["recipes"], "schema": ["schema"], "completions": ["completions", "bash"]}
+    quick = ", ".join(f"`{name}` {cpu_of([bench.binary, *verb])}" for name, verb in others.items())
+    return f"{harness.table(rows)}\n\nThe other verbs: {quick}."
+
+
+def main() -> None:
+    args = harness.arguments(__doc__).parse_args()
+    tables = {"sources": source_table, "rules": rule_table, "scale": scale_table}
+    tables |= {"verbs": verb_table, "manifests": manifest_table}
+    made = responses()
+    binary = harness.release_binary(args.binary)
+    for section, measure in tables.items():
+        with harness.bench(binary, made) as bench:
+            harness.publish(section, measure(bench), args.write)
+
+
+if __name__ == "__main__":
+    main()
