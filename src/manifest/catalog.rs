@@ -9,6 +9,7 @@ use crate::yaml::Node;
 /// What an object can be found by, beside its kind.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Tag<'a> {
+    Any,
     Name(&'a str),
     /// A Service that it routes to or configures.
     Service(&'a str),
@@ -33,7 +34,9 @@ impl<'a> Catalog<'a> {
             let rarest =
                 |selector| Tag::Label(labels(selector).min_by_key(|label| uses.get(label)));
             let tags = services_of(object).into_iter().map(Tag::Service);
-            for tag in tags.chain([Tag::Name(object.name)]).chain(selector(object).map(rarest)) {
+            for tag in
+                tags.chain([Tag::Any, Tag::Name(object.name)]).chain(selector(object).map(rarest))
+            {
                 for namespace in [None, Some(object.namespace)] {
                     index.entry((object.kind, tag, namespace)).or_default().push(object);
                 }
@@ -55,6 +58,10 @@ impl<'a> Catalog<'a> {
         self.tagged(kind, namespace, Tag::Name(name))
             .into_iter()
             .min_by_key(|found| found.namespace != namespace)
+    }
+
+    pub fn has_any(&self, kind: &str) -> bool {
+        self.index.contains_key(&(kind, Tag::Any, None))
     }
 
     /// The Ingresses, routes or HealthCheckPolicies that name `service`.

@@ -51,3 +51,29 @@ pub fn refuse_reused_anchors(text: &str) -> Result<(), YamlError> {
     }
     Ok(())
 }
+
+/// Empties comments, block scalars, and quoted values that end their line. Line numbers stay.
+pub fn without_long_strings(text: &str) -> String {
+    let mut kept = String::new();
+    let mut block_indent = None;
+    for line in text.lines() {
+        let content = line.trim_start_matches(' ');
+        let indent = line.len() - content.len();
+        if !content.is_empty() && block_indent.is_none_or(|outer| indent <= outer) {
+            let entry = content.trim_start_matches(['-', ' ']);
+            let (value, parent) = match entry.split_once(": ") {
+                Some((_, value)) if !entry.starts_with(['"', '\'']) => {
+                    (value.trim(), line.len() - entry.len())
+                }
+                _ => (entry, indent),
+            };
+            block_indent = value.starts_with(['|', '>']).then_some(parent);
+            let is_quoted = ['"', '\'']
+                .iter()
+                .any(|quote| value.starts_with(*quote) && value.ends_with(*quote));
+            kept.push_str(if is_quoted || content.starts_with('#') { "" } else { line });
+        }
+        kept.push('\n');
+    }
+    kept
+}

@@ -42,8 +42,14 @@ pub fn read(text: &str, dialect: Dialect) -> Result<Node, YamlError> {
     {
         return Ok(root);
     }
-    guard::refuse_runaway_nesting(text)?;
-    guard::refuse_reused_anchors(text)?;
+    let guard = |text: &str| {
+        guard::refuse_runaway_nesting(text).and_then(|()| guard::refuse_reused_anchors(text))
+    };
+    guard(text).or_else(|error| match dialect {
+        Dialect::Config => Err(error),
+        // ConfigMaps hold scripts and other YAML, which must not count.
+        Dialect::Manifest => guard(&guard::without_long_strings(text)),
+    })?;
     let mut reader = Reader::new(text, dialect, Vec::new());
     let root = reader.run()?;
     if dialect == Dialect::Manifest || reader.kinds.iter().all(Option::is_none) {

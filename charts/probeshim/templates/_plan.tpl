@@ -6,6 +6,9 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- $root := .root | default . -}}
 {{- $library := $root.Subcharts.probeshim -}}
 {{- $values := mergeOverwrite (deepCopy $root.Values.probeshim) (deepCopy (.values | default dict)) -}}
+{{- if and .values (or .values.config .values.recipe) -}}
+  {{- $values = merge (pick .values "config" "recipe") (omit $values "config" "recipe") -}}
+{{- end -}}
 {{- if eq (empty $values.config) (empty $values.recipe) -}}
   {{- fail "set either probeshim.config or probeshim.recipe" -}}
 {{- end -}}

@@ -8,7 +8,7 @@ use crate::manifest::inject::{Input, Output};
 use crate::manifest::lint::{Field, Report, Wired};
 use crate::manifest::object::{Object, named};
 
-const ALB: &str = "alb.ingress.kubernetes.io/";
+pub const ALB: &str = "alb.ingress.kubernetes.io/";
 const NLB: &str = "service.beta.kubernetes.io/aws-load-balancer-";
 const ATTRIBUTES: &str = "target-group-attributes";
 const TERMINATION: &str = "target_health_state.unhealthy.connection_termination.enabled";

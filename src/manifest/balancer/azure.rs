@@ -12,7 +12,7 @@ use crate::yaml::Node;
 
 const LB: &str = "service.beta.kubernetes.io/azure-load-balancer-";
 const LB_PORT: &str = "service.beta.kubernetes.io/port_";
-const AGIC: &str = "appgw.ingress.kubernetes.io/";
+pub const AGIC: &str = "appgw.ingress.kubernetes.io/";
 
 /// The annotations that replace the probe's port, each with its value.
 fn port_overrides<'a>(service: &Object<'a>) -> impl Iterator<Item = (&'a str, &'a Node)> + use<'a> {

@@ -2,7 +2,7 @@
 
 use super::verify::HealthCheck;
 use super::wire::timing;
-use super::{PATH, has_annotation_under, ingress_class};
+use super::{PATH, aws, azure, has_annotation_under, ingress_class};
 use crate::manifest::Result;
 use crate::manifest::catalog::{ingress_backends, selects};
 use crate::manifest::inject::{Input, Output};
@@ -12,6 +12,8 @@ use crate::yaml::{self, Dialect, Node, node};
 
 pub const SOURCES: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
 
+const UNATTACHED: &str =
+    "with no BackendConfig, GKE checks / on the app, and ignores the rules and drains";
 const NEG: &str = "cloud.google.com/neg";
 const BACKEND_CONFIG: [&str; 2] =
     ["cloud.google.com/backend-config", "beta.cloud.google.com/backend-config"];
@@ -171,8 +173,6 @@ pub fn wire_gateway(input: &Input, service: &Object, output: &mut Output) -> Res
 pub fn lint_ingress(pod: &Wired, service: &Object, report: &mut Report) -> bool {
     let key = backend_config_key(service);
     let field = Field::of(service).annotation(key);
-    let has_neg =
-        json(service, NEG).is_some_and(|neg| neg.at(&["ingress"]).as_flag() == Some(true));
     let all = pod.catalog.naming("Ingress", service);
     let is_gke = |ingress: &&Object| match ingress_class(ingress) {
         Some(class) => class == "gce" || class == "gce-internal",
@@ -182,22 +182,15 @@ pub fn lint_ingress(pod: &Wired, service: &Object, report: &mut Report) -> bool 
                 "ingress.gcp.kubernetes.io/",
                 "kubernetes.io/ingress.global-static-ip-name",
             ];
-            has_neg
+            has_neg(service)
                 || !field.node.is_null()
+                || pod.catalog.has_any("BackendConfig")
                 || marks.iter().any(|mark| has_annotation_under(ingress, mark))
         }
     };
     let ingresses: Vec<_> = all.iter().copied().filter(is_gke).collect();
-    let missing =
-        "with no BackendConfig, GKE checks / on the app, and ignores the rules and drains";
     if ingresses.is_empty() && (field.node.is_null() || !all.is_empty()) {
-        if let Some(ingress) = all.iter().find(|ingress| ingress_class(ingress).is_none()) {
-            report.note(
-                &field,
-                format!("if {ingress}, which names no class, runs on GKE: {missing}"),
-                "run inject with --balancer gke, or name the class",
-            );
-        }
+        lint_unattached(pod, service, &all, report);
         return false;
     }
     let Some(attached) = json(service, key) else {
@@ -218,10 +211,10 @@ pub fn lint_ingress(pod: &Wired, service: &Object, report: &mut Report) -> bool 
                 "correct the name, or give lint the file that has it",
             ),
             None if ingresses.is_empty() => {}
-            None => report.mistake(&field, missing, "run inject with --balancer gke"),
+            None => report.mistake(&field, UNATTACHED, "run inject with --balancer gke"),
         }
     }
-    if goes_to_sidecar && !has_neg {
+    if goes_to_sidecar && !has_neg(service) {
         report.mistake(
             &Field::of(service).annotation(NEG),
             format!(
@@ -232,6 +225,34 @@ pub fn lint_ingress(pod: &Wired, service: &Object, report: &mut Report) -> bool 
         );
     }
     goes_to_sidecar
+}
+
+/// For a Service that no Ingress shows to be behind GKE's.
+fn lint_unattached(pod: &Wired, service: &Object, ingresses: &[&Object], report: &mut Report) {
+    let field = Field::of(service).annotation(BACKEND_CONFIG[0]);
+    let is_elsewhere = |object: &Object| {
+        [aws::ALB, azure::AGIC].iter().any(|prefix| has_annotation_under(object, prefix))
+    };
+    let may_be_gke = |ingress: &&&Object| {
+        ingress_class(ingress).is_none() && !is_elsewhere(ingress) && !is_elsewhere(service)
+    };
+    let own = format!("{}-probeshim", pod.workload.object.name);
+    if has_neg(service)
+        && ingresses.is_empty()
+        && pod.catalog.find("BackendConfig", service.namespace, &own).is_some()
+    {
+        report.mistake(&field, UNATTACHED, format!("set it to '{{\"default\": \"{own}\"}}'"));
+    } else if let Some(ingress) = ingresses.iter().find(may_be_gke) {
+        report.note(
+            &field,
+            format!("if {ingress}, which names no class, runs on GKE: {UNATTACHED}"),
+            "run inject with --balancer gke, or name the class",
+        );
+    }
+}
+
+fn has_neg(service: &Object) -> bool {
+    json(service, NEG).is_some_and(|neg| neg.at(&["ingress"]).as_flag() == Some(true))
 }
 
 fn lint_backend_config(

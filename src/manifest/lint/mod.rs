@@ -20,7 +20,7 @@ pub(super) use wired::Wired;
 
 type Rule = (&'static str, fn(&Wired, &mut Report));
 
-/// To add a rule, add a row here, a fixture named after it, and a line in docs/wiring.md.
+/// To add a rule, add a row here, cases to tests/manifests/fixtures/mistakes.yaml, and a line in docs/wiring.md.
 const RULES: &[Rule] = &[
     ("native-sidecar", sidecar::is_native),
     ("sidecar-probes", sidecar::probes_itself),

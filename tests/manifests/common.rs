@@ -1,0 +1,121 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::support::{Ran, assert_has, finish, probeshim};
+
+/// A Service and a Deployment, as a third party's chart would render them.
+pub const APP: &str = include_str!("fixtures/app.yaml");
+pub const JIRA: &str = "checks:\n  jira:\n    recipe: jira\n";
+pub const READY_ONLY: &str = "checks: {app: {http: 'http://localhost:8080/'}}\n";
+pub const BALANCERS: [&str; 6] =
+    ["gke", "gke-gateway", "aws-alb", "aws-nlb", "azure-lb", "azure-agic"];
+
+pub fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[track_caller]
+pub fn edit(text: &str, from: &str, to: &str) -> String {
+    assert_has(text, from);
+    text.replacen(from, to, 1)
+}
+
+/// [`APP`] with one more line in the pod's spec.
+pub fn with_pod(text: &str, line: &str) -> String {
+    edit(text, "      containers:\n", &format!("      {line}\n      containers:\n"))
+}
+
+/// [`APP`] with one more line in the app's container.
+pub fn with_container(text: &str, line: &str) -> String {
+    edit(text, "        image: shop:1\n", &format!("        image: shop:1\n        {line}\n"))
+}
+
+/// [`APP`] with what a balancer needs in front of it.
+pub fn behind(balancer: &str) -> String {
+    let class = match balancer {
+        "gke" => "gce",
+        "aws-alb" => "alb",
+        "azure-agic" => "azure-application-gateway",
+        "gke-gateway" => return APP.into(),
+        _ => return edit(APP, "spec:\n", "spec:\n  type: LoadBalancer\n"),
+    };
+    format!(
+        "{APP}---\napiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {{name: front}}\nspec:\n  \
+         ingressClassName: {class}\n  defaultBackend: {{service: {{name: web, port: {{number: 80}}}}}}\n"
+    )
+}
+
+pub fn try_inject(input: impl AsRef<[u8]>, config: &str, args: &[&str]) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config).unwrap();
+    finish(probeshim().arg("inject").arg("-c").arg(file.path()).args(args), input.as_ref())
+}
+
+/// Also holds the result to what is promised of every run.
+#[track_caller]
+pub fn inject(input: &str, config: &str, args: &[&str]) -> Ran {
+    let once = try_inject(input, config, args);
+    assert_eq!(once.code, 0, "{}", once.stderr);
+    let twice = try_inject(&once.stdout, config, args);
+    assert_eq!(twice.stdout, once.stdout, "a second run changed it: {}", twice.stderr);
+    assert_lints_clean(&once.stdout);
+    once
+}
+
+#[track_caller]
+pub fn assert_refused(input: &str, config: &str, args: &[&str], because: &str) {
+    let ran = try_inject(input, config, args);
+    assert_eq!((ran.code, &*ran.stdout), (2, ""), "{because}: {}", ran.stderr);
+    assert_has(&ran.stderr, because);
+}
+
+pub fn lint(input: &str) -> Ran {
+    finish(probeshim().arg("lint"), input.as_bytes())
+}
+
+#[track_caller]
+pub fn assert_lints_clean(manifests: &str) {
+    let ran = lint(manifests);
+    assert!(ran.code == 0 && ran.stdout.starts_with("no mistakes"), "{}", ran.output());
+    assert!(!ran.stdout.contains(" 0 workloads"), "lint saw no sidecar");
+}
+
+pub fn objects(text: &str) -> Vec<Value> {
+    let documents = serde_yaml::Deserializer::from_str(text)
+        .map(|document| Value::deserialize(document).unwrap());
+    documents.filter(|object| !object.is_null()).collect()
+}
+
+#[track_caller]
+pub fn only(text: &str, kind: &str) -> Value {
+    let mut found = objects(text);
+    found.retain(|object| object["kind"] == kind);
+    assert_eq!(found.len(), 1, "{kind} in:\n{text}");
+    found.remove(0)
+}
+
+#[track_caller]
+pub fn pod(text: &str) -> Value {
+    only(text, "Deployment")["spec"]["template"]["spec"].take()
+}
+
+#[track_caller]
+pub fn app(text: &str) -> Value {
+    pod(text)["containers"][0].take()
+}
+
+#[track_caller]
+pub fn sidecar(text: &str) -> Value {
+    pod(text)["initContainers"].as_array_mut().unwrap().pop().unwrap()
+}
+
+/// The output of another program, which must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command, stdin: &str) -> String {
+    let ran = finish(command, stdin.as_bytes());
+    assert_eq!(ran.code, 0, "{command:?}: {}", ran.output());
+    ran.stdout
+}
