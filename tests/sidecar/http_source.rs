@@ -1,7 +1,7 @@
 //! The `http` source, against apps that misbehave and habits that HTTP libraries have.
 
 use std::io::Write;
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::os::unix::net::UnixListener;
 use std::thread;
 use std::time::Duration;
@@ -226,10 +226,8 @@ fn an_answer_to_head_has_no_body_to_wait_for() {
 
 #[test]
 fn localhost_reaches_an_app_on_either_loopback_address() {
-    // Where IPv6 is off, no app can be on `::1`.
-    let exists = |address: &&str| std::net::TcpListener::bind(address).is_ok();
-    for address in std::iter::once("127.0.0.1:0").chain(Some("[::1]:0").filter(exists)) {
-        let app = App::saying_on(address, "READY");
+    for ip in loopback_addresses() {
+        let app = App::saying_on(&SocketAddr::new(ip, 0).to_string(), "READY");
         let port = app.address.port();
         assert_passes(&check(&format!("http: http://localhost:{port}\n{RULES}")));
         assert_passes(&check(&format!("tcp: localhost:{port}")));

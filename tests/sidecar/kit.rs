@@ -1,7 +1,7 @@
 //! Shorthand that the topics share.
 
 use std::io::{self, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -147,6 +147,12 @@ pub fn bound_socket(address: &str) -> (Socket, SocketAddr) {
     socket.bind(&address.parse::<SocketAddr>().unwrap().into()).unwrap();
     let address = socket.local_addr().unwrap().as_socket().unwrap();
     (socket, address)
+}
+
+/// 127.0.0.1, and `::1` unless IPv6 is off.
+pub fn loopback_addresses() -> Vec<IpAddr> {
+    let ipv6 = TcpListener::bind("[::1]:0").ok().map(|_| Ipv6Addr::LOCALHOST.into());
+    std::iter::once(Ipv4Addr::LOCALHOST.into()).chain(ipv6).collect()
 }
 
 pub struct Folder(TempDir);

@@ -141,3 +141,15 @@ fn nothing_on_the_probe_port_starts_a_drain() {
     }
     assert_eq!(shim.probe("/readyz"), 200);
 }
+
+#[test]
+fn a_bare_port_listens_on_both_families() {
+    let (app, folder) = (App::saying(""), Folder::new());
+    let mut command = probeshim();
+    let config = folder.write("config", watching(&app, ""));
+    command.args(["serve", "--listen", "0", "--admin", "0", "-c", &config]);
+    let shim = Shim::spawn(command, tempfile::tempdir().unwrap());
+    for ip in loopback_addresses() {
+        assert_eq!(get((ip, shim.probes.port()).into(), "/readyz").unwrap().status, 200, "{ip}");
+    }
+}
