@@ -34,7 +34,9 @@ pub fn read(path: &Path) -> Result<Manifests, Error> {
     if size.map_err(|error| refuse(format!("cannot read: {error}")))? > MAX_SIZE {
         return Err(refuse(format!("too large: over {}", text::size(MAX_SIZE))));
     }
-    let text = text::decode_file(&bytes).map_err(refuse)?.into_owned();
+    let text = text::decode_file(&bytes).map_err(refuse)?;
+// With only CR, the whole file would pass for one line, and so for one comment.
+let text = if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") };
     Ok(Manifests { name, text })
 }
 

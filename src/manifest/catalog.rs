@@ -1,5 +1,6 @@
 //! Finds the objects that belong together, without searching the whole stream for each.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use super::object::Object;
@@ -7,9 +8,8 @@ use super::pod::Workload;
 use crate::yaml::Node;
 
 /// What an object can be found by, beside its kind.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tag<'a> {
-    Any,
     Name(&'a str),
     /// A Service that it routes to or configures.
     Service(&'a str),
@@ -19,8 +19,8 @@ enum Tag<'a> {
 
 pub struct Catalog<'a> {
     pub objects: &'a [Object<'a>],
-    /// By kind, tag and namespace. `None` gathers all namespaces.
-    index: HashMap<(&'a str, Tag<'a>, Option<&'a str>), Vec<&'a Object<'a>>>,
+    /// Sorted by kind, tag and namespace.
+    index: Vec<(&'a Object<'a>, Tag<'a>)>,
 }
 
 impl<'a> Catalog<'a> {
@@ -29,29 +29,23 @@ impl<'a> Catalog<'a> {
         for label in objects.iter().filter_map(selector).flat_map(labels) {
             *uses.entry(label).or_default() += 1;
         }
-        let mut index = HashMap::<_, Vec<_>>::new();
+        let rarest = |selector| Tag::Label(labels(selector).min_by_key(|label| uses.get(label)));
+        let mut index = Vec::new();
         for object in objects {
-            let rarest =
-                |selector| Tag::Label(labels(selector).min_by_key(|label| uses.get(label)));
             let tags = services_of(object).into_iter().map(Tag::Service);
-            for tag in
-                tags.chain([Tag::Any, Tag::Name(object.name)]).chain(selector(object).map(rarest))
-            {
-                for namespace in [None, Some(object.namespace)] {
-                    index.entry((object.kind, tag, namespace)).or_default().push(object);
-                }
-            }
+            let tags = tags.chain([Tag::Name(object.name)]).chain(selector(object).map(rarest));
+            index.extend(tags.map(|tag| (object, tag)));
         }
+        index.sort_by_key(|&(object, tag)| (object.kind, tag, object.namespace));
         Self { objects, index }
     }
 
     /// An object with no namespace may end up in any.
     fn tagged(&self, kind: &str, namespace: &str, tag: Tag) -> Vec<&'a Object<'a>> {
-        let namespaces: &[_] =
-            if namespace.is_empty() { &[None] } else { &[Some(namespace), Some("")] };
-        let found =
-            namespaces.iter().filter_map(|namespace| self.index.get(&(kind, tag, *namespace)));
-        found.flatten().copied().collect()
+        let all = run_of(&self.index, |(object, own)| (object.kind, *own).cmp(&(kind, tag)));
+        let within = |namespace| run_of(all, |(object, _)| object.namespace.cmp(namespace));
+        let runs = if namespace.is_empty() { [all, &[]] } else { [within(namespace), within("")] };
+        runs.into_iter().flatten().map(|(object, _)| *object).collect()
     }
 
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object<'a>> {
@@ -61,7 +55,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn has_any(&self, kind: &str) -> bool {
-        self.index.contains_key(&(kind, Tag::Any, None))
+        self.index.binary_search_by_key(&kind, |(object, _)| object.kind).is_ok()
     }
 
     /// The Ingresses, routes or HealthCheckPolicies that name `service`.
@@ -77,6 +71,12 @@ impl<'a> Catalog<'a> {
         found.sort_by_key(|object| &object.place);
         found
     }
+}
+
+/// The part of a sorted list that compares as equal.
+fn run_of<T>(sorted: &[T], compare: impl Fn(&T) -> Ordering) -> &[T] {
+    let rest = &sorted[sorted.partition_point(|item| compare(item).is_lt())..];
+    &rest[..rest.partition_point(|item| compare(item).is_eq())]
 }
 
 fn labels(map: &Node) -> impl Iterator<Item = (&str, &str)> {

@@ -34,7 +34,8 @@ pub fn grant(input: &Input, env: &Node, output: &mut Output) -> Result<()> {
                 .is_some_and(|found| input.owns(found))
         };
         if input.workload.service_account().filter(is_made).is_some() {
-            input.pod(output).remove("serviceAccountName");
+            // The API server copies it to the older field.
+input.pod(output).map_mut().retain(|key, _| !key.as_str().starts_with("serviceAccount"));
         }
         return Ok(());
     }
