@@ -8,8 +8,8 @@ use super::Error;
 use crate::manifest::Refusal;
 use crate::text::{self, one_line};
 
-/// Reading takes about twenty times a file's size in memory.
-const MAX_SIZE: usize = 256 << 20;
+/// Reading takes up to fifty times a file's size in memory.
+const MAX_SIZE: usize = 128 << 20;
 pub const STDIN: &str = "-";
 
 pub struct Manifests {
@@ -35,8 +35,8 @@ pub fn read(path: &Path) -> Result<Manifests, Error> {
         return Err(refuse(format!("too large: over {}", text::size(MAX_SIZE))));
     }
     let text = text::decode_file(&bytes).map_err(refuse)?;
-// With only CR, the whole file would pass for one line, and so for one comment.
-let text = if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") };
+    // With only CR, the whole file would pass for one line, and so for one comment.
+    let text = if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") };
     Ok(Manifests { name, text })
 }
 

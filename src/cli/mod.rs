@@ -27,7 +27,7 @@ struct Cli {
     #[command(subcommand)]
     verb: Verb,
     /// The config file [env: PROBESHIM_CONFIG] [default: /etc/probeshim/probeshim.yaml]
-    #[arg(short, long, global = true, value_name = "FILE", help_heading = "Options")]
+    #[arg(short, long, global = true, value_name = "FILE", help_heading = None)]
     config: Option<std::path::PathBuf>,
 }
 

@@ -35,9 +35,12 @@ fn a_changed_document_keeps_its_quoting() {
 fn encodings_and_line_ends_make_no_difference() {
     let wanted = inject(APP, JIRA, &[]).stdout;
     let utf16 = format!("\u{feff}{APP}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in
-        [format!("\u{feff}{APP}").into_bytes(), APP.replace('\n', "\r\n").into_bytes(), APP.replace('\n', "\r").into_bytes(), utf16]
-    {
+    for bytes in [
+        format!("\u{feff}{APP}").into_bytes(),
+        APP.replace('\n', "\r\n").into_bytes(),
+        APP.replace('\n', "\r").into_bytes(),
+        utf16,
+    ] {
         assert_eq!(
             try_inject(bytes, &JIRA.replace('\n', "\r\n"), &[]).stdout.replace('\r', ""),
             wanted

@@ -35,7 +35,10 @@ pub fn grant(input: &Input, env: &Node, output: &mut Output) -> Result<()> {
         };
         if input.workload.service_account().filter(is_made).is_some() {
             // The API server copies it to the older field.
-input.pod(output).map_mut().retain(|key, _| !key.as_str().starts_with("serviceAccount"));
+            input
+                .pod(output)
+                .map_mut()
+                .retain(|key, _| !key.as_str().starts_with("serviceAccount"));
         }
         return Ok(());
     }
