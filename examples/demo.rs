@@ -40,7 +40,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     println!("{:30}{:15}{:15}So the app", "The app says", "/readyz", "/livez");
     for (state, consequence) in STORY {
         *STATE.lock()? = state;
-        let (says, ready, live) = (get(&app, "/status")?, get(probes, "/readyz")?, get(probes, "/livez")?);
+        let (says, ready, live) =
+            (get(&app, "/status")?, get(probes, "/readyz")?, get(probes, "/livez")?);
         println!("{says:30}{ready:15}{live:15}{consequence}");
         thread::sleep(Duration::from_millis(700));
     }

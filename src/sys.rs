@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,10 +60,16 @@ pub fn receive(socket: &Socket, buf: &mut ReadBuf) -> io::Result<usize> {
     Ok(received)
 }
 
+/// Whether a connection waits. Asking costs a fraction of an `accept` that finds none.
+pub fn has_pending_connection(listener: &Socket) -> bool {
+    let mut watch = libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the pointer and count describe `watch`, and the call does not block.
+    unsafe { libc::poll(&raw mut watch, 1, 0) != 0 }
+}
+
 /// Has the kernel keep a connection until its request has arrived, which saves a wake-up.
 #[cfg(target_os = "linux")]
 pub fn defer_accept(listener: &Socket) {
-    use std::os::fd::AsRawFd;
     let seconds: libc::c_int = 1;
     // SAFETY: the descriptor is open, and the pointer and length describe `seconds`.
     unsafe {

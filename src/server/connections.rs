@@ -99,11 +99,10 @@ impl Connections {
 
     fn take_oldest(&self, may_cut: Use) -> Option<AbortHandle> {
         let mut open = self.open.lock();
-        let now = Instant::now();
-        let evictable =
-            open.iter().filter(|(_, it)| it.used_as <= may_cut && now - it.since >= MIN_AGE);
-        let (&id, _) = evictable.min_by_key(|(_, it)| (it.used_as, it.since))?;
-        open.remove(&id)?.task
+        let (&id, first) = open.iter().min_by_key(|(_, it)| (it.used_as, it.since))?;
+        (first.used_as <= may_cut && first.since.elapsed() >= MIN_AGE)
+            .then(|| open.remove(&id))??
+            .task
     }
 }
 

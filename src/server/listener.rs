@@ -65,7 +65,7 @@ impl Listener {
         let connections = Connections::new(max_connections);
         let mut congestion = Congestion::default();
         for id in 0.. {
-            match self.0.async_io(Interest::READABLE, |listener| accept(listener)).await {
+            match self.accept().await {
                 Ok((socket, peer)) => {
                     let peer = peer
                         .as_socket()
@@ -78,6 +78,18 @@ impl Listener {
                 Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
             }
             tokio::task::consume_budget().await;
+        }
+    }
+
+    async fn accept(&self) -> io::Result<(Socket, SockAddr)> {
+        loop {
+            let mut readiness = self.0.readable().await?;
+            if let Ok(accepted) = readiness.try_io(|listener| accept(listener.get_ref())) {
+                if !crate::sys::has_pending_connection(self.0.get_ref()) {
+                    readiness.clear_ready();
+                }
+                return accepted;
+            }
         }
     }
 }

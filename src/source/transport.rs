@@ -79,7 +79,7 @@ impl Transport {
         let name = name.map_err(|error| FetchErrorKind::Tls.because(error))?;
         let plain = self.connect_plainly(target, Opener::Client).await?;
         let secured = TlsConnector::from(Arc::new(config)).connect(name, plain).await;
-        Ok(Box::new(secured.map_err(|error| explain(&error, FetchErrorKind::Tls))?))
+        Ok(Box::new(secured.map_err(|error| explain(&error, FetchErrorKind::Connect))?))
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) const MAX_MEMORY: usize = MAX_NODES * size_of::<Node>();
 
 const NOT_JSON: &str = "a body that is not JSON";
 const TOO_DEEP: &str = "JSON nested over 200 levels deep";
-const TOO_MANY: &str = "JSON in which the paths reach over a million values";
+const TOO_MANY: &str = "JSON in which the check's paths together reach over a million values";
 
 pub(super) type NodeId = u32;
 
