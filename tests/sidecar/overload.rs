@@ -22,13 +22,13 @@ fn allow_open_files() {
     assert!(allowed >= count, "this test needs {count} open files; see ulimit -Hn");
 }
 
-fn start_with_1024_files(config: &str) -> Shim {
+fn start_with_files(limit: u32, config: &str) -> Shim {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("probeshim.yaml");
     std::fs::write(&path, config).unwrap();
     let serve = serve_command(path);
     let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -n 1024 && exec "$0" "$@""#]);
+    command.args(["-c", &format!(r#"ulimit -n {limit} && exec "$0" "$@""#)]);
     command.arg(serve.get_program()).args(serve.get_args());
     Shim::spawn(command, folder)
 }
@@ -38,7 +38,7 @@ fn five_thousand_idle_connections_cut_off_no_probe_fetch_or_hook() {
     allow_open_files();
     let app = App::saying("RUNNING");
     let drain = "drain: {delay: 1h, timeout: 2h}";
-    let shim = start_with_1024_files(&(watching(&app, STATE_RULES) + drain));
+    let shim = start_with_files(1024, &(watching(&app, STATE_RULES) + drain));
     begin_drain(&shim);
     let hook = Asked::send(shim.probes, "/drained");
     let long_head = format!("GET /livez HTTP/1.1\r\nCookie: {}", "a".repeat(15_000));
@@ -129,10 +129,11 @@ fn a_crowd_of_readiness_callers_does_not_cut_off_liveness() {
     allow_open_files();
     let app = App::saying("");
     let gate = Gate::before(&app, "RUNNING");
-    let shim = Shim::start(&watching(&app, STATE_RULES));
+    // With few places, a debug build turns them over as fast as a release build does with many.
+    let shim = start_with_files(128, &watching(&app, STATE_RULES));
     let liveness = Asked::send(shim.probes, "/livez");
     eventually("the fetch begins", || app.hits() == 1);
-    let _crowd: Vec<_> = (0..3_000).map(|_| Asked::send(shim.probes, "/readyz")).collect();
+    let _crowd: Vec<_> = (0..500).map(|_| Asked::send(shim.probes, "/readyz")).collect();
     assert_eq!(Asked::send(shim.probes, "/selfz").status(), 200);
     drop(gate);
     assert_eq!(liveness.status(), 200);
