@@ -86,7 +86,9 @@ def measure(bench: Bench, rounds: int, seconds: int) -> tuple[Results, Results, 
         for turn in all_turns:
             bad_every = 0 if turn.measure == CACHED else BAD_EVERY
             in_body = turn.name == BLACKBOX
-            load = bench.load(turn.server, turn.path, seconds, bad_every=bad_every, verdict_in_body=in_body)
+            load = bench.load(
+                turn.server, turn.path, seconds, bad_every=bad_every, verdict_in_body=in_body
+            )
             loads[turn.measure, turn.name].append(load)
     results: Results = defaultdict(dict)
     p99: Results = defaultdict(dict)
@@ -118,17 +120,23 @@ def report(results: Results, p99: Results, wake_ups: float, shell: float) -> str
         values = results[what]
         ratio = values[OURS] / min(value for name, value in values.items() if name != OURS)
         verdict = f"{goal:g}, {'met' if ratio <= goal else '**missed**'}"
-        rows.append([what, *(shown(what, values.get(name)) for name in NAMES), f"{ratio:.2f}", verdict])
+        rows.append(
+            [what, *(shown(what, values.get(name)) for name in NAMES), f"{ratio:.2f}", verdict]
+        )
     latencies = [["p99 latency", *NAMES]]
     for what, values in p99.items():
-        latencies.append([what.removeprefix("CPU, "), *(shown(what, values.get(name)) for name in NAMES)])
+        latencies.append(
+            [what.removeprefix("CPU, "), *(shown(what, values.get(name)) for name in NAMES)]
+        )
     small = results[SMALL]
     notes = (
         f"On the 50 B body, blackbox_exporter takes {small[BLACKBOX] / small[OURS]:.0f} times probeshim's CPU"
         f" (goal: 10), and `sh -c 'curl | grep'` takes {micros(shell)}, or {shell / small[OURS]:.0f} times"
         f" (goal: 100). Idle, probeshim wakes {wake_ups:.1f} times a second."
     )
-    return "\n\n".join([harness.table(rows), notes, harness.table(latencies), f"Measured on {harness.machine()}."])
+    return "\n\n".join(
+        [harness.table(rows), notes, harness.table(latencies), f"Measured on {harness.machine()}."]
+    )
 
 
 def main() -> None:

@@ -172,7 +172,17 @@ class Bench:
         time.sleep(0.3)
         fetch(self.app, "/reset")
         before = server.cpu_seconds()
-        command = ["taskset", "-c", OTHER_CORES, "wrk", "-t1", f"-c{callers}", f"-d{seconds}s", "--timeout", "10s"]
+        command = [
+            "taskset",
+            "-c",
+            OTHER_CORES,
+            "wrk",
+            "-t1",
+            f"-c{callers}",
+            f"-d{seconds}s",
+            "--timeout",
+            "10s",
+        ]
         command += ["-H", "Connection: close", "-H", "User-Agent: kube-probe/1.34"]
         command += ["-s", str(HERE / "verdicts.lua"), f"http://127.0.0.1:{server.port}{path}"]
         command += ["--", str(bad_every), "body" if verdict_in_body else "status"]

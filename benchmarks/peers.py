@@ -76,7 +76,9 @@ export default {{
     location = /app/large {{ {upstream}/large; subrequest_output_buffer_size 2m; }}
   }}
 """
-    return start_nginx(bench, port, http, "load_module /usr/lib/nginx/modules/ngx_http_js_module.so;")
+    return start_nginx(
+        bench, port, http, "load_module /usr/lib/nginx/modules/ngx_http_js_module.so;"
+    )
 
 
 def start_nginx(bench: Bench, port: int, http: str, modules: str = "") -> Server:

@@ -77,19 +77,25 @@ def probe(server: Server, path: str) -> int:
 def soak(bench: Bench, probes: int) -> str:
     app, rng, port = App(), random.Random(1), harness.free_port()
     path = bench.write("soak.yaml", config(app, 0))
-    server = bench.start([bench.binary, "serve", "-c", path, "--listen", f"127.0.0.1:{port}", "--admin", "0"], port)
+    server = bench.start(
+        [bench.binary, "serve", "-c", path, "--listen", f"127.0.0.1:{port}", "--admin", "0"], port
+    )
     deadline = time.monotonic() + TIME_LIMIT_SECONDS
     samples: list[tuple[float, int]] = []
     faults = 0
     for number, case in enumerate(rng.choices(CASES, [case[1] for case in CASES], k=probes), 1):
         # Reloads fetch too. Each waits for a quiet spell, so that it shares no fetch with a fault.
         if number % (probes // 200) == 0:
-            reload(server, app, lambda text: bench.write("soak.yaml", text), number, rng.random() < 0.3)
+            reload(
+                server, app, lambda text: bench.write("soak.yaml", text), number, rng.random() < 0.3
+            )
         app.behaviour, _, ready, live = case
         faults += ready != 200
         route, due = rng.choice([("/readyz", ready), ("/healthz", ready), ("/livez", live)])
         if (got := probe(server, route)) != due:
-            raise SystemExit(f"probe {number}: {route} gave {got}, not {due}, in case {CASES.index(case)}")
+            raise SystemExit(
+                f"probe {number}: {route} gave {got}, not {due}, in case {CASES.index(case)}"
+            )
         if number % (probes // SAMPLES) == 0:
             time.sleep(1.5)
             samples.append((server.memory_mib("RssAnon"), server.open_files()))
@@ -109,11 +115,15 @@ def soak(bench: Bench, probes: int) -> str:
 
 def reloads(server: Server) -> tuple[int, int]:
     lines = harness.fetch(server.port, "/metrics").splitlines()
-    applied, rejected = (int(line.split()[1]) for line in lines if line.startswith("probeshim_reloads_total"))
+    applied, rejected = (
+        int(line.split()[1]) for line in lines if line.startswith("probeshim_reloads_total")
+    )
     return applied, rejected
 
 
-def reload(server: Server, app: App, write: Callable[[str], object], edition: int, broken: bool) -> None:
+def reload(
+    server: Server, app: App, write: Callable[[str], object], edition: int, broken: bool
+) -> None:
     """Edits the config, and goes on probing a healthy app until the edit has been dealt with."""
     app.behaviour = sends(GOOD)
     applied, rejected = reloads(server)

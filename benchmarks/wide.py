@@ -36,7 +36,12 @@ RULES: dict[str, tuple[str, object]] = {
     "`metric` with `exists`": ("metrics", {"metric": "app_up", "equals": 1, "exists": True}),
     "`metric`, every sample": (
         "metrics",
-        {"all": [{"metric": 'requests_total{code="200"}', "min": 0}, {"metric": "app_up", "min": 1}]},
+        {
+            "all": [
+                {"metric": 'requests_total{code="200"}', "min": 0},
+                {"metric": "app_up", "min": 1},
+            ]
+        },
     ),
     "gzip, then `contains`": ("gzip", {"contains": "RUNNING"}),
     "Latin-1, then `contains`": ("latin", {"contains": "prêt"}),
@@ -47,7 +52,9 @@ def metrics_page(size: int, up: int) -> str:
     rng = random.Random(SEED)
     lines = [f"# HELP requests_total {MARK}", "# TYPE requests_total counter"]
     for _ in range(size // 68):
-        labels = f'code="{rng.choice([200, 404, 500])}",path="/api/v1/items/{rng.getrandbits(40):010x}"'
+        labels = (
+            f'code="{rng.choice([200, 404, 500])}",path="/api/v1/items/{rng.getrandbits(40):010x}"'
+        )
         lines.append(f"requests_total{{{labels}}} {rng.randrange(10**6)}")
     return "\n".join([*lines, f'app_up{{zone="b"}} {up}', ""])
 
@@ -57,12 +64,19 @@ def responses() -> dict[str, bytes]:
     made["steady.good"] = made["small.good"]
     for size in SIZES.values():
         made |= harness.status_responses(f"json{size}", size, SEED)
-        for verdict, state, up, word in [("good", "RUNNING", 1, "prêt"), ("bad", "STOPPED", 0, "arrêté")]:
+        for verdict, state, up, word in [
+            ("good", "RUNNING", 1, "prêt"),
+            ("bad", "STOPPED", 0, "arrêté"),
+        ]:
             packed = gzip.compress(status_body(size, state, SEED).encode(), 6)
             latin = (MARK + "<p>état du nœud: vérifié</p>\n" * (size // 29) + word).encode("cp1252")
             made[f"gzip{size}.{verdict}"] = response(packed, "Content-Encoding: gzip")
-            made[f"metrics{size}.{verdict}"] = response(metrics_page(size, up), "Content-Type: text/plain")
-            made[f"latin{size}.{verdict}"] = response(latin, "Content-Type: text/html; charset=ISO-8859-1")
+            made[f"metrics{size}.{verdict}"] = response(
+                metrics_page(size, up), "Content-Type: text/plain"
+            )
+            made[f"latin{size}.{verdict}"] = response(
+                latin, "Content-Type: text/html; charset=ISO-8859-1"
+            )
     return made
 
 
@@ -72,7 +86,9 @@ def rule_table(bench: Bench) -> str:
         row = [name]
         for size in SIZES.values():
             check = {"http": f"http://localhost:{bench.app}/{body}{size}", "ready": [rule]}
-            server = bench.probeshim({"checks": {"app": {**check, "maxBody": "16MiB", "timeout": 5}}})
+            server = bench.probeshim(
+                {"checks": {"app": {**check, "maxBody": "16MiB", "timeout": 5}}}
+            )
             row.append(micros(bench.load(server, "/readyz", 1).cpu_microseconds))
         rows.append([*row, f"{server.memory_mib('VmHWM'):.0f} MiB"])
     return harness.table(rows)
@@ -118,8 +134,14 @@ def source_table(bench: Bench) -> str:
         "`tcp`, connect only": ({"tcp": bench.app}, False),
         "`tcp` with `send`": ({"tcp": ping, "ready": [{"equals": "+PONG"}]}, False),
         "`grpc`": ({"grpc": grpc}, False),
-        "`file`": ({"file": str(bench.write("state", status_body(50, "RUNNING"))), "ready": [STATE]}, False),
-        "`kubernetes`, on each probe": ({"kubernetes": "/small", "interval": 0, "ready": [STATE]}, True),
+        "`file`": (
+            {"file": str(bench.write("state", status_body(50, "RUNNING"))), "ready": [STATE]},
+            False,
+        ),
+        "`kubernetes`, on each probe": (
+            {"kubernetes": "/small", "interval": 0, "ready": [STATE]},
+            True,
+        ),
     }
     rows = [["Source", "CPU", "p99 latency", "Private memory after load"]]
     for name, (check, fails) in sources.items():
@@ -138,11 +160,26 @@ def many_checks(bench: Bench, count: int, interval: int = 0) -> object:
 
 def scale_table(bench: Bench) -> str:
     rows = [["Checks", "Callers", "`interval`", "CPU per probe", "p99 latency", "Peak memory"]]
-    for checks, callers, interval in [(1, 1, 0), (10, 1, 0), (100, 1, 0), (100, 1, 60), (1, 256, 0), (1, 256, 60)]:
+    for checks, callers, interval in [
+        (1, 1, 0),
+        (10, 1, 0),
+        (100, 1, 0),
+        (100, 1, 60),
+        (1, 256, 0),
+        (1, 256, 60),
+    ]:
         server = bench.probeshim(many_checks(bench, checks, interval))
         load = bench.load(server, "/readyz", 2, bad_every=0, callers=callers)
         figures = [micros(load.cpu_microseconds), micros(load.p99_microseconds)]
-        rows.append([str(checks), str(callers), f"{interval}s", *figures, f"{server.memory_mib('VmHWM'):.1f} MiB"])
+        rows.append(
+            [
+                str(checks),
+                str(callers),
+                f"{interval}s",
+                *figures,
+                f"{server.memory_mib('VmHWM'):.1f} MiB",
+            ]
+        )
     return harness.table(rows)
 
 
@@ -159,7 +196,9 @@ def cpu_of(command: Sequence[str | Path], stdin: bytes = b"", runs: int = 5) -> 
 def lifecycle(bench: Bench, checks: int) -> dict[str, str]:
     config = bench.write(f"{checks}.yaml", json.dumps(many_checks(bench, checks)))
     port, admin = harness.free_port(), ["--admin", str(harness.free_port())]
-    server = bench.start([bench.binary, "serve", "-c", config, "--listen", f"127.0.0.1:{port}", *admin], port)
+    server = bench.start(
+        [bench.binary, "serve", "-c", config, "--listen", f"127.0.0.1:{port}", *admin], port
+    )
     harness.fetch(port, "/selfz")
     figures = {"`serve`, until it answers": micros(server.cpu_seconds() * 1e6)}
     time.sleep(1.5)
@@ -198,7 +237,10 @@ def manifest_table(bench: Bench) -> str:
     inject = [str(bench.binary), "inject", "--recipe", "jira", "--image", "probeshim:test"]
     rows = [["CPU of", *(f"{size} of manifests" for size in SIZES)], ["`inject`"], ["`lint`"]]
     for size in SIZES.values():
-        maps = (f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: m{n}\ndata:\n{entries}" for n in range(size // 800))
+        maps = (
+            f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: m{n}\ndata:\n{entries}"
+            for n in range(size // 800)
+        )
         manifests = "---\n".join([app, *maps]).encode()
         rows[1].append(cpu_of(inject, manifests, 3))
         wired = subprocess.run(inject, input=manifests, check=True, capture_output=True).stdout

@@ -28,9 +28,7 @@ def main(port: str, *key_and_certificate: str) -> None:
     server.start()
     for line in sys.stdin:
         service, status = line.strip().split("=")
-        servicer.set(
-            service, health_pb2.HealthCheckResponse.ServingStatus.Value(status)
-        )
+        servicer.set(service, health_pb2.HealthCheckResponse.ServingStatus.Value(status))
 
 
 if __name__ == "__main__":
