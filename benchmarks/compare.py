@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Measures probeshim beside HAProxy, nginx with njs and blackbox_exporter, taking turns."""
 
-import resource
 import statistics
 import subprocess
 import time
@@ -64,18 +63,14 @@ def turns(bench: Bench) -> list[Turn]:
 
 
 def curl_and_grep(bench: Bench, runs: int = 96) -> float:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
     script = f"curl -sf --noproxy '*' http://127.0.0.1:{bench.app}/small | grep -qE '{peers.REGEX}'"
     harness.fetch(bench.app, "/reset")
-    before = used()
+    before = harness.children_cpu_seconds()
     for number in range(1, runs + 1):
         passed = subprocess.run(["sh", "-c", script], check=False).returncode == 0
         if passed != bool(number % BAD_EVERY):
             raise SystemExit("curl | grep gave a wrong verdict")
-    return (used() - before) / runs * 1e6
+    return (harness.children_cpu_seconds() - before) / runs * 1e6
 
 
 def measure(bench: Bench, rounds: int, seconds: int) -> tuple[Results, Results, float]:

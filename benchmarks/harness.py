@@ -6,7 +6,9 @@ import os
 import platform
 import random
 import re
+import resource
 import socket
+import statistics
 import subprocess
 import tempfile
 import time
@@ -207,6 +209,20 @@ class Bench:
 def bench(binary: Path, responses: Mapping[str, bytes]) -> Iterator[Bench]:
     with ExitStack() as stack:
         yield Bench(stack, binary, responses)
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cpu_of(command: Sequence[str | Path], stdin: bytes = b"", runs: int = 5) -> str:
+    def once() -> float:
+        before = children_cpu_seconds()
+        subprocess.run(command, input=stdin, check=True, capture_output=True)
+        return children_cpu_seconds() - before
+
+    return micros(statistics.median(once() for _ in range(runs)) * 1e6)
 
 
 def micros(value: float) -> str:

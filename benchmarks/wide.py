@@ -4,17 +4,13 @@
 import gzip
 import json
 import random
-import resource
 import signal
-import statistics
 import subprocess
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 import harness
 import peers
-from harness import MARK, Bench, micros, response, status_body
+from harness import MARK, Bench, cpu_of, micros, response, status_body
 
 SIZES = {"1 MB": 1_000_000, "10 MB": 10_000_000}
 # Not the seed of compare.py, whose bodies the code was tuned on.
@@ -183,16 +179,6 @@ def scale_table(bench: Bench) -> str:
     return harness.table(rows)
 
 
-def cpu_of(command: Sequence[str | Path], stdin: bytes = b"", runs: int = 5) -> str:
-    def once() -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(command, input=stdin, check=True, capture_output=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-    return micros(statistics.median(once() for _ in range(runs)) * 1e6)
-
-
 def lifecycle(bench: Bench, checks: int) -> dict[str, str]:
     config = bench.write(f"{checks}.yaml", json.dumps(many_checks(bench, checks)))
     port, admin = harness.free_port(), ["--admin", str(harness.free_port())]
@@ -228,32 +214,16 @@ def scrape(server: harness.Server, times: int = 20) -> float:
 def verb_table(bench: Bench) -> str:
     columns = [lifecycle(bench, checks) for checks in [1, 10, 100]]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
-    return harness.table([["CPU of", "1 check", "10 checks", "100 checks"], *rows])
-
-
-def manifest_table(bench: Bench) -> str:
-    app = (harness.ROOT / "config" / "manifests" / "app.yaml").read_text()
-    entries = "".join(f"  key{n}: value number {n}\n" for n in range(30))
-    inject = [str(bench.binary), "inject", "--recipe", "jira", "--image", "probeshim:test"]
-    rows = [["CPU of", *(f"{size} of manifests" for size in SIZES)], ["`inject`"], ["`lint`"]]
-    for size in SIZES.values():
-        maps = (
-            f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: m{n}\ndata:\n{entries}"
-            for n in range(size // 800)
-        )
-        manifests = "---\n".join([app, *maps]).encode()
-        rows[1].append(cpu_of(inject, manifests, 3))
-        wired = subprocess.run(inject, input=manifests, check=True, capture_output=True).stdout
-        rows[2].append(cpu_of([bench.binary, "lint"], wired, 3))
-    others = {"recipes": ["recipes"], "schema": ["schema"], "completions": ["completions", "bash"]}
-    quick = ", ".join(f"`{name}` {cpu_of([bench.binary, *verb])}" for name, verb in others.items())
-    return f"{harness.table(rows)}\n\nThe other verbs: {quick}."
+    others = [["recipes"], ["schema"], ["completions", "bash"]]
+    quick = ", ".join(f"`{verb[0]}` {cpu_of([bench.binary, *verb])}" for verb in others)
+    table = harness.table([["CPU of", "1 check", "10 checks", "100 checks"], *rows])
+    return f"{table}\n\nThe verbs that read no config: {quick}."
 
 
 def main() -> None:
     args = harness.arguments(__doc__).parse_args()
     tables = {"sources": source_table, "rules": rule_table, "scale": scale_table}
-    tables |= {"verbs": verb_table, "manifests": manifest_table}
+    tables |= {"verbs": verb_table}
     made = responses()
     binary = harness.release_binary(args.binary)
     for section, measure in tables.items():

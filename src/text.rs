@@ -105,6 +105,10 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+pub fn counted(count: usize, what: &str) -> String {
+    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn size(bytes: usize) -> String {
     match bytes.trailing_zeros() {
         20.. if bytes > 0 => format!("{}MiB", bytes >> 20),

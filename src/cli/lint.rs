@@ -9,6 +9,7 @@ use super::{Outcome, manifests};
 use crate::config::Env;
 use crate::manifest::Stream;
 use crate::manifest::lint::{self, Finding, Linted};
+use crate::text::counted;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,8 +54,4 @@ pub fn run(args: &Args, file: &ConfigFile) -> Outcome {
         counted(workloads, "workload")
     ));
     Ok(mistakes == 0)
-}
-
-fn counted(count: usize, what: &str) -> String {
-    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }

@@ -4,6 +4,7 @@ use super::Outcome;
 use super::config_args::ConfigFile;
 use super::output::{self, BAD, GOOD, paint};
 use crate::config::Env;
+use crate::text::counted;
 
 pub fn run(file: &ConfigFile) -> Outcome {
     let text = file.read()?;
@@ -11,8 +12,6 @@ pub fn run(file: &ConfigFile) -> Outcome {
     text.describe(&config.warnings).lines().for_each(output::warning);
     let failing = config.failing_examples();
     text.describe(&failing).lines().for_each(output::error);
-    let counted =
-        |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let tests = config.checks.iter().map(|check| check.examples.len()).sum();
     let verdict = match failing.len() {
         0 => paint(GOOD.bold(), "valid"),

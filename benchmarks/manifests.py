@@ -1,24 +1,16 @@
-"""Prints how long `inject` and `lint` take on large inputs. Usage: measure.py BINARY"""
+#!/usr/bin/env python3
+"""Times `inject` and `lint` on large inputs of several shapes. Needs PyYAML."""
 
 import json
-import resource
 import subprocess
-import sys
 from collections.abc import Callable
-from pathlib import Path
+
+import harness
 
 import yaml
 
-APP = (Path(__file__).parent / "fixtures/app.yaml").read_text()
+APP = (harness.ROOT / "tests/manifests/fixtures/app.yaml").read_text()
 INJECT = ["inject", "--recipe=jira", "--image=probeshim:1", "--balancer=gke"]
-RUNS = 3
-
-
-def cpu_seconds(command: list[str], manifests: bytes) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, input=manifests, stdout=subprocess.DEVNULL, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def copies(text: str, size: int) -> str:
@@ -45,17 +37,18 @@ def shapes(binary: str) -> dict[str, Callable[[int], str]]:
 
 
 def main() -> None:
-    binary = sys.argv[1]
+    args = harness.arguments(__doc__).parse_args()
+    binary = str(harness.release_binary(args.binary))
+    rows = [["CPU on", "`inject`, 1 MB", "`inject`, 10 MB", "`lint`, 1 MB", "`lint`, 10 MB"]]
     for name, make in shapes(binary).items():
         inputs = [make(size).encode() for size in (1_000_000, 10_000_000)]
         # Another config, so that the workload's document has to be written again.
         inject = [binary, *INJECT, "--workload=w0000", "--equals=RUNNING"]
-        times = [
-            min(cpu_seconds(command, manifests) for _ in range(RUNS))
-            for command in (inject, [binary, "lint"])
-            for manifests in inputs
-        ]
-        print(f"| {name} |", " | ".join(f"{seconds:.2f}" for seconds in times), "|")
+        commands = [inject, [binary, "lint"]]
+        rows.append(
+            [name, *(harness.cpu_of(command, text, 3) for command in commands for text in inputs)]
+        )
+    harness.publish("manifests", harness.table(rows), args.write)
 
 
 if __name__ == "__main__":
