@@ -18,36 +18,43 @@ pub const AGENT: HeaderValue =
     HeaderValue::from_static(concat!("probeshim/", env!("CARGO_PKG_VERSION")));
 const MAX_HEADERS: usize = 256;
 
-/// One request. No redirect is followed, since a login page would pass.
-pub struct Call<'a> {
-    pub method: Method,
-    pub url: &'a Url,
-    pub headers: HeaderMap,
-    pub body: Option<String>,
-    pub auth: Option<&'a Auth>,
-    pub tls: Option<&'a Tls>,
-    pub socket: Option<&'a str>,
+/// A request that is ready to be sent, any number of times.
+///
+/// No redirect is followed, since a login page would pass.
+pub struct Call {
+    address: Address,
+    request: Request<String>,
+    pub auth: Option<Auth>,
+    pub tls: Option<Tls>,
+    pub socket: Option<String>,
 }
 
-pub async fn fetch(http: &Http, transport: &mut Transport, limit: usize) -> Fetched {
-    let call = Call {
-        method: http.method.clone(),
-        headers: http.headers.clone(),
-        body: http.body.clone(),
-        auth: http.auth.as_ref(),
-        ..Call::to_server_of(http, &http.url)
+/// `prepared` keeps the request from one fetch to the next.
+pub async fn fetch(
+    http: &Http,
+    prepared: &mut Option<Box<Call>>,
+    transport: &mut Transport,
+    limit: usize,
+) -> Fetched {
+    let call = match prepared {
+        Some(call) => call,
+        None => {
+            let call =
+                Call::new(http.method.clone(), &http.url, http.headers.clone(), http.body.clone())?;
+            prepared.insert(Box::new(Call { auth: http.auth.clone(), ..call.on_server_of(http) }))
+        }
     };
     call.send(transport, limit).await
 }
 
 /// Whether the server answers on its `alivePath`, with any status.
 pub async fn is_alive(http: &Http, transport: &mut Transport, limit: usize) -> bool {
-    let Some(url) = &http.alive_url else {
-        return false;
-    };
     // No credentials: checking them may need the very dependency that hangs.
     let headers = http.headers.get(HOST).map(|host| (HOST, host.clone())).into_iter().collect();
-    Call { headers, ..Call::to_server_of(http, url) }.send(transport, limit).await.is_ok()
+    match http.alive_url.as_ref().map(|url| Call::new(Method::GET, url, headers, None)) {
+        Some(Ok(call)) => call.on_server_of(http).send(transport, limit).await.is_ok(),
+        _ => false,
+    }
 }
 
 /// For talking to the admin port.
@@ -57,42 +64,52 @@ pub async fn call_plainly(
     path: &str,
     headers: HeaderMap,
 ) -> Fetched {
-    let url = Url::parse(&format!("http://{address}{path}"))
-        .map_err(|error| FetchErrorKind::Connect.because(error))?;
-    Call { method, headers, ..Call::get(&url) }.send(&mut Transport::default(), 1 << 30).await
+    let url = Url::parse(&format!("http://{address}{path}")).map_err(broken)?;
+    Call::new(method, &url, headers, None)?.send(&mut Transport::default(), 1 << 30).await
 }
 
-impl<'a> Call<'a> {
-    pub fn get(url: &'a Url) -> Self {
-        Self {
-            method: Method::GET,
-            url,
-            headers: HeaderMap::new(),
-            body: None,
-            auth: None,
-            tls: None,
-            socket: None,
+impl Call {
+    pub fn new(
+        method: Method,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: Option<String>,
+    ) -> Fetched<Self> {
+        let host = url[Position::BeforeHost..Position::AfterPort].parse().map_err(broken)?;
+        headers.entry(HOST).or_insert(host);
+        headers.entry(USER_AGENT).or_insert(AGENT);
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+        headers.entry(CONNECTION).or_insert(HeaderValue::from_static("close"));
+        let body = body.unwrap_or_default();
+        if !body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH) {
+            headers.insert(CONTENT_LENGTH, body.len().into());
         }
+        let path = &url[Position::BeforePath..Position::AfterQuery];
+        let mut request = Request::builder().method(method).uri(path).body(body).map_err(broken)?;
+        *request.headers_mut() = headers;
+        let address = Address::of_url(url)
+            .ok_or_else(|| FetchErrorKind::Connect.because("the URL has no host"))?;
+        Ok(Self { address, request, auth: None, tls: None, socket: None })
     }
 
-    fn to_server_of(http: &'a Http, url: &'a Url) -> Self {
-        Self { tls: http.tls.as_ref(), socket: http.socket.as_deref(), ..Self::get(url) }
+    fn on_server_of(self, http: &Http) -> Self {
+        Self { tls: http.tls.clone(), socket: http.socket.clone(), ..self }
     }
 
-    pub async fn send(mut self, transport: &mut Transport, limit: usize) -> Fetched {
-        let secrets = match self.auth {
-            Some(auth) => authorize(&mut self.headers, auth, &transport.worker).await?,
+    pub async fn send(&self, transport: &mut Transport, limit: usize) -> Fetched {
+        let mut request = self.request.clone();
+        let secrets = match &self.auth {
+            Some(auth) => {
+                Box::pin(authorize(request.headers_mut(), auth, &transport.worker)).await?
+            }
             None => Secrets::default(),
         };
-        let address = Address::of_url(self.url)
-            .ok_or_else(|| FetchErrorKind::Connect.because("the URL has no host"))?;
         let target = Target {
-            address: &address,
-            socket: self.socket,
-            tls: self.tls,
+            address: &self.address,
+            socket: self.socket.as_deref(),
+            tls: self.tls.as_ref(),
             protocol: Protocol::Http1,
         };
-        let request = self.into_request().map_err(broken)?;
         let stream = TokioIo::new(transport.connect(&target).await?);
         // The kubelet accepts all of these, so an app that passed its old probe still passes.
         let (mut sender, connection) = http1::Builder::new()
@@ -110,24 +127,6 @@ impl<'a> Call<'a> {
             Ok(observation) => Ok(Observation { secrets, ..observation }),
             Err(error) => Err(error.kind.because(secrets.show(&error.detail, 300))),
         }
-    }
-
-    fn into_request(self) -> Result<Request<String>, http::Error> {
-        let Self { method, url, mut headers, body, .. } = self;
-        headers.entry(HOST).or_insert(url[Position::BeforeHost..Position::AfterPort].parse()?);
-        headers.entry(USER_AGENT).or_insert(AGENT);
-        headers.entry(ACCEPT).or_insert(const { HeaderValue::from_static("*/*") });
-        headers.entry(CONNECTION).or_insert(const { HeaderValue::from_static("close") });
-        let body = body.unwrap_or_default();
-        if !body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH) {
-            headers.insert(CONTENT_LENGTH, body.len().into());
-        }
-        let mut request = Request::builder()
-            .method(method)
-            .uri(&url[Position::BeforePath..Position::AfterQuery])
-            .body(body)?;
-        *request.headers_mut() = headers;
-        Ok(request)
     }
 }
 

@@ -117,17 +117,17 @@ async fn call(
     transport: &mut Transport,
     limit: usize,
 ) -> Fetched {
-    let tls = Tls { ca_file: Some(account_file("ca.crt")), ..Tls::default() };
-    let token = Auth::Bearer { file: account_file("token") };
-    let mut call =
-        Call { headers: headers.clone(), auth: Some(&token), tls: Some(&tls), ..Call::get(url) };
+    let mut headers = headers.clone();
     let media = HeaderValue::from_static("application/json");
     if json.is_some() {
-        call.headers.insert(CONTENT_TYPE, media.clone());
-        (call.method, call.body) = (Method::POST, json);
+        headers.insert(CONTENT_TYPE, media.clone());
     }
-    call.headers.entry(ACCEPT).or_insert(media);
-    call.headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+    headers.entry(ACCEPT).or_insert(media);
+    headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+    let method = if json.is_some() { Method::POST } else { Method::GET };
+    let mut call = Call::new(method, url, headers, json)?;
+    call.auth = Some(Auth::Bearer { file: account_file("token") });
+    call.tls = Some(Tls { ca_file: Some(account_file("ca.crt")), ..Tls::default() });
     call.send(transport, limit).await.map_err(|error| match error.kind {
         FetchErrorKind::File => {
             error.kind.because(format!("{}; is automountServiceAccountToken false?", error.detail))

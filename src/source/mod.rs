@@ -34,11 +34,12 @@ type Fetched<T = Observation> = Result<T, FetchError>;
 pub struct Fetcher {
     check: Arc<Check>,
     transport: Transport,
+    prepared: Option<Box<http::Call>>,
 }
 
 impl Fetcher {
     pub fn new(check: Arc<Check>) -> Self {
-        Self { check, transport: Transport::default() }
+        Self { check, transport: Transport::default(), prepared: None }
     }
 
     pub fn worker(&self) -> &Worker {
@@ -76,7 +77,9 @@ impl Fetcher {
         let limit = check.max_body;
         // Boxed, so that a check's task is only as large as the source that it uses.
         match &check.source.kind {
-            SourceKind::Http(http) => Box::pin(http::fetch(http, transport, limit)).await,
+            SourceKind::Http(http) => {
+                Box::pin(http::fetch(http, &mut self.prepared, transport, limit)).await
+            }
             SourceKind::Tcp(tcp) => {
                 Box::pin(tcp::fetch(tcp, transport, limit, check.rules.reads_values())).await
             }
