@@ -85,7 +85,7 @@ def soak(bench: Bench, probes: int) -> str:
     faults = 0
     for number, case in enumerate(rng.choices(CASES, [case[1] for case in CASES], k=probes), 1):
         # Reloads fetch too. Each waits for a quiet spell, so that it shares no fetch with a fault.
-        if number % (probes // 200) == 0:
+        if number % (probes // 100) == 0:
             reload(
                 server, app, lambda text: bench.write("soak.yaml", text), number, rng.random() < 0.3
             )
