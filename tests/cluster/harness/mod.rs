@@ -1,0 +1,62 @@
+//! Drives whichever cluster `KUBECONFIG` names, through `kubectl`.
+
+mod balancer;
+mod manifests;
+mod namespace;
+mod outside;
+mod pod;
+mod proxy;
+
+use std::process::Command;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use balancer::{Balancer, Tally};
+pub use manifests::{Manifests, project_file, project_path};
+pub use namespace::Namespace;
+pub use outside::Outside;
+pub use pod::Pod;
+
+use crate::support::{Ran, finish};
+
+/// Longer than the liveness window and a restart. It only bounds how long a failing test takes.
+const PATIENCE: Duration = Duration::from_secs(180);
+const POLL: Duration = Duration::from_millis(200);
+
+pub fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("set {name}: see docs/cluster-tests.md"))
+}
+
+/// The standard output of a command that must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command, stdin: &str) -> String {
+    let Ran { code, stdout, stderr } = finish(command, stdin.as_bytes());
+    assert_eq!(code, 0, "{command:?}:\n{stdout}{stderr}");
+    stdout
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = find() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for: {what}");
+        sleep(POLL);
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn holds_for(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while began.elapsed().as_secs() < seconds {
+        assert!(holds(), "no longer true after {:?}: {what}", began.elapsed());
+        sleep(POLL);
+    }
+}

@@ -1,0 +1,14 @@
+//! probeshim on a real kubelet. docs/cluster-tests.md says how to run these.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod crds;
+mod deletion;
+mod harness;
+mod node;
+mod operating;
+mod probes;
+mod rollout;
+mod semaphores;
+mod wiring;
