@@ -38,7 +38,7 @@ impl Patterns {
     }
 
     pub fn text(&mut self, pattern: &str, ignore_case: bool) -> Result<Regex, String> {
-        self.compile(pattern, |size, cache| {
+        self.compile(pattern, |pattern, size, cache| {
             RegexBuilder::new(pattern)
                 .case_insensitive(ignore_case)
                 .size_limit(size)
@@ -48,7 +48,7 @@ impl Patterns {
     }
 
     pub fn bytes(&mut self, pattern: &str) -> Result<bytes::Regex, String> {
-        self.compile(pattern, |size, cache| {
+        self.compile(pattern, |pattern, size, cache| {
             bytes::RegexBuilder::new(pattern).size_limit(size).dfa_size_limit(cache).build()
         })
     }
@@ -56,11 +56,12 @@ impl Patterns {
     fn compile<R>(
         &mut self,
         pattern: &str,
-        build: impl Fn(usize, usize) -> Result<R, regex::Error>,
+        build: impl Fn(&str, usize, usize) -> Result<R, regex::Error>,
     ) -> Result<R, String> {
         if pattern.len() > MAX_PATTERN_LENGTH {
             return Err("the regex is too large: over 32KiB".into());
         }
+        let pattern = with_crlf_line_ends(pattern);
         for (step, size) in SIZE_STEPS.into_iter().enumerate() {
             self.large += if step > 1 { size } else { 0 };
             if self.large > MAX_LARGE_PATTERNS {
@@ -69,7 +70,7 @@ impl Patterns {
                 );
             }
             let cache = size.max(MIN_SEARCH_CACHE);
-            match build(size, cache) {
+            match build(&pattern, size, cache) {
                 Ok(regex) => {
                     // A forward and a reverse automaton, each with a cache.
                     self.memory += 2 * (size + cache);
@@ -87,4 +88,35 @@ impl Patterns {
         }
         Err("the regex is too large: over 8MiB compiled".into())
     }
+}
+
+/// Lets `(?m)$` match before a CR too. The `R` flag alone would also stop `.` from matching a CR.
+fn with_crlf_line_ends(pattern: &str) -> String {
+    let sets_multi_line =
+        |flags: &str| flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'm');
+    if !pattern.split("(?").skip(1).any(sets_multi_line) {
+        return pattern.into();
+    }
+    let mut rewritten = String::new();
+    let mut open_classes = 0_usize;
+    let mut chars = pattern.chars().peekable();
+    while let Some(c) = chars.next() {
+        if c == '$' && open_classes == 0 {
+            rewritten.push_str("(?:$|(?R:$))");
+            continue;
+        }
+        rewritten.push(c);
+        match c {
+            '\\' => rewritten.extend(chars.next()),
+            '[' => {
+                open_classes += 1;
+                // A `]` that comes first in a class is one of its members.
+                rewritten.extend(chars.next_if_eq(&'^'));
+                rewritten.extend(chars.next_if_eq(&']'));
+            }
+            ']' => open_classes = open_classes.saturating_sub(1),
+            _ => {}
+        }
+    }
+    rewritten
 }

@@ -77,6 +77,26 @@ fn the_body_is_the_default_subject() {
 }
 
 #[test]
+fn a_line_ends_at_lf_or_crlf() {
+    for ending in ["\n", "\r\n"] {
+        let body = ["role:master", "loading:1", "cost:$]", "end"].join(ending);
+        assert_truths(&[
+            ("{matches: '(?m)^role:master$'}", &body, TRUE),
+            ("{matches: '(?im:^ROLE:MASTER$)'}", &body, TRUE),
+            (r"{matches: '(?m)^role:master\r?$'}", &body, TRUE),
+            ("{not: {matches: '(?m)^loading:1$'}}", &body, FALSE),
+            ("{matches: '(?m)^role:mast$'}", &body, FALSE),
+            ("{matches: '^role:master$'}", &body, FALSE),
+            (r"{matches: '(?m)^role:.*\nloading'}", &body, TRUE),
+            (r"{matches: '(?m)^cost:\$\]$'}", &body, TRUE),
+            ("{matches: '(?m)^cost:[]$]+$'}", &body, TRUE),
+            ("{matches: '(?m)^role[]$]'}", &body, FALSE),
+            ("{matches: '(?m)^role[[:digit:]$]'}", &body, FALSE),
+        ]);
+    }
+}
+
+#[test]
 fn quoting_matters_only_between_two_strings() {
     assert_comparisons(&[
         ("equals: 2004", r#""2004""#, TRUE),
