@@ -3,11 +3,9 @@
 use std::time::Duration;
 
 use super::field::{Field, Read};
-use super::rule::{self, RuleReader};
-use super::source::{SOURCE_KEYS, SourceKind};
+use super::rule::RuleReader;
+use super::source::{SOURCE_KEYS, Source, SourceKind};
 use super::{Check, Context, Example, recipes, traps};
-use crate::rules::{Rule, RuleList, RuleSet};
-use crate::verdict::{PerProbe, Probe};
 use crate::yaml::Value;
 
 const KEYS: [&str; 15] = [
@@ -68,20 +66,12 @@ impl Context<'_> {
             }
         };
 
-        let mut reader = RuleReader { context: self, source: &source };
-        let (lists, drain_when) = reader.lists(field)?;
-        // An API server's refusal says nothing about the node, so it must not end a drain.
-        let is_api = matches!(source.kind, SourceKind::Kubernetes(_));
-        let drain_needs = (field.get("drainWhen"))
-            .filter(|list| is_api && !rule::decides_status(list.node))
-            .map(|_| rule::success_status());
+        let rules = RuleReader { context: self, source: &source }.rule_set(field, secrets)?;
 
-        let (timeout, interval) = match is_api {
-            true => (Duration::from_secs(10), Duration::from_secs(60)),
-            false => (Duration::from_millis(800), Duration::ZERO),
+        let (timeout, interval) = match source.kind {
+            SourceKind::Kubernetes(_) => (Duration::from_secs(10), Duration::from_secs(60)),
+            _ => (Duration::from_millis(800), Duration::ZERO),
         };
-        let examples =
-            |list: &Field| list.items()?.map(|item| Example::read(&item, &source)).collect();
         let check = Check {
             name: name.into(),
             timeout: field.read("timeout", Field::positive_duration)?.unwrap_or(timeout),
@@ -90,14 +80,8 @@ impl Context<'_> {
                 .unwrap_or(DEFAULT_MAX_BODY),
             interval: field.read("interval", Field::duration)?.unwrap_or(interval),
             fail_after: field.read("failAfter", Field::duration)?.unwrap_or_default(),
-            rules: RuleSet::new(lists, drain_when, drain_needs, secrets),
-            examples: written
-                .get("tests")
-                .filter(|f| !f.node.is_null())
-                .as_ref()
-                .map(examples)
-                .transpose()?
-                .unwrap_or_default(),
+            rules,
+            examples: examples(written, &source)?,
             weight: self.patterns.take_weight(),
             source,
             definition: definition.clone(),
@@ -107,35 +91,12 @@ impl Context<'_> {
     }
 }
 
-impl RuleReader<'_, '_> {
-    fn lists(&mut self, check: &Field) -> Read<(PerProbe<Option<RuleList>>, Option<RuleList>)> {
-        let mut lists = PerProbe::<Option<RuleList>>::default();
-        for probe in Probe::ALL {
-            lists[probe] = check.read(probe.name(), |list| self.probe_list(list))?;
+fn examples(check: &Field, source: &Source) -> Read<Vec<Example>> {
+    match check.get("tests") {
+        Some(list) if !list.node.is_null() => {
+            list.items()?.map(|item| Example::read(&item, source)).collect()
         }
-        for probe in [Probe::Ready, Probe::Startup] {
-            lists[probe] = lists[probe].take().or_else(|| lists[Probe::Live].clone());
-        }
-        let drain_when = check.read("drainWhen", |list| self.filled_list(list, false))?;
-        if lists.present().next().is_none() && drain_when.is_none() {
-            lists[Probe::Ready] = Some(self.implied_rule(true, false).into_iter().collect());
-        }
-        Ok((lists, drain_when.map(Into::into)))
-    }
-
-    fn probe_list(&mut self, list: &Field) -> Read<RuleList> {
-        let rules = self.list(list, false)?;
-        let implied = self.implied_rule(rules.is_empty(), rule::decides_status(list.node));
-        Ok(implied.into_iter().chain(rules).collect())
-    }
-
-    /// What a list needs on top of its own rules.
-    fn implied_rule(&self, is_empty: bool, decides_status: bool) -> Option<Rule> {
-        match self.source.kind {
-            _ if self.source.is_http() && !decides_status => Some(rule::success_status()),
-            SourceKind::File(_) if is_empty => Some(rule::file_exists()),
-            _ => None,
-        }
+        _ => Ok(Vec::new()),
     }
 }
 

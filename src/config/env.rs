@@ -18,12 +18,28 @@ pub struct Expanded {
     pub supplied: Vec<String>,
 }
 
+impl Expanded {
+    /// Whether it starts with the lower-case `prefix` in any case, or could once it is resolved.
+    pub fn may_start_with(&self, prefix: &str) -> bool {
+        let text = self.text.to_ascii_lowercase();
+        match text.split_once("${") {
+            Some((known, _)) if !self.is_resolved && prefix.starts_with(known) => true,
+            _ => text.starts_with(prefix),
+        }
+    }
+}
+
 impl Context<'_> {
     pub(super) fn expand(&mut self, field: &Field) -> Read<Expanded> {
-        self.expand_text(field.text()?).map_err(|message| field.problem(message))
+        self.expand_part(field, field.text()?)
     }
 
-    pub(super) fn expand_text(&mut self, template: &str) -> Result<Expanded, String> {
+    /// Expands `part`, and blames `field` for any problem.
+    pub(super) fn expand_part(&mut self, field: &Field, part: &str) -> Read<Expanded> {
+        self.expand_text(part).map_err(|message| field.problem(message))
+    }
+
+    fn expand_text(&mut self, template: &str) -> Result<Expanded, String> {
         let mut expanded =
             Expanded { text: String::new(), is_resolved: true, supplied: Vec::new() };
         let mut rest = template;

@@ -1,19 +1,15 @@
 //! Reads rules, and pushes each `not` down to the values that it applies to.
 
-use std::ops::RangeInclusive;
-
 use memchr::memmem::Finder;
 
 use super::field::{Field, Read};
+use super::operand::{count, literal, number, parse_status};
 use super::source::{Source, SourceKind};
-use super::{Context, traps};
+use super::{Context, label, traps};
 use crate::rules::comparison::Comparison;
 use crate::rules::json::JsonPath;
 use crate::rules::metric::MetricSelector;
-use crate::rules::value::{Number, Value, ValueKind};
 use crate::rules::{Rule, Subject, Test, ValueTest};
-use crate::text::one_line;
-use crate::yaml::{self, Kind, Node};
 
 const SUBJECTS: [&str; 3] = ["json", "header", "metric"];
 const STANDALONE: [&str; 4] = ["status", "not", "any", "all"];
@@ -37,7 +33,6 @@ const KEYS: [&str; 18] = [
     "all",
     "unknown",
 ];
-const LABEL_WIDTH: usize = 200;
 
 pub struct RuleReader<'r, 'c> {
     pub(super) context: &'r mut Context<'c>,
@@ -81,23 +76,23 @@ impl RuleReader<'_, '_> {
                 return Ok(Rule { unknown_passes, ..self.rule(&inner, !negated)? });
             }
             Some(("status", status)) if self.source.is_http() => {
-                let accepted = status
-                    .one_or_more()?
-                    .iter()
-                    .map(|item| item.parse(parse_status))
-                    .collect::<Read<_>>()?;
+                let items = status.one_or_more()?;
+                let accepted = items.iter().map(|item| item.parse(parse_status));
+                let accepted = accepted.collect::<Read<_>>()?;
                 Test::Status { accepted, negated }
             }
             Some(("status", status)) => return self.misfit(&status, "status"),
-            Some((logic, parts)) if (logic == "any") != negated => {
-                Test::Any(self.filled_list(&parts, negated)?)
+            Some((logic, parts)) => {
+                let parts = self.filled_list(&parts, negated)?;
+                // "Not any of these" is "all of their negations", and the other way round.
+                match (logic, negated) {
+                    ("any", false) | ("all", true) => Test::Any(parts),
+                    _ => Test::All(parts),
+                }
             }
-            Some((_, parts)) => Test::All(self.filled_list(&parts, negated)?),
             None => Test::Values(self.value_test(field, negated)?),
         };
-        let mut label = String::from(if negated { "not " } else { "" });
-        write_label(field.node, &mut label);
-        Ok(Rule { label: one_line(&label, LABEL_WIDTH), test, unknown_passes })
+        Ok(Rule { label: label::of_rule(field.node, negated), test, unknown_passes })
     }
 
     fn value_test(&mut self, field: &Field, negated: bool) -> Read<ValueTest> {
@@ -197,29 +192,6 @@ impl RuleReader<'_, '_> {
     }
 }
 
-pub fn success_status() -> Rule {
-    let test = Test::Status { accepted: vec![200..=299], negated: false };
-    Rule { label: "{status: 2xx}".into(), test, unknown_passes: false }
-}
-
-pub fn file_exists() -> Rule {
-    let test = ValueTest {
-        subject: Subject::File,
-        comparisons: Vec::new(),
-        count: Some(1..=1),
-        negated: false,
-    };
-    Rule { label: "{exists: true}".into(), test: Test::Values(test), unknown_passes: false }
-}
-
-/// Whether a list has a `status` rule outside any `not`.
-pub fn decides_status(list: &Node) -> bool {
-    list.as_list().unwrap_or_default().iter().any(|rule| {
-        rule.get("status").is_some()
-            || rule.get("any").or(rule.get("all")).is_some_and(decides_status)
-    })
-}
-
 fn refuse_unknown_inside(rule: &Field) -> Read<()> {
     if let Some(unknown) = rule.get("unknown") {
         return unknown.refuse("cannot be inside a not; put it beside the not");
@@ -228,103 +200,5 @@ fn refuse_unknown_inside(rule: &Field) -> Read<()> {
         Some(parts) => parts.items()?.try_for_each(|part| refuse_unknown_inside(&part)),
         // A deeper `not` checks its own inside.
         None => Ok(()),
-    }
-}
-
-fn literal(field: &Field) -> Read<Value<'static>> {
-    let Some(scalar) = field.node.as_scalar() else {
-        return field
-            .refuse("expected one value; use oneOf for alternatives, and count for a list's size");
-    };
-    Ok(match scalar.kind {
-        Kind::Null if field.is_blank() => {
-            return field.refuse("has no value; write \"\" for empty text, or null");
-        }
-        Kind::Null => Value::new(ValueKind::Null, "null"),
-        Kind::Bool => Value::new(ValueKind::Bool, scalar.text.clone()),
-        Kind::Number => Value::new(ValueKind::Number, decimal(&scalar.text)),
-        Kind::Plain | Kind::Quoted => Value::new(ValueKind::Text, scalar.text.clone()),
-    })
-}
-
-/// YAML's `0x1F` and `.inf` as [`Number::parse`] reads them; other text as it is.
-fn decimal(text: &str) -> String {
-    match (Number::parse(text), text.parse::<serde_yaml::Number>()) {
-        (None, Ok(number)) => number.to_string().replace(".inf", "inf").replace(".nan", "nan"),
-        _ => text.into(),
-    }
-}
-
-fn number(field: &Field) -> Read<Number> {
-    let number = Number::parse(&decimal(field.text()?)).filter(|number| !number.as_f64().is_nan());
-    number.ok_or_else(|| field.problem("expected a number"))
-}
-
-fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
-    let whole = |field: &Field| field.whole_number::<u64>("a whole number, 0 or more");
-    let count = match (rule.get("exists"), rule.get("count")) {
-        (None, None) => return Ok(None),
-        (Some(_), Some(count)) => {
-            return count.refuse("cannot stand beside exists, which is a count too");
-        }
-        (Some(exists), None) => {
-            return Ok(Some(if exists.boolean()? { 1..=u64::MAX } else { 0..=0 }));
-        }
-        (None, Some(count)) => count,
-    };
-    if count.node.as_map().is_none() {
-        return whole(&count).map(|exactly| Some(exactly..=exactly));
-    }
-    count.allow_only(&["min", "max"])?;
-    match (count.read("min", whole)?, count.read("max", whole)?) {
-        (None, None) => count.refuse("needs min or max"),
-        (Some(min), Some(max)) if min > max => {
-            count.refuse("min is above max, so no count can pass")
-        }
-        (min, max) => Ok(Some(min.unwrap_or(0)..=max.unwrap_or(u64::MAX))),
-    }
-}
-
-fn parse_status(text: &str) -> Result<RangeInclusive<u16>, String> {
-    let code = |text: &str| text.trim().parse().ok().filter(|code| (100..=999).contains(code));
-    let text = text.to_ascii_lowercase();
-    let (low, high) = match (text.split_once('-'), text.strip_suffix("xx")) {
-        _ if text == "any" => (Some(0), Some(999)),
-        (Some((low, high)), _) => (code(low), code(high)),
-        (_, Some(class @ ("1" | "2" | "3" | "4" | "5"))) => {
-            (code(&format!("{class}00")), code(&format!("{class}99")))
-        }
-        _ => (code(&text), code(&text)),
-    };
-    let range = low.zip(high).map(|(low, high)| low..=high).filter(|range| !range.is_empty());
-    range.ok_or_else(|| "expected a status such as 200, 2xx, 200-399 or any".into())
-}
-
-/// The rule as one line of YAML, as far as a label shows it.
-fn write_label(node: &Node, out: &mut String) {
-    let mut write_all =
-        |brackets: [char; 2], parts: &mut dyn Iterator<Item = (Option<&str>, &Node)>| {
-            out.push(brackets[0]);
-            for (index, (key, part)) in parts.enumerate() {
-                if out.len() > LABEL_WIDTH * 4 {
-                    break;
-                }
-                out.push_str(if index > 0 { ", " } else { "" });
-                out.extend(key.into_iter().flat_map(|key| [key, ": "]));
-                write_label(part, out);
-            }
-            out.push(brackets[1]);
-        };
-    match &node.value {
-        yaml::Value::List(items) => {
-            write_all(['[', ']'], &mut items.iter().map(|item| (None, item)))
-        }
-        yaml::Value::Map(map) => {
-            write_all(['{', '}'], &mut map.iter().map(|(key, part)| (Some(key.as_str()), part)))
-        }
-        yaml::Value::Scalar(scalar) => {
-            let quote = if scalar.kind == Kind::Quoted { "'" } else { "" };
-            out.extend([quote, &one_line(&scalar.text, LABEL_WIDTH), quote]);
-        }
     }
 }

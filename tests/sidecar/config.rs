@@ -72,6 +72,8 @@ fn a_bad_check_is_named_by_file_line_and_key() {
         (URL, "tests: [{given: {}, expect: {redy: true}}]", "expect.redy", "ready"),
         ("ready: []", "recipe: jria", "checks.app.recipe", "jira"),
         ("ready: []", "http: localhost:8080", "checks.app.http", "http://"),
+        ("ready: []", "http: localhost:${PORT}/status", "checks.app.http", "http://"),
+        ("ready: []", "http: http:///status", "checks.app.http", "empty host"),
         ("ready: []", "http: {url: 'http://localhost', heders: {}}", "http.heders", "headers"),
         ("ready: []", "http: {url: 'http://localhost', auth: {username: a}}", "auth", "password"),
         ("ready: []", "http: {url: 'https://localhost', tls: {certFile: a}}", "tls", "keyFile"),
@@ -210,6 +212,22 @@ fn variables_are_read_in_a_source_and_nowhere_else() {
 
     assert_passes(&validate(&config));
     assert_refused(&run_in(&[("WORD", "core")], &config, &["check"]), "APP_PORT is not set");
+}
+
+#[test]
+fn a_variable_may_supply_any_part_of_a_source() {
+    let app = App::saying("");
+    let (url, address) = (app.url(), app.address.to_string());
+    let variables = [("URL", &*url), ("AT", &address), ("SCHEME", "HTTP"), ("ALIVE", "/ping")];
+    for source in [
+        "http: ${URL}",
+        "http: ${SCHEME}://${AT}/status",
+        "http: {url: '${URL}', alivePath: '${ALIVE}'}",
+        "tcp: ${AT}",
+    ] {
+        assert_passes(&validate(one_check(source)));
+        assert_passes(&run_in(&variables, &one_check(source), &["check"]));
+    }
 }
 
 #[test]

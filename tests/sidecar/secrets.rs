@@ -93,10 +93,25 @@ fn an_escaped_echo_does_not_reveal_one() {
 }
 
 #[test]
+fn a_password_from_a_variable_may_hold_what_would_end_it_in_a_url() {
+    let app = App::saying("");
+    let config = one_check(&format!("http: http://me:${{PASSWORD}}@{}/status", app.address));
+    for password in ["1/hunter2", "?hunter2", "a#hunter2", "a@hunter2\\é"] {
+        let ran = run_in(&[("PASSWORD", password)], &config, &["check"]);
+        assert_passes(&ran);
+        assert_lacks(&ran.output(), "hunter2");
+        let wanted = probeshim::config::source::basic_auth("me", password);
+        assert_eq!(header(&app.requests().pop().unwrap(), "Authorization"), Some(&*wanted));
+    }
+}
+
+#[test]
 fn a_config_error_does_not_reveal_one() {
     for source in [
         "http: 'http://me:SECRET@localhost:port/?key=SECRET'",
         "http: 'ftp://me:SECRET@localhost/'",
+        "http: 'http:/me:SECRET@localhost:1/'",
+        "http: 'http:///me:SECRET@localhost:1/'",
         r#"http: {url: 'http://localhost', headers: {X-Key: "SECRET\nx"}}"#,
         "http: {url: 'http://localhost', headers: {X-Key: [SECRET]}}",
         "http: {url: 'http://localhost', headers: {Authorization:Bearer SECRET}}",

@@ -1,0 +1,47 @@
+//! A rule as one line of YAML, for reasons and explanations.
+
+use crate::text::one_line;
+use crate::yaml::{Kind, Node, Value};
+
+const WIDTH: usize = 200;
+
+pub fn of_rule(rule: &Node, negated: bool) -> String {
+    let mut label = String::from(if negated { "not " } else { "" });
+    write_node(rule, &mut label);
+    one_line(&label, WIDTH)
+}
+
+fn write_node(node: &Node, out: &mut String) {
+    match &node.value {
+        Value::List(items) => {
+            out.push('[');
+            write_parts(&mut items.iter().map(|item| (None, item)), out);
+            out.push(']');
+        }
+        Value::Map(map) => {
+            out.push('{');
+            write_parts(&mut map.iter().map(|(key, part)| (Some(key.as_str()), part)), out);
+            out.push('}');
+        }
+        Value::Scalar(scalar) => {
+            let quote = if scalar.kind == Kind::Quoted { "'" } else { "" };
+            out.extend([quote, &one_line(&scalar.text, WIDTH), quote]);
+        }
+    }
+}
+
+fn write_parts(parts: &mut dyn Iterator<Item = (Option<&str>, &Node)>, out: &mut String) {
+    for (index, (key, part)) in parts.enumerate() {
+        // The label is full, even at four bytes to a character.
+        if out.len() > WIDTH * 4 {
+            break;
+        }
+        if index > 0 {
+            out.push_str(", ");
+        }
+        if let Some(key) = key {
+            out.extend([key, ": "]);
+        }
+        write_node(part, out);
+    }
+}

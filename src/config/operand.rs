@@ -1,0 +1,76 @@
+//! Reads what a rule compares with: values, numbers, counts and statuses.
+
+use std::ops::RangeInclusive;
+
+use super::field::{Field, Read};
+use crate::rules::value::{Number, Value, ValueKind};
+use crate::yaml::Kind;
+
+pub fn literal(field: &Field) -> Read<Value<'static>> {
+    let Some(scalar) = field.node.as_scalar() else {
+        return field
+            .refuse("expected one value; use oneOf for alternatives, and count for a list's size");
+    };
+    Ok(match scalar.kind {
+        Kind::Null if field.is_blank() => {
+            return field.refuse("has no value; write \"\" for empty text, or null");
+        }
+        Kind::Null => Value::new(ValueKind::Null, "null"),
+        Kind::Bool => Value::new(ValueKind::Bool, scalar.text.clone()),
+        Kind::Number => Value::new(ValueKind::Number, decimal(&scalar.text)),
+        Kind::Plain | Kind::Quoted => Value::new(ValueKind::Text, scalar.text.clone()),
+    })
+}
+
+/// YAML's `0x1F` and `.inf` as [`Number::parse`] reads them; other text as it is.
+fn decimal(text: &str) -> String {
+    match (Number::parse(text), text.parse::<serde_yaml::Number>()) {
+        (None, Ok(number)) => number.to_string().replace(".inf", "inf").replace(".nan", "nan"),
+        _ => text.into(),
+    }
+}
+
+pub fn number(field: &Field) -> Read<Number> {
+    let number = Number::parse(&decimal(field.text()?)).filter(|number| !number.as_f64().is_nan());
+    number.ok_or_else(|| field.problem("expected a number"))
+}
+
+pub fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
+    let whole = |field: &Field| field.whole_number::<u64>("a whole number, 0 or more");
+    let count = match (rule.get("exists"), rule.get("count")) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(count)) => {
+            return count.refuse("cannot stand beside exists, which is a count too");
+        }
+        (Some(exists), None) => {
+            return Ok(Some(if exists.boolean()? { 1..=u64::MAX } else { 0..=0 }));
+        }
+        (None, Some(count)) => count,
+    };
+    if count.node.as_map().is_none() {
+        return whole(&count).map(|exactly| Some(exactly..=exactly));
+    }
+    count.allow_only(&["min", "max"])?;
+    match (count.read("min", whole)?, count.read("max", whole)?) {
+        (None, None) => count.refuse("needs min or max"),
+        (Some(min), Some(max)) if min > max => {
+            count.refuse("min is above max, so no count can pass")
+        }
+        (min, max) => Ok(Some(min.unwrap_or(0)..=max.unwrap_or(u64::MAX))),
+    }
+}
+
+pub fn parse_status(text: &str) -> Result<RangeInclusive<u16>, String> {
+    let code = |text: &str| text.trim().parse().ok().filter(|code| (100..=999).contains(code));
+    let text = text.to_ascii_lowercase();
+    let (low, high) = match (text.split_once('-'), text.strip_suffix("xx")) {
+        _ if text == "any" => (Some(0), Some(999)),
+        (Some((low, high)), _) => (code(low), code(high)),
+        (_, Some(class @ ("1" | "2" | "3" | "4" | "5"))) => {
+            (code(&format!("{class}00")), code(&format!("{class}99")))
+        }
+        _ => (code(&text), code(&text)),
+    };
+    let range = low.zip(high).map(|(low, high)| low..=high).filter(|range| !range.is_empty());
+    range.ok_or_else(|| "expected a status such as 200, 2xx, 200-399 or any".into())
+}
