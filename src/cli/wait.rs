@@ -18,7 +18,7 @@ const REMINDER: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Give up after this long
+    /// Give up after this long; 0s checks once
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = config::parse_duration)]
     timeout: Duration,
     #[command(flatten)]
@@ -26,6 +26,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, file: &ConfigFile) -> Outcome {
+    if args.timeout.is_zero() {
+        return check::run(args.check, file).await;
+    }
     let (checks, probe) = (args.check.checks(file)?, args.check.probe);
     let are_cheap =
         checks.iter().all(|check| check.interval.is_zero() && is_inside_pod(&check.source));

@@ -66,6 +66,9 @@ impl Monitor {
             (inner.history, inner.stats) = (old.history.clone(), old.stats.clone());
             inner.state.draining = old.state.draining && check.rules.has_drain_when();
         }
+        if let Some(draining) = first.and_then(|first| first.verdicts.draining) {
+            inner.state.draining = draining;
+        }
         drainer.set_cause(Cause::Check(check.name.clone()), inner.state.draining);
         let shared = Arc::new(Shared {
             check,
@@ -108,6 +111,10 @@ impl Monitor {
     /// The answer to `probe`, once [`Self::refresh`] is done.
     pub fn conclude(&self, probe: Probe) -> bool {
         let mut inner = self.shared.inner.lock();
+        if !self.check().has_list(probe) {
+            // It takes part only through its `drainWhen`.
+            return !inner.state.draining;
+        }
         // An app that restarts in place must not inherit its predecessor's pass.
         let has_restarted = probe == Probe::Startup && !inner.state.passes(probe);
         if inner.state.end_tolerance(|until| has_restarted || until <= Instant::now()) {

@@ -109,33 +109,11 @@ impl Reloader {
             let Some(Route::Probe(Probe::Live, name)) = Route::of(path, &old.config.paths) else {
                 continue;
             };
-            let is_asked = |check: &&Arc<Check>| name.is_none_or(|name| check.name == name);
-            let failure = |check: &Arc<Check>| {
-                let tried = tried.get(&check.name)?;
-                let why = match tried.verdicts.lists[Probe::Live].as_ref()? {
-                    Verdict::Fail(reason) => reason.to_string(),
-                    // Its rules have not run, so it passes only for as long as it is slow.
-                    Verdict::Pass => tried.failure?.summary().into(),
-                };
-                Some(format!("{path} would fail: check {}: {why}", check.name))
+            let Some(harm) = harm_to_liveness(path, name, new, tried) else {
+                continue;
             };
-            let has_list = name.is_none()
-                || new.checks.iter().filter(is_asked).any(|check| check.has_list(Probe::Live));
-            let harm = match Route::of(path, &new.paths) {
-                Some(Route::Probe(Probe::Live, _)) if has_list => {
-                    new.checks.iter().filter(is_asked).find_map(failure)
-                }
-                _ => Some(format!(
-                    "{path} is in use for liveness, and would no longer be a liveness path"
-                )),
-            };
-            if let Some(harm) = harm
-                && self
-                    .sidecar
-                    .answer(old, Probe::Live, name)
-                    .await
-                    .is_some_and(|answer| answer.outcome == Outcome::Passing)
-            {
+            let answer = self.sidecar.answer(old, Probe::Live, name).await;
+            if answer.is_some_and(|answer| answer.outcome == Outcome::Passing) {
                 return Err(harm);
             }
         }
@@ -169,6 +147,33 @@ impl Reloader {
     }
 }
 
+/// Why the liveness `path`, which asks every check or the one with `name`, would fail under `new`.
+fn harm_to_liveness(
+    path: &str,
+    name: Option<&str>,
+    new: &Config,
+    tried: &BTreeMap<String, Inspection>,
+) -> Option<String> {
+    let asked: Vec<_> = (new.checks.iter())
+        .filter(|check| check.has_list(Probe::Live) && name.is_none_or(|name| check.name == name))
+        .collect();
+    let is_liveness = matches!(Route::of(path, &new.paths), Some(Route::Probe(Probe::Live, _)));
+    if !is_liveness || (name.is_some() && asked.is_empty()) {
+        return Some(format!(
+            "{path} is in use for liveness, and would no longer be a liveness path"
+        ));
+    }
+    asked.into_iter().find_map(|check| {
+        let tried = tried.get(&check.name)?;
+        let why = match tried.verdicts.lists[Probe::Live].as_ref()? {
+            Verdict::Fail(reason) => reason.to_string(),
+            // Its rules have not run, so it passes only for as long as it is slow.
+            Verdict::Pass => tried.failure?.summary().into(),
+        };
+        Some(format!("{path} would fail: check {}: {why}", check.name))
+    })
+}
+
 /// Blocks.
 fn load_if_changed(
     path: &Path,
@@ -192,7 +197,7 @@ fn does_not_load(detail: String) -> Rejection {
     Rejection { summary: "it does not load", detail }
 }
 
-/// Fetches the changed checks that liveness depends on, or that probes could not wait for.
+/// Fetches the changed checks that liveness or a drain depends on, or that probes cannot wait for.
 async fn try_changed_checks(old: &Config, new: &Config) -> BTreeMap<String, Inspection> {
     let before: BTreeMap<&str, &Check> =
         old.checks.iter().map(|check| (check.name.as_str(), &**check)).collect();
@@ -200,10 +205,10 @@ async fn try_changed_checks(old: &Config, new: &Config) -> BTreeMap<String, Insp
         .checks
         .iter()
         .filter(|check| before.get(check.name.as_str()).is_none_or(|old| !old.is_same_as(check)));
-    let needed: Vec<_> = changed
-        .filter(|check| check.has_list(Probe::Live) || !check.interval.is_zero())
-        .cloned()
-        .collect();
+    let is_needed = |check: &&Arc<Check>| {
+        check.has_list(Probe::Live) || check.rules.has_drain_when() || !check.interval.is_zero()
+    };
+    let needed: Vec<_> = changed.filter(is_needed).cloned().collect();
     inspect_all(needed)
         .await
         .into_iter()

@@ -45,7 +45,7 @@ pub enum Outcome {
 
 pub struct Answer<'a> {
     pub outcome: Outcome,
-    /// Each check that has the probe's list, and whether it passes.
+    /// Each check that takes part, and whether it passes.
     pub checks: Vec<(&'a str, bool)>,
 }
 
@@ -95,25 +95,21 @@ impl Sidecar {
             return None;
         }
         let is_readiness = probe == Probe::Ready;
-        // No answer from the app could change this one, and the balancers must hear it promptly.
-        if is_readiness && self.drainer.is_ordered() {
-            return Some(Answer { outcome: Outcome::Draining, checks: Vec::new() });
-        }
-        let is_needed = |monitor: &Monitor| {
+        let is_needed = |monitor: &&Arc<Monitor>| {
             is_asked(monitor) || (is_readiness && monitor.check().rules.has_drain_when())
         };
-        let pending: Vec<_> = running
-            .monitors
-            .iter()
-            .filter(|m| is_needed(m))
-            .filter_map(|m| m.refresh(probe))
-            .collect();
-        for fetch in pending {
-            fetch.done().await;
+        let needed = running.monitors.iter().filter(is_needed);
+        // No answer from the app could end such a drain, and the balancers must hear of it promptly.
+        if !(is_readiness && self.drainer.is_ordered()) {
+            let pending: Vec<_> = needed.clone().filter_map(|m| m.refresh(probe)).collect();
+            for fetch in pending {
+                fetch.done().await;
+            }
         }
-        let asked = running.monitors.iter().filter(|monitor| is_asked(monitor));
-        let checks: Vec<_> =
-            asked.map(|monitor| (monitor.check().name.as_str(), monitor.conclude(probe))).collect();
+        let checks: Vec<_> = needed
+            .filter(|monitor| name.is_none() || is_asked(monitor))
+            .map(|monitor| (monitor.check().name.as_str(), monitor.conclude(probe)))
+            .collect();
         let outcome = match checks.iter().all(|(_, passes)| *passes) {
             _ if is_readiness && self.drainer.phase() != Phase::Serving => Outcome::Draining,
             true => Outcome::Passing,
@@ -164,6 +160,10 @@ impl Sidecar {
             old.monitors.iter().map(|m| (m.check().name.as_str(), m)).collect();
         self.events.enable(config.events);
         self.drainer.reconfigure(config.drain.clone());
+        // New causes come before old ones go, so that a semaphore can move to another check.
+        for (name, _) in tried.iter().filter(|(_, first)| first.verdicts.draining == Some(true)) {
+            self.drainer.set_cause(Cause::Check(name.clone()), true);
+        }
         let monitors = (config.checks.iter())
             .map(|check| match leftover.remove(check.name.as_str()) {
                 Some(same) if same.check().is_same_as(check) => same.clone(),

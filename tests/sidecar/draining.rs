@@ -140,6 +140,23 @@ fn a_semaphore_file_drains_every_readiness_path() {
 }
 
 #[test]
+fn verbose_names_every_check_whatever_caused_the_drain() {
+    let (app, folder) = (App::saying("RUNNING"), Folder::new());
+    let keys = format!("file: {}\ndrainWhen: [{{exists: true}}]", folder.path("flag"));
+    let shim = Shim::start(&(watching(&app, STATE_RULES) + &entry("flag", &keys)));
+    assert_eq!(shim.body("/readyz?verbose"), "ok\napp: passing\nflag: passing\n");
+    folder.write("flag", "");
+    let draining = "draining\napp: passing\nflag: failing\n";
+    assert_eq!(shim.body("/readyz?verbose"), draining);
+    assert_eq!(shim.body("/readyz/app?verbose"), "draining\napp: passing\n");
+    assert_eq!(shim.body("/livez?verbose"), "ok\napp: passing\n");
+    begin_drain(&shim);
+    let fetches = app.hits();
+    assert_eq!(shim.body("/readyz?verbose"), draining);
+    assert_eq!(app.hits(), fetches);
+}
+
+#[test]
 fn a_drain_waits_until_each_balancer_has_been_refused_enough() {
     let (_app, shim) = running(&format!("{AT_ONCE}\npaths: {{/status: ready}}"));
     let balancers = [("127.0.0.2", "/healthz"), ("127.0.0.3", "/status")];

@@ -124,6 +124,27 @@ fn removing_a_semaphore_ends_its_drain() {
 }
 
 #[test]
+fn a_drain_goes_on_when_its_semaphore_moves_to_another_check() {
+    let app = App::saying("STOPPING");
+    let config = |names: &[&str], semaphore: &str| {
+        let check = |name: &&str| {
+            let rule = if *name == semaphore { "drainWhen: [{equals: STOPPING}]" } else { "" };
+            entry(name, &format!("http: {}\nready: []\n{rule}", app.url()))
+        };
+        let checks: String = names.iter().map(check).collect();
+        format!("drain: {{delay: 1h, timeout: 2h}}\nchecks:\n{checks}")
+    };
+    let shim = Shim::start(&config(&["a", "b"], "a"));
+    assert_eq!(shim.body("/readyz"), "draining");
+    let hook = Asked::send(shim.probes, "/drained");
+    for edit in [config(&["a", "b"], "b"), config(&["renamed"], "renamed")] {
+        assert!(offer(&shim, &edit));
+        hook.assert_still_held();
+    }
+    assert_lacks(&shim.log(), "no longer draining");
+}
+
+#[test]
 fn a_probe_that_spans_a_reload_is_answered() {
     let (old, new) = (App::saying(""), App::saying(""));
     let gate = Gate::before(&old, "");

@@ -83,6 +83,10 @@ fn wait_repeats_until_the_check_passes_or_time_is_up() {
     let app = App::saying("STARTING");
     let config = watching(&app, STATE_RULES);
     assert_eq!(run_with_config(&config, &["wait", "--timeout", "200ms"]).code, 1);
+    for (probe, code) in [("ready", 1), ("live", 0)] {
+        let once = run_with_config(&config, &["wait", "--timeout", "0", "--probe", probe]);
+        assert_eq!(once.code, code, "{}", once.output());
+    }
     let before = app.hits();
     thread::scope(|scope| {
         let waiting = scope.spawn(|| run_with_config(&config, &["wait", "--timeout", "1m"]));
