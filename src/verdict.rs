@@ -17,6 +17,10 @@ pub enum Probe {
 impl Probe {
     pub const ALL: [Self; 3] = [Self::Ready, Self::Live, Self::Startup];
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|probe| probe.name() == name)
+    }
+
     /// The list's key in a config.
     pub fn name(self) -> &'static str {
         match self {

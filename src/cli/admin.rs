@@ -33,6 +33,7 @@ impl Admin {
         let address = match (args.admin, file.path()) {
             (Some(address), _) => address,
             (None, Some(path)) if path.exists() => address_in(&path),
+            // Reading it gives the error that names the missing file.
             (None, Some(_)) => file.read().map(|_| config::DEFAULT_ADMIN)?,
             (None, None) => config::DEFAULT_ADMIN,
         };
@@ -46,15 +47,13 @@ impl Admin {
         patience: Duration,
     ) -> Result<Vec<u8>, Error> {
         let headers = HeaderMap::from_iter([(ADMIN_HEADER, HeaderValue::from_static("1"))]);
-        let why =
-            match tokio::time::timeout(patience, call_plainly(self.address, method, path, headers))
-                .await
-            {
-                Ok(Ok(Observation { status: Some(200), body: Some(body), .. })) => return Ok(body),
-                Ok(Ok(answer)) => format!("status {}", answer.status.unwrap_or_default()),
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => "timed out".into(),
-            };
+        let call = call_plainly(self.address, method, path, headers);
+        let why = match tokio::time::timeout(patience, call).await {
+            Ok(Ok(Observation { status: Some(200), body: Some(body), .. })) => return Ok(body),
+            Ok(Ok(answer)) => format!("status {}", answer.status.unwrap_or_default()),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "timed out".into(),
+        };
         Err(Error::Failed(format!(
             "no answer from a sidecar's admin port at {}: {why}",
             self.address

@@ -7,8 +7,8 @@ use http::{HeaderName, HeaderValue};
 use super::field::{Field, Read};
 use super::source::{Source, SourceKind};
 use super::{Check, Problem};
-use crate::observation::{FetchErrorKind, Observation};
-use crate::verdict::{Probe, Verdict};
+use crate::observation::{FetchError, FetchErrorKind, Observation};
+use crate::verdict::{Probe, Verdict, Verdicts};
 
 pub struct Example {
     given: Observation,
@@ -39,7 +39,7 @@ impl Example {
         let expect = field.require("expect")?;
         expect.allow_only(&["ready", "live", "startup", "draining"])?;
         let expectation = |(key, field): (&str, Field)| {
-            let probe = Probe::ALL.into_iter().find(|probe| probe.name() == key);
+            let probe = Probe::named(key);
             Ok(Expectation { probe, passes: field.boolean()?, place: field.problem(&name) })
         };
         let expectations: Vec<_> = expect.entries()?.map(expectation).collect::<Read<_>>()?;
@@ -54,38 +54,44 @@ impl Example {
     pub(super) fn run(&self, check: &Check) -> Vec<Problem> {
         let now = SystemTime::now();
         let given = Observation { modified: now.checked_sub(self.age), ..self.given.clone() };
-        let fetched = match &check.source.kind {
-            _ if given.size() > check.max_body => {
-                Err(FetchErrorKind::TooLarge.because("over maxBody"))
-            }
-            SourceKind::Tcp(tcp)
-                if tcp.until.as_ref().is_some_and(|(until, _)| {
-                    !until.is_match(given.body.as_deref().unwrap_or_default())
-                }) =>
-            {
-                Err(FetchErrorKind::Protocol.because("until does not match the body"))
-            }
-            _ => Ok(&given),
-        };
-        let verdicts = check.rules.judge(fetched.as_ref().copied(), now);
-        let failure = |expected: &Expectation| {
-            let got = expected
-                .probe
-                .map_or(verdicts.draining == Some(true), |probe| verdicts.passes(probe));
-            let why = match expected.probe.map(|probe| &verdicts.lists[probe]) {
-                Some(Some(Verdict::Fail(reason))) => format!(" ({reason})"),
-                Some(_) if !got => " (drainWhen passes)".into(),
-                Some(None) => " (the check has no such list)".into(),
-                _ => String::new(),
-            };
-            let message = format!(
-                "{} failed: expected {}, got {got}{why}",
-                expected.place.message, expected.passes
-            );
-            (got != expected.passes).then(|| Problem { message, ..expected.place.clone() })
-        };
-        self.expectations.iter().filter_map(failure).collect()
+        let failed_fetch = fetch_failure(check, &given);
+        let verdicts = check.rules.judge(failed_fetch.as_ref().map_or(Ok(&given), Err), now);
+        self.expectations.iter().filter_map(|expected| expected.problem_in(&verdicts)).collect()
     }
+}
+
+impl Expectation {
+    fn problem_in(&self, verdicts: &Verdicts) -> Option<Problem> {
+        let got = match self.probe {
+            Some(probe) => verdicts.passes(probe),
+            None => verdicts.draining == Some(true),
+        };
+        if got == self.passes {
+            return None;
+        }
+        let why = match self.probe.map(|probe| &verdicts.lists[probe]) {
+            Some(Some(Verdict::Fail(reason))) => format!(" ({reason})"),
+            Some(_) if !got => " (drainWhen passes)".into(),
+            Some(None) => " (the check has no such list)".into(),
+            _ => String::new(),
+        };
+        let (test, wanted) = (&self.place.message, self.passes);
+        let message = format!("{test} failed: expected {wanted}, got {got}{why}");
+        Some(Problem { message, ..self.place.clone() })
+    }
+}
+
+/// Why the source would not have accepted this answer.
+fn fetch_failure(check: &Check, given: &Observation) -> Option<FetchError> {
+    if given.size() > check.max_body {
+        return Some(FetchErrorKind::TooLarge.because("over maxBody"));
+    }
+    let SourceKind::Tcp(tcp) = &check.source.kind else {
+        return None;
+    };
+    let (until, _) = tcp.until.as_ref()?;
+    let is_complete = until.is_match(given.body.as_deref().unwrap_or_default());
+    (!is_complete).then(|| FetchErrorKind::Protocol.because("until does not match the body"))
 }
 
 fn observation(given: &Field) -> Read<Observation> {

@@ -119,8 +119,7 @@ fn settings(root: &Field) -> Read<Config> {
 
 fn paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
     let entry = |(path, field): (&str, Field)| {
-        let wanted = field.text()?;
-        let Some(probe) = Probe::ALL.into_iter().find(|probe| probe.name() == wanted) else {
+        let Some(probe) = Probe::named(field.text()?) else {
             return field.refuse("expected ready, live or startup");
         };
         if !path.starts_with('/')

@@ -53,7 +53,9 @@ impl Balancers {
             // One-off callers go first, so that a scan cannot push out the real balancers.
             let least =
                 self.0.iter().min_by_key(|(_, peer)| (peer.is_balancer(now), peer.last_seen));
-            least.map(|(address, _)| *address).map(|address| self.0.remove(&address));
+            if let Some((&address, _)) = least {
+                self.0.remove(&address);
+            }
         }
         self.0.insert(
             address,

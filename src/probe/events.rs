@@ -123,13 +123,8 @@ impl Poster {
             "count": 1,
         });
         let path = format!("/api/v1/namespaces/{namespace}/events");
-        match self
-            .api
-            .call(&path, Some(body.to_string()))
-            .await
-            .map_err(|error| error.to_string())?
-            .status
-        {
+        let answer = self.api.call(&path, Some(body.to_string())).await;
+        match answer.map_err(|error| error.to_string())?.status {
             Some(200..300) => Ok(()),
             status => Err(format!(
                 "status {}; the service account needs to create events",

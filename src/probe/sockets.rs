@@ -48,7 +48,9 @@ fn each_socket(mut visit: impl FnMut(Socket)) -> io::Result<()> {
     };
     for table in std::iter::once(File::open("/proc/net/tcp")?).chain(ipv6) {
         for line in BufReader::new(table).lines() {
-            Socket::parse(&line?).map(&mut visit);
+            if let Some(socket) = Socket::parse(&line?) {
+                visit(socket);
+            }
         }
     }
     Ok(())

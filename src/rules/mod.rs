@@ -115,13 +115,14 @@ impl RuleSet {
             Err(error) => return self.judge_failed_fetch(error),
         };
         self.with_evaluator(observation, now, |evaluator| {
+            let verdict = |probe| self.lists[probe].as_ref().map(|list| evaluator.verdict(list));
             let mut lists = PerProbe::<Option<Verdict>>::default();
-            for (probe, list) in self.lists.present() {
-                let (twin, _) = (self.lists.present())
-                    .find(|(_, other)| Arc::ptr_eq(list, other))
-                    .unwrap_or((probe, list));
-                let known = lists[twin].clone();
-                lists[probe] = known.or_else(|| Some(evaluator.verdict(list)));
+            lists[Probe::Live] = verdict(Probe::Live);
+            for probe in [Probe::Ready, Probe::Startup] {
+                lists[probe] = match self.uses_live_list(probe) {
+                    true => lists[Probe::Live].clone(),
+                    false => verdict(probe),
+                };
             }
             let holds = |rule| evaluator.outcome(rule).truth == Truth::True;
             let draining = (self.drain_when.as_ref())
@@ -149,15 +150,24 @@ impl RuleSet {
     fn judge_failed_fetch(&self, error: &FetchError) -> Verdicts {
         let failure = Verdict::Fail(Reason::of_failed_fetch(error, &self.secrets));
         // An endpoint that hangs on a dependency is no reason to restart a server that answers.
-        let spared =
-            self.lists[Probe::Live].as_ref().filter(|_| error.kind == FetchErrorKind::Slow);
+        let is_spared = |probe| {
+            error.kind == FetchErrorKind::Slow
+                && probe != Probe::Ready
+                && self.uses_live_list(probe)
+        };
         let lists = PerProbe::from_fn(|probe| {
-            let list = self.lists[probe].as_ref()?;
-            let is_spared =
-                probe != Probe::Ready && spared.is_some_and(|live| Arc::ptr_eq(live, list));
-            Some(if is_spared { Verdict::Pass } else { failure.clone() })
+            self.lists[probe].as_ref()?;
+            Some(if is_spared(probe) { Verdict::Pass } else { failure.clone() })
         });
         Verdicts { lists, draining: None }
+    }
+
+    /// True for `live` itself, and for the lists that default to it.
+    fn uses_live_list(&self, probe: Probe) -> bool {
+        match (&self.lists[probe], &self.lists[Probe::Live]) {
+            (Some(list), Some(live)) => Arc::ptr_eq(list, live),
+            _ => false,
+        }
     }
 
     fn with_evaluator<T>(
@@ -171,13 +181,10 @@ impl RuleSet {
     }
 
     fn visit_value_tests(&self, mut visit: impl FnMut(&ValueTest)) {
-        let mut lists: Vec<&RuleList> = Vec::new();
-        for list in self.lists.present().map(|(_, list)| list).chain(&self.drain_when) {
-            if !lists.iter().any(|seen| Arc::ptr_eq(seen, list)) {
-                lists.push(list);
-            }
-        }
-        let mut pending: Vec<&Rule> = lists.into_iter().flat_map(|list| list.iter()).collect();
+        let own_lists = (self.lists.present())
+            .filter(|(probe, _)| *probe == Probe::Live || !self.uses_live_list(*probe));
+        let lists = own_lists.map(|(_, list)| list).chain(&self.drain_when);
+        let mut pending: Vec<&Rule> = lists.flat_map(|list| list.iter()).collect();
         while let Some(rule) = pending.pop() {
             match &rule.test {
                 Test::Values(test) => visit(test),
