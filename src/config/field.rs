@@ -132,7 +132,12 @@ impl<'a> Field<'a> {
 
     fn child(&self, key: &str, node: &'a Node) -> Self {
         let dot = if self.key.is_empty() { "" } else { "." };
-        Self { node, key: format!("{}{dot}{}", self.key, one_line(key, 64)) }
+        // Without its space or quotes, `url:VALUE` or `token=VALUE` is read as one key.
+        let shown = match key.find([':', '=']) {
+            Some(at) => format!("{}…", &key[..=at]),
+            None => key.into(),
+        };
+        Self { node, key: format!("{}{dot}{}", self.key, one_line(&shown, 64)) }
     }
 }
 

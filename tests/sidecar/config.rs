@@ -29,6 +29,8 @@ fn a_bad_rule_is_named_by_file_line_and_key() {
     for (rule, key, words) in [
         ("{equal: UP}", "ready[1].equal", "equals"),
         ("{equals: UP, ignorecase: true}", "ready[1].ignorecase", "ignoreCase"),
+        ("{nto: {equals: UP}}", "ready[1].nto", "did you mean not?"),
+        ("{mxa: 1}", "ready[1].mxa", "did you mean max?"),
         ("{equals: A, equals: B}", "equals", "duplicate"),
         ("{matches: '('}", "ready[1].matches", "regex"),
         ("{matches: '(a{1000}){1000}'}", "ready[1].matches", "too large"),

@@ -109,6 +109,8 @@ fn a_password_from_a_variable_may_hold_what_would_end_it_in_a_url() {
 fn a_config_error_does_not_reveal_one() {
     for source in [
         "http: 'http://me:SECRET@localhost:port/?key=SECRET'",
+        "http: {url:http://me:SECRET@localhost:1}",
+        "http: {url: http://localhost:1/?a=1,key=SECRET}",
         "http: 'ftp://me:SECRET@localhost/'",
         "http: 'http:/me:SECRET@localhost:1/'",
         "http: 'http:///me:SECRET@localhost:1/'",
