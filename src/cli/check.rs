@@ -83,6 +83,7 @@ fn print_answer(check: &Check, observation: &Observation, took: &str) {
         (SourceKind::Grpc(_), _) => "SERVING".into(),
         (SourceKind::Tcp(_), _) => format!("connected, {size}"),
         _ if observation.body.is_none() => "no such file".into(),
+        _ if check.rules.only_times_a_file() => "a file, not read".into(),
         _ => size,
     };
     output::line(format_args!("  answer: {summary}, in {took}"));

@@ -83,7 +83,7 @@ impl Expectation {
 
 /// Why the source would not have accepted this answer.
 fn fetch_failure(check: &Check, given: &Observation) -> Option<FetchError> {
-    if given.size() > check.max_body {
+    if given.size() > check.max_body && !check.rules.only_times_a_file() {
         return Some(FetchErrorKind::TooLarge.because("over maxBody"));
     }
     let SourceKind::Tcp(tcp) = &check.source.kind else {

@@ -109,6 +109,21 @@ impl RuleSet {
         found
     }
 
+    /// Whether the rules time a file, and none looks inside it. A log may then grow to any size.
+    pub fn only_times_a_file(&self) -> bool {
+        let (mut times, mut reads) = (false, false);
+        self.visit_value_tests(|test| {
+            reads |= !matches!(test.subject, Subject::File);
+            for comparison in &test.comparisons {
+                match comparison {
+                    Comparison::NewerThan(_) => times = true,
+                    _ => reads = true,
+                }
+            }
+        });
+        times && !reads
+    }
+
     pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
         let observation = match fetched {
             Ok(observation) => observation,

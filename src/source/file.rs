@@ -11,11 +11,14 @@ use crate::observation::{FetchError, FetchErrorKind, Observation};
 
 const MAX_SECRET: usize = 1 << 20;
 
-pub async fn fetch(path: &str, worker: &Worker, limit: usize) -> Fetched {
+/// With no `limit`, the content is not read.
+pub async fn fetch(path: &str, worker: &Worker, limit: Option<usize>) -> Fetched {
     let path = path.to_owned();
     let observe = move || match read(&path, limit) {
         Ok(observation) => Ok(observation),
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(too_large(limit)),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            Err(too_large(limit.unwrap_or_default()))
+        }
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unreadable(&path, error)),
         // Without its folder, the file's absence may only mean that a volume was never mounted.
         Err(_) => match Path::new(&path).parent().filter(|folder| !folder.as_os_str().is_empty()) {
@@ -30,12 +33,12 @@ pub async fn fetch(path: &str, worker: &Worker, limit: usize) -> Fetched {
 
 /// Blocks. A BOM and a trailing newline are no part of the secret.
 pub fn read_secret(path: &str) -> Fetched<String> {
-    let file = read(path, MAX_SECRET).map_err(|error| unreadable(path, error))?;
+    let file = read(path, Some(MAX_SECRET)).map_err(|error| unreadable(path, error))?;
     let text = file.text().map_err(|why| unreadable(path, why))?;
     Ok(text.trim_end_matches(['\r', '\n']).into())
 }
 
-fn read(path: &str, limit: usize) -> io::Result<Observation> {
+fn read(path: &str, limit: Option<usize>) -> io::Result<Observation> {
     // Opening a pipe would otherwise wait for a writer.
     let file =
         OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
@@ -44,6 +47,10 @@ fn read(path: &str, limit: usize) -> io::Result<Observation> {
         let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
         return Err(io::Error::other(format!("it is {what}, not a regular file")));
     }
+    let modified = Some(metadata.modified()?);
+    let Some(limit) = limit else {
+        return Ok(Observation { modified, ..Observation::of_body(Vec::new()) });
+    };
     if metadata.len() > limit as u64 {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
@@ -51,7 +58,7 @@ fn read(path: &str, limit: usize) -> io::Result<Observation> {
     if file.take(limit as u64 + 1).read_to_end(&mut body)? > limit {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    Ok(Observation { modified: Some(metadata.modified()?), ..Observation::of_body(body) })
+    Ok(Observation { modified, ..Observation::of_body(body) })
 }
 
 fn unreadable(path: &str, why: impl std::fmt::Display) -> FetchError {

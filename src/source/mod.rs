@@ -84,7 +84,10 @@ impl Fetcher {
                 Box::pin(tcp::fetch(tcp, transport, limit, check.rules.reads_values())).await
             }
             SourceKind::Grpc(grpc) => Box::pin(grpc::fetch(grpc, transport)).await,
-            SourceKind::File(path) => Box::pin(file::fetch(path, &transport.worker, limit)).await,
+            SourceKind::File(path) => {
+                let limit = Some(limit).filter(|_| !check.rules.only_times_a_file());
+                Box::pin(file::fetch(path, &transport.worker, limit)).await
+            }
             SourceKind::Kubernetes(api) => Box::pin(kubernetes::fetch(api, transport, limit)).await,
         }
     }

@@ -47,6 +47,15 @@ fn what_is_not_a_readable_file_fails_even_a_rule_that_wants_none() {
 }
 
 #[test]
+fn a_log_that_is_only_timed_may_outgrow_max_body() {
+    let folder = Folder::new();
+    File::create(folder.path("log")).unwrap().set_len(1 << 30).unwrap();
+    let with = |rule| check(&format!("file: {}\nready: [{rule}]", folder.path("log")));
+    assert_passes(&with("{newerThan: 1h}"));
+    assert_fails(&with("{newerThan: 1h, contains: up}"), "too large");
+}
+
+#[test]
 fn newer_than_reads_the_modification_time_unless_there_is_a_subject() {
     let (folder, now, hour) = (Folder::new(), SystemTime::now(), Duration::from_secs(3600));
     let seconds = now.duration_since(UNIX_EPOCH).unwrap().as_secs();
