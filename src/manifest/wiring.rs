@@ -39,6 +39,11 @@ pub fn checks_in(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> 
     config.checks.iter().map(|check| &**check).filter(move |check| check.takes_part_in(probe))
 }
 
+/// Whether `/readyz/NAME`, or its like for another probe, exists.
+pub fn has_named_list(config: &Config, name: &str, probe: Probe) -> bool {
+    config.checks.iter().any(|check| check.name == name && check.has_list(probe))
+}
+
 /// The checks that are fetched while the caller waits.
 pub fn waited_for(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> {
     checks_in(config, probe)

@@ -3,7 +3,8 @@
 mod aws;
 mod azure;
 mod gke;
-pub(super) mod network;
+pub(super) mod mesh;
+pub(super) mod network_policy;
 mod verify;
 mod wire;
 
@@ -22,16 +23,16 @@ pub(super) static BALANCERS: [Balancer; 6] = [
         about: "GKE Ingress",
         front: Front::Named("Ingress"),
         sources: Some(&gke::SOURCES),
-        wire: gke::wire_ingress,
-        lint: gke::lint_ingress,
+        wire: gke::ingress::wire,
+        lint: gke::ingress::lint,
     },
     Balancer {
         name: "gke-gateway",
         about: "GKE Gateway",
         front: Front::Named("HTTPRoute"),
         sources: Some(&gke::SOURCES),
-        wire: gke::wire_gateway,
-        lint: gke::lint_gateway,
+        wire: gke::gateway::wire,
+        lint: gke::gateway::lint,
     },
     Balancer {
         name: "aws-alb",

@@ -1,6 +1,6 @@
 //! What wiring any balancer involves.
 
-use super::{Balancer, Front, is_load_balancer, network};
+use super::{Balancer, Front, is_load_balancer, mesh, network_policy};
 use crate::manifest::catalog::selects;
 use crate::manifest::inject::{Input, Output};
 use crate::manifest::object::{ANNOTATIONS, Object, named};
@@ -18,7 +18,9 @@ pub fn wire(balancer: &Balancer, input: &Input, output: &mut Output) -> Result<(
         refuse_unwired_neighbours(input, service)?;
         (balancer.wire)(input, service, output)?;
     }
-    balancer.sources.map_or(Ok(()), |sources| network::open(input, sources, output))
+    let Some(sources) = balancer.sources else { return Ok(()) };
+    mesh::exempt(input, output);
+    network_policy::open(input, sources, output)
 }
 
 fn services<'a>(balancer: &Balancer, input: &Input<'a>) -> Result<Vec<&'a Object<'a>>> {

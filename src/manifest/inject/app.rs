@@ -67,12 +67,7 @@ fn wired(input: &Input, probe: Probe, current: &Node, is_wired: bool) -> Node {
     // Someone may have narrowed it to one check.
     let still_works = |path: &&str| match Route::built_in(path) {
         Some(Route::Probe(kind, Some(name))) => {
-            kind == probe
-                && input
-                    .config
-                    .checks
-                    .iter()
-                    .any(|check| check.name == name && check.has_list(probe))
+            kind == probe && wiring::has_named_list(input.config, name, probe)
         }
         _ => false,
     };

@@ -1,6 +1,6 @@
 //! Rules for how the pod stops.
 
-use super::wired::{Flags, admin_port, is_program};
+use super::command::{Flags, admin_port, is_program};
 use super::{Field, Report, Wired};
 use crate::manifest::wiring;
 use crate::route::Route;

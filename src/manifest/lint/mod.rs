@@ -1,6 +1,8 @@
 //! Finds wiring mistakes in the workloads that use the sidecar.
 
 mod calls;
+mod command;
+mod configs;
 mod lifecycle;
 mod probes;
 mod report;
@@ -9,7 +11,7 @@ mod sidecar;
 mod wired;
 
 use super::Stream;
-use super::balancer::{BALANCERS, network};
+use super::balancer::{BALANCERS, mesh, network_policy};
 use super::catalog::Catalog;
 use super::object::Object;
 use super::pod::Workload;
@@ -45,7 +47,7 @@ const RULES: &[Rule] = &[
 
 /// For a pod whose sidecar a balancer calls. Each balancer is a rule too.
 const BEHIND_A_BALANCER: &[Rule] =
-    &[("mesh", network::lint_mesh), ("network-policy", network::lint_policies)];
+    &[("mesh", mesh::lint), ("network-policy", network_policy::lint)];
 
 /// The one rule for a pod that has no sidecar.
 const NO_SIDECAR: &str = "no-sidecar";
@@ -73,7 +75,7 @@ pub(super) fn lint_some(
 ) -> Linted {
     let objects = stream.objects();
     let catalog = Catalog::new(&objects);
-    let mut configs = wired::Configs::new(fallback);
+    let mut configs = configs::Configs::new(fallback);
     let mut report = Report::default();
     let mut workloads = 0;
     for workload in objects.iter().filter(|object| is_wanted(object)).filter_map(Workload::of) {

@@ -1,6 +1,6 @@
 //! Rules for the config, and for what it needs from the pod.
 
-use super::wired::ConfigSource;
+use super::configs::ConfigSource;
 use super::{Field, Report, Wired, calls};
 use crate::manifest::needs;
 use crate::manifest::object::name_of;

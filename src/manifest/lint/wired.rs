@@ -1,21 +1,19 @@
 //! A pod that has the sidecar: how that is started, and with which config.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::rc::Rc;
-
-use clap::Parser;
 
 use super::Field;
 use super::calls::{self, Call};
-use crate::config::flags::CheckFlags;
-use crate::config::load::{ConfigText, DEFAULT_PATH};
-use crate::config::{self, Config, DEFAULT_ADMIN, Env};
+use super::command::{Flags, admin_port, command_line, is_sidecar};
+use super::configs::{ConfigSource, Configs, Loaded, find_config};
+use crate::config::load::DEFAULT_PATH;
+use crate::config::{self, Config, DEFAULT_ADMIN};
 use crate::manifest::catalog::Catalog;
-use crate::manifest::object::{Object, name_of, named};
-use crate::manifest::pod::{Workload, mount_holding, mount_path, tcp_ports, volume_sources};
-use crate::manifest::wiring::{DEFAULT_PORT, SIDECAR};
+use crate::manifest::object::{name_of, named};
+use crate::manifest::pod::{Workload, tcp_ports};
+use crate::manifest::wiring::{self, DEFAULT_PORT, SIDECAR};
 use crate::route::Route;
 use crate::yaml::Node;
 
@@ -33,100 +31,6 @@ pub struct Wired<'a> {
     pub(super) loaded: Option<Rc<Loaded>>,
     /// The probes and preStop hooks of the other containers.
     pub(super) calls: Vec<Call<'a>>,
-}
-
-pub(super) enum ConfigSource<'a> {
-    Flags,
-    ConfigMap(&'a Object<'a>),
-    /// Why the input does not show it.
-    Unseen(String),
-    /// Why the sidecar will not find it.
-    Missing(String),
-}
-
-/// A config and its first failing test, or why it does not load.
-pub(super) type Loaded = Result<(Config, Option<String>), String>;
-
-/// Loads each text once, however many workloads share it.
-pub(super) struct Configs<'a> {
-    fallback: Option<&'a ConfigText>,
-    loaded: HashMap<String, Rc<Loaded>>,
-}
-
-impl<'a> Configs<'a> {
-    /// Each may hold megabytes of regexes.
-    const MOST_KEPT: usize = 64;
-
-    pub fn new(fallback: Option<&'a ConfigText>) -> Self {
-        Self { fallback, loaded: HashMap::new() }
-    }
-
-    fn load(&mut self, text: &str) -> Rc<Loaded> {
-        if self.loaded.len() == Self::MOST_KEPT {
-            self.loaded.clear();
-        }
-        let first = |problems: &[config::Problem]| {
-            problems.first().map(|problem| format!("line {problem}"))
-        };
-        let load = || match config::parse(text.trim_start_matches('\u{feff}'), Env::LeaveUnresolved)
-        {
-            Ok(config) => {
-                let failing = first(&config.failing_examples());
-                Ok((config, failing))
-            }
-            Err(problems) => Err(first(&problems).unwrap_or_default()),
-        };
-        self.loaded.entry(text.into()).or_insert_with(|| Rc::new(load())).clone()
-    }
-}
-
-/// The flags of `serve` and `drain` that bear on the wiring.
-#[derive(Parser, Default)]
-pub(super) struct Flags {
-    #[arg(short, long)]
-    config: Option<String>,
-    #[arg(long)]
-    listen: Option<String>,
-    #[arg(long)]
-    pub admin: Option<String>,
-    #[arg(long)]
-    log_format: Option<String>,
-    #[arg(long)]
-    no_drain: bool,
-    #[command(flatten)]
-    check: CheckFlags,
-}
-
-impl Flags {
-    /// From a command line that may hold the program and a verb.
-    pub fn of<'a>(words: impl Iterator<Item = &'a Node>) -> Option<Self> {
-        let mut words: Vec<_> =
-            words.filter_map(Node::as_text).skip_while(|word| is_program(word)).collect();
-        words.remove(words.iter().position(|word| matches!(*word, "serve" | "drain"))?);
-        // Building a parser costs more than all the rules.
-        if words.is_empty() {
-            return Some(Self::default());
-        }
-        Self::try_parse_from([SIDECAR].into_iter().chain(words)).ok()
-    }
-}
-
-pub(super) fn is_program(word: &str) -> bool {
-    word.rsplit('/').next() == Some(SIDECAR)
-}
-
-fn command_line(container: &Node) -> impl Iterator<Item = &Node> {
-    ["command", "args"].into_iter().flat_map(|key| container.at(&[key]).items())
-}
-
-/// The same image may also run `wait` or `check`.
-fn is_sidecar(container: &Node) -> bool {
-    let image = container.text("image").unwrap_or_default().rsplit('/').next().unwrap_or_default();
-    let has_word = |words: &[&str]| {
-        command_line(container).filter_map(Node::as_text).any(|word| words.contains(&word))
-    };
-    (name_of(container) == SIDECAR || image.split([':', '@']).next() == Some(SIDECAR))
-        && (has_word(&["serve"]) || !has_word(&["wait", "check", "validate"]))
 }
 
 impl<'a> Wired<'a> {
@@ -207,10 +111,7 @@ impl<'a> Wired<'a> {
         match Route::of(path, &config.paths) {
             None => Err(format!("the sidecar has no path {path} and answers 404")),
             Some(Route::Probe(probe, Some(name)))
-                if !config
-                    .checks
-                    .iter()
-                    .any(|check| check.name == name && check.has_list(probe)) =>
+                if !wiring::has_named_list(config, name, probe) =>
             {
                 Err(format!(
                     "the config has no check {name} with a {} list, and {path} answers 404",
@@ -220,56 +121,4 @@ impl<'a> Wired<'a> {
             route => Ok(route),
         }
     }
-}
-
-pub(super) fn admin_port(address: Option<&str>) -> Option<u64> {
-    Some(config::parse_admin(address?).ok()?.port().into())
-}
-
-/// Follows the config's path through the sidecar's mounts to a ConfigMap's key.
-fn find_config<'a>(
-    workload: Workload,
-    catalog: &Catalog<'a>,
-    sidecar: &Node,
-    path: &str,
-) -> (ConfigSource<'a>, Option<String>) {
-    let missing = |why| (ConfigSource::Missing(why), None);
-    let Some(mount) = mount_holding(sidecar, path) else {
-        return missing(format!("no volume is mounted at {path}"));
-    };
-    let Some(volume) = named(workload.pod().at(&["volumes"]), name_of(mount)) else {
-        return missing(format!("the pod has no volume {}", name_of(mount)));
-    };
-    let inside = Path::new(path).strip_prefix(mount_path(mount)).unwrap_or(Path::new(""));
-    let file = Path::new(mount.text("subPath").unwrap_or_default()).join(inside);
-    let mut unseen = None;
-    for source in volume_sources(volume).filter(|source| source.get("projected").is_none()) {
-        let Some(reference) = source.get("configMap") else {
-            unseen = Some(format!("the volume {} is not a ConfigMap", name_of(volume)));
-            continue;
-        };
-        let Some(config_map) =
-            catalog.find("ConfigMap", workload.object.namespace, name_of(reference))
-        else {
-            unseen = Some(format!("the ConfigMap {} is not in the input", name_of(reference)));
-            continue;
-        };
-        let key = match reference.at(&["items"]).items() {
-            [] => file.to_str().map(|name| name.trim_end_matches('/')),
-            items => items
-                .iter()
-                .find(|item| item.text("path").is_some_and(|path| file == Path::new(path)))
-                .and_then(|item| item.text("key")),
-        };
-        if let Some(text) = key.and_then(|key| config_map.node.at(&["data"]).text(key)) {
-            return (ConfigSource::ConfigMap(config_map), Some(text.into()));
-        }
-        if key.is_some_and(|key| config_map.node.at(&["binaryData"]).get(key).is_some()) {
-            unseen = Some(format!("{config_map} holds it as binaryData"));
-        }
-    }
-    unseen.map_or_else(
-        || missing(format!("the volume {} has no key for {path}", name_of(volume))),
-        |why| (ConfigSource::Unseen(why), None),
-    )
 }

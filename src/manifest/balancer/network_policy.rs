@@ -1,41 +1,15 @@
-//! What can stand between a balancer's check and the probe port: meshes and NetworkPolicies.
+//! NetworkPolicies that stand between a balancer's check and the probe port.
 
-use super::verify::lists;
-use super::wire::Annotate;
 use crate::manifest::Result;
 use crate::manifest::catalog::Catalog;
 use crate::manifest::inject::{Input, Output};
 use crate::manifest::lint::{Field, Report, Wired};
-use crate::manifest::object::{ANNOTATIONS, Object, name_of};
+use crate::manifest::object::{Object, name_of};
 use crate::manifest::pod::Workload;
 use crate::manifest::wiring::SIDECAR;
 use crate::yaml::{Node, node};
 
-struct Mesh {
-    proxy: &'static str,
-    /// Labels or annotations, of the pod or its namespace, that turn it on or off.
-    switches: &'static [&'static str],
-    exemption: &'static str,
-}
-
-const MESHES: [Mesh; 2] = [
-    Mesh {
-        proxy: "istio-proxy",
-        switches: &["sidecar.istio.io/inject", "istio-injection", "istio.io/rev"],
-        exemption: "traffic.sidecar.istio.io/excludeInboundPorts",
-    },
-    Mesh {
-        proxy: "linkerd-proxy",
-        switches: &["linkerd.io/inject"],
-        exemption: "config.linkerd.io/skip-inbound-ports",
-    },
-];
-
 pub fn open(input: &Input, sources: &[&str], output: &mut Output) -> Result<()> {
-    // A mesh is often turned on for a whole namespace, which the input need not show.
-    let mut annotations = Annotate::new(input.template(output), "");
-    MESHES.iter().for_each(|mesh| annotations.add(mesh.exemption, &input.port().to_string()));
-
     let Some(policy) = blocking_policy(input.catalog, &input.workload, input.port(), SIDECAR)
     else {
         return Ok(());
@@ -73,32 +47,7 @@ pub fn open(input: &Input, sources: &[&str], output: &mut Output) -> Result<()> 
 }
 
 /// For a pod whose sidecar a balancer calls.
-pub fn lint_mesh(pod: &Wired, report: &mut Report) {
-    let workload = pod.workload;
-    let namespace = pod.catalog.find("Namespace", "", workload.object.namespace);
-    let owners = [Some(workload.template()), namespace.map(|namespace| namespace.node)];
-    let maps = owners
-        .into_iter()
-        .flatten()
-        .flat_map(|owner| [owner.at(&["metadata", "labels"]), owner.at(&ANNOTATIONS)]);
-    let maps: Vec<_> = maps.collect();
-    for mesh in &MESHES {
-        let setting = |key| maps.iter().find_map(|map| map.text(key));
-        let switch = mesh.switches.iter().find_map(|key| setting(key));
-        let is_on = switch.is_some_and(|value| !matches!(value, "false" | "disabled"))
-            || workload.all_containers().any(|container| name_of(container) == mesh.proxy);
-        if is_on && !setting(mesh.exemption).is_some_and(|ports| lists(ports, pod.port)) {
-            report.mistake(
-                &Field::of(workload.object).at(workload.template_path).annotation(mesh.exemption),
-                "the balancer's checks are plain text, which the mesh rejects under strict mTLS or a deny policy",
-                format!("add {}", pod.port),
-            );
-        }
-    }
-}
-
-/// For a pod whose sidecar a balancer calls.
-pub fn lint_policies(pod: &Wired, report: &mut Report) {
+pub fn lint(pod: &Wired, report: &mut Report) {
     let mut ports = pod.sidecar.node.at(&["ports"]).items().iter();
     let name = ports
         .find(|port| port.at(&["containerPort"]).as_count() == Some(pod.port))

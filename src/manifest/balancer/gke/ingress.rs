@@ -1,16 +1,14 @@
-//! GKE Ingress, through a BackendConfig, and GKE Gateway, through a HealthCheckPolicy.
+//! GKE Ingress, whose check is set by a BackendConfig.
 
-use super::verify::HealthCheck;
-use super::wire::timing;
-use super::{PATH, aws, azure, has_annotation_under, ingress_class};
+use super::{fill_timing, lint_timing};
 use crate::manifest::Result;
+use crate::manifest::balancer::verify::HealthCheck;
+use crate::manifest::balancer::{PATH, aws, azure, has_annotation_under, ingress_class};
 use crate::manifest::catalog::{ingress_backends, selects};
 use crate::manifest::inject::{Input, Output};
 use crate::manifest::lint::{Field, Report, Wired};
 use crate::manifest::object::{ANNOTATIONS, Object, name_of};
-use crate::yaml::{self, Dialect, Node, node};
-
-pub const SOURCES: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
+use crate::yaml::{self, Dialect, Node};
 
 const UNATTACHED: &str =
     "with no BackendConfig, GKE checks / on the app, and ignores the rules and drains";
@@ -63,7 +61,7 @@ fn backend_configs<'a>(
     names
 }
 
-pub fn wire_ingress(input: &Input, service: &Object, output: &mut Output) -> Result<()> {
+pub fn wire(input: &Input, service: &Object, output: &mut Output) -> Result<()> {
     let key = backend_config_key(service);
     let read = |key| {
         json(service, key)
@@ -133,44 +131,7 @@ fn refuse_shared(input: &Input, config: &Object) -> Result<()> {
     })
 }
 
-/// Every field, because GKE keeps the old value of one that is left out.
-fn fill_timing(input: &Input, check: &mut Node) {
-    let own = |key| check.at(&[key]).as_count();
-    let (interval, timeout) = timing(input, own("checkIntervalSec"), own("timeoutSec"));
-    let thresholds =
-        ["healthyThreshold", "unhealthyThreshold"].map(|key| (key, own(key).unwrap_or(2)));
-    for (key, value) in
-        [("checkIntervalSec", interval), ("timeoutSec", timeout)].into_iter().chain(thresholds)
-    {
-        check.set(key, value);
-    }
-}
-
-pub fn wire_gateway(input: &Input, service: &Object, output: &mut Output) -> Result<()> {
-    let fill = |object: &mut Node| {
-        let check = object.entry(&["spec", "default"]);
-        fill_timing(input, check);
-        let request = node!({"portSpecification": "USE_FIXED_PORT", "port": (input.port()), "requestPath": PATH});
-        check.set("config", node!({"type": "HTTP", "httpHealthCheck": request}));
-    };
-    let existing = input.catalog.naming("HealthCheckPolicy", service);
-    if existing.is_empty() {
-        let mut body = node!({"spec": {"targetRef": {"group": "", "kind": "Service", "name": (service.name)}}});
-        fill(&mut body);
-        let name = format!("{}-probeshim", service.name);
-        return input.provide(
-            ("networking.gke.io/v1", "HealthCheckPolicy"),
-            service.namespace,
-            &name,
-            body,
-            output,
-        );
-    }
-    existing.into_iter().for_each(|policy| fill(output.changes.edit(policy)));
-    Ok(())
-}
-
-pub fn lint_ingress(pod: &Wired, service: &Object, report: &mut Report) -> bool {
+pub fn lint(pod: &Wired, service: &Object, report: &mut Report) -> bool {
     let key = backend_config_key(service);
     let field = Field::of(service).annotation(key);
     let all = pod.catalog.naming("Ingress", service);
@@ -274,72 +235,4 @@ fn lint_backend_config(
         path: check.at(&["requestPath"]),
     };
     check.verify(pod, report)
-}
-
-fn lint_timing(check: &Field, default: u64, report: &mut Report) {
-    let [interval, timeout] = ["checkIntervalSec", "timeoutSec"]
-        .map(|key| check.node.at(&[key]).as_count().unwrap_or(default));
-    if timeout > interval {
-        report.mistake(
-            &check.at(&["timeoutSec"]),
-            format!(
-                "a timeout of {timeout}s is longer than the interval, so Google rejects the check"
-            ),
-            format!("set it to at most {interval}"),
-        );
-    }
-}
-
-pub fn lint_gateway(pod: &Wired, service: &Object, report: &mut Report) -> bool {
-    let is_gke = |route: &&Object| {
-        route.spec().at(&["parentRefs"]).items().iter().any(|parent| {
-            let gateway = pod.catalog.find(
-                "Gateway",
-                parent.text("namespace").unwrap_or(route.namespace),
-                name_of(parent),
-            );
-            gateway
-                .and_then(|gateway| gateway.spec().text("gatewayClassName"))
-                .is_some_and(|class| class.starts_with("gke-l7"))
-        })
-    };
-    let Some(policy) = pod.catalog.naming("HealthCheckPolicy", service).pop() else {
-        if let Some(route) = pod.catalog.naming("HTTPRoute", service).into_iter().find(is_gke) {
-            report.mistake(
-                &Field::of(route).at(&["spec", "rules"]),
-                format!("{service} has no HealthCheckPolicy, so the Gateway checks / on the app, and ignores the rules and drains"),
-                "run inject with --balancer gke-gateway",
-            );
-        }
-        return false;
-    };
-    let default = Field::of(policy).at(&["spec", "default"]);
-    lint_timing(&default, 5, report);
-    let (kind, request) =
-        (default.at(&["config", "type"]), default.at(&["config", "httpHealthCheck"]));
-    let protocol = kind.node.as_text().unwrap_or("HTTP");
-    let own = default.at(&["config", &format!("{}HealthCheck", protocol.to_ascii_lowercase())]);
-    let check = HealthCheck {
-        protocol: (kind, protocol),
-        port: (own.at(&["port"]), own.node.at(&["port"]).as_count()),
-        path: request.at(&["requestPath"]),
-    };
-    if !check.verify(pod, report) {
-        return false;
-    }
-    if own.node.text("portSpecification").is_some_and(|which| which != "USE_FIXED_PORT") {
-        report.mistake(
-            &own.at(&["portSpecification"]),
-            "with this, GKE does not use the port",
-            "set it to USE_FIXED_PORT",
-        );
-    }
-    if request.node.text("response").is_some_and(|expected| !matches!(expected, "" | "ok")) {
-        report.mistake(
-            &request.at(&["response"]),
-            "the sidecar's body is ok, so this never matches",
-            "remove it, and put the rule in the config",
-        );
-    }
-    true
 }
