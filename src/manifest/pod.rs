@@ -56,6 +56,17 @@ impl<'a> Workload<'a> {
             || owners.iter().any(|owner| owner.text("kind") == Some("Job"))
     }
 
+    /// Whether a controller made it from another workload, as in the output of `kubectl get all`.
+    pub fn is_derived(&self) -> bool {
+        let owners = self.object.node.at(&["metadata", "ownerReferences"]).items();
+        owners.iter().filter_map(|owner| owner.text("kind")).any(|kind| {
+            matches!(
+                kind,
+                "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" | "CronJob"
+            )
+        })
+    }
+
     /// A chart's test pod or migration, rather than its app.
     pub fn is_helm_hook(&self) -> bool {
         self.object.annotation("helm.sh/hook").is_some()

@@ -211,3 +211,14 @@ fn a_balancer_that_could_not_work_is_refused() {
         assert_refused(&input, JIRA, &["--balancer", balancer, "--container", "app"], because);
     }
 }
+
+#[test]
+fn the_ports_that_a_namespace_exempts_from_its_mesh_stay_exempt() {
+    let key = "config.linkerd.io/skip-inbound-ports";
+    let input = edit(APP, "  name: web\n", "  name: web\n  namespace: shop\n")
+        + &format!(
+            "---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, annotations: {{{key}: '25'}}}}}}\n"
+        );
+    let deployment = only(&wire(&input, "gke"), "Deployment");
+    assert_eq!(deployment["spec"]["template"]["metadata"]["annotations"][key], "25,18503");
+}

@@ -213,3 +213,24 @@ fn a_balancer_that_was_not_named_gets_a_warning() {
     assert_has(&try_inject(behind("gke"), JIRA, &[]).stderr, "--balancer gke");
     assert_lacks(&try_inject(behind("gke"), JIRA, &["--balancer", "gke"]).stderr, "--balancer");
 }
+
+#[test]
+fn an_empty_probe_counts_as_none() {
+    let startup = |input: &str| app(&inject(input, JIRA, &[]).stdout)["startupProbe"].take();
+    assert_eq!(startup(&with_container(APP, "startupProbe: {}")), startup(APP));
+}
+
+#[test]
+fn the_pods_of_a_live_workload_are_passed_over() {
+    let pod = "---\n{apiVersion: v1, kind: Pod, metadata: {name: web-1, labels: {app: web}, \
+               ownerReferences: [{kind: ReplicaSet}]}, spec: {containers: [{name: app}]}}\n";
+    assert!(inject(&format!("{APP}{pod}"), JIRA, &["--balancer", "gke"]).stdout.ends_with(pod));
+}
+
+#[test]
+fn a_hook_that_names_the_old_sidecars_port_is_repaired() {
+    let input =
+        edit(include_str!("fixtures/wired.yaml"), "/drained, port: 18503", "/drained, port: shim");
+    let wired = app(&inject(&input, JIRA, &[]).stdout);
+    assert_eq!(wired["lifecycle"]["preStop"]["httpGet"], get("/drained"));
+}

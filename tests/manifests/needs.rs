@@ -115,7 +115,16 @@ fn rights_are_the_least_that_the_path_needs() {
             only(&out, "ServiceAccount")["metadata"]["name"]
         );
     }
-    assert_refused(APP, &reading("/api/v1/nodes"), &[], "pass --namespace");
+}
+
+#[test]
+fn a_binding_takes_its_namespace_from_the_input_or_else_default() {
+    let config = reading("/api/v1/nodes");
+    let assumed = inject(APP, &config, &[]);
+    assert_eq!(only(&assumed.stdout, "ClusterRoleBinding")["subjects"][0]["namespace"], "default");
+    assert_has(&assumed.stderr, "pass --namespace");
+    let named = inject(APP, &config, &["--namespace", "shop"]).stdout;
+    assert_eq!(inject(&named, &config, &[]).stdout, named);
 }
 
 #[test]

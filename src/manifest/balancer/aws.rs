@@ -165,7 +165,10 @@ pub fn lint_nlb(pod: &Wired, service: &Object, report: &mut Report) -> bool {
     let (kind, targets) = (setting("type").node.as_text(), setting("nlb-target-type"));
     let has_class =
         service.spec().text("loadBalancerClass").is_some_and(|class| class.ends_with("/nlb"));
-    if !is_load_balancer(service) || !(has_class || kind.is_some() || !targets.node.is_null()) {
+    let is_marked = ["type", "nlb-target-type", "scheme", ATTRIBUTES]
+        .iter()
+        .any(|key| !setting(key).node.is_null());
+    if !is_load_balancer(service) || !(has_class || is_marked) {
         return false;
     }
     let has_pod_targets = targets.node.as_text() == Some("ip") || kind == Some("nlb-ip");

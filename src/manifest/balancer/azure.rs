@@ -62,6 +62,25 @@ pub fn lint_lb(pod: &Wired, service: &Object, report: &mut Report) -> bool {
     {
         report.mistake(&own.annotation(key), "Azure probes that port on the nodes, where no sidecar listens, and drops all new traffic", fix);
     }
+    for (key, _) in port_overrides(service)
+        .filter(|(_, port)| is_on_node && port.as_text() == Some(&pod.port.to_string()))
+    {
+        let setting = |name: &str| {
+            let per_port = own.annotation(&format!("{}{name}", key.trim_end_matches("port")));
+            let service_wide = own.annotation(&format!("{LB}health-probe-{name}"));
+            if per_port.node.is_null() && !service_wide.node.is_null() {
+                service_wide
+            } else {
+                per_port
+            }
+        };
+        let protocol = setting("protocol");
+        let implied = ports.node.items().iter().find_map(|port| port.text("appProtocol"));
+        let name = protocol.node.as_text().or(implied).unwrap_or("TCP");
+        let port = (own.annotation(key), Some(pod.port));
+        HealthCheck { protocol: (protocol, name), port, path: setting("request-path") }
+            .verify(pod, report);
+    }
     if has_annotation_under(service, LB) || has_annotation_under(service, LB_PORT) {
         for port in ports.items().filter(|port| {
             pod.is_probe_port(port.node.get("targetPort").unwrap_or(port.node.at(&["port"])))

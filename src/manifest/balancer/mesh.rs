@@ -27,9 +27,17 @@ const MESHES: [Mesh; 2] = [
 ];
 
 pub fn exempt(input: &Input, output: &mut Output) {
-    // A mesh is often turned on for a whole namespace, which the input need not show.
+    let namespace = input.catalog.find("Namespace", "", input.workload.object.namespace);
     let mut annotations = Annotate::new(input.template(output), "");
-    MESHES.iter().for_each(|mesh| annotations.add(mesh.exemption, &input.port().to_string()));
+    // A mesh is often turned on for a whole namespace, which the input need not show.
+    for Mesh { exemption, .. } in &MESHES {
+        // The pod's list replaces its namespace's.
+        let inherited = namespace.and_then(|namespace| namespace.annotation(exemption));
+        if let (None, Some(ports)) = (annotations.get(exemption), inherited) {
+            annotations.set(exemption, ports);
+        }
+        annotations.add(exemption, &input.port().to_string());
+    }
 }
 
 /// For a pod whose sidecar a balancer calls.

@@ -55,6 +55,7 @@ fn refuse_unwired_neighbours(input: &Input, service: &Object) -> Result<()> {
         other.object.place != input.workload.object.place
             && !other.is_job()
             && !other.is_helm_hook()
+            && !other.is_derived()
             && selects(service, other)
             && named(other.pod().at(&["initContainers"]), wiring::SIDECAR).is_none()
     };

@@ -1,7 +1,7 @@
 //! The app's probes, its preStop hook and the pod's grace period.
 
 use super::{Input, Output};
-use crate::manifest::object::name_of;
+use crate::manifest::object::{name_of, named};
 use crate::manifest::pod::{DEFAULT_GRACE_SECONDS, Timing, tcp_ports};
 use crate::manifest::wiring::{self, LIVENESS_WINDOW_SECONDS, SIDECAR, probe_field};
 use crate::route::Route;
@@ -59,7 +59,10 @@ fn calls_sidecar(input: &Input, handler: &Node) -> bool {
     let port = handler.at(&["httpGet", "port"]);
     input.old_sidecar.is_some_and(|old| match port.as_count() {
         Some(number) => number == input.port() || tcp_ports(old).any(|own| own == number),
-        None => port.as_text() == Some(SIDECAR),
+        None => port.as_text().is_some_and(|name| {
+            let declares = |container: &Node| named(container.at(&["ports"]), name).is_some();
+            name == SIDECAR || (declares(old) && !declares(input.app))
+        }),
     })
 }
 
@@ -74,7 +77,8 @@ fn wired(input: &Input, probe: Probe, current: &Node, is_wired: bool) -> Node {
     let narrowed = current.at(&["httpGet"]).text("path").filter(|_| is_wired).filter(still_works);
     let mut wired =
         node!({"httpGet": {"path": (narrowed.unwrap_or(probe.path())), "port": (input.port())}});
-    let timing = if current.is_null() { &new_timing(input, probe) } else { current };
+    let is_absent = current.entries().next().is_none();
+    let timing = if is_absent { &new_timing(input, probe) } else { current };
     for (key, value) in timing.entries().filter(|(key, _)| !HANDLERS.contains(key)) {
         wired.set(key, value);
     }

@@ -30,8 +30,9 @@ pub fn workload<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Work
     if let Some(wanted) = options.container.as_ref().filter(|_| fitting.len() > 1) {
         fitting.retain(|workload| named(workload.pod().at(&["containers"]), wanted).is_some());
     }
-    if !fitting.iter().all(Workload::is_helm_hook) {
-        fitting.retain(|workload| !workload.is_helm_hook());
+    let is_primary = |workload: &Workload| !workload.is_helm_hook() && !workload.is_derived();
+    if fitting.iter().any(is_primary) {
+        fitting.retain(is_primary);
     }
     match fitting[..] {
         [workload] => check_shape(&workload).map(|()| workload),

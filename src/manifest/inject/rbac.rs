@@ -42,22 +42,21 @@ pub fn grant(input: &Input, env: &Node, output: &mut Output) -> Result<()> {
         }
         return Ok(());
     }
-    let mut subject = node!({"kind": "ServiceAccount", "name": (service_account(input, output)?)});
+    let account = service_account(input, output)?;
+    let mut subject = node!({"kind": "ServiceAccount", "name": (&*account)});
+    let reaches_out = rules.keys().any(|scope| *scope != Scope::OwnNamespace);
+    let namespace =
+        namespace.or_else(|| reaches_out.then(|| likely_namespace(input, &account, output)));
     if let Some(namespace) = namespace {
         subject.set("namespace", namespace);
     }
     for (scope, rules) in rules {
         // The namespace keeps apart the rights of two workloads of one name.
-        let qualified = || {
-            let unknown = "the config reads outside the pod's namespace, and a binding for that must name the namespace; pass --namespace";
-            namespace
-                .map(|namespace| format!("{namespace}.{stem}"))
-                .ok_or_else(|| input.workload.object.refusal(unknown))
-        };
+        let qualified = format!("{}.{stem}", namespace.unwrap_or_default());
         let (kind, place, name) = match &scope {
             Scope::OwnNamespace => ("Role", written, stem.clone()),
-            Scope::Namespace(other) => ("Role", other.as_str(), qualified()?),
-            Scope::Cluster => ("ClusterRole", "", qualified()?),
+            Scope::Namespace(other) => ("Role", other.as_str(), qualified),
+            Scope::Cluster => ("ClusterRole", "", qualified),
         };
         input.provide(
             (VERSION, kind),
@@ -70,6 +69,20 @@ pub fn grant(input: &Input, env: &Node, output: &mut Output) -> Result<()> {
         input.provide((VERSION, &format!("{kind}Binding")), place, &name, binding, output)?;
     }
     Ok(())
+}
+
+/// For a workload that names none: the one that the input binds its account in, or kubectl's default.
+fn likely_namespace<'a>(input: &Input<'a>, account: &str, output: &mut Output) -> &'a str {
+    let bindings = input.catalog.objects.iter().filter(|object| object.group == GROUP);
+    let namespace = bindings
+        .flat_map(|binding| binding.node.at(&["subjects"]).items())
+        .filter(|subject| subject.text("name") == Some(account))
+        .find_map(|subject| subject.text("namespace"))
+        .unwrap_or("default");
+    output.warnings.push(format!(
+        "the workload names no namespace, so its rights are bound for {namespace}; if it is applied elsewhere, pass --namespace, or its checks will be forbidden"
+    ));
+    namespace
 }
 
 /// Rights given to `default` would go to every pod of the namespace that names no account.

@@ -29,12 +29,15 @@ pub fn sidecar_starts_the_drain(pod: &Wired, report: &mut Report) {
             "use exec with command [/probeshim, drain]; the image has no shell",
         );
     }
-    let given = Flags::of(command.iter()).and_then(|flags| admin_port(flags.admin.as_deref()));
+    let flags = Flags::of(command.iter()).unwrap_or_default();
+    let from_config = flags.config.and(pod.config()).map(|config| config.admin.port().into());
+    let given =
+        admin_port(flags.admin.as_deref()).or(from_config.filter(|port| *port == pod.admin_port));
     if pod.config().is_some() && given.unwrap_or(pod.default_admin_port) != pod.admin_port {
         report.mistake(
             &hook,
             "drain calls another admin port than serve listens on, so the pod never drains",
-            "set PROBESHIM_ADMIN in env, instead of --admin",
+            "set PROBESHIM_ADMIN in env, so that both use it",
         );
     }
 }
@@ -77,8 +80,8 @@ pub fn grace_covers_the_drain(pod: &Wired, report: &mut Report) {
     let fix = format!("set it to {drain} plus the seconds that the app needs to stop");
     if grace <= drain {
         report.mistake(&field, format!("a drain may take {drain}s, and the grace period is {grace}s, so the app is killed with no time to stop"), fix);
-    } else if field.node.is_null() && drain > 0 {
-        report.note(
+    } else if field.node.is_null() && drain > grace - drain {
+        report.mistake(
             &field,
             format!(
                 "a drain may take {drain}s, which leaves the app {}s of the default grace period",

@@ -45,7 +45,8 @@ impl<'a> Wired<'a> {
             sidecars.into_iter().min_by_key(|sidecar| name_of(sidecar.node) != SIDECAR)?;
         let variable = |name| named(sidecar.node.at(&["env"]), name)?.text("value");
         let flags = Flags::of(command_line(sidecar.node)).unwrap_or_default();
-        let path = flags.config.as_deref().or(variable("PROBESHIM_CONFIG")).unwrap_or(DEFAULT_PATH);
+        let default_path = variable("PROBESHIM_CONFIG").unwrap_or(DEFAULT_PATH);
+        let path = flags.config.as_deref().unwrap_or(default_path);
         let (source, text) = match flags.check.to_yaml() {
             Some(Ok(text)) => (ConfigSource::Flags, Some(text)),
             Some(Err(why)) => (ConfigSource::Missing(why), None),
@@ -71,7 +72,13 @@ impl<'a> Wired<'a> {
             listen,
             port: listen.map(|address| address.port().into()).or(declared).unwrap_or(DEFAULT_PORT),
             admin_port: admin_port(flags.admin.as_deref()).unwrap_or(default_admin_port),
-            default_admin_port,
+            default_admin_port: match flags.config {
+                // Only `serve` was told where the config is.
+                Some(ref given) if given != default_path => {
+                    default_admin.unwrap_or(DEFAULT_ADMIN.port().into())
+                }
+                _ => default_admin_port,
+            },
             source,
             loaded,
             calls: apps.iter().flat_map(|app| calls::of(app, workload)).collect(),

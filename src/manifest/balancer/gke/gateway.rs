@@ -70,10 +70,10 @@ pub fn lint(pod: &Wired, service: &Object, report: &mut Report) -> bool {
     if !check.verify(pod, report) {
         return false;
     }
-    if own.node.text("portSpecification").is_some_and(|which| which != "USE_FIXED_PORT") {
+    if own.node.text("portSpecification") != Some("USE_FIXED_PORT") {
         report.mistake(
             &own.at(&["portSpecification"]),
-            "with this, GKE does not use the port",
+            "without USE_FIXED_PORT, GKE does not use the port",
             "set it to USE_FIXED_PORT",
         );
     }
