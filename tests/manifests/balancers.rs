@@ -222,3 +222,24 @@ fn the_ports_that_a_namespace_exempts_from_its_mesh_stay_exempt() {
     let deployment = only(&wire(&input, "gke"), "Deployment");
     assert_eq!(deployment["spec"]["template"]["metadata"]["annotations"][key], "25,18503");
 }
+
+#[test]
+fn a_timeout_that_equals_its_interval_is_kept() {
+    let keys = ["interval", "timeout"].map(|key| format!("{NLB}healthcheck-{key}"));
+    let own = json!({&keys[0]: "10", &keys[1]: "10"});
+    let wired = annotations(&wire(&annotated("aws-nlb", &own), "aws-nlb"), "Service");
+    assert_eq!([&wired[&keys[0]], &wired[&keys[1]]], ["10", "10"]);
+}
+
+#[test]
+fn linkerd_lets_the_hook_through_with_no_balancer() {
+    let input = edit(
+        APP,
+        "      labels:",
+        "      annotations: {linkerd.io/inject: enabled}\n      labels:",
+    );
+    let deployment = only(&inject(&input, JIRA, &[]).stdout, "Deployment");
+    let wanted =
+        json!({"linkerd.io/inject": "enabled", "config.linkerd.io/skip-inbound-ports": "18503"});
+    assert_eq!(deployment["spec"]["template"]["metadata"]["annotations"], wanted);
+}

@@ -19,7 +19,7 @@ pub fn wire(balancer: &Balancer, input: &Input, output: &mut Output) -> Result<(
         (balancer.wire)(input, service, output)?;
     }
     let Some(sources) = balancer.sources else { return Ok(()) };
-    mesh::exempt(input, output);
+    mesh::exempt_for_balancer(input, output);
     network_policy::open(input, sources, output)
 }
 
@@ -71,6 +71,11 @@ fn refuse_unwired_neighbours(input: &Input, service: &Object) -> Result<()> {
 /// A check's interval and timeout in seconds: the user's own, unless they are too short.
 pub(super) fn timing(input: &Input, interval: Option<u64>, timeout: Option<u64>) -> (u64, u64) {
     let needed = wiring::timeout_seconds(wiring::waited_for(input.config, Probe::Ready));
+    if let Some(own) =
+        interval.zip(timeout).filter(|&(interval, timeout)| (needed..=interval).contains(&timeout))
+    {
+        return own;
+    }
     let timeout = timeout.unwrap_or(TIMEOUT_SECONDS).max(needed);
     (interval.unwrap_or(INTERVAL_SECONDS).max(timeout.saturating_add(1)), timeout)
 }

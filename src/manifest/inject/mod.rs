@@ -100,6 +100,7 @@ pub fn inject(
     ports::check(&input, &mut output)?;
     let env = sidecar::add(&input, config_text, &mut output)?;
     app::wire(&input, &mut output);
+    balancer::mesh::exempt_for_hook(&input, &mut output);
     rbac::grant(&input, &env, &mut output)?;
     for kind in &options.balancer {
         balancer::wire(kind, &input, &mut output)?;
