@@ -108,6 +108,7 @@ fn aws_checks_pods_over_http_and_keeps_connections() {
     for (key, value) in [
         ("nlb-target-type", "ip"),
         ("healthcheck-protocol", "http"),
+        ("healthcheck-unhealthy-threshold", "2"),
         ("healthcheck-port", "18503"),
         ("target-group-attributes", &attributes),
     ] {

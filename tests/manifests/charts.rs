@@ -169,7 +169,7 @@ fn the_demo_needs_no_values_and_can_ship_monitoring() {
 #[ignore = "needs helm"]
 fn annotations_are_merged_with_the_users() {
     let key = "service.beta.kubernetes.io/aws-load-balancer-target-group-attributes";
-    let service = json!({"type": "LoadBalancer", "annotations": {key: "stickiness.enabled=true", "team": "shop"}});
+    let service = json!({"type": "LoadBalancer", "annotations": {key: "stickiness.enabled=true,target_health_state.unhealthy.connection_termination.enabled=true", "team": "shop"}});
     let out = render(&json!({"service": service, "probeshim": {"balancer": "aws-nlb"}}));
     let annotations = only(&out, "Service")["metadata"]["annotations"].take();
     assert_eq!(annotations["team"], "shop");

@@ -90,6 +90,8 @@ service:
     service.beta.kubernetes.io/aws-load-balancer-type: external
     service.beta.kubernetes.io/aws-load-balancer-healthcheck-interval: "{{ $interval }}"
     service.beta.kubernetes.io/aws-load-balancer-healthcheck-timeout: "{{ $timeout }}"
+    service.beta.kubernetes.io/aws-load-balancer-healthcheck-healthy-threshold: "2"
+    service.beta.kubernetes.io/aws-load-balancer-healthcheck-unhealthy-threshold: "2"
   add:
     service.beta.kubernetes.io/aws-load-balancer-target-group-attributes:
       - target_health_state.unhealthy.connection_termination.enabled=false
@@ -108,6 +110,7 @@ ingress:
   default:
     appgw.ingress.kubernetes.io/health-probe-interval: "{{ $interval }}"
     appgw.ingress.kubernetes.io/health-probe-timeout: "{{ $timeout }}"
+    appgw.ingress.kubernetes.io/health-probe-unhealthy-threshold: "2"
 {{- end }}
 {{- end -}}
 
@@ -117,7 +120,8 @@ ingress:
 {{- $own := (last .).annotations | default dict -}}
 {{- $all := merge dict ($wanted.set | default dict) $own ($wanted.default | default dict) -}}
 {{- range $key, $additions := $wanted.add -}}
-  {{- $entries := get $all $key | toString | nospace | splitList "," | compact -}}
+  {{- /* Left on, an NLB would cut the connections that a drain waits for. */ -}}
+  {{- $entries := get $all $key | toString | nospace | replace "unhealthy.connection_termination.enabled=true" "unhealthy.connection_termination.enabled=false" | splitList "," | compact -}}
   {{- $names := list -}}
   {{- range $entries -}}{{- $names = append $names (splitList "=" . | first) -}}{{- end -}}
   {{- range $additions -}}

@@ -68,6 +68,8 @@ pub fn wire_nlb(input: &Input, service: &Object, output: &mut Output) -> Result<
     annotations.set("nlb-target-type", "ip");
     aim(input, &mut annotations, "http", "healthcheck-success-codes");
     annotations.timing(input, ["healthcheck-interval", "healthcheck-timeout"], |_| None);
+    annotations.threshold("healthcheck-healthy-threshold");
+    annotations.threshold("healthcheck-unhealthy-threshold");
     // Otherwise the first 503s of a drain would cut the connections that it waits for.
     let (on, off) = (format!("{TERMINATION}=true"), format!("{TERMINATION}=false"));
     if let Some(attributes) =

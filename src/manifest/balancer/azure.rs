@@ -126,6 +126,7 @@ pub fn wire_agic(input: &Input, service: &Object, output: &mut Output) -> Result
         annotations.set("health-probe-path", PATH);
         annotations.set("health-probe-status-codes", 200);
         annotations.timing(input, ["health-probe-interval", "health-probe-timeout"], |_| None);
+        annotations.threshold("health-probe-unhealthy-threshold");
     }
     Ok(())
 }

@@ -109,6 +109,13 @@ impl<'a> Annotate<'a> {
         }
     }
 
+    /// One below the default `refusals`, which leaves an interval for the last requests to end.
+    pub fn threshold(&mut self, key: &str) {
+        if self.get(key).is_none() {
+            self.set(key, 2);
+        }
+    }
+
     /// `inherited` gives what applies where this object says nothing.
     pub fn timing(
         &mut self,
