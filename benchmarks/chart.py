@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 
-COLUMNS, WIDTH, HEIGHT, LABELS, LONGEST = 3, 320, 135, 125, 130
+COLUMNS, WIDTH, HEIGHT, LABELS, LONGEST = 3, 340, 135, 125, 130
 
 Bar = tuple[str, float, str]
 """A name, its value, and the value in words."""

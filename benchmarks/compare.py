@@ -33,14 +33,16 @@ class Turn:
 def turns(bench: Bench) -> list[Turn]:
     app = f"http://localhost:{bench.app}"
     matches = [{"matches": peers.REGEX}]
-    checks = {
+    small_checks = {
         "cached": {"http": f"{app}/steady", "interval": "10s", "ready": matches},
         "small": {"http": f"{app}/small", "ready": matches},
+    }
+    large_checks = {
         "regex": {"http": f"{app}/large", "ready": matches},
         "json": {"http": f"{app}/large", "ready": [{"json": "$.state", "equals": "RUNNING"}]},
     }
-    ours = bench.probeshim({"checks": checks})
-    # The peers' memory is read from processes that never saw a large body. Ours sees them all.
+    # Each tool has one process for the small bodies, and one for the large.
+    ours, large_ours = (bench.probeshim({"checks": it}) for it in [small_checks, large_checks])
     haproxy, large_haproxy = peers.haproxy(bench, large=False), peers.haproxy(bench, large=True)
     nginx, large_nginx = peers.nginx(bench), peers.nginx(bench)
     blackbox, large_blackbox = peers.blackbox(bench), peers.blackbox(bench)
@@ -52,11 +54,11 @@ def turns(bench: Bench) -> list[Turn]:
         Turn(SMALL, HAPROXY, haproxy, "/small"),
         Turn(SMALL, NGINX, nginx, "/small"),
         Turn(SMALL, BLACKBOX, blackbox, f"{target}/small"),
-        Turn(REGEX, OURS, ours, "/readyz/regex"),
+        Turn(REGEX, OURS, large_ours, "/readyz/regex"),
         Turn(REGEX, HAPROXY, large_haproxy, "/regex"),
         Turn(REGEX, NGINX, large_nginx, "/regex"),
         Turn(REGEX, BLACKBOX, large_blackbox, f"{target}/large"),
-        Turn(JSON, OURS, ours, "/readyz/json"),
+        Turn(JSON, OURS, large_ours, "/readyz/json"),
         Turn(JSON, HAPROXY, large_haproxy, "/json"),
         Turn(JSON, NGINX, large_nginx, "/json"),
     ]
@@ -92,10 +94,12 @@ def measure(bench: Bench, rounds: int, seconds: int) -> tuple[Results, Results, 
         p99[what][name] = statistics.median(run.p99_microseconds for run in runs)
     time.sleep(2)
     for turn in all_turns:
-        if turn.measure == SMALL:
-            results[RESIDENT][turn.name] = turn.server.memory_mib("VmRSS")
-            results[PRIVATE][turn.name] = turn.server.memory_mib("RssAnon")
-            results[DISK][turn.name] = turn.server.disk_mib()
+        # Ours is the larger of its two processes; a peer's is the one that saw only small bodies.
+        if turn.measure == SMALL or turn.name == OURS:
+            server = turn.server
+            sizes = [server.memory_mib("VmRSS"), server.memory_mib("RssAnon"), server.disk_mib()]
+            for what, size in zip([RESIDENT, PRIVATE, DISK], sizes, strict=True):
+                results[what][turn.name] = max(size, results[what].get(turn.name, 0))
     idle = bench.probeshim({"checks": {"app": {"http": f"http://localhost:{bench.app}/small"}}})
     time.sleep(3)
     before = idle.wake_ups()
@@ -106,7 +110,7 @@ def measure(bench: Bench, rounds: int, seconds: int) -> tuple[Results, Results, 
 def shown(what: str, value: float | None) -> str:
     if value is None:
         return "–"
-    return micros(value) if what.startswith("CPU") else f"{value:.1f} MiB"
+    return micros(value) if what.startswith("CPU") else f"{value:.2f} MiB"
 
 
 def report(results: Results, p99: Results, wake_ups: float, shell: float) -> str:
@@ -124,8 +128,10 @@ def report(results: Results, p99: Results, wake_ups: float, shell: float) -> str
             [what.removeprefix("CPU, "), *(shown(what, values.get(name)) for name in NAMES)]
         )
     small = results[SMALL]
+    regex, field = (results[what][OURS] / results[what][NGINX] for what in [REGEX, JSON])
     notes = (
-        f"On the 50 B body, blackbox_exporter takes {small[BLACKBOX] / small[OURS]:.0f} times probeshim's CPU"
+        f"Against nginx+njs, the two 1 MB ratios are {regex:.2f} and {field:.2f}."
+        f" On the 50 B body, blackbox_exporter takes {small[BLACKBOX] / small[OURS]:.0f} times probeshim's CPU"
         f" (goal: 10), and `sh -c 'curl | grep'` takes {micros(shell)}, or {shell / small[OURS]:.0f} times"
         f" (goal: 100). Idle, probeshim wakes {wake_ups:.1f} times a second."
     )

@@ -20,7 +20,6 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
-DOCS = ROOT / "docs" / "benchmarks.md"
 BAD_EVERY = 16
 MARK = "@@@@@@@@"
 MIB = 1 << 20
@@ -242,10 +241,11 @@ def machine() -> str:
     return f"{os.cpu_count()} cores of {model[0] if model else platform.machine()}, Linux {kernel}"
 
 
-def publish(section: str, text: str, write: bool) -> None:
+def publish(section: str, text: str, write: bool, page: str = "benchmarks.md") -> None:
     """Prints `text`, and with `write` puts it between the docs' markers for `section`."""
     print(text)
     if write:
         start, end = f"<!-- {section} -->", f"<!-- /{section} -->"
-        before, rest = DOCS.read_text().split(start)
-        DOCS.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}")
+        path = ROOT / "docs" / page
+        before, rest = path.read_text().split(start)
+        path.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}")

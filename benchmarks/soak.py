@@ -142,7 +142,7 @@ def main() -> None:
     parser.add_argument("--probes", type=int, default=1_000_000)
     args = parser.parse_args()
     with harness.bench(harness.release_binary(args.binary), {}) as bench:
-        harness.publish("soak", soak(bench, args.probes), args.write)
+        harness.publish("soak", soak(bench, args.probes), args.write, "limits.md")
 
 
 if __name__ == "__main__":
