@@ -65,8 +65,33 @@ pub struct RuleSet {
     drain_when: Option<RuleList>,
     /// While this does not hold, `drainWhen` stays as it was.
     drain_needs: Option<Rule>,
-    reach: Reach,
+    needs: Needs,
     secrets: Secrets,
+}
+
+/// What the rules look at. Worked out once, since sources ask on every fetch.
+#[derive(Default)]
+struct Needs {
+    reach: Reach,
+    values: bool,
+    file_time: bool,
+    content: bool,
+}
+
+impl Needs {
+    fn add(&mut self, test: &ValueTest) {
+        self.values = true;
+        self.content |= !matches!(test.subject, Subject::File);
+        if let Subject::Json(path) = &test.subject {
+            self.reach.add(path);
+        }
+        for comparison in &test.comparisons {
+            match comparison {
+                Comparison::NewerThan(_) => self.file_time = true,
+                _ => self.content = true,
+            }
+        }
+    }
 }
 
 impl RuleSet {
@@ -76,14 +101,10 @@ impl RuleSet {
         drain_needs: Option<Rule>,
         secrets: Secrets,
     ) -> Self {
-        let mut set = Self { lists, drain_when, drain_needs, reach: Reach::default(), secrets };
-        let mut reach = Reach::default();
-        set.visit_value_tests(|test| {
-            if let Subject::Json(path) = &test.subject {
-                reach.add(path);
-            }
-        });
-        set.reach = reach;
+        let mut set = Self { lists, drain_when, drain_needs, needs: Needs::default(), secrets };
+        let mut needs = Needs::default();
+        set.visit_value_tests(|test| needs.add(test));
+        set.needs = needs;
         set
     }
 
@@ -100,28 +121,16 @@ impl RuleSet {
     }
 
     pub fn reads_json(&self) -> bool {
-        !self.reach.is_empty()
+        !self.needs.reach.is_empty()
     }
 
     pub fn reads_values(&self) -> bool {
-        let mut found = false;
-        self.visit_value_tests(|_| found = true);
-        found
+        self.needs.values
     }
 
     /// Whether the rules time a file, and none looks inside it. A log may then grow to any size.
     pub fn only_times_a_file(&self) -> bool {
-        let (mut times, mut reads) = (false, false);
-        self.visit_value_tests(|test| {
-            reads |= !matches!(test.subject, Subject::File);
-            for comparison in &test.comparisons {
-                match comparison {
-                    Comparison::NewerThan(_) => times = true,
-                    _ => reads = true,
-                }
-            }
-        });
-        times && !reads
+        self.needs.file_time && !self.needs.content
     }
 
     pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
@@ -192,7 +201,7 @@ impl RuleSet {
         work: impl FnOnce(&Evaluator) -> T,
     ) -> T {
         let text = std::cell::OnceCell::new();
-        work(&Evaluator::new(observation, &text, &self.reach, &self.secrets, now))
+        work(&Evaluator::new(observation, &text, &self.needs.reach, &self.secrets, now))
     }
 
     fn visit_value_tests(&self, mut visit: impl FnMut(&ValueTest)) {
