@@ -1,7 +1,7 @@
 //! A socket that joins the event loop only when it has to wait.
 //!
 //! Inside a pod, a connect completes at once, a probe's request is there when it is accepted, and
-//! every message fits the send buffer. Assuming so saves a third of a probe's system calls.
+//! every message fits the send buffer. Assuming so saves system calls and wake-ups.
 
 use std::io::{self, IoSlice};
 use std::net::Shutdown;
