@@ -31,8 +31,9 @@ impl Secrets {
         }
     }
 
-    pub fn extend(&mut self, other: &Secrets) {
-        self.0.extend_from_slice(&other.0);
+    /// These and `other`, such as a config's and those read for one fetch.
+    pub fn and(&self, other: &Self) -> Self {
+        Self([&self.0[..], &other.0].concat())
     }
 
     /// The first `width` characters of `text`, with secrets hidden and control codes escaped.

@@ -70,8 +70,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> Outcome {
 }
 
 fn print_answer(check: &Check, observation: &Observation, took: &str) {
-    let mut secrets = check.rules.secrets().clone();
-    secrets.extend(&observation.secrets);
+    let secrets = check.rules.secrets().and(&observation.secrets);
     let size = text::size(observation.size());
     let summary = match (
         &check.source.kind,

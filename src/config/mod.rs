@@ -28,7 +28,7 @@ use std::time::Duration;
 pub use env::Env;
 pub use examples::Example;
 pub use field::parse_duration;
-pub use root::{DEFAULT_ADMIN, parse, parse_admin, parse_listen};
+pub use root::{DEFAULT_ADMIN, DEFAULT_LISTEN, parse, parse_admin, parse_listen};
 use source::Source;
 
 use crate::rules::pattern::Weight;

@@ -10,7 +10,7 @@ use crate::route::Route;
 use crate::verdict::Probe;
 use crate::yaml::{self, Dialect, YamlError};
 
-const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V6(Ipv6Addr::UNSPECIFIED), 18503);
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V6(Ipv6Addr::UNSPECIFIED), 18503);
 pub const DEFAULT_ADMIN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 18504);
 
 const KEYS: [&str; 6] = ["listen", "admin", "paths", "events", "drain", "checks"];

@@ -23,7 +23,7 @@ impl RuleReader<'_, '_> {
         }
         // An API server's refusal says nothing about the node, so it must not end a drain.
         let drain_needs = match (&self.source.kind, check.get("drainWhen")) {
-            (SourceKind::Kubernetes(_), Some(list)) => self.implied_rule(items_of(list.node)),
+            (SourceKind::Kubernetes(_), Some(list)) => self.implied_rule(list.node.items()),
             _ => None,
         };
         Ok(RuleSet::new(lists, drain_when.map(Into::into), drain_needs, secrets))
@@ -31,7 +31,7 @@ impl RuleReader<'_, '_> {
 
     fn probe_list(&mut self, list: &Field) -> Read<RuleList> {
         let rules = self.list(list, false)?;
-        Ok(self.implied_rule(items_of(list.node)).into_iter().chain(rules).collect())
+        Ok(self.implied_rule(list.node.items()).into_iter().chain(rules).collect())
     }
 
     /// What a list needs on top of the rules `written` in it.
@@ -46,13 +46,9 @@ impl RuleReader<'_, '_> {
     }
 }
 
-fn items_of(list: &Node) -> &[Node] {
-    list.as_list().unwrap_or_default()
-}
-
 /// Whether a rule is, or holds, a `status` rule outside any `not`.
 fn decides_status(rule: &Node) -> bool {
-    let parts = rule.get("any").or(rule.get("all")).map(items_of).unwrap_or_default();
+    let parts = rule.get("any").or(rule.get("all")).map(Node::items).unwrap_or_default();
     rule.get("status").is_some() || parts.iter().any(decides_status)
 }
 

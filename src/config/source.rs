@@ -9,6 +9,9 @@ use crate::rules::pattern::Weight;
 
 pub const SOURCE_KEYS: [&str; 5] = ["http", "tcp", "grpc", "file", "kubernetes"];
 
+/// Where the kubelet puts the token that the `kubernetes` source uses.
+pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
 pub struct Source {
     pub kind: SourceKind,
     /// The target as written, without credentials or query. Safe to print.

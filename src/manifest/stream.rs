@@ -139,8 +139,7 @@ impl Document<'_> {
     /// The tree does not keep this tag, and kubectl decodes what it marks.
     fn refuse_binary(&self) -> Result<()> {
         let text = self.piece.text;
-        let starts_a_value =
-            |at: &usize| text[..*at].trim_end_matches(' ').ends_with([':', '-', '[', ',', '\n']);
+        let starts_a_value = |at: &usize| yaml::value_starts_after(&text[..*at]);
         let Some(at) = text.match_indices("!!binary").map(|(at, _)| at).find(starts_a_value) else {
             return Ok(());
         };

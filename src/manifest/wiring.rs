@@ -10,8 +10,8 @@ pub const SIDECAR: &str = "probeshim";
 pub const CONFIG_VOLUME: &str = "probeshim-config";
 pub const CONFIG_FOLDER: &str = "/etc/probeshim";
 pub const CONFIG_KEY: &str = "probeshim.yaml";
-pub const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-pub const DEFAULT_PORT: u64 = 18503;
+pub const TOKEN_FOLDER: &str = crate::config::source::SERVICE_ACCOUNT;
+pub const DEFAULT_PORT: u64 = crate::config::DEFAULT_LISTEN.port() as u64;
 
 /// Rides out four crashes of the sidecar in a row, with the kubelet's back-off between them.
 pub const LIVENESS_WINDOW_SECONDS: u64 = 60;

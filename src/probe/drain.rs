@@ -131,8 +131,9 @@ impl Drain {
         match &drain.connections {
             _ if ports.is_empty() => {}
             Ok(0) => {}
-            Ok(1) => waiting.push(format!("1 connection to port {ports}")),
-            Ok(count) => waiting.push(format!("{count} connections to port {ports}")),
+            Ok(count) => {
+                waiting.push(format!("{} to port {ports}", text::counted(*count, "connection")))
+            }
             Err(why) => waiting.push(format!("connections to port {ports} ({why})")),
         }
         waiting

@@ -76,8 +76,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     fn describe(&self, seen: &Seen) -> String {
         match seen {
             Seen::Value(value) => {
-                let mut secrets = self.secrets.clone();
-                secrets.extend(&self.observation.secrets);
+                let secrets = self.secrets.and(&self.observation.secrets);
                 let shown = secrets.show(&value.text, VALUE_WIDTH);
                 match value.kind {
                     ValueKind::Text => format!("\"{shown}\""),

@@ -13,10 +13,9 @@ use super::body::too_large;
 use super::http::Call;
 use super::transport::Transport;
 use super::{Fetched, file};
-use crate::config::source::{Address, Auth, Kubernetes, Tls};
+use crate::config::source::{Address, Auth, Kubernetes, SERVICE_ACCOUNT, Tls};
 use crate::observation::{FetchErrorKind, Observation};
 
-const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const MAX_RESTARTS: usize = 2;
 const GONE: u16 = 410;
 

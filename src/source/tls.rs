@@ -8,10 +8,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{
-    ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-    WantsVerifier,
-};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use super::{Fetched, Worker, file};
 use crate::config::source::Tls;
@@ -33,7 +30,7 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     Arc::new(roots)
 });
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct TlsCache(Option<Arc<Built>>);
 
 struct Built {
@@ -59,12 +56,6 @@ impl TlsCache {
     }
 }
 
-fn builder() -> Fetched<ConfigBuilder<ClientConfig, WantsVerifier>> {
-    ClientConfig::builder_with_provider(PROVIDER.clone())
-        .with_safe_default_protocol_versions()
-        .map_err(unusable)
-}
-
 fn build(settings: &Tls, files: &[String]) -> Fetched<ClientConfig> {
     let mut files = files.iter();
     let mut next_file = || files.next().map_or(&[][..], |pem| pem.as_bytes());
@@ -74,7 +65,11 @@ fn build(settings: &Tls, files: &[String]) -> Fetched<ClientConfig> {
         chain: (!settings.insecure).then(|| chain_verifier(trusted.as_deref())).transpose()?,
         trusted: trusted.unwrap_or_default(),
     };
-    let builder = builder()?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
+        .with_safe_default_protocol_versions()
+        .map_err(unusable)?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
     let mut config = match &settings.identity {
         None => builder.with_no_client_auth(),
         Some((cert_path, key_path)) => {

@@ -23,6 +23,11 @@ pub fn refuse_runaway_nesting(text: &str) -> Result<(), YamlError> {
     Ok(())
 }
 
+/// Whether an anchor, alias or tag could stand right after `before`.
+pub fn value_starts_after(before: &str) -> bool {
+    before.trim_end_matches(' ').ends_with([':', '-', '[', ',', '\n'])
+}
+
 /// Once an anchor is defined twice, its aliases may resolve to the next anchor's value.
 pub fn refuse_reused_anchors(text: &str) -> Result<(), YamlError> {
     let mut defined = HashSet::new();
@@ -32,8 +37,7 @@ pub fn refuse_reused_anchors(text: &str) -> Result<(), YamlError> {
         let (before, after) = text.split_at(at);
         let end = after[1..].find(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_');
         let name = &after[1..end.map_or(after.len(), |end| end + 1)];
-        let starts_a_value = before.trim_end_matches(' ').ends_with([':', '-', '[', ',', '\n']);
-        if name.is_empty() || !starts_a_value {
+        if name.is_empty() || !value_starts_after(before) {
             continue;
         }
         if after.starts_with('&') {

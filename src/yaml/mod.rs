@@ -12,6 +12,7 @@ use std::hash::{Hash, Hasher};
 use indexmap::IndexMap;
 
 pub(crate) use build::node;
+pub use guard::value_starts_after;
 pub use read::{Dialect, MAX_DEPTH, YamlError, read};
 pub use split::{Piece, split};
 pub use write::write;

@@ -57,14 +57,13 @@ pub fn lint_lb(pod: &Wired, service: &Object, report: &mut Report) -> bool {
     let is_on_node = has_host_port
         || pod.workload.has_host_network()
         || ports.node.items().iter().any(|port| port.at(&["port"]).as_count() == Some(pod.port));
-    for (key, _) in port_overrides(service)
-        .filter(|(_, port)| !is_on_node && port.as_text() == Some(&pod.port.to_string()))
+    for (key, _) in
+        port_overrides(service).filter(|(_, port)| port.as_text() == Some(&pod.port.to_string()))
     {
-        report.mistake(&own.annotation(key), "Azure probes that port on the nodes, where no sidecar listens, and drops all new traffic", fix);
-    }
-    for (key, _) in port_overrides(service)
-        .filter(|(_, port)| is_on_node && port.as_text() == Some(&pod.port.to_string()))
-    {
+        if !is_on_node {
+            report.mistake(&own.annotation(key), "Azure probes that port on the nodes, where no sidecar listens, and drops all new traffic", fix);
+            continue;
+        }
         let setting = |name: &str| {
             let per_port = own.annotation(&format!("{}{name}", key.trim_end_matches("port")));
             let service_wide = own.annotation(&format!("{LB}health-probe-{name}"));
