@@ -4,16 +4,12 @@ mod support;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use probeshim::config::{self, Env, recipes};
 use regex::Regex;
 use serde_json::{Value, json};
-use support::{Shim, assert_has, run};
-
-fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
-}
+use support::{Shim, assert_has, project_file, run};
 
 fn pages() -> Vec<PathBuf> {
     let mut found = vec![PathBuf::from("README.md")];
@@ -80,7 +76,7 @@ fn maps() -> Vec<(String, String, Value)> {
 
 #[test]
 fn the_reference_the_schema_and_the_loader_have_the_same_keys() {
-    let reference = read("docs/config.md") + &read("docs/rules.md");
+    let reference = project_file("docs/config.md") + &project_file("docs/rules.md");
     for (heading, pointer, with_typo) in maps() {
         let table = reference.split(&format!("| {heading} |")).nth(1).expect(&heading);
         let rows = table.split("\n\n").next().unwrap().lines().skip(2);
@@ -98,7 +94,7 @@ fn the_reference_the_schema_and_the_loader_have_the_same_keys() {
 fn every_config_in_the_docs_loads_and_passes_its_tests() {
     let mut loaded = 0;
     for page in pages() {
-        let blocks = captures(r"(?s)```yaml\n(.*?)```", &read(&page));
+        let blocks = captures(r"(?s)```yaml\n(.*?)```", &project_file(&page));
         for block in blocks.iter().filter(|block| block.lines().any(|line| line == "checks:")) {
             let config = config::parse(block, Env::LeaveUnresolved);
             let problems =
@@ -113,7 +109,7 @@ fn every_config_in_the_docs_loads_and_passes_its_tests() {
 #[test]
 fn links_lead_somewhere() {
     for page in pages() {
-        for target in captures(r"\]\(([^)#:]+)[)#]", &read(&page)) {
+        for target in captures(r"\]\(([^)#:]+)[)#]", &project_file(&page)) {
             assert!(page.with_file_name(&target).exists(), "{page:?} links to {target}");
         }
     }
@@ -121,7 +117,7 @@ fn links_lead_somewhere() {
 
 #[test]
 fn every_verb_metric_and_recipe_is_documented() {
-    let operating = read("docs/operating.md");
+    let operating = project_file("docs/operating.md");
     let shim = Shim::start("checks: {a: {file: /dev/null}}");
     let verbs = captures(r"(?m)^  ([a-z]+)  ", &run(&["--help"]).stdout);
     let metrics = captures(r"# TYPE (\w+)", &shim.body("/metrics"));
@@ -130,6 +126,6 @@ fn every_verb_metric_and_recipe_is_documented() {
         assert_has(&operating, &format!("`{name}"));
     }
     for recipe in recipes::ALL {
-        assert_has(&read("docs/recipes.md"), &format!("`{}`", recipe.name));
+        assert_has(&project_file("docs/recipes.md"), &format!("`{}`", recipe.name));
     }
 }

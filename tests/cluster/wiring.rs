@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Manifests, Namespace, Pod, holds_for, output_of, project_path, variable, wait_until,
-};
-use crate::support::assert_has;
+use crate::harness::{Manifests, Namespace, Pod, holds_for, variable, wait_until};
+use crate::support::{assert_has, in_project, output_of};
 
 fn restricted(label: &str) -> Namespace {
     let namespace = Namespace::new(label);
@@ -129,7 +127,7 @@ fn the_demo_chart_passes_helm_test_follows_the_body_and_drains() {
         "--set-string=image={},probeshim.image.repository={repository},probeshim.image.tag={tag}",
         variable("STAND_IN_IMAGE")
     );
-    let chart = project_path("charts/probeshim-demo");
+    let chart = in_project("charts/probeshim-demo");
     helm(&["install", "demo", chart.to_str().unwrap(), &images, "--wait", "--timeout=3m"]);
     let pods = namespace.pods("");
     assert_has(&helm(&["test", "demo", "--logs"]), "RUNNING");

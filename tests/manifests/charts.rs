@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::common::*;
-use crate::support::{Ran, assert_has, finish};
+use crate::support::{Ran, assert_has, finish, in_project, output_of, project_file};
 
 fn try_render(chart: &str, values: &Value) -> Ran {
     let mut helm = Command::new("helm");
@@ -148,9 +148,7 @@ fn the_demo_needs_no_values_and_can_ship_monitoring() {
     let on = json!({"enabled": true, "labels": {"release": "monitoring"}});
     let out =
         render(&json!({"probeshim": {"podMonitor": on, "prometheusRule": on, "dashboard": on}}));
-    let file = |name: &str| {
-        std::fs::read_to_string(in_project("charts/probeshim/files").join(name)).unwrap()
-    };
+    let file = |name: &str| project_file(format!("charts/probeshim/files/{name}"));
     assert_eq!(only(&out, "PrometheusRule")["spec"], objects(&file("alerts.yaml"))[0]);
     assert!(
         objects(&out)

@@ -1,6 +1,3 @@
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,10 +9,6 @@ pub const JIRA: &str = "checks:\n  jira:\n    recipe: jira\n";
 pub const READY_ONLY: &str = "checks: {app: {http: 'http://localhost:8080/'}}\n";
 pub const BALANCERS: [&str; 6] =
     ["gke", "gke-gateway", "aws-alb", "aws-nlb", "azure-lb", "azure-agic"];
-
-pub fn in_project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
 
 #[track_caller]
 pub fn edit(text: &str, from: &str, to: &str) -> String {
@@ -110,12 +103,4 @@ pub fn app(text: &str) -> Value {
 #[track_caller]
 pub fn sidecar(text: &str) -> Value {
     pod(text)["initContainers"].as_array_mut().unwrap().pop().unwrap()
-}
-
-/// The output of another program, which must succeed.
-#[track_caller]
-pub fn output_of(command: &mut Command, stdin: &str) -> String {
-    let ran = finish(command, stdin.as_bytes());
-    assert_eq!(ran.code, 0, "{command:?}: {}", ran.output());
-    ran.stdout
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use probeshim::yaml::{self, Dialect, Node};
 
 use crate::common::*;
-use crate::support::{assert_has, finish, probeshim, run};
+use crate::support::{assert_has, finish, in_project, probeshim, project_file, run};
 
 const WIRED: &str = include_str!("fixtures/wired.yaml");
 
@@ -59,8 +59,7 @@ fn each_mistake_is_found_by_its_rule_alone_and_lookalikes_pass() {
 
 #[test]
 fn every_rule_has_a_failing_fixture_and_is_documented() {
-    let (mistakes, docs) =
-        (mistakes(), std::fs::read_to_string(in_project("docs/wiring.md")).unwrap());
+    let (mistakes, docs) = (mistakes(), project_file("docs/wiring.md"));
     for rule in probeshim::manifest::lint::rule_names() {
         assert!(
             mistakes.at(&[rule]).items().iter().any(|case| case.get("says").is_some()),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::streams::SPELLINGS;
-use crate::support::{finish, probeshim};
+use crate::support::{finish, in_project, output_of, probeshim, project_file};
 
 /// The objects as kubectl would send them.
 fn as_kubectl_reads(manifests: &str) -> Vec<Value> {
@@ -69,7 +69,7 @@ fn gke_objects_fit_their_schemas() {
 
 /// Writes the block of docs/wiring.md that starts with a comment with this file's name.
 fn write_documented(folder: &Path, name: &str) {
-    let docs = fs::read_to_string(in_project("docs/wiring.md")).unwrap();
+    let docs = project_file("docs/wiring.md");
     let blocks =
         docs.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
     let block = blocks

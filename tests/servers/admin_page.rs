@@ -1,7 +1,7 @@
 //! The admin page, as a browser builds it.
 
-use crate::harness::{Folder, command, is_root, output_of};
-use crate::support::{App, Shim, assert_has, assert_lacks, request};
+use crate::harness::{Folder, command, is_root};
+use crate::support::{App, Shim, assert_has, assert_lacks, output_of, request};
 
 const MARKUP: &str = "</code></title></svg><script>f()</script><img>\n\u{1b}[31m&lt;";
 /// As the browser writes out a text node that holds [`MARKUP`] with its control codes escaped.

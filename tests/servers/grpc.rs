@@ -1,8 +1,9 @@
-use crate::harness::{Folder, Server, Watcher, command, free_port, in_repository};
+use crate::harness::{Folder, Server, Watcher, command, free_port};
+use crate::support::in_project;
 
 fn health_server(port: u16, key_and_certificate: &[&str]) -> Server {
     let mut python = command("python3");
-    python.arg(in_repository("tests/servers/health_server.py"));
+    python.arg(in_project("tests/servers/health_server.py"));
     python.arg(port.to_string()).args(key_and_certificate);
     Server::start(python)
 }

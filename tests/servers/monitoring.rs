@@ -1,14 +1,10 @@
 //! The metrics, the alerts and the dashboard, as Prometheus reads them.
 
-use std::fs;
-
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Folder, Server, command, free_port, http, in_repository, output_of, wait_for_port, wait_until,
-};
-use crate::support::{App, Shim, assert_has};
+use crate::harness::{Folder, Server, command, free_port, http, wait_for_port, wait_until};
+use crate::support::{App, Shim, assert_has, in_project, output_of, project_file};
 
 const ALERTS: &str = "charts/probeshim/files/alerts.yaml";
 const ALERT_TESTS: &str = "tests/servers/alerts.test.yaml";
@@ -23,7 +19,7 @@ const VARIABLES: [(&str, &str); 5] = [
 ];
 
 fn document(path: &str) -> Value {
-    serde_yaml::from_str(&fs::read_to_string(in_repository(path)).unwrap()).unwrap()
+    serde_yaml::from_str(&project_file(path)).unwrap()
 }
 
 /// Every string under `key`, at any depth.
@@ -76,8 +72,8 @@ fn promtool_accepts_the_metrics() {
 #[test]
 #[ignore = "needs promtool"]
 fn every_alert_fires_and_stays_quiet_when_it_should() {
-    output_of(command("promtool check rules --lint-fatal").arg(in_repository(ALERTS)), "");
-    output_of(command("promtool test rules").arg(in_repository(ALERT_TESTS)), "");
+    output_of(command("promtool check rules --lint-fatal").arg(in_project(ALERTS)), "");
+    output_of(command("promtool test rules").arg(in_project(ALERT_TESTS)), "");
     let cases = strings(&document(ALERT_TESTS), "name").join("\n");
     for alert in strings(&document(ALERTS), "alert") {
         assert_has(&cases, &format!("{alert} fires"));

@@ -6,10 +6,9 @@ use serde_json::json;
 
 use crate::etcd;
 use crate::harness::{
-    Folder, Server, Watcher, command, free_port, http, output_of, signal, unprivileged,
-    wait_for_port,
+    Folder, Server, Watcher, command, free_port, http, signal, unprivileged, wait_for_port,
 };
-use crate::support::assert_has;
+use crate::support::{assert_has, output_of};
 
 fn postgres(folder: &Folder, port: u16) -> Server {
     let initdb = command(&format!("initdb --no-sync -A trust -U postgres {folder}/data"));

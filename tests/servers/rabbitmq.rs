@@ -1,4 +1,5 @@
-use crate::harness::{Folder, Server, Watcher, command, free_port, output_of, wait_for_port};
+use crate::harness::{Folder, Server, Watcher, command, free_port, wait_for_port};
+use crate::support::output_of;
 
 #[test]
 #[ignore = "needs rabbitmq-server"]

@@ -1,6 +1,7 @@
 use std::fs;
 
-use crate::harness::{Folder, Server, Watcher, command, free_port, output_of, wait_for_port};
+use crate::harness::{Folder, Server, Watcher, command, free_port, wait_for_port};
+use crate::support::output_of;
 
 fn redis(port: u16, folder: &Folder, options: &str) -> Server {
     let server = Server::start(command(&format!(

@@ -266,7 +266,7 @@ fn validate_warns_of_traps_and_of_nothing_else() {
 
 #[test]
 fn every_example_config_is_valid() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/config");
+    let folder = in_project("config");
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let examples: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|ending| ending == "yaml")).collect();

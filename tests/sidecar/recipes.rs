@@ -7,7 +7,7 @@ use crate::kit::*;
 
 #[test]
 fn every_recipe_file_is_listed_printed_and_passes_its_own_tests() {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/config/recipes")).unwrap();
+    let files = std::fs::read_dir(in_project("config/recipes")).unwrap();
     assert_eq!(files.count(), recipes::ALL.len());
     let list = run(&["recipes"]).stdout;
     for recipe in recipes::ALL {

@@ -7,6 +7,7 @@ mod client;
 mod shim;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,15 @@ pub fn probeshim() -> Command {
         command.env_remove(name);
     }
     command
+}
+
+pub fn in_project(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn project_file(path: impl AsRef<Path>) -> String {
+    let path = in_project(path);
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"))
 }
 
 #[derive(Debug)]
@@ -67,6 +77,14 @@ pub fn finish(command: &mut Command, stdin: &[u8]) -> Ran {
         stdout: String::from_utf8_lossy(&output.stdout).into(),
         stderr: String::from_utf8_lossy(&output.stderr).into(),
     }
+}
+
+/// The standard output of a command that must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command, stdin: &str) -> String {
+    let ran = finish(command, stdin.as_bytes());
+    assert_eq!(ran.code, 0, "{command:?}:\n{}", ran.output());
+    ran.stdout
 }
 
 #[track_caller]

@@ -1,21 +1,12 @@
 //! Manifests that a test can edit, and pipe through `probeshim inject`.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{output_of, variable};
-use crate::support::probeshim;
-
-pub fn project_path(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-pub fn project_file(path: &str) -> String {
-    std::fs::read_to_string(project_path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
-}
+use super::variable;
+use crate::support::{output_of, probeshim};
 
 /// Kept as text until it is edited, so that kubectl reads just what `inject` wrote.
 pub struct Manifests(pub String);

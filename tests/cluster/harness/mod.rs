@@ -7,17 +7,14 @@ mod outside;
 mod pod;
 mod proxy;
 
-use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use balancer::{Balancer, Tally};
-pub use manifests::{Manifests, project_file, project_path};
+pub use manifests::Manifests;
 pub use namespace::Namespace;
 pub use outside::Outside;
 pub use pod::Pod;
-
-use crate::support::{Ran, finish};
 
 /// Longer than the liveness window and a restart. It only bounds how long a failing test takes.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -25,14 +22,6 @@ const POLL: Duration = Duration::from_millis(200);
 
 pub fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("set {name}: see docs/cluster-tests.md"))
-}
-
-/// The standard output of a command that must succeed.
-#[track_caller]
-pub fn output_of(command: &mut Command, stdin: &str) -> String {
-    let Ran { code, stdout, stderr } = finish(command, stdin.as_bytes());
-    assert_eq!(code, 0, "{command:?}:\n{stdout}{stderr}");
-    stdout
 }
 
 #[track_caller]

@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use super::proxy::Proxy;
-use super::{Manifests, Pod, output_of, project_file, variable, wait_for};
-use crate::support::{Ran, finish};
+use super::{Manifests, Pod, variable, wait_for};
+use crate::support::{Ran, finish, output_of, project_file};
 
 static CLUSTER: RwLock<()> = RwLock::new(());
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use server::{Folder, Server, is_root, signal, unprivileged};
 pub use watcher::Watcher;
 
-use crate::support::{Reply, exchange, finish, within};
+use crate::support::{Reply, exchange, within};
 
 /// Long enough for a JVM or an Erlang node to start on a busy machine.
 const SERVER_PATIENCE: Duration = Duration::from_secs(120);
@@ -54,22 +54,10 @@ pub fn command(line: &str) -> Command {
     command
 }
 
-/// The output of a command that must succeed.
-#[track_caller]
-pub fn output_of(command: &mut Command, stdin: &str) -> String {
-    let ran = finish(command, stdin.as_bytes());
-    assert_eq!(ran.code, 0, "{command:?}:\n{}", ran.output());
-    ran.stdout
-}
-
 /// HTTP/1.0, so that the reply is not chunked. `headers` are whole lines.
 #[track_caller]
 pub fn http(port: u16, method: &str, path: &str, headers: &str, body: &str) -> Reply {
     let length = body.len();
     let request = format!("{method} {path} HTTP/1.0\r\n{headers}Content-Length: {length}\r\n\r\n");
     exchange(loopback(port), (request + body).as_bytes()).unwrap()
-}
-
-pub fn in_repository(path: &str) -> String {
-    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
