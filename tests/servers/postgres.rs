@@ -2,11 +2,12 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::etcd;
 use crate::harness::{
     Folder, Server, Watcher, command, free_port, http, signal, unprivileged, wait_for_port,
+    wait_until,
 };
 use crate::support::{assert_has, output_of};
 
@@ -66,6 +67,7 @@ fn one_broken_query_leaves_the_exporter_ready() {
 
 struct Patroni {
     watcher: Watcher,
+    port: u16,
     database_port: u16,
     _server: Server,
     folder: Folder,
@@ -94,7 +96,23 @@ impl Patroni {
         });
         let patroni = command(&format!("patroni {}", folder.write("p.yaml", &config.to_string())));
         let server = Server::start_stopped_by("TERM", unprivileged(patroni, &folder));
-        Self { watcher: Watcher::http("patroni", port), database_port, _server: server, folder }
+        Self {
+            watcher: Watcher::http("patroni", port),
+            port,
+            database_port,
+            _server: server,
+            folder,
+        }
+    }
+
+    /// Returns once this member has seen the change.
+    fn set_maintenance(&self, on: bool) {
+        let change = json!({ "pause": on }).to_string();
+        assert_eq!(http(self.port, "PATCH", "/config", "", &change).status, 200);
+        wait_until(&format!("maintenance is {on}"), || {
+            let status: Value = http(self.port, "GET", "/patroni", "", "").body.parse().unwrap();
+            (status["pause"] == true) == on
+        });
     }
 }
 
@@ -118,10 +136,13 @@ fn patroni_is_unready_while_its_replica_goes_stale_or_hangs() {
     let replica = Patroni::start("second", etcd_port);
     replica.watcher.expect_ready();
 
+    // Otherwise Patroni resumes replay itself, on its next loop.
+    replica.set_maintenance(true);
     sql(replica.database_port, "SELECT pg_wal_replay_pause()");
     replica.watcher.expect_unready("paused");
     sql(replica.database_port, "SELECT pg_wal_replay_resume()");
     replica.watcher.expect_ready();
+    replica.set_maintenance(false);
 
     let pid_file = fs::read_to_string(format!("{}/data/postmaster.pid", replica.folder)).unwrap();
     let sessions = "SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'Patroni%'";
