@@ -95,3 +95,24 @@ fn every_verb_metric_and_recipe_is_documented() {
         assert_has(&project_file("docs/recipes.md"), &format!("`{}`", recipe.name));
     }
 }
+
+#[test]
+fn the_crates_charts_and_docs_name_one_version() {
+    let mut places = vec![
+        (PathBuf::from("cluster/Cargo.toml"), r#"(?m)^(?:probeshim = .*)?version = "=?(.*?)""#),
+        (PathBuf::from("CHANGELOG.md"), r"\A# Changelog\s+## (\S+)"),
+    ];
+    for chart in fs::read_dir("charts").unwrap() {
+        places.push((chart.unwrap().path().join("Chart.yaml"), r"(?m)^ *(?:appV|v)ersion: (.*)"));
+    }
+    let in_a_page =
+        r"(?:(?:probeshim|injector|REPOSITORY)[:-]|probeshim\s+version: )(\d+\.\d+\.\d+)";
+    places.extend(pages().into_iter().map(|page| (page, in_a_page)));
+    for (file, pattern) in places {
+        let versions = captures(pattern, &project_file(&file));
+        assert!(pattern == in_a_page || !versions.is_empty(), "{file:?} names no version");
+        for version in versions {
+            assert_eq!(version, env!("CARGO_PKG_VERSION"), "in {file:?}");
+        }
+    }
+}
