@@ -115,3 +115,21 @@ fn a_login_that_is_in_doubt_or_the_users_own_is_left_alone() {
         assert_eq!(check_in(&wire(check, container)), wanted, "{check} on {container}");
     }
 }
+
+#[test]
+fn a_file_that_only_root_may_read_is_never_counted_on() {
+    let open = database("env: [{name: POSTGRES_PASSWORD_FILE, value: /keys/a}]");
+    let with_volume =
+        |keys: &str| edit(&open, "secretName: db", &format!("secretName: db, {keys}"));
+    let (recipe, own) = ("checks: {db: {recipe: postgres}}", "checks: {db: {file: /keys/a}}");
+    for keys in ["defaultMode: 256", "items: [{key: a, path: a, mode: 288}]"] {
+        let closed = with_volume(keys);
+        assert_eq!(check_in(&inject(&closed, recipe, &[]).stdout), json!({}));
+        assert_refused(&closed, own, &[], "only root read it");
+        for context in ["fsGroup: 5", "runAsNonRoot: true"] {
+            let line = format!("  securityContext: {{{context}}}\n  volumes:");
+            inject(&edit(&closed, "  volumes:", &line), own, &[]);
+        }
+    }
+    inject(&with_volume("defaultMode: 256, items: [{key: a, path: a, mode: 292}]"), own, &[]);
+}

@@ -88,5 +88,10 @@ fn the_sidecar_cannot_be_two_users() {
     assert_adopted(&running("test -f /NAME/up", [1, 2]));
     assert_left(&running(reads, [1, 2]), "no right to");
     let config = verb(&["adopt"], &running(reads, [1, 1])).stdout;
-    assert_has(&try_inject(running(reads, [1, 2]), &config, &[]).stderr, "different users");
+    assert_refused(&running(reads, [1, 2]), &config, &[], "run as different users");
+
+    let one_private =
+        "checks: {a: {file: /a/up, container: a}, b: {file: /b/own/up, container: b}}";
+    let pod = only(&inject(&running(reads, [1, 2]), one_private, &[]).stdout, "Pod");
+    assert_eq!(pod["spec"]["initContainers"][0]["securityContext"]["runAsUser"], 2);
 }

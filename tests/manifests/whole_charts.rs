@@ -106,6 +106,37 @@ fn any_kind_that_holds_a_pod_template_is_a_workload() {
 }
 
 #[test]
+fn a_pod_template_in_a_list_is_seen() {
+    let job = |name: &str, label: &str| {
+        let metadata = json!({"labels": {"probeshim/inject": label}, "annotations": {"probeshim/recipe": "jira"}});
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "app"}]});
+        json!({"name": name, "template": {"spec": {"template": {"metadata": metadata, "spec": pod}}}})
+    };
+    let holding = |kind: &str, spec: Value| {
+        let object = json!({"apiVersion": "a.test/v1", "kind": kind, "metadata": {"name": "a"}, "spec": spec});
+        format!("---\n{object}\n")
+    };
+    let one = holding("JobSet", json!({"replicatedJobs": [job("x", "true")]}));
+    let out = inject(&one, JIRA, &[]).stdout;
+    assert_has(&out, "--no-drain");
+    assert_eq!(objects(&verb(&["uninject"], &out).stdout), objects(&one));
+    assert_has(
+        &lint(&edit(&out, "restartPolicy: Always", "tty: true")).stdout,
+        "spec.replicatedJobs[x].template.spec.template.spec.initContainers[probeshim]",
+    );
+    let cache = workload("Deployment", "cache", json!({}));
+    assert_refused(&(one + &cache), JIRA, &[], "JobSet/a, Deployment/cache");
+
+    let two = holding("JobSet", json!({"replicatedJobs": [job("x", "false"), job("y", "true")]}));
+    let ran = finish(probeshim().arg("inject"), two.as_bytes());
+    assert_eq!(ran.code, 2);
+    assert_has(&ran.stderr, "several pod templates");
+
+    let policy = holding("ClusterPolicy", json!({"rules": [job("x", "true")]}));
+    assert!(inject(&(cache + &policy), JIRA, &[]).stdout.ends_with(&policy));
+}
+
+#[test]
 fn workloads_behind_one_service_get_a_balancer_together() {
     let input =
         behind("aws-nlb") + &workload("Deployment", "canary", json!({"labels": {"app": "web"}}));

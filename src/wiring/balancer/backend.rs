@@ -3,10 +3,8 @@
 use crate::config::Config;
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
-use crate::wiring::Result;
-use crate::wiring::contract::conventions;
+use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::workload::{Workload, resolve_port};
 use crate::yaml::Node;
 
@@ -31,22 +29,11 @@ impl Backend<'_> {
 
     /// The least whole seconds that a balancer must wait for an answer.
     pub fn answer_seconds(&self) -> u64 {
-        let checks = |config| conventions::waited_for(config, Probe::Ready);
-        conventions::timeout_seconds(self.config.into_iter().flat_map(checks))
+        let checks = |config| checks::waited_for(config, Probe::Ready);
+        timing::timeout_seconds(self.config.into_iter().flat_map(checks))
     }
 
-    pub fn route<'p>(&self, target: &'p str) -> std::result::Result<Option<Route<'p>>, String> {
-        conventions::route(self.config, target)
-    }
-
-    pub fn provide(
-        &self,
-        kind: (&str, &str),
-        namespace: &str,
-        name: &str,
-        body: Node,
-        plan: &mut Plan,
-    ) -> Result<()> {
-        self.workload.provide(self.catalog, kind, namespace, name, body, &mut plan.changes)
+    pub fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
+        checks::route(self.config, target)
     }
 }

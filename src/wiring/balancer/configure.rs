@@ -64,7 +64,7 @@ fn refuse_unwired_neighbours(pod: &Backend, service: &Object, plan: &Plan) -> Re
             && named(other.pod().at(&["initContainers"]), conventions::SIDECAR).is_none()
             && !plan.workloads.contains(&other.object.to_string())
     };
-    match pod.catalog.objects.iter().filter_map(Workload::of).find(is_unwired) {
+    match pod.catalog.objects.iter().flat_map(Workload::all_in).find(is_unwired) {
         None => Ok(()),
         Some(other) => Err(service.refusal(format_args!(
             "it also selects {}, whose pods have no sidecar and would fail the check; inject that first, without --balancer",

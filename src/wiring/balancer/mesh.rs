@@ -86,7 +86,7 @@ fn namespace<'a>(pod: &Backend<'a>) -> Option<&'a Object<'a>> {
 }
 
 fn annotation<'a>(pod: &Backend<'a>, key: &str) -> Field<'a> {
-    Field::of(pod.workload.object).at(pod.workload.template_path).annotation(key)
+    Field::template_of(pod.workload).annotation(key)
 }
 
 /// An ordinary proxy starts after the sidecar, and stops before a drain is over.

@@ -6,6 +6,7 @@ use crate::wiring::contract::conventions::SIDECAR;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{Object, name_of};
+use crate::wiring::objects::owned::Made;
 use crate::wiring::objects::report::{Field, Report};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::{Node, node};
@@ -37,13 +38,14 @@ pub fn open(pod: &Backend, sources: &[&str], plan: &mut Plan) -> Result<()> {
         pod.port,
         if sources.is_empty() { "any address".into() } else { sources.join(" and ") }
     ));
-    pod.provide(
-        ("networking.k8s.io/v1", "NetworkPolicy"),
-        pod.workload.object.namespace,
-        &pod.workload.stem(),
+    let made = Made {
+        version: "networking.k8s.io/v1",
+        kind: "NetworkPolicy",
+        namespace: pod.workload.object.namespace,
+        name: &pod.workload.stem(),
         body,
-        plan,
-    )
+    };
+    pod.workload.provide(made, pod.catalog, &mut plan.changes)
 }
 
 /// For a pod whose sidecar a balancer calls.

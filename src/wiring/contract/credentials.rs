@@ -4,10 +4,11 @@
 //! variables that may hold its `password` and its `user`, and may have a `defaultUser`. The images
 //! also read each of them from the file that `NAME_FILE` names.
 
+use super::access::{self, Readers};
 use super::needs;
 use super::recipe::{self, Endpoint, POD_FACTS};
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::object::name_of;
+use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Workload, mount_holding};
 use crate::yaml::Node;
 
@@ -46,7 +47,7 @@ pub fn fill(
         let target = source.text("address").or(address_in(usual)).and_then(Endpoint::parse);
         let container = target.and_then(|it| recipe::container_for(check, &it, workload, app));
         let Some(container) = container else { continue };
-        let variables = Variables { container, catalog, namespace: workload.object.namespace };
+        let variables = Variables { container, catalog, workload };
         let Some(login) = logins.items().iter().find_map(|login| variables.login(login)) else {
             continue;
         };
@@ -94,11 +95,11 @@ struct Login {
 struct Variables<'a> {
     container: &'a Node,
     catalog: &'a Catalog<'a>,
-    namespace: &'a str,
+    workload: &'a Workload<'a>,
 }
 
 enum Found {
-    /// As a config refers to it.
+    /// Holds the `${...}` by which a config refers to it.
     At(String),
     Absent,
     /// The app may have it, but the sidecar cannot count on it.
@@ -135,9 +136,10 @@ impl Variables<'_> {
 
     fn variable(&self, name: &str) -> Found {
         let reference = Found::At(format!("${{{name}}}"));
-        let Some(variable) = self.in_env(name) else {
+        let Some(variable) = named(self.container.at(&["env"]), name) else {
             let sources = self.container.at(&["envFrom"]).items().iter();
-            let defining = sources.map(|it| needs::defines(it, name, self.catalog, self.namespace));
+            let defining = sources
+                .map(|it| needs::defines(it, name, self.catalog, self.workload.object.namespace));
             let defining: Vec<_> = defining.collect();
             return match (defining.contains(&Some(true)), defining.contains(&None)) {
                 (true, _) => reference,
@@ -154,17 +156,16 @@ impl Variables<'_> {
 
     fn file(&self, name: &str) -> Found {
         let name = format!("{name}_FILE");
-        let path = self.in_env(&name).and_then(|variable| variable.text("value"));
-        let is_mounted = |path: &&str| mount_holding(self.container, path).is_some();
-        match (self.variable(&name), path.filter(is_mounted)) {
+        let path =
+            named(self.container.at(&["env"]), &name).and_then(|variable| variable.text("value"));
+        let is_readable = |path: &&str| {
+            mount_holding(self.container, path).is_some()
+                && access::readers(self.workload, self.container, path) != Readers::Root
+        };
+        match (self.variable(&name), path.filter(is_readable)) {
             (Found::Absent, _) => Found::Absent,
             (_, Some(path)) if !path.contains(['$', '}']) => Found::At(format!("${{file:{path}}}")),
             _ => Found::Unsure,
         }
-    }
-
-    /// The last of that name, as the kubelet has it.
-    fn in_env(&self, name: &str) -> Option<&Node> {
-        self.container.at(&["env"]).items().iter().rfind(|variable| name_of(variable) == name)
     }
 }

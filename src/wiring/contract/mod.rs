@@ -1,5 +1,7 @@
 //! What a config asks of its pod. The plan provides it, and lint looks for it.
 
+pub mod access;
+pub mod checks;
 pub mod conventions;
 pub mod credentials;
 pub mod hooks;
@@ -7,4 +9,5 @@ pub mod needs;
 pub mod placement;
 pub mod recipe;
 pub mod resources;
+pub mod timing;
 pub mod variables;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::conventions::{SIDECAR, local_port};
+use super::checks::local_port;
+use super::conventions::SIDECAR;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
 use crate::support::text::listed;

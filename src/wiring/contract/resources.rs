@@ -74,7 +74,8 @@ pub fn for_sidecar(workload: &Workload, memory_mib: u64, chosen: &Resources) -> 
             ("memory", "Mi", MEMORY_REQUEST_MIB, memory_mib),
         ] {
             // A LimitRange that admits the app's ratio of limit to request admits any lower one.
-            let ratio = widest_ratio(workload, name);
+            let ratios = workload.containers().iter().filter_map(|own| limit_ratio(own, name));
+            let ratio = ratios.reduce(f64::max);
             let request = ratio.map_or(0, |ratio| (limit as f64 / ratio).ceil() as u64);
             let request = request.max(least).min(limit);
             resources.entry(&["requests"]).set(name, format!("{request}{unit}"));
@@ -87,14 +88,10 @@ pub fn for_sidecar(workload: &Workload, memory_mib: u64, chosen: &Resources) -> 
     resources
 }
 
-/// `None` if no container of the app has a limit.
-fn widest_ratio(workload: &Workload, name: &str) -> Option<f64> {
-    let ratio = |container| match amounts(container, name) {
-        (Some(request), Some(limit)) => Some(limit / request),
-        (None, Some(_)) => Some(f64::INFINITY),
-        (_, None) => None,
-    };
-    workload.containers().iter().filter_map(ratio).reduce(f64::max)
+/// How many times its request a container's limit is. `None` if it has no limit.
+pub fn limit_ratio(container: &Node, name: &str) -> Option<f64> {
+    let (request, limit) = amounts(container, name);
+    Some(limit? / request.unwrap_or(0.0))
 }
 
 /// Resources that the user has chosen, written as `requests.cpu=50m,limits.memory=64Mi`.
@@ -120,7 +117,8 @@ impl Resources {
         self.0.iter().rfind(|own| own[0] == side && own[1] == name).map(|own| own[2].as_str())
     }
 
-    /// The side that was not chosen follows the one that was, where it has to.
+    /// A request or limit that is chosen alone also sets its counterpart, if the pod is Guaranteed
+    /// or the request would otherwise be above the limit.
     fn apply(&self, resources: &mut Node, class: Qos) {
         for [side, name, amount] in &self.0 {
             resources.entry(&[side]).set(name, &**amount);

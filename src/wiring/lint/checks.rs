@@ -6,9 +6,10 @@ use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
 use crate::support::text::duration;
-use crate::wiring::contract::conventions::{self, WIRED_LABEL, probe_field};
+use crate::wiring::contract::conventions::{WIRED_LABEL, probe_field};
 use crate::wiring::contract::placement::{Placement, restarts};
 use crate::wiring::contract::recipe;
+use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Timing, Workload};
 use crate::wiring::plan;
@@ -28,7 +29,7 @@ fn asked<'c>(pod: &SidecarPod, config: &'c Config, probe: Probe, call: &Call) ->
         names.as_ref().is_none_or(|names| names.contains(&check.name.as_str()))
             || (probe == Probe::Ready && check.may_drain())
     };
-    conventions::checks_in(config, probe).filter(is_asked).collect()
+    checks::checks_in(config, probe).filter(is_asked).collect()
 }
 
 pub fn probes_outlast_them(pod: &SidecarPod, report: &mut Report) {
@@ -36,9 +37,8 @@ pub fn probes_outlast_them(pod: &SidecarPod, report: &mut Report) {
     for (probe, call) in pod.http_probes() {
         let timeout = Timing::of(call.field.node).timeout;
         let mut checks = asked(pod, config, probe, call);
-        checks.retain(|check| {
-            conventions::waited_for(config, probe).any(|own| std::ptr::eq(own, *check))
-        });
+        checks
+            .retain(|check| checks::waited_for(config, probe).any(|own| std::ptr::eq(own, *check)));
         if let Some(slowest) = checks.into_iter().max_by_key(|check| check.timeout)
             && slowest.timeout.as_secs() >= timeout
         {
@@ -49,7 +49,7 @@ pub fn probes_outlast_them(pod: &SidecarPod, report: &mut Report) {
                     slowest.name,
                     duration(slowest.timeout)
                 ),
-                format!("set it to {}", conventions::timeout_seconds([slowest].into_iter())),
+                format!("set it to {}", timing::timeout_seconds([slowest].into_iter())),
             );
         }
     }
@@ -61,7 +61,7 @@ pub fn have_their_probes_time(pod: &SidecarPod, report: &mut Report) {
         let (timeout, checks) =
             (Timing::of(call.field.node).timeout, asked(pod, config, probe, call));
         // Otherwise the probe's time is only what its slowest check needs.
-        let is_for_the_app = timeout > conventions::timeout_seconds(checks.iter().copied());
+        let is_for_the_app = timeout > timing::timeout_seconds(checks.iter().copied());
         for check in checks.iter().filter(|check| is_for_the_app && !check.has_own_timeout) {
             let effect = if probe == Probe::Ready { "is never ready" } else { "is restarted" };
             report.mistake(
@@ -121,7 +121,7 @@ pub fn hear_of_a_restart(pod: &SidecarPod, report: &mut Report) {
         let kept = asked(pod, config, probe, call)
             .into_iter()
             .filter(is_own)
-            .find(|check| conventions::keeps_a_pass(check));
+            .find(|check| checks::keeps_a_pass(check));
         if let Some(check) = kept.filter(|_| startup.node.is_empty()) {
             report.mistake(
                 &startup,

@@ -5,6 +5,7 @@ use super::{Field, Report, SidecarPod, calls};
 use crate::config::route::Route;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::hooks::{self, Hook, PRE_STOP};
+use crate::wiring::contract::timing::drain_seconds;
 use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{
     GRACE, is_native_sidecar, mount_holding, tcp_ports, volume_sources,
@@ -150,7 +151,7 @@ fn mounts_a_waiting_script(pod: &SidecarPod, container: &Node) -> bool {
 }
 
 pub fn grace_covers_the_drain(pod: &SidecarPod, report: &mut Report) {
-    let Some(drain) = pod.drain().map(|drain| drain.timeout.as_secs_f64().ceil() as u64) else {
+    let Some(drain) = pod.drain().as_ref().map(drain_seconds) else {
         return;
     };
     let (field, grace) = (Field::pod_of(pod.workload).at(&[GRACE]), pod.workload.grace_seconds());

@@ -102,7 +102,7 @@ pub fn lint(
     let mut configs = configs::Configs::new(fallback);
     let mut report = Report::default();
     let (mut wired, mut plain) = (0, 0);
-    for workload in objects.iter().filter(|object| is_wanted(object)).filter_map(Workload::of) {
+    for workload in objects.iter().filter(|object| is_wanted(object)).flat_map(Workload::all_in) {
         if let Some(pod) = SidecarPod::of(workload, &catalog, &mut configs, parse) {
             wired += 1;
             RULES.iter().for_each(|(name, rule)| rule(&pod, report.under(name)));

@@ -12,7 +12,8 @@ use crate::config::route::Route;
 use crate::config::{Config, DEFAULT_ADMIN, Drain, PodFacts};
 use crate::rules::verdict::Probe;
 use crate::wiring::balancer::Backend;
-use crate::wiring::contract::conventions::{self, DEFAULT_PORT, SIDECAR};
+use crate::wiring::contract::checks;
+use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR};
 use crate::wiring::contract::variables;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
@@ -189,6 +190,6 @@ impl<'a> SidecarPod<'a> {
     }
 
     pub fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
-        conventions::route(self.config(), target)
+        checks::route(self.config(), target)
     }
 }

@@ -3,7 +3,7 @@
 use super::{Report, SidecarPod, calls};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions;
+use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::workload::Timing;
 
 pub fn have_one_handler(pod: &SidecarPod, report: &mut Report) {
@@ -70,7 +70,7 @@ pub fn paths_fit(pod: &SidecarPod, report: &mut Report) {
             ),
             (Probe::Startup, Ok(Some(Route::Probe(Probe::Startup, _))))
                 if pod.config().is_some_and(|config| {
-                    config.checks.iter().any(|check| conventions::keeps_a_pass(check))
+                    config.checks.iter().any(|check| checks::keeps_a_pass(check))
                 }) =>
             {
                 continue;
@@ -114,8 +114,8 @@ pub fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
 pub fn outlast_an_outage(pod: &SidecarPod, report: &mut Report) {
     for (_, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
         let timing = Timing::of(call.field.node);
-        if !conventions::rides_out_an_outage(&timing) {
-            let (period, failures) = conventions::widened(&timing);
+        if !timing::rides_out_an_outage(&timing) {
+            let (period, failures) = timing::widened(&timing);
             report.mistake(
                 &call.field.at(&["failureThreshold"]),
                 format!(

@@ -1,8 +1,10 @@
 //! Rules for the sidecar's CPU and memory, beside those of the rest of its pod.
 
 use super::{Report, SidecarPod};
-use crate::wiring::contract::conventions;
-use crate::wiring::contract::resources::{COMPUTE, Qos, amounts, has_pod_budget, quantity};
+use crate::config::Config;
+use crate::wiring::contract::resources::{
+    COMPUTE, Qos, amounts, has_pod_budget, limit_ratio, quantity,
+};
 use crate::yaml::Node;
 
 const FOLLOW_THE_APP: &str =
@@ -69,7 +71,7 @@ fn fit_the_budget(pod: &SidecarPod, report: &mut Report) {
 fn have_a_floor_and_a_ceiling(pod: &SidecarPod, report: &mut Report) {
     let resources = pod.sidecar.at(&["resources"]);
     let limit = resources.at(&["limits", "memory"]);
-    let needed = pod.config().map(conventions::memory_limit_mib);
+    let needed = pod.config().map(Config::memory_limit);
     let advised = needed
         .map_or("give it a memory limit".into(), |mib| format!("limit its memory to {mib}Mi"));
     if resources.node.at(&["requests"]).is_empty() && Qos::of(others(pod)) != Qos::Guaranteed {
@@ -93,10 +95,7 @@ fn have_a_floor_and_a_ceiling(pod: &SidecarPod, report: &mut Report) {
 }
 
 fn cpu_limit_is_like_the_apps(pod: &SidecarPod, report: &mut Report) {
-    let ratio = |container| match amounts(container, "cpu") {
-        (request, Some(limit)) => Some(limit / request.unwrap_or(f64::MIN_POSITIVE)),
-        (_, None) => None,
-    };
+    let ratio = |container| limit_ratio(container, "cpu");
     let apps = others(pod).filter_map(ratio).reduce(f64::max);
     let consequence = match (ratio(pod.sidecar.node), apps) {
         (None, Some(_)) => {

@@ -3,7 +3,8 @@
 use super::{Report, SidecarPod, calls};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions::{self, probe_field};
+use crate::wiring::contract::conventions::probe_field;
+use crate::wiring::contract::timing;
 use crate::wiring::objects::workload::{GRACE, Timing};
 use crate::yaml::Node;
 
@@ -50,7 +51,7 @@ pub fn is_replaced_when_frozen(pod: &SidecarPod, report: &mut Report) {
     let timing = Timing::of(field.node);
     let grace = field.node.at(&[GRACE]).as_count().unwrap_or(pod.workload.grace_seconds());
     let seconds = timing.window().saturating_add(timing.timeout).saturating_add(grace);
-    if seconds >= conventions::OUTAGE_SECONDS {
+    if seconds >= timing::OUTAGE_SECONDS {
         report.mistake(
             &field,
             format!("a frozen sidecar takes {seconds}s to be noticed and killed, by when the app may be restarted too"),
@@ -91,11 +92,7 @@ pub fn probes_itself(pod: &SidecarPod, report: &mut Report) {
 
 pub fn is_confined(pod: &SidecarPod, report: &mut Report) {
     let context = pod.sidecar.at(&["securityContext"]);
-    let inherited =
-        |key| context.node.get(key).unwrap_or(pod.workload.pod().at(&["securityContext", key]));
-    let is_non_root = inherited("runAsUser")
-        .as_count()
-        .map_or(inherited("runAsNonRoot").as_flag() == Some(true), |user| user != 0);
+    let is_non_root = pod.workload.is_non_root(pod.sidecar.node);
     let capabilities = |key| context.node.at(&["capabilities", key]).items();
     let has_none = capabilities("add").is_empty()
         && capabilities("drop")

@@ -45,7 +45,7 @@ impl Changes {
     }
 
     pub fn edit_template(&mut self, workload: &Workload) -> &mut Node {
-        self.edit(workload.object).entry(workload.template_path)
+        workload.template_in(self.edit(workload.object))
     }
 
     pub fn is_edited(&self, object: &Object) -> bool {

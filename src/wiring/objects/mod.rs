@@ -4,7 +4,7 @@ pub mod adoption;
 pub mod catalog;
 pub mod changes;
 pub mod object;
-mod owned;
+pub mod owned;
 pub mod patch;
 pub mod report;
 pub mod workload;

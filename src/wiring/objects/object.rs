@@ -14,6 +14,13 @@ pub struct Place {
     pub items: Vec<usize>,
 }
 
+/// One step down a tree.
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    Key(&'a str),
+    Item(usize),
+}
+
 #[derive(Clone)]
 pub struct Object<'a> {
     pub node: &'a Node,
@@ -24,8 +31,8 @@ pub struct Object<'a> {
     pub name: &'a str,
     /// Empty if it is left to kubectl.
     pub namespace: &'a str,
-    /// The keys that lead to each pod template that it holds. A Pod is its own.
-    pub templates: Vec<Vec<&'a str>>,
+    /// The way to each pod template that it holds. A Pod is its own template.
+    pub templates: Vec<Vec<Step<'a>>>,
     file: &'a str,
     line_offset: usize,
 }
@@ -118,7 +125,7 @@ impl fmt::Display for Object<'_> {
     }
 }
 
-fn templates_in<'a>(object: &Object<'a>) -> Vec<Vec<&'a str>> {
+fn templates_in<'a>(object: &Object<'a>) -> Vec<Vec<Step<'a>>> {
     let known: &[&str] = match (object.group, object.kind) {
         ("", "Pod") => &[],
         ("" | "apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
@@ -132,18 +139,30 @@ fn templates_in<'a>(object: &Object<'a>) -> Vec<Vec<&'a str>> {
             return found;
         }
     };
-    vec![known.into()]
+    vec![known.iter().copied().map(Step::Key).collect()]
 }
 
-fn find_templates<'a>(node: &'a Node, path: &mut Vec<&'a str>, found: &mut Vec<Vec<&'a str>>) {
-    for (key, value) in node.entries().filter(|(key, _)| *key != "status") {
-        path.push(key);
-        match value.at(&["spec", "containers"]).items() {
-            [first, ..] if !name_of(first).is_empty() => found.push(path.clone()),
-            _ => find_templates(value, path, found),
+fn find_templates<'a>(node: &'a Node, path: &mut Vec<Step<'a>>, found: &mut Vec<Vec<Step<'a>>>) {
+    let entries = node.entries().filter(|(key, _)| *key != "status");
+    let items = node.items().iter().enumerate().map(|(index, item)| (Step::Item(index), item));
+    for (step, child) in entries.map(|(key, value)| (Step::Key(key), value)).chain(items) {
+        path.push(step);
+        match child.at(&["spec", "containers"]).items() {
+            [first, ..] if !name_of(first).is_empty() => {
+                found.extend(is_template(path).then(|| path.clone()));
+            }
+            _ => find_templates(child, path, found),
         }
         path.pop();
     }
+}
+
+/// Inside a list, as in a JobSet, it must be called `template`. The `rules` of an admission policy
+/// hold patterns that only look like one.
+fn is_template(path: &[Step]) -> bool {
+    let is_in_a_list = path.iter().any(|step| matches!(step, Step::Item(_)));
+    let is_a_pattern = |step: &Step| matches!(step, Step::Key("rules"));
+    !is_in_a_list || matches!(path, [.., Step::Key("template")]) && !path.iter().any(is_a_pattern)
 }
 
 /// The entry of a list of containers, volumes, ports or variables that has this name.

@@ -14,6 +14,17 @@ const OWNER: &str = "probeshim/for";
 /// Leaves room for suffixes within the 253 characters of a name.
 const LONGEST_STEM: usize = 160;
 
+/// An object that wiring makes for a workload.
+pub struct Made<'a> {
+    pub version: &'a str,
+    pub kind: &'a str,
+    /// Empty for none.
+    pub namespace: &'a str,
+    pub name: &'a str,
+    /// The fields beside `metadata`.
+    pub body: Node,
+}
+
 impl Workload<'_> {
     /// The name of what is made for the workload.
     pub fn stem(&self) -> String {
@@ -26,16 +37,9 @@ impl Workload<'_> {
         format!("{namespace}/{kind}/{name}").trim_start_matches('/').into()
     }
 
-    /// Adds an object, or replaces the one that an earlier run made. `body` holds its other fields.
-    pub fn provide(
-        &self,
-        catalog: &Catalog,
-        (version, kind): (&str, &str),
-        namespace: &str,
-        name: &str,
-        body: Node,
-        changes: &mut Changes,
-    ) -> Result<()> {
+    /// Adds an object, or replaces the one that an earlier run made.
+    pub fn provide(&self, made: Made, catalog: &Catalog, changes: &mut Changes) -> Result<()> {
+        let Made { version, kind, namespace, name, body } = made;
         let mut object = node!({"apiVersion": version, "kind": kind, "metadata": {"name": name}});
         if !namespace.is_empty() {
             object.entry(&["metadata"]).set("namespace", namespace);

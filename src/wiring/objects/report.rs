@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use indexmap::IndexSet;
 
 use crate::support::text::one_line;
-use crate::wiring::objects::object::{ANNOTATIONS, Object, name_of};
+use crate::wiring::objects::object::{ANNOTATIONS, Object, Step, name_of};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
@@ -52,8 +52,15 @@ impl<'a> Field<'a> {
         Self { object, path: String::new(), node: object.node, nearest: object.node }
     }
 
+    pub fn template_of(workload: Workload<'a>) -> Self {
+        workload.template_path.iter().fold(Self::of(workload.object), |field, step| match *step {
+            Step::Key(key) => field.at(&[key]),
+            Step::Item(index) => field.items().nth(index).unwrap_or(field),
+        })
+    }
+
     pub fn pod_of(workload: Workload<'a>) -> Self {
-        Self::of(workload.object).at(workload.template_path).at(&["spec"])
+        Self::template_of(workload).at(&["spec"])
     }
 
     pub fn at(&self, keys: &[&str]) -> Self {

@@ -2,19 +2,25 @@
 
 use std::path::Path;
 
-use super::object::{Object, named};
+use super::object::{Object, Step, named};
 use crate::yaml::Node;
 
 #[derive(Clone, Copy)]
 pub struct Workload<'a> {
     pub object: &'a Object<'a>,
-    /// The keys that lead to the pod's `metadata` and `spec`.
-    pub template_path: &'a [&'a str],
+    /// The way to the pod's `metadata` and `spec`.
+    pub template_path: &'a [Step<'a>],
 }
 
 impl<'a> Workload<'a> {
+    /// One for each pod template that the object holds.
+    pub fn all_in(object: &'a Object<'a>) -> impl Iterator<Item = Self> {
+        object.templates.iter().map(move |path| Self { object, template_path: path })
+    }
+
+    /// For the object's first pod template.
     pub fn of(object: &'a Object<'a>) -> Option<Self> {
-        Some(Self { object, template_path: object.templates.first()? })
+        Self::all_in(object).next()
     }
 
     /// Its `apiVersion` if Kubernetes has removed that, and the one to use.
@@ -28,7 +34,18 @@ impl<'a> Workload<'a> {
     }
 
     pub fn template(&self) -> &'a Node {
-        self.object.node.at(self.template_path)
+        self.template_path.iter().fold(self.object.node, |node, step| match *step {
+            Step::Key(key) => node.at(&[key]),
+            Step::Item(index) => &node.items()[index],
+        })
+    }
+
+    /// The template in a copy of the workload's object.
+    pub fn template_in<'n>(&self, copy: &'n mut Node) -> &'n mut Node {
+        self.template_path.iter().fold(copy, |node, step| match *step {
+            Step::Key(key) => node.entry(&[key]),
+            Step::Item(index) => &mut node.list_mut()[index],
+        })
     }
 
     pub fn pod(&self) -> &'a Node {
@@ -67,10 +84,24 @@ impl<'a> Workload<'a> {
             .any(|kind| kinds.contains(&kind))
     }
 
-    /// A container's `runAsUser` or `runAsGroup`, which is its own or else the pod's.
+    /// A key of a container's `securityContext`, or else of the pod's.
+    fn security<'n>(&self, key: &str, container: &'n Node) -> &'n Node
+    where
+        'a: 'n,
+    {
+        let own = container.at(&["securityContext", key]);
+        if own.is_null() { self.pod().at(&["securityContext", key]) } else { own }
+    }
+
+    /// A container's `runAsUser` or `runAsGroup`.
     pub fn run_as(&self, key: &str, container: &Node) -> Option<u64> {
-        let of = |owner: &Node| owner.at(&["securityContext", key]).as_count();
-        of(container).or(of(self.pod()))
+        self.security(key, container).as_count()
+    }
+
+    /// Whether the manifest rules out that a container runs as root.
+    pub fn is_non_root(&self, container: &Node) -> bool {
+        let is_demanded = self.security("runAsNonRoot", container).as_flag() == Some(true);
+        self.run_as("runAsUser", container).map_or(is_demanded, |user| user != 0)
     }
 
     /// Whether its pods run to completion. A Pod that nothing owns may be a server all the same.

@@ -10,7 +10,7 @@ use crate::wiring::{Refusal, Result};
 
 /// Those that are labelled, or wired already.
 pub fn asking<'a>(objects: &'a [Object<'a>], plan: &mut Plan) -> Vec<Workload<'a>> {
-    let all = objects.iter().filter_map(Workload::of).filter(|workload| !workload.is_derived());
+    let all = objects.iter().flat_map(Workload::all_in).filter(|workload| !workload.is_derived());
     let (asking, others): (Vec<_>, Vec<_>) =
         all.partition(|workload| is_labelled(workload) || earlier::is_wired(workload));
     for Workload { object, .. } in
@@ -25,7 +25,7 @@ pub fn asking<'a>(objects: &'a [Object<'a>], plan: &mut Plan) -> Vec<Workload<'a
     asking
 }
 
-pub fn is_labelled(workload: &Workload) -> bool {
+fn is_labelled(workload: &Workload) -> bool {
     workload.labels().text(INJECT_LABEL) == Some("true")
 }
 
@@ -38,6 +38,7 @@ pub fn adoptable<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     Ok(all)
 }
 
+/// An object with several pod templates counts once. Wiring it is refused later.
 fn all<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     let all: Vec<_> = objects.iter().filter_map(Workload::of).collect();
     if all.is_empty() {

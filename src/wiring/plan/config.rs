@@ -8,7 +8,7 @@ use crate::rules::verdict::Probe;
 use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION, probe_field};
 use crate::wiring::contract::{credentials, recipe, variables};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{ANNOTATIONS, name_of};
+use crate::wiring::objects::object::ANNOTATIONS;
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::{Refusal, Result};
 use crate::yaml::{self, Dialect, Node, node};
@@ -17,14 +17,6 @@ pub struct Chosen {
     pub text: ConfigText,
     /// Whether it is just what the workload's probes translated to.
     pub is_adopted: bool,
-    /// Probes that stay on the app, though the config has a list for them, by container.
-    pub kept_probes: Vec<(String, Probe)>,
-}
-
-impl Chosen {
-    pub fn keeps(&self, container: &Node, probe: Probe) -> bool {
-        self.kept_probes.iter().any(|(name, kept)| name == name_of(container) && *kept == probe)
-    }
 }
 
 /// The one place that decides where a workload's config comes from.
@@ -47,7 +39,7 @@ pub fn choose(
         }
         (None, None, _) => (adopting::config(request, workload, earlier, plan)?, true),
     };
-    Ok(Chosen { text, is_adopted, kept_probes: Vec::new() })
+    Ok(Chosen { text, is_adopted })
 }
 
 pub fn is_annotated(workload: &Workload) -> bool {
@@ -93,7 +85,7 @@ pub fn load(
     chosen: &mut Chosen,
     plan: &mut Plan,
 ) -> Result<Config> {
-    let Chosen { text, is_adopted, .. } = chosen;
+    let Chosen { text, is_adopted } = chosen;
     let mut config = checked(text, &already_shown(workload, *is_adopted))?;
     // An adopted config says what the probes did, and the user has no text to correct.
     if !*is_adopted {

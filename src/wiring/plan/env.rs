@@ -18,6 +18,9 @@ const POD_FIELDS: [(&str, &str); 5] = [
     ("NODE_NAME", "spec.nodeName"),
 ];
 
+/// A place in `env` from which each of a container's variables can be referred to.
+const AFTER_ALL: usize = usize::MAX;
+
 pub struct Env<'a> {
     input: &'a Input<'a>,
     /// What is taken from each of the app's containers.
@@ -61,14 +64,14 @@ impl<'a> Env<'a> {
             }
             let app = owner_of(name, &tree, input)?;
             owners.push((name, app));
-            if env.from(app).copy(name, usize::MAX) {
+            if env.copies_of(app).copy(name, AFTER_ALL) {
                 continue;
             }
             let earlier = earlier(name)
                 .filter(|old| references(old.text("value").unwrap_or_default()).next().is_none());
             if let Some(variable) = earlier.or_else(|| pod_field(name)) {
                 env.set(variable);
-            } else if env.from(app).copy_sources(name, None) {
+            } else if env.copies_of(app).copy_sources(name, None) {
                 plan.warnings.push(format!(
                     "${{{name}}} is taken to come from the envFrom of {}, which is not in the input; without it the pod will not start",
                     name_of(app)
@@ -89,9 +92,9 @@ impl<'a> Env<'a> {
         if named(&self.variables(), name).is_some() {
             return Ok(());
         }
-        let Input { catalog, workload, .. } = self.input;
+        let Input { request, workload, .. } = self.input;
         let overrides = |source: &Node| {
-            needs::defines(source, name, catalog, workload.object.namespace) == Some(true)
+            needs::defines(source, name, request.catalog, workload.object.namespace) == Some(true)
                 && !owner.at(&["envFrom"]).items().contains(source)
         };
         let other = self.copies.iter().find(|copies| copies.sources().any(overrides));
@@ -107,7 +110,7 @@ impl<'a> Env<'a> {
         self.set(text_variable(name, text));
     }
 
-    fn from(&mut self, container: &'a Node) -> &mut Copies<'a> {
+    fn copies_of(&mut self, container: &'a Node) -> &mut Copies<'a> {
         let known = self.copies.iter().position(|copies| std::ptr::eq(copies.container, container));
         let index = known.unwrap_or_else(|| {
             self.copies.push(Copies::new(self.input, container));
@@ -118,13 +121,13 @@ impl<'a> Env<'a> {
 
     /// Copies what each `$(NAME)` in `text` refers to in `container`.
     pub fn copy_references(&mut self, text: &str, container: &'a Node) {
-        self.from(container).copy_references(text, usize::MAX);
+        self.copies_of(container).copy_references(text, AFTER_ALL);
     }
 
     /// Equal for two containers only if each `$(NAME)` in `text` is the same in both.
     pub fn meaning_of(&self, text: &str, container: &'a Node) -> Vec<serde_json::Value> {
         let mut copies = Copies::new(self.input, container);
-        copies.copy_references(text, usize::MAX);
+        copies.copy_references(text, AFTER_ALL);
         copies.meaning()
     }
 
@@ -155,7 +158,7 @@ fn owner_of<'a>(name: &str, config: &Node, input: &Input<'a>) -> Result<&'a Node
     let homes: Vec<_> = users.map(|(check, _)| input.placement.home(check)).collect();
     let meaning = |home: &'a Node| {
         let mut copies = Copies::new(input, home);
-        if !copies.copy(name, usize::MAX) && pod_field(name).is_none() {
+        if !copies.copy(name, AFTER_ALL) && pod_field(name).is_none() {
             copies.copy_sources(name, None);
         }
         copies.meaning()
@@ -194,7 +197,8 @@ impl<'a> Copies<'a> {
         self.sources.iter().map(|&index| &self.container.at(&["envFrom"]).items()[index])
     }
 
-    /// Copies what defines `name` for the variable at index `before`, if anything is known to.
+    /// Copies the definition of `name` that the variable at index `before` would see. Returns
+    /// whether the input shows one.
     fn copy(&mut self, name: &str, before: usize) -> bool {
         let variables = self.container.at(&["env"]).items();
         let Some(index) =
@@ -223,7 +227,8 @@ impl<'a> Copies<'a> {
 
     /// Copies each `envFrom` entry for which [`needs::defines`] gives `answer`.
     fn copy_sources(&mut self, name: &str, answer: Option<bool>) -> bool {
-        let (catalog, namespace) = (self.input.catalog, self.input.workload.object.namespace);
+        let (catalog, namespace) =
+            (self.input.request.catalog, self.input.workload.object.namespace);
         let sources = self.container.at(&["envFrom"]).items().iter().enumerate();
         let fitting = sources
             .filter(|(_, source)| needs::defines(source, name, catalog, namespace) == answer);

@@ -36,7 +36,11 @@ pub fn of(input: &Input) -> PodFacts {
         least_delay: least_delay.or(old(LEAST_DELAY)),
         default_delay,
         default_timeout,
-        ready_while_terminating: balancer::is_local(balancers, input.catalog, &input.workload),
+        ready_while_terminating: balancer::is_local(
+            balancers,
+            input.request.catalog,
+            &input.workload,
+        ),
     }
 }
 

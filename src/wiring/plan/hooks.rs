@@ -3,8 +3,9 @@
 use super::Input;
 use crate::config::PodFacts;
 use crate::wiring::Result;
-use crate::wiring::contract::conventions::{self, POD_IP_VARIABLE};
+use crate::wiring::contract::conventions::POD_IP_VARIABLE;
 use crate::wiring::contract::hooks::{FOLDER, Hook, VOLUME, WRAPPER};
+use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{
@@ -28,7 +29,7 @@ pub fn hold(input: &Input, plan: &mut Plan) -> Result<Stopping> {
         return Ok(Stopping::default());
     }
     let mut stopping = Stopping { facts: super::facts::of(input), ..Stopping::default() };
-    let drain = conventions::drain_seconds(input.config, &stopping.facts);
+    let drain = timing::drain_seconds(&input.config.drain.in_pod(&stopping.facts));
     let wrapper = [
         WRAPPER.into(),
         "hook".into(),

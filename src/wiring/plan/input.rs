@@ -7,7 +7,6 @@ use super::config::Chosen;
 use super::earlier::Earlier;
 use crate::config::Config;
 use crate::config::load::ConfigText;
-use crate::wiring::Result;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
@@ -26,7 +25,6 @@ pub struct Request<'a> {
 
 pub struct Input<'a> {
     pub request: &'a Request<'a>,
-    pub catalog: &'a Catalog<'a>,
     /// Without any earlier wiring.
     pub workload: Workload<'a>,
     pub earlier: Option<&'a Earlier<'a>>,
@@ -69,16 +67,5 @@ impl<'a> Input<'a> {
         if let Some(copy) = copies.find(|copy| name_of(copy) == name_of(container)) {
             change(copy);
         }
-    }
-
-    pub fn provide(
-        &self,
-        kind: (&str, &str),
-        namespace: &str,
-        name: &str,
-        body: Node,
-        plan: &mut Plan,
-    ) -> Result<()> {
-        self.workload.provide(self.catalog, kind, namespace, name, body, &mut plan.changes)
     }
 }

@@ -13,7 +13,7 @@ pub fn remove(catalog: &Catalog, workloads: &[Workload], plan: &mut Plan) {
     // 0.1 gave two workloads of one name, with one config, the same ConfigMap.
     let untouched = catalog.objects.iter().filter(|object| !plan.changes.is_edited(object));
     let volumes =
-        untouched.filter_map(Workload::of).flat_map(|other| other.pod().at(&["volumes"]).items());
+        untouched.flat_map(Workload::all_in).flat_map(|other| other.pod().at(&["volumes"]).items());
     let mounted: HashSet<_> = volumes.map(|volume| name_of(volume.at(&["configMap"]))).collect();
     for object in catalog.made_for(workloads) {
         if matches!(object.group, "" | rbac::GROUP)

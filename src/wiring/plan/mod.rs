@@ -18,6 +18,7 @@ mod probes;
 mod rbac;
 mod record;
 mod restore;
+mod security;
 mod shape;
 mod sidecar;
 mod uninject;

@@ -3,7 +3,8 @@
 use super::Input;
 use crate::config::DEFAULT_ADMIN;
 use crate::wiring::Result;
-use crate::wiring::contract::conventions::{DEFAULT_PORT, local_port};
+use crate::wiring::contract::checks::local_port;
+use crate::wiring::contract::conventions::DEFAULT_PORT;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{probed_ports, tcp_ports};

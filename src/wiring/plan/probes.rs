@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::Input;
-use super::config::Chosen;
 use super::earlier::Earlier;
 use crate::config::load::{TIMEOUTS, raise_timeouts};
 use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions::{self, HANDLERS, probe_field};
+use crate::wiring::contract::conventions::{HANDLERS, probe_field};
 use crate::wiring::contract::placement::Placement;
+use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::Timing;
@@ -24,15 +24,12 @@ const STARTUP_WINDOW_SECONDS: u64 = 1800;
 pub fn pass_on_timeouts(
     config: &mut Config,
     placement: &Placement,
-    chosen: &Chosen,
     earlier: Option<&Earlier>,
 ) -> String {
     let old = earlier.and_then(|earlier| earlier.variable(TIMEOUTS)).unwrap_or_default();
     let entry = |check: &Check| {
         let container = placement.home(&check.name);
-        let replaced = Probe::ALL
-            .into_iter()
-            .filter(|probe| feeds(check, *probe) && !chosen.keeps(container, *probe));
+        let replaced = Probe::ALL.into_iter().filter(|probe| feeds(check, *probe));
         let own =
             replaced.map(|probe| container.at(&[probe_field(probe)])).filter(|own| !own.is_empty());
         // Probes that a chart replaced are on no record, and only the old value knows their time.
@@ -89,13 +86,13 @@ fn old_probe<'a>(input: &Input<'a>, container: &Node, probe: Probe) -> Option<&'
 /// `None` if the probe stays as it is.
 fn path(input: &Input, container: &Node, probe: Probe, old: Option<&Node>) -> Option<String> {
     // A call of /startupz is how the sidecar learns that a pass is from before a restart.
-    let must_hear = |check: &Check| probe == Probe::Startup && conventions::keeps_a_pass(check);
+    let must_hear = |check: &Check| probe == Probe::Startup && checks::keeps_a_pass(check);
     let all = input.config.checks.iter().filter(|check| feeds(check, probe) || must_hear(check));
     let (own, others): (Vec<_>, Vec<_>) =
         all.partition(|check| std::ptr::eq(input.placement.home(&check.name), container));
     let is_free = container.at(&[probe_field(probe)]).is_empty();
     let is_wanted = own.iter().any(|check| is_free || feeds(check, probe));
-    if !is_wanted || input.chosen.keeps(container, probe) {
+    if !is_wanted {
         return None;
     }
     let names: Vec<_> = own.iter().map(|check| check.name.as_str()).collect();
@@ -136,14 +133,13 @@ fn via_sidecar(
         std::ptr::eq(input.placement.home(&check.name), container)
             || (probe == Probe::Ready && check.rules.has_drain_when())
     };
-    let timeout = conventions::timeout_seconds(
-        conventions::checks_in(input.config, probe).filter(is_awaited),
-    );
+    let timeout =
+        timing::timeout_seconds(checks::checks_in(input.config, probe).filter(is_awaited));
     if timing.timeout < timeout {
         redirected.set("timeoutSeconds", timeout);
     }
-    if probe != Probe::Ready && !conventions::rides_out_an_outage(&timing) {
-        let (period, failures) = conventions::widened(&timing);
+    if probe != Probe::Ready && !timing::rides_out_an_outage(&timing) {
+        let (period, failures) = timing::widened(&timing);
         if period != timing.period {
             redirected.set("periodSeconds", period);
         }

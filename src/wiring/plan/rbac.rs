@@ -7,6 +7,7 @@ use crate::wiring::Result;
 use crate::wiring::contract::needs;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::named;
+use crate::wiring::objects::owned::Made;
 use crate::yaml::{Node, node};
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
@@ -51,15 +52,12 @@ pub fn grant(input: &Input, env: &Node, plan: &mut Plan) -> Result<()> {
             Scope::Namespace(other) => ("Role", other.as_str(), qualified),
             Scope::Cluster => ("ClusterRole", "", qualified),
         };
-        input.provide(
-            (VERSION, kind),
-            place,
-            &name,
-            node!({"rules": (Node::list(rules))}),
-            plan,
-        )?;
+        let role = node!({"rules": (Node::list(rules))});
         let binding = node!({"roleRef": {"apiGroup": GROUP, "kind": kind, "name": (&*name)}, "subjects": [(&subject)]});
-        input.provide((VERSION, &format!("{kind}Binding")), place, &name, binding, plan)?;
+        for (kind, body) in [(kind, role), (&format!("{kind}Binding"), binding)] {
+            let made = Made { version: VERSION, kind, namespace: place, name: &name, body };
+            input.workload.provide(made, input.request.catalog, &mut plan.changes)?;
+        }
     }
     Ok(())
 }
@@ -88,7 +86,7 @@ fn needed(input: &Input, rules: &BTreeMap<Scope, Vec<Node>>) -> String {
 
 /// For a workload that names none: the one that the input binds its account in, or kubectl's default.
 fn likely_namespace<'a>(input: &Input<'a>, account: &str, plan: &mut Plan) -> &'a str {
-    let bindings = input.catalog.objects.iter().filter(|object| object.group == GROUP);
+    let bindings = input.request.catalog.objects.iter().filter(|object| object.group == GROUP);
     let namespace = bindings
         .flat_map(|binding| binding.node.at(&["subjects"]).items())
         .filter(|subject| subject.text("name") == Some(account))
@@ -114,7 +112,8 @@ fn service_account(input: &Input, plan: &mut Plan) -> Result<String> {
                     "the pod now runs as the new service account {stem}, without the pull secrets, rights or cloud identity of default; to keep those, set serviceAccountName: default"
                 ));
             }
-            input.provide(("v1", "ServiceAccount"), namespace, &stem, Node::map([]), plan)?;
+            let made = Made { version: "v1", kind: "ServiceAccount", namespace, name: &stem, body: Node::NULL };
+ input.workload.provide(made, input.request.catalog, &mut plan.changes)?;
             input.pod(plan).set("serviceAccountName", &*stem);
         }
     }

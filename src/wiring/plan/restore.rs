@@ -33,7 +33,7 @@ pub fn object(earlier: &Earlier) -> Node {
     let workload = earlier.workload;
     let mut object = workload.object.node.clone();
     remove(&mut object, &["metadata", "annotations", RECORD_ANNOTATION]);
-    let template = object.entry(workload.template_path);
+    let template = workload.template_in(&mut object);
     remove_own_parts(template);
     for_containers(template, unwrap_command);
     let changes = earlier.record.iter().flat_map(|record| record.changes.iter().rev());

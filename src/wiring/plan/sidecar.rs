@@ -1,17 +1,16 @@
 //! The sidecar's container.
 
 use super::hooks::Stopping;
-use super::{Input, env, facts, volumes};
+use super::{Input, env, facts, security, volumes};
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::SIDECAR;
+use crate::wiring::contract::hooks;
 use crate::wiring::contract::resources::{self, Qos};
-use crate::wiring::contract::{hooks, needs};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::name_of;
 use crate::yaml::{Node, node};
 
 const DEFAULT_IMAGE: &str = concat!("probeshim:", env!("CARGO_PKG_VERSION"));
-const IMAGE_USER: u64 = 65532;
 
 /// Returns the container.
 pub fn add(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Result<Node> {
@@ -39,7 +38,7 @@ pub fn add(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Result<Node> 
         },
         "lifecycle": {"preStop": {"exec": {"command": ["/probeshim", "drain", "--hook"]}}},
         "resources": (resources(input, plan)),
-        "securityContext": (security_context(input, plan)),
+        "securityContext": (security::context(input, &env.variables())?),
     });
     sidecar.map_mut().retain(|_, value| !value.is_empty());
     if input.workload.is_job() {
@@ -85,36 +84,4 @@ fn resources(input: &Input, plan: &mut Plan) -> Node {
         ));
     }
     own
-}
-
-/// The user is left to the image, or to OpenShift, unless the pod gives a reason to name one.
-fn security_context(input: &Input, plan: &mut Plan) -> Node {
-    let mut context = node!({
-        "runAsNonRoot": true,
-        "readOnlyRootFilesystem": true,
-        "allowPrivilegeEscalation": false,
-        "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
-    });
-    // The app's files are often readable by its own user alone.
-    let files = needs::files(input.config, &Node::NULL);
-    let files_owner = files.first().map(|(check, _)| input.placement.home(check));
-    let user = |check: &str| input.workload.run_as("runAsUser", input.placement.home(check));
-    // Adoption takes only files that the sidecar is sure to reach.
-    if let Some((check, file)) = files.iter().find(|(check, _)| user(check) != user(files[0].0))
-        && !input.chosen.is_adopted
-    {
-        plan.warnings.push(format!(
-            "the checks read files of containers with different users, and the sidecar can be only one; the check {check} fails unless other users may read {file}"
-        ));
-    }
-    for key in ["runAsUser", "runAsGroup"] {
-        let inherited = input.workload.run_as(key, input.workload.pod());
-        let apps =
-            files_owner.and_then(|app| input.workload.run_as(key, app)).filter(|id| *id != 0);
-        if let Some(id) = apps.or((inherited == Some(0)).then_some(IMAGE_USER)) {
-            context.set(key, id);
-        }
-    }
-    context
 }

@@ -27,10 +27,9 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     let mut chosen = config::choose(request, &workload, earlier.as_ref(), plan)?;
     let mut config = config::load(request, &workload, app, &mut chosen, plan)?;
     let placement = Placement::new(&workload, &config, app).map_err(|why| object.refusal(why))?;
-    let timeouts = probes::pass_on_timeouts(&mut config, &placement, &chosen, earlier.as_ref());
+    let timeouts = probes::pass_on_timeouts(&mut config, &placement, earlier.as_ref());
     let input = Input {
         request,
-        catalog: request.catalog,
         workload,
         earlier: earlier.as_ref(),
         options: &options,
@@ -44,7 +43,7 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     draft.clone_from(object.node);
     // A balancer stays wired, so its exemptions from meshes stay too.
     if let Some(annotations) = given.template().at(&["metadata"]).get("annotations") {
-        draft.entry(given.template_path).entry(&ANNOTATIONS).clone_from(annotations);
+        given.template_in(draft).entry(&ANNOTATIONS).clone_from(annotations);
     }
     let added_grace_seconds = add_all(&input, plan)?;
     let template = plan.changes.edit_template(&workload);
@@ -70,7 +69,7 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
     let stopping = hooks::hold(input, plan)?;
     let sidecar = sidecar::add(input, &stopping, plan)?;
     let backend = Backend {
-        catalog: input.catalog,
+        catalog: input.request.catalog,
         workload: input.workload,
         sidecar: &sidecar,
         port: input.port(),

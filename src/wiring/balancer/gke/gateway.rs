@@ -6,6 +6,7 @@ use crate::wiring::balancer::verify::{Cadence, HealthCheck, no_draining};
 use crate::wiring::balancer::{Backend, PATH, routes};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{Object, name_of};
+use crate::wiring::objects::owned::Made;
 use crate::wiring::objects::report::{Field, Report};
 use crate::yaml::{Node, node};
 
@@ -35,7 +36,14 @@ fn fill_policy(
         let mut body = node!({"spec": {"targetRef": {"group": "", "kind": "Service", "name": (service.name)}}});
         fill(body.entry(&SETTINGS));
         let name = format!("{}-probeshim", service.name);
-        return pod.provide(("networking.gke.io/v1", kind), service.namespace, &name, body, plan);
+        let made = Made {
+            version: "networking.gke.io/v1",
+            kind,
+            namespace: service.namespace,
+            name: &name,
+            body,
+        };
+        return pod.workload.provide(made, pod.catalog, &mut plan.changes);
     }
     existing.into_iter().for_each(|policy| fill(plan.changes.edit(policy).entry(&SETTINGS)));
     Ok(())

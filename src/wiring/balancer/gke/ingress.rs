@@ -8,6 +8,7 @@ use crate::wiring::balancer::{PATH, aws, azure, has_annotation_under, ingress_cl
 use crate::wiring::objects::catalog::{ingress_backends, selects};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, Object, name_of};
+use crate::wiring::objects::owned::Made;
 use crate::wiring::objects::report::{Field, Report};
 use crate::yaml::{self, Dialect, Node};
 
@@ -104,13 +105,14 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
             None if name == stem => {
                 let mut body = Node::NULL;
                 fill(&mut body);
-                pod.provide(
-                    ("cloud.google.com/v1", "BackendConfig"),
-                    service.namespace,
+                let made = Made {
+                    version: "cloud.google.com/v1",
+                    kind: "BackendConfig",
+                    namespace: service.namespace,
                     name,
                     body,
-                    plan,
-                )?;
+                };
+                pod.workload.provide(made, pod.catalog, &mut plan.changes)?;
             }
             None => {
                 return Err(service.refusal(format_args!(
