@@ -42,6 +42,7 @@ struct Connection {
     socket: Arc<Socket>,
     task: Option<AbortHandle>,
     places: usize,
+    opened: Instant,
     used_as: Use,
     since: Instant,
 }
@@ -51,6 +52,8 @@ struct Connection {
 pub enum Use {
     Idle,
     Answering,
+    /// The kubelet's readiness probe.
+    Needed,
     /// A probe whose loss restarts the app.
     Vital,
     /// It waits for a drain, and is never evicted while its caller is there.
@@ -71,11 +74,11 @@ impl Connections {
 
     /// Returns once so many more places are free.
     pub async fn make_room(&self, places: usize) {
-        while self.table.lock().places_taken + places > self.capacity {
-            if self.table.lock().evict_least_needed(Instant::now()) {
-                // Its socket closes when the runtime next gets to it.
-                tokio::task::yield_now().await;
-            } else {
+        let is_full = || self.table.lock().places_taken + places > self.capacity;
+        while is_full() {
+            // The newest connection reads its request, and the last one evicted closes its socket.
+            tokio::task::yield_now().await;
+            if is_full() && !self.table.lock().evict_least_needed(Instant::now()) {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         }
@@ -89,11 +92,12 @@ impl Connections {
         address: IpAddr,
         serve: impl FnOnce(Caller) -> F,
     ) {
-        let since = Instant::now();
+        let (opened, used_as) = (Instant::now(), Use::Idle);
         let mut table = self.table.lock();
-        table
-            .open
-            .insert(id, Connection { socket, task: None, places: 1, used_as: Use::Idle, since });
+        table.open.insert(
+            id,
+            Connection { socket, task: None, places: 1, opened, used_as, since: opened },
+        );
         table.places_taken += 1;
         drop(table);
         let task = tokio::spawn(serve(Caller { address, connections: self.clone(), id }));
@@ -110,13 +114,19 @@ impl Table {
         if last_full.is_none() {
             self.waited = Duration::ZERO;
         }
-        let may_cut = if self.waited < LONGEST_WAIT { Use::Idle } else { Use::Vital };
-        match self.open.iter().min_by_key(|(_, it)| (it.used_as, it.since)) {
-            Some((&id, it)) if it.used_as <= may_cut && now - it.since >= MIN_AGE => {
+        let may_cut = match self.open.values().map(|it| it.used_as).min() {
+            // The kubelet's probes are spared while any other caller is there, however young.
+            Some(least) if self.waited >= LONGEST_WAIT => least.clamp(Use::Answering, Use::Vital),
+            _ => Use::Idle,
+        };
+        let candidates = (self.open.iter())
+            .filter(|(_, it)| it.used_as <= may_cut && now - it.opened >= MIN_AGE);
+        match candidates.min_by_key(|(_, it)| (it.used_as, it.since)) {
+            Some((&id, _)) => {
                 self.evict(id);
                 true
             }
-            _ => {
+            None => {
                 self.waited += last_full.map_or(Duration::ZERO, |last| (now - last).min(MIN_AGE));
                 false
             }
@@ -191,5 +201,45 @@ impl Drop for Caller {
         if table.places_taken > CROWD {
             memory::release_memory_soon();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each connection is its use, and how many milliseconds ago it was opened and last used.
+    fn evicted(waited: Duration, connections: &[(Use, u64, u64)]) -> Option<u64> {
+        let socket = Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+        let (socket, now) = (Arc::new(socket), Instant::now());
+        let ago = |millis| now - Duration::from_millis(millis);
+        let open = connections.iter().map(|&(used_as, opened, since)| {
+            let (socket, opened, since) = (socket.clone(), ago(opened), ago(since));
+            Connection { socket, task: None, places: 0, opened, used_as, since }
+        });
+        let open = (0..).zip(open).collect();
+        let mut table = Table { open, places_taken: 0, waited, last_full: Some(now) };
+        table.evict_least_needed(now);
+        (0..connections.len() as u64).find(|id| !table.open.contains_key(id))
+    }
+
+    #[test]
+    fn callers_that_keep_their_connections_busy_cannot_keep_others_out() {
+        assert_eq!(evicted(Duration::ZERO, &[(Use::Idle, 900, 0), (Use::Idle, 900, 1)]), Some(1));
+    }
+
+    #[test]
+    fn a_new_connection_is_spared_but_shields_no_caller_that_waits() {
+        let crowd = [(Use::Idle, 1, 1), (Use::Answering, 500, 500)];
+        assert_eq!(evicted(Duration::ZERO, &crowd), None);
+        assert_eq!(evicted(LONGEST_WAIT, &crowd), Some(1));
+    }
+
+    #[test]
+    fn the_kubelets_probes_go_last_and_a_held_hook_never() {
+        let old = [Use::Held, Use::Vital, Use::Needed].map(|used_as| (used_as, 500, 500));
+        assert_eq!(evicted(LONGEST_WAIT, &[&old[..], &[(Use::Answering, 1, 1)]].concat()), None);
+        let turns = [3, 2, 1].map(|count| evicted(LONGEST_WAIT, &old[..count]));
+        assert_eq!(turns, [Some(2), Some(1), None]);
     }
 }

@@ -93,6 +93,8 @@ impl ProbePort {
         };
         if probe != Probe::Ready {
             question.caller.set(Use::Vital);
+        } else if question.is_kubelet {
+            question.caller.set(Use::Needed);
         }
         let sidecar = &self.0;
         let is_balancer = route == Route::Balancer && !question.is_kubelet;

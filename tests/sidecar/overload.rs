@@ -68,7 +68,9 @@ fn assert_flood_is_harmless(starts: &[&[u8]]) {
 
 #[test]
 fn a_flood_of_idle_connections_cuts_off_no_probe_fetch_or_hook() {
-    assert_flood_is_harmless(&[b"", b"GET /livez HTT", b"PROXY TCP4 "]);
+    // The kernel keeps the silent ones back for a while, so the others alone must fill the port.
+    let unended = b"GET /livez HTTP/1.1\r\n";
+    assert_flood_is_harmless(&[b"", b"G", b"GET /livez HTT", unended, b"PROXY TCP4 "]);
 }
 
 #[test]
