@@ -140,13 +140,15 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         forget_what_a_stop_command_ordered(&sidecar);
         if args.no_drain { "SIGTERM" } else { drain(&sidecar).await }
     };
+    let interrupted = async {
+        interrupt.recv().await;
+        sidecar.drainer.forget_order();
+        "SIGINT"
+    };
     let why = tokio::select! {
-            why = terminated => why,
-            _ = interrupt.recv() => {
-    sidecar.drainer.forget_order();
-    "SIGINT"
-    }
-        };
+        why = terminated => why,
+        why = interrupted => why,
+    };
     info!("stopping: {why}");
     sidecar.drainer.release_all().await;
     log.finish().await;

@@ -91,6 +91,19 @@ impl Check {
         self.rules.has_list(probe)
     }
 
+    /// Whether a path with these comma-separated `names` asks this check. One with none asks all.
+    pub fn is_among(&self, names: Option<&str>) -> bool {
+        names.is_none_or(|names| names.split(',').any(|name| name == self.name))
+    }
+
+    /// Whether the answer on the path of `probe` with these `names` depends on this check.
+    pub fn decides(&self, probe: Probe, names: Option<&str>) -> bool {
+        match names {
+            Some(_) => self.is_among(names) && self.has_list(probe),
+            None => self.takes_part_in(probe),
+        }
+    }
+
     /// Whether the verdict of `probe` depends on this check.
     pub fn takes_part_in(&self, probe: Probe) -> bool {
         !self.optional && (self.has_list(probe) || (probe == Probe::Ready && self.may_drain()))

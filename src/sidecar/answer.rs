@@ -101,22 +101,15 @@ impl Sidecar {
         }
         let is_readiness = probe == Probe::Ready;
         let is_refused = || is_readiness && self.drainer.refuses(is_balancer);
-        let is_asked = |check: &Check| {
-            names.is_none_or(|names| names.split(',').any(|name| name == check.name))
-        };
-        let counts = |check: &Check| match names {
-            Some(_) => is_asked(check) && check.has_list(probe),
-            None => check.takes_part_in(probe),
-        };
         // No answer from the app could end such a drain, and the balancers must hear of it promptly.
         let is_settled = is_refused() && self.drainer.is_ordered();
         let mut pending = Vec::new();
         for monitor in running.monitors.iter().filter(|_| !is_settled) {
             let check = monitor.check();
             // The kubelet calls this probe only while a container starts.
-            let is_starting = probe == Probe::Startup && is_asked(check);
+            let is_starting = probe == Probe::Startup && check.is_among(names);
             let is_semaphore = is_readiness && check.rules.has_drain_when();
-            let is_consulted = is_semaphore || (is_asked(check) && check.has_list(probe));
+            let is_consulted = is_semaphore || (check.is_among(names) && check.has_list(probe));
             let is_replaced = (is_consulted || is_starting) && monitor.has_new_listener();
             let need = if is_replaced || is_starting {
                 monitor.note_app_start();
@@ -125,7 +118,7 @@ impl Sidecar {
                 Need::Usual
             };
             if is_consulted {
-                let is_awaited = counts(check) || (is_readiness && check.may_drain());
+                let is_awaited = check.decides(probe, names) || (is_readiness && check.may_drain());
                 pending.extend(monitor.refresh(need).filter(|_| is_awaited));
             }
         }
@@ -133,7 +126,7 @@ impl Sidecar {
             fetch.done().await;
         }
         let checks: Vec<_> = (running.monitors.iter())
-            .filter(|monitor| counts(monitor.check()))
+            .filter(|monitor| monitor.check().decides(probe, names))
             .map(|monitor| (monitor.check().name.as_str(), monitor.conclude(probe)))
             .collect();
         let reply = match checks.iter().all(|(_, passes)| *passes) {

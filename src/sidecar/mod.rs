@@ -4,6 +4,7 @@ mod answer;
 pub mod check;
 pub mod drain;
 mod events;
+mod file_watch;
 pub mod reload;
 pub mod status;
 pub mod tables;

@@ -1,10 +1,9 @@
 //! Watches the config file, and takes a new one only if it is safe to.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::signal::unix::Signal;
 use tracing::{info, warn};
@@ -12,6 +11,7 @@ use tracing::{info, warn};
 use super::answer::{Reply, Running, Sidecar};
 use super::check::inspect::{Inspection, inspect_all};
 use super::events::Event;
+use super::file_watch::{FileWatch, stamp_of};
 use crate::config::load::ConfigText;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
@@ -19,8 +19,6 @@ use crate::rules::verdict::{Probe, Verdict};
 use crate::source::Shared;
 use crate::support::memory;
 
-/// A watch would miss a ConfigMap's update, which swaps a link above the file.
-const POLL: Duration = Duration::from_secs(1);
 /// Half of a file that is still being written may be a valid config.
 const SETTLE: Duration = Duration::from_millis(200);
 /// The app may yet catch up with an edit that was held back for its sake.
@@ -32,7 +30,7 @@ pub struct Reloader {
     in_force: ConfigText,
     /// Applies the command line's overrides.
     adjust: Box<dyn Fn(&mut Config) + Send + Sync>,
-    retry_at: Option<Instant>,
+    is_held_back: bool,
 }
 
 struct Rejection {
@@ -49,24 +47,28 @@ impl Reloader {
         adjust: impl Fn(&mut Config) + Send + Sync + 'static,
     ) -> Option<Self> {
         let path = in_force.path.clone().filter(|path| path.is_file())?;
-        Some(Self { sidecar, path, in_force, adjust: Box::new(adjust), retry_at: None })
+        Some(Self { sidecar, path, in_force, adjust: Box::new(adjust), is_held_back: false })
     }
 
     pub async fn run(mut self, mut hangups: Signal) {
-        // The first poll reads the file, in case it changed while the sidecar was starting.
-        let mut known = None;
+        let watch = FileWatch::new(self.path.clone());
+        let mut known = stamp_of(&self.path);
+        // The file may have changed while the sidecar was starting.
+        if ConfigText::read_regular_file(&self.path).ok().as_ref() != Some(&self.in_force) {
+            known = None;
+        }
         loop {
-            let is_asked = tokio::time::timeout(POLL, hangups.recv()).await.is_ok();
-            let mut stamp = stamp_of(&self.path);
-            let is_new = is_asked || known != Some(stamp);
-            if !is_new && self.retry_at.is_none_or(|at| at > Instant::now()) {
-                continue;
-            }
-            while known != Some(stamp) {
+            let (is_new, is_asked) = tokio::select! {
+                biased;
+                _ = hangups.recv() => (true, true),
+                () = watch.changed_from(known) => (true, false),
+                () = tokio::time::sleep(RETRY), if self.is_held_back => (false, false),
+            };
+            while known != stamp_of(&self.path) {
+                known = stamp_of(&self.path);
                 tokio::time::sleep(SETTLE).await;
-                known = Some(std::mem::replace(&mut stamp, stamp_of(&self.path)));
             }
-            self.retry_at = None;
+            self.is_held_back = false;
             let outcome = self.reload().await;
             self.report(outcome, is_new, is_asked);
             memory::release_memory_soon();
@@ -88,7 +90,7 @@ impl Reloader {
         let old = self.sidecar.running();
         let tried = try_changed_checks(&old.config, &config, &self.sidecar.shared).await;
         if let Err(detail) = self.spare_liveness(&old, &config, &tried).await {
-            self.retry_at = Some(Instant::now() + RETRY);
+            self.is_held_back = true;
             return Err(Rejection { summary: "it would fail liveness", detail });
         }
         if (config.listen, config.admin) != (old.config.listen, old.config.admin) {
@@ -157,17 +159,13 @@ fn harm_to_liveness(
     new: &Config,
     tried: &BTreeMap<String, Inspection>,
 ) -> Option<String> {
-    let is_asked = |check: &&Arc<Check>| match names {
-        Some(names) => names.split(',').any(|name| name == check.name),
-        None => !check.optional,
-    };
     let is_liveness = matches!(Route::of(path, &new.paths), Some(Route::Probe(Probe::Live, _)));
     if !is_liveness || names.is_some_and(|names| !new.has_path(Probe::Live, names)) {
         return Some(format!(
             "{path} is in use for liveness, and would no longer be a liveness path"
         ));
     }
-    new.checks.iter().filter(is_asked).find_map(|check| {
+    new.checks.iter().filter(|check| check.decides(Probe::Live, names)).find_map(|check| {
         let tried = tried.get(&check.name)?;
         let why = match tried.verdicts.lists[Probe::Live].as_ref()? {
             // A list that has not been judged may fail as soon as it can be.
@@ -226,10 +224,4 @@ async fn try_changed_checks(
         .into_iter()
         .map(|(check, inspection, _)| (check.name.clone(), inspection))
         .collect()
-}
-
-/// Changes whenever the file that `path` leads to does.
-fn stamp_of(path: &Path) -> Option<(u64, u64, u64, i64, i64)> {
-    let file = path.metadata().ok()?;
-    Some((file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
 }

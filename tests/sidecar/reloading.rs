@@ -53,6 +53,65 @@ fn each_swap_of_a_config_map_volume_is_noticed() {
 }
 
 #[test]
+fn a_change_anywhere_on_the_way_to_the_file_is_noticed() {
+    let (app, root) = (App::saying(""), Folder::new());
+    let version = std::cell::Cell::new(0);
+    let write = |name: &str| {
+        fs::create_dir_all(root.path(name).rsplit_once('/').unwrap().0).unwrap();
+        version.set(version.get() + 1);
+        root.write(name, watching(&app, &format!("ready: [{{equals: V{}}}]", version.get())));
+    };
+    let rename = |from: &str, to: &str| fs::rename(root.path(from), root.path(to)).unwrap();
+    write("one/deep/config.yaml");
+    symlink("one", root.path("current")).unwrap();
+    let path = root.path("current/deep/config.yaml");
+    let shim = Shim::spawn(serve_command(&path), tempfile::tempdir().unwrap());
+    let expect_reload =
+        |what| eventually(what, || reloads(&shim)[0] == f64::from(version.get() - 1));
+
+    let _held_open = fs::File::open(&path).unwrap();
+    write("draft");
+    rename("draft", "one/deep/config.yaml");
+    expect_reload("an open file is replaced");
+    rename("one/deep/config.yaml", "backup");
+    shim.expect_log("cannot read");
+    write("one/deep/config.yaml");
+    expect_reload("a missing file comes back");
+    write("one/next/config.yaml");
+    rename("one/deep", "one/old");
+    rename("one/next", "one/deep");
+    expect_reload("a folder is swapped");
+    write("two/deep/config.yaml");
+    symlink(root.path("two"), root.path("link")).unwrap();
+    rename("link", "current");
+    expect_reload("a link is swapped, and its old target stays");
+    write("two/deep/config.yaml");
+    expect_reload("the new target is edited");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_idle_sidecar_never_wakes_whatever_happens_beside_its_file() {
+    let (app, folder) = (App::saying("RUNNING"), tempfile::tempdir_in("/dev/shm").unwrap());
+    let (path, other) = (folder.path().join("probeshim.yaml"), folder.path().join("other"));
+    fs::write(&path, watching(&app, STATE_RULES)).unwrap();
+    let shim = Shim::spawn(serve_command(path), folder);
+    assert_eq!(probes(&shim), [200; 3]);
+    let sleeps = || -> Vec<String> {
+        let threads = fs::read_dir(format!("/proc/{}/task", shim.pid())).unwrap();
+        let status = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("status"));
+        let text: String = threads.flatten().flat_map(status).collect();
+        text.lines().filter(|line| line.starts_with("voluntary_")).map(String::from).collect()
+    };
+    eventually("it sleeps for 2 s on end", || {
+        let before = sleeps();
+        fs::write(&other, "").and_then(|()| fs::remove_file(&other)).unwrap();
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        !before.is_empty() && sleeps() == before
+    });
+}
+
+#[test]
 fn a_harmful_edit_leaves_the_old_config_serving() {
     let app = App::saying("RUNNING");
     let paths = "paths: {/alive: live}";
