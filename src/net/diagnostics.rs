@@ -5,7 +5,7 @@
 //! so one that comes and goes between two listings is seen too.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
@@ -26,6 +26,9 @@ const QUEUE_BYTES: libc::c_int = 512 << 10;
 const MOST_CLOSINGS: usize = 10_000;
 /// The kernel sends no larger part of a listing.
 const LARGEST_DATAGRAM: usize = 32 << 10;
+const ONE_SOCKET: usize = 1 << 10;
+/// `INET_DIAG_NOCOOKIE`
+const ANY_ID: [u8; 8] = [0xff; 8];
 const TIME_WAIT: Duration = Duration::from_secs(60);
 
 // Offsets in `struct tcp_info`, which grows with the kernel, so the crate leaves it as bytes.
@@ -87,6 +90,19 @@ pub fn listeners(port: u16) -> io::Result<Vec<u64>> {
     Ok(found)
 }
 
+/// The id of the socket that takes connections to `port` of 127.0.0.1. Unlike a listing, this does
+/// not have the kernel walk a table that is sized for the whole node.
+pub fn loopback_listener(port: u16) -> io::Result<Option<u64>> {
+    let source_address = Ipv4Addr::LOCALHOST.into();
+    let any = SocketId { source_address, source_port: port, cookie: ANY_ID, ..SocketId::new_v4() };
+    let mut found = None;
+    let socket = ask(AF_INET, any, StateFlags::LISTEN, NLM_F_REQUEST)?;
+    receive(&socket, &mut Vec::with_capacity(ONE_SOCKET), &mut |response, _| {
+        found = Some(u64::from_ne_bytes(response.header.socket_id.cookie));
+    })?;
+    Ok(found)
+}
+
 fn as_connections(
     is_listing: bool,
     visit: &mut impl FnMut(Connection),
@@ -102,18 +118,24 @@ fn list(
     states: StateFlags,
     visit: &mut impl FnMut(&InetResponse, &[u8]),
 ) -> io::Result<()> {
+    let socket = ask(family, socket_id, states, NLM_F_REQUEST | NLM_F_DUMP)?;
+    let mut buffer = Vec::with_capacity(LARGEST_DATAGRAM);
+    while !receive(&socket, &mut buffer, visit)? {}
+    Ok(())
+}
+
+/// Returns the socket on which the answer waits.
+fn ask(family: u8, socket_id: SocketId, states: StateFlags, flags: u16) -> io::Result<Socket> {
     let extensions = ExtensionFlags::INFO;
     let request = InetRequest { family, protocol: IPPROTO_TCP, extensions, states, socket_id };
     let mut message = NetlinkMessage::from(SockDiagMessage::InetRequest(request));
-    message.header.flags = NLM_F_REQUEST | NLM_F_DUMP;
+    message.header.flags = flags;
     message.finalize();
     let mut bytes = vec![0; message.buffer_len()];
     message.serialize(&mut bytes);
     let socket = Socket::new(NETLINK_SOCK_DIAG)?;
     socket.send(&bytes, 0)?;
-    let mut buffer = Vec::with_capacity(LARGEST_DATAGRAM);
-    while !receive(&socket, &mut buffer, visit)? {}
-    Ok(())
+    Ok(socket)
 }
 
 /// Visits the sockets in one datagram, each with its bytes. Returns whether it ends a listing.

@@ -16,6 +16,10 @@ impl Diagnostics {
     }
 }
 
-pub fn listeners(_: u16) -> std::io::Result<Vec<u64>> {
-    Err(std::io::ErrorKind::Unsupported.into())
+pub fn listeners(_: u16) -> io::Result<Vec<u64>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn loopback_listener(_: u16) -> io::Result<Option<u64>> {
+    Err(io::ErrorKind::Unsupported.into())
 }

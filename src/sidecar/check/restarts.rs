@@ -30,6 +30,10 @@ impl Listeners {
             return false;
         }
         self.looked = Some(now);
+        if matches!(diagnostics::loopback_listener(self.port), Ok(Some(id)) if self.known.contains(&id))
+        {
+            return false;
+        }
         let found = diagnostics::listeners(self.port).unwrap_or_default();
         if found.is_empty() {
             return false;
