@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::time::SystemTime;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{CoderResult, Encoding, UTF_8};
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 
 use super::truth::Doubt;
 use crate::support::failure::FetchError;
-use crate::support::room::Claim;
+use crate::support::room::{Claim, NoRoom};
 use crate::support::secrets::Secrets;
 
 /// One answer from a source.
@@ -73,13 +73,7 @@ impl Observation {
             _ if declared.is_none() => {
                 return Err(Doubt::cannot_tell("a body in an unsupported charset"));
             }
-            _ => {
-                // Decoding turns a byte into at most three.
-                claim.set(body.len() * 3)?;
-                let (text, _) = encoding.decode_without_bom_handling(body);
-                claim.set(text.len())?;
-                text
-            }
+            _ => decode(body, encoding, &mut claim)?.into(),
         };
         Ok(Text { text, _claim: claim })
     }
@@ -93,5 +87,27 @@ impl Observation {
                 parameter.split(|byte| b"=\"' \t".contains(byte)).filter(|word| !word.is_empty());
             words.next().filter(|name| name.eq_ignore_ascii_case(b"charset")).and(words.next())
         })
+    }
+}
+
+/// Works in pieces, because encoding_rs would touch three times the body's size at once.
+fn decode(
+    mut body: &[u8],
+    encoding: &'static Encoding,
+    claim: &mut Claim,
+) -> Result<String, NoRoom> {
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    // Room that is never written takes no memory.
+    let mut text = String::with_capacity(body.len() * 3);
+    let mut piece = String::with_capacity(8 << 10);
+    loop {
+        let (result, read, _) = decoder.decode_to_string(body, &mut piece, true);
+        claim.cover(text.len() + piece.len())?;
+        text.push_str(&piece);
+        if result == CoderResult::InputEmpty {
+            return Ok(text);
+        }
+        body = &body[read..];
+        piece.clear();
     }
 }
