@@ -3,12 +3,14 @@
 //! `NAME.good` and `NAME.bad` are whole responses. Every 16th request for a name gets the bad
 //! one, if there is one, so a caller can tell which verdict each probe must get. The first
 //! `@@@@@@@@` in a response becomes the request's number, so that no answer repeats.
-//! `/reset` starts the numbers again. A request of `PING` gets `+PONG`.
+//! `/reset` starts the numbers again. A request of `PING` gets `+PONG`, and `/slow` is
+//! answered after 700 ms.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 use std::{env, fs, thread};
 
 const BAD_EVERY: u64 = 16;
@@ -61,6 +63,9 @@ fn answer(mut stream: TcpStream, endpoints: &HashMap<String, Endpoint>) -> io::R
     if path == "/reset" {
         endpoints.values().for_each(|endpoint| endpoint.requests.store(0, Ordering::Relaxed));
         return stream.write_all(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n");
+    }
+    if path == "/slow" {
+        thread::sleep(Duration::from_millis(700));
     }
     let endpoint = endpoints.get(path).ok_or(io::ErrorKind::NotFound)?;
     let number = endpoint.requests.fetch_add(1, Ordering::Relaxed) + 1;

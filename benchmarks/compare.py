@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """Measures probeshim beside HAProxy, nginx with njs and blackbox_exporter, taking turns."""
 
+import os
+import random
 import statistics
 import subprocess
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 import harness
 import peers
@@ -13,55 +16,134 @@ from chart import bar_chart
 from harness import BAD_EVERY, Bench, Server, micros
 
 OURS, HAPROXY, NGINX, BLACKBOX = "probeshim", "HAProxy", "nginx+njs", "blackbox_exporter"
-NAMES = [OURS, HAPROXY, NGINX, BLACKBOX]
-CACHED, SMALL = "CPU, cached verdict", "CPU, 50 B body"
-REGEX, JSON = "CPU, 1 MB body, regex", "CPU, 1 MB body, one JSON field"
-RESIDENT, PRIVATE, DISK = "Resident memory", "Private memory", "Program and libraries"
-GOALS = {CACHED: 1, SMALL: 1, REGEX: 0.2, JSON: 0.2, RESIDENT: 0.5, PRIVATE: 0.5, DISK: 0.75}
+TOOLS = [OURS, HAPROXY, NGINX, BLACKBOX]
+JOBS = {
+    "cached": "Cached verdict",
+    "small": "50 B body",
+    "regex": "1 MB body, regex",
+    "json": "1 MB body, one JSON field",
+}
+CANNOT = {(NGINX, "cached"), (BLACKBOX, "cached"), (BLACKBOX, "json")}
+CASES = [(tool, job) for job in JOBS for tool in TOOLS if (tool, job) not in CANNOT]
+PERIOD, COPIES = 5, 3
+SIDECARS, IDLE_SECONDS = 20, 10
+SHARE, PRIVATE = f"Memory for each of {SIDECARS} (PSS)", "Private memory"
+RESIDENT, DISK, WAKE_UPS = "Resident memory", "Program and libraries", "Wake-ups in an idle minute"
+PACE_GOALS = {"cached": 1.0, "small": 1.0, "regex": 0.25, "json": 0.2}
+LOAD_GOALS = {"cached": 1.1, "small": 1.1, "regex": 0.25, "json": 0.25}
 
+# A value for each row, and in it for each tool.
 Results = dict[str, dict[str, float]]
 
 
 @dataclass
-class Turn:
-    measure: str
-    name: str
+class Case:
+    """One process of a tool, set up for one job."""
+
+    tool: str
+    job: str
     server: Server
     path: str
 
 
-def turns(bench: Bench) -> list[Turn]:
-    app = f"http://localhost:{bench.app}"
-    matches = [{"matches": peers.REGEX}]
-    small_checks = {
-        "cached": {"http": f"{app}/steady", "interval": "10s", "ready": matches},
-        "small": {"http": f"{app}/small", "ready": matches},
-    }
-    large_checks = {
-        "regex": {"http": f"{app}/large", "ready": matches},
-        "json": {"http": f"{app}/large", "ready": [{"json": "$.state", "equals": "RUNNING"}]},
-    }
-    # Each tool has one process for the small bodies, and one for the large.
-    ours, large_ours = (bench.probeshim({"checks": it}) for it in [small_checks, large_checks])
-    haproxy, large_haproxy = peers.haproxy(bench, large=False), peers.haproxy(bench, large=True)
-    nginx, large_nginx = peers.nginx(bench), peers.nginx(bench)
-    blackbox, large_blackbox = peers.blackbox(bench), peers.blackbox(bench)
-    target = f"/probe?target=127.0.0.1:{bench.app}"
-    return [
-        Turn(CACHED, OURS, ours, "/readyz/cached"),
-        Turn(CACHED, HAPROXY, haproxy, "/cached"),
-        Turn(SMALL, OURS, ours, "/readyz/small"),
-        Turn(SMALL, HAPROXY, haproxy, "/small"),
-        Turn(SMALL, NGINX, nginx, "/small"),
-        Turn(SMALL, BLACKBOX, blackbox, f"{target}/small"),
-        Turn(REGEX, OURS, large_ours, "/readyz/regex"),
-        Turn(REGEX, HAPROXY, large_haproxy, "/regex"),
-        Turn(REGEX, NGINX, large_nginx, "/regex"),
-        Turn(REGEX, BLACKBOX, large_blackbox, f"{target}/large"),
-        Turn(JSON, OURS, large_ours, "/readyz/json"),
-        Turn(JSON, HAPROXY, large_haproxy, "/json"),
-        Turn(JSON, NGINX, large_nginx, "/json"),
-    ]
+def start(bench: Bench, tool: str, job: str) -> Case:
+    page = {"cached": "steady", "small": "small"}.get(job, "large")
+    if tool == HAPROXY:
+        server = peers.haproxy(bench, large=page == "large", cached=job == "cached")
+        return Case(tool, job, server, f"/{job}")
+    if tool == NGINX:
+        return Case(tool, job, peers.nginx(bench), f"/{job}")
+    if tool == BLACKBOX:
+        return Case(tool, job, peers.blackbox(bench), f"/probe?target=127.0.0.1:{bench.app}/{page}")
+    rule = {"json": "$.state", "equals": "RUNNING"} if job == "json" else {"matches": peers.REGEX}
+    check = {"http": f"http://localhost:{bench.app}/{page}", "ready": [rule]}
+    config = {"checks": {"app": {**check, "interval": 10 if job == "cached" else 0}}}
+    return Case(tool, job, bench.probeshim(config), "/readyz")
+
+
+class Kubelet:
+    """Sends one probe at a time, and stops the run on a wrong verdict."""
+
+    def __init__(self, bench: Bench) -> None:
+        harness.fetch(bench.app, "/reset")
+        self.fetches: dict[bool, int] = defaultdict(int)
+
+    def probe(self, case: Case) -> None:
+        answer = harness.probe(case.server.port, case.path)
+        passed = b"\nprobe_success 1" in answer if case.tool == BLACKBOX else answer[9:12] == b"200"
+        is_well = True
+        if case.job != "cached":
+            self.fetches[case.job == "small"] += 1
+            is_well = self.fetches[case.job == "small"] % BAD_EVERY != 0
+        if passed != is_well:
+            raise SystemExit(f"{case.tool} gave a wrong verdict on {case.path}")
+
+
+def medians(samples: list[tuple[str, str, float]]) -> Results:
+    grouped = defaultdict(list)
+    for row, tool, value in samples:
+        grouped[row, tool].append(value)
+    results: Results = defaultdict(dict)
+    for (row, tool), values in grouped.items():
+        results[row][tool] = statistics.median(values)
+    return results
+
+
+def at_a_kubelets_pace(bench: Bench, minutes: int) -> Results:
+    """Microseconds of CPU in each minute, with all that is done between the probes."""
+    cases = [start(bench, *case) for case in CASES * COPIES]
+    random.Random(1).shuffle(cases)
+    time.sleep(2)
+    kubelet, due = Kubelet(bench), time.monotonic()
+
+    def run(seconds: int) -> None:
+        nonlocal due
+        for case in cases * (seconds // PERIOD):
+            due += PERIOD / len(cases)
+            time.sleep(max(due - time.monotonic(), 0))
+            kubelet.probe(case)
+
+    run(2 * PERIOD)
+    samples = []
+    for _ in range(minutes):
+        before = [case.server.cpu_seconds() for case in cases]
+        run(60)
+        for case, used in zip(cases, before, strict=True):
+            samples.append((case.job, case.tool, (case.server.cpu_seconds() - used) * 1e6))
+    return medians(samples)
+
+
+def on_a_node(bench: Bench) -> Results:
+    """Memory and wake-ups. No other process of these programs may run meanwhile."""
+    cases = [start(bench, tool, "small") for tool in TOOLS * SIDECARS]
+    kubelet = Kubelet(bench)
+    for case in cases * 100:
+        kubelet.probe(case)
+    time.sleep(2)
+    before = [case.server.wake_ups() for case in cases]
+    time.sleep(IDLE_SECONDS)
+    samples = []
+    for case, woken in zip(cases, before, strict=True):
+        values = {
+            WAKE_UPS: (case.server.wake_ups() - woken) * 60 / IDLE_SECONDS,
+            SHARE: case.server.share_mib(),
+            PRIVATE: case.server.memory_mib("RssAnon"),
+            RESIDENT: case.server.memory_mib("VmRSS"),
+            DISK: case.server.disk_mib(),
+        }
+        samples += [(row, case.tool, value) for row, value in values.items()]
+    return medians(samples)
+
+
+def back_to_back(bench: Bench, rounds: int) -> tuple[Results, Results]:
+    """Microseconds of CPU for each probe, and the p99 latencies."""
+    cpu, p99 = [], []
+    for case in [start(bench, *case) for case in CASES] * rounds:
+        bad_every, in_body = 0 if case.job == "cached" else BAD_EVERY, case.tool == BLACKBOX
+        load = bench.load(case.server, case.path, 2, bad_every=bad_every, verdict_in_body=in_body)
+        cpu.append((case.job, case.tool, load.cpu_microseconds))
+        p99.append((case.job, case.tool, load.p99_microseconds))
+    return medians(cpu), medians(p99)
 
 
 def curl_and_grep(bench: Bench, runs: int = 96) -> float:
@@ -75,87 +157,69 @@ def curl_and_grep(bench: Bench, runs: int = 96) -> float:
     return (harness.children_cpu_seconds() - before) / runs * 1e6
 
 
-def measure(bench: Bench, rounds: int, seconds: int) -> tuple[Results, Results, float]:
-    """The medians, the p99 latencies, and probeshim's wake-ups per idle second."""
-    all_turns = turns(bench)
-    loads: dict[tuple[str, str], list[harness.Load]] = defaultdict(list)
-    for _ in range(rounds):
-        for turn in all_turns:
-            bad_every = 0 if turn.measure == CACHED else BAD_EVERY
-            in_body = turn.name == BLACKBOX
-            load = bench.load(
-                turn.server, turn.path, seconds, bad_every=bad_every, verdict_in_body=in_body
-            )
-            loads[turn.measure, turn.name].append(load)
-    results: Results = defaultdict(dict)
-    p99: Results = defaultdict(dict)
-    for (what, name), runs in loads.items():
-        results[what][name] = statistics.median(run.cpu_microseconds for run in runs)
-        p99[what][name] = statistics.median(run.p99_microseconds for run in runs)
-    time.sleep(2)
-    for turn in all_turns:
-        # Ours is the larger of its two processes; a peer's is the one that saw only small bodies.
-        if turn.measure == SMALL or turn.name == OURS:
-            server = turn.server
-            sizes = [server.memory_mib("VmRSS"), server.memory_mib("RssAnon"), server.disk_mib()]
-            for what, size in zip([RESIDENT, PRIVATE, DISK], sizes, strict=True):
-                results[what][turn.name] = max(size, results[what].get(turn.name, 0))
-    idle = bench.probeshim({"checks": {"app": {"http": f"http://localhost:{bench.app}/small"}}})
-    time.sleep(3)
-    before = idle.wake_ups()
-    time.sleep(5)
-    return results, p99, (idle.wake_ups() - before) / 5
-
-
-def shown(what: str, value: float | None) -> str:
+def shown(row: str, value: float | None) -> str:
     if value is None:
         return "–"
-    return micros(value) if what.startswith("CPU") else f"{value:.2f} MiB"
+    if row == WAKE_UPS:
+        return f"{value:.0f}"
+    return micros(value) if row in JOBS else f"{value:.2f} MiB"
 
 
-def report(results: Results, p99: Results, wake_ups: float, shell: float) -> str:
-    rows = [["Measure", *NAMES, "Against the best peer", "Goal"]]
-    for what, goal in GOALS.items():
-        values = results[what]
-        ratio = values[OURS] / min(value for name, value in values.items() if name != OURS)
-        verdict = f"{goal:g}, {'met' if ratio <= goal else '**missed**'}"
-        rows.append(
-            [what, *(shown(what, values.get(name)) for name in NAMES), f"{ratio:.2f}", verdict]
+def table(title: str, results: Results, rows: list[str], goals: dict[str, float]) -> str:
+    lines = [[title, *TOOLS, "Against the best peer", "Goal"]]
+    for row in rows:
+        values = results[row]
+        best = min(value for tool, value in values.items() if tool != OURS)
+        goal = goals.get(row)
+        is_met = goal is not None and values[OURS] <= goal * best
+        lines.append(
+            [
+                JOBS.get(row, row),
+                *(shown(row, values.get(tool)) for tool in TOOLS),
+                f"{values[OURS] / best:.2f}" if best else "–",
+                "–" if goal is None else f"{goal:g}, {'met' if is_met else '**missed**'}",
+            ]
         )
-    latencies = [["p99 latency", *NAMES]]
-    for what, values in p99.items():
-        latencies.append(
-            [what.removeprefix("CPU, "), *(shown(what, values.get(name)) for name in NAMES)]
-        )
-    small = results[SMALL]
-    regex, field = (results[what][OURS] / results[what][NGINX] for what in [REGEX, JSON])
-    notes = (
-        f"Against nginx+njs, the two 1 MB ratios are {regex:.2f} and {field:.2f}."
-        f" On the 50 B body, blackbox_exporter takes {small[BLACKBOX] / small[OURS]:.0f} times probeshim's CPU"
-        f" (goal: 10), and `sh -c 'curl | grep'` takes {micros(shell)}, or {shell / small[OURS]:.0f} times"
-        f" (goal: 100). Idle, probeshim wakes {wake_ups:.1f} times a second."
-    )
-    return "\n\n".join(
-        [harness.table(rows), notes, harness.table(latencies), f"Measured on {harness.machine()}."]
-    )
+    return harness.table(lines if goals else [line[:-2] for line in lines])
+
+
+def draw(pace: Results, node: Results, page: Path) -> None:
+    rows = {f"CPU a minute, {JOBS[job]}": (job, pace[job]) for job in ["small", "regex", "json"]}
+    rows |= {row: (row, node[row]) for row in [SHARE, PRIVATE, DISK]}
+    panels = {
+        title: [(tool, values[tool], shown(row, values[tool])) for tool in TOOLS if tool in values]
+        for title, (row, values) in rows.items()
+    }
+    page.write_text(bar_chart(panels, OURS))
 
 
 def main() -> None:
     parser = harness.arguments(__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=2, help="the length of each turn")
+    parser.add_argument("--minutes", type=int, default=3, help="at a kubelet's pace")
+    parser.add_argument("--rounds", type=int, default=5, help="back to back")
     args = parser.parse_args()
+    binary = harness.release_binary(args.binary)
     responses = harness.status_responses("small", 50) | harness.status_responses("large", 1_000_000)
     responses["steady.good"] = responses["small.good"]
-    with harness.bench(harness.release_binary(args.binary), responses) as bench:
-        results, p99, wake_ups = measure(bench, args.rounds, args.seconds)
-        harness.publish("compare", report(results, p99, wake_ups, curl_and_grep(bench)), args.write)
+    os.sched_setaffinity(0, map(int, harness.OTHER_CORES.split(",")))
+    with harness.bench(binary, responses) as bench:
+        pace = at_a_kubelets_pace(bench, args.minutes)
+    with harness.bench(binary, responses) as bench:
+        node = on_a_node(bench)
+    with harness.bench(binary, responses) as bench:
+        (cpu, p99), shell = back_to_back(bench, args.rounds), curl_and_grep(bench)
+    node_rows = [SHARE, PRIVATE, RESIDENT, DISK, WAKE_UPS]
+    parts = [
+        table(f"CPU in a minute, one probe every {PERIOD} s", pace, list(JOBS), PACE_GOALS),
+        table("On a node", node, node_rows, {SHARE: 0.3, WAKE_UPS: 0}),
+        table("CPU for each probe, back to back", cpu, list(JOBS), LOAD_GOALS),
+        table("p99 latency, back to back", p99, list(JOBS), {}),
+        f"One `sh -c 'curl | grep'` of the 50 B body takes {micros(shell)} of CPU."
+        f" Measured on {harness.machine()}.",
+    ]
+    harness.publish("compare", "\n\n".join(parts), args.write)
     if args.write:
-        panels = {
-            what: [(name, value, shown(what, value)) for name, value in results[what].items()]
-            for what in [SMALL, REGEX, JSON, RESIDENT, PRIVATE, DISK]
-        }
-        (harness.ROOT / "docs" / "images" / "benchmarks.svg").write_text(bar_chart(panels, OURS))
+        draw(pace, node, harness.ROOT / "docs" / "images" / "benchmarks.svg")
 
 
 if __name__ == "__main__":

@@ -85,6 +85,14 @@ def fetch(port: int, path: str) -> str:
         return str(answer.read().decode())
 
 
+def probe(port: int, path: str) -> bytes:
+    """The whole answer to one request, made as the kubelet makes it."""
+    headers = "Host: pod\r\nUser-Agent: kube-probe/1.34\r\nAccept: */*\r\nConnection: close"
+    with socket.create_connection(("127.0.0.1", port), timeout=10) as connection:
+        connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+        return connection.makefile("rb").read()
+
+
 @dataclass
 class Server:
     process: subprocess.Popen[bytes]
@@ -97,6 +105,11 @@ class Server:
     def memory_mib(self, field: str) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
+
+    def share_mib(self) -> float:
+        """PSS: its own memory, and its share of what other processes have mapped too."""
+        sums = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text()
+        return int(re.findall(r"\bPss:\s*(\d+)", sums)[0]) / 1024
 
     def disk_mib(self) -> float:
         """The program and the libraries that it has mapped."""

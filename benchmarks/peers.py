@@ -7,8 +7,8 @@ from harness import Bench, Server, free_port
 REGEX = r'"state":\s*"(RUNNING|DEGRADED)"'
 
 
-def haproxy(bench: Bench, large: bool) -> Server:
-    """Only a large body needs large buffers, so the small cases get a process without them."""
+def haproxy(bench: Bench, large: bool, cached: bool) -> Server:
+    """Only the jobs that need them pay for large buffers, or for a check in the background."""
     port = free_port()
     config = f"""
 global
@@ -29,7 +29,7 @@ frontend probes
 backend checked
   option httpchk GET /steady
   http-check expect rstring '{REGEX}'
-  server app 127.0.0.1:{bench.app} check inter 10s
+  server app 127.0.0.1:{bench.app} {"check inter 10s" if cached else ""}
 backend regex
   option http-server-close
   http-request set-path /{"large" if large else "small"}

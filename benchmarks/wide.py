@@ -4,6 +4,7 @@
 import gzip
 import json
 import random
+import resource
 import signal
 import subprocess
 import time
@@ -57,7 +58,7 @@ def metrics_page(size: int, up: int) -> str:
 
 def responses() -> dict[str, bytes]:
     made = harness.status_responses("small", 50)
-    made["steady.good"] = made["small.good"]
+    made["steady.good"] = made["slow.good"] = made["small.good"]
     for size in SIZES.values():
         made |= harness.status_responses(f"json{size}", size, SEED)
         for verdict, state, up, word in [
@@ -179,6 +180,42 @@ def scale_table(bench: Bench) -> str:
     return harness.table(rows)
 
 
+def slowest_liveness_probe(bench: Bench, page: str, callers: int, connection: str) -> str:
+    app = f"http://localhost:{bench.app}"
+    checks = {
+        "asked": {"http": f"{app}/{page}"},
+        "vital": {"http": f"{app}/steady", "live": [STATE]},
+    }
+    server = bench.probeshim({"checks": checks})
+    command = ["taskset", "-c", harness.OTHER_CORES, "wrk", "-t1", f"-c{callers}", "-d3s"]
+    command += ["-H", f"Connection: {connection}", f"http://127.0.0.1:{server.port}/readyz/asked"]
+    slowest = 0.0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as crowd:
+        while crowd.poll() is None:
+            began = time.monotonic()
+            if not harness.probe(server.port, "/livez").startswith(b"HTTP/1.1 200"):
+                raise SystemExit("a liveness probe failed in a crowd")
+            slowest = max(slowest, time.monotonic() - began)
+            time.sleep(0.05)
+    if crowd.returncode:
+        raise SystemExit("wrk failed")
+    return micros(slowest * 1e6)
+
+
+def crowd_table(bench: Bench) -> str:
+    sizes = [300, 3000]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2 * sizes[-1],) * 2)
+    crowds = {
+        "Open a connection for each request": ("steady", "close"),
+        "Keep their connections": ("steady", "keep-alive"),
+        "Wait for a check that takes 700 ms": ("slow", "close"),
+    }
+    rows = [["Slowest liveness probe, among callers that", *(f"{n:,} callers" for n in sizes)]]
+    for name, (page, connection) in crowds.items():
+        rows.append([name, *(slowest_liveness_probe(bench, page, n, connection) for n in sizes)])
+    return harness.table(rows)
+
+
 def lifecycle(bench: Bench, checks: int) -> dict[str, str]:
     config = bench.write(f"{checks}.yaml", json.dumps(many_checks(bench, checks)))
     port, admin = harness.free_port(), ["--admin", str(harness.free_port())]
@@ -223,7 +260,7 @@ def verb_table(bench: Bench) -> str:
 def main() -> None:
     args = harness.arguments(__doc__).parse_args()
     tables = {"sources": source_table, "rules": rule_table, "scale": scale_table}
-    tables |= {"verbs": verb_table}
+    tables |= {"crowds": crowd_table, "verbs": verb_table}
     made = responses()
     binary = harness.release_binary(args.binary)
     for section, measure in tables.items():
