@@ -15,12 +15,13 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import harness
+import kube
 
-NAMESPACE = "probeshim-benchmark-fleet"
 BURST = 2000
 # What one round trip to the modelled API server takes. A port-forward makes two.
 ROUND_TRIP = 0.02
@@ -196,36 +197,15 @@ def status_seconds(plugin: list[Any], pods: int, env: dict[str, str] | None = No
     return took
 
 
-def real_seconds(plugin: Path, pods: int) -> float:
-    sidecar = {"name": "probeshim", "image": os.environ["PROBESHIM_IMAGE"], "args": SERVE}
-    spec = {
-        "initContainers": [{**sidecar, "restartPolicy": "Always"}],
-        "containers": [{"name": "app", "image": os.environ["STAND_IN_IMAGE"]}],
-        "terminationGracePeriodSeconds": 1,
-    }
-    template = {"metadata": {"labels": {"app": "a"}}, "spec": spec}
-    deployment = {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": "a"},
-        "spec": {"replicas": pods, "selector": {"matchLabels": {"app": "a"}}, "template": template},
-    }
-
-    def kubectl(*arguments: str, stdin: str = "") -> None:
-        command = ["kubectl", "-n", NAMESPACE, *arguments]
-        subprocess.run(command, input=stdin, text=True, check=True, stdout=subprocess.DEVNULL)
-
-    kubectl("create", "namespace", NAMESPACE)
-    try:
-        kubectl("apply", "-f-", stdin=json.dumps(deployment))
-        kubectl("rollout", "status", "deployment/a", "--timeout=5m")
-        return statistics.median(status_seconds([plugin], pods) for _ in range(5))
-    finally:
-        kubectl("delete", "namespace", NAMESPACE, "--wait=false")
+def real_seconds(plugin: Path, pods: Sequence[str]) -> float:
+    with kube.namespace("fleet") as namespace:
+        namespace.create(pods)
+        namespace.kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=5m")
+        return statistics.median(status_seconds([plugin], len(pods)) for _ in range(5))
 
 
 def main() -> None:
-    parser = harness.arguments(__doc__)
+    parser = kube.arguments(__doc__)
     parser.add_argument("--calls", type=int, default=2000, help="admissions of each kind")
     parser.add_argument("--pods", type=int, default=0, help="real pods to start and ask")
     args = parser.parse_args()
@@ -239,13 +219,13 @@ def main() -> None:
 
     rows = [["", "Takes"], *measure_injector(injector, args.calls)]
     if args.pods:
-        rows.append(
-            [f"`status -A`, {args.pods} real pods", f"{real_seconds(plugin, args.pods):.2f} s"]
-        )
+        bare = [kube.pod(f"pod{number}", args.busybox, None) for number in range(args.pods)]
+        pods = [kube.wired(pod, sidecar, args.image, kube.READY) for pod in bare]
+        rows.append([f"`status -A`, {len(pods)} real pods", f"{real_seconds(plugin, pods):.2f} s"])
     status = sidecar_status(sidecar)
-    for pods in (30, 250, 1000):
-        seconds = asyncio.run(modelled_seconds(plugin, pods, status))
-        rows.append([f"`status -A`, {pods:,} modelled pods", f"{seconds:.2f} s"])
+    for count in (30, 250, 1000):
+        seconds = asyncio.run(modelled_seconds(plugin, count, status))
+        rows.append([f"`status -A`, {count:,} modelled pods", f"{seconds:.2f} s"])
     harness.publish("fleet", harness.table(rows), args.write)
 
 

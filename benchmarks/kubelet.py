@@ -4,43 +4,18 @@
 Run it on the machine of a quiet one-node cluster, with kubectl set up and both images loaded.
 """
 
-import json
 import os
 import statistics
-import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import harness
+import kube
 
-NAMESPACE = "probeshim-benchmark"
 PODS, SECONDS, ROUNDS = 24, 30, 3
-URL = "http://127.0.0.1:8080/status"
-PROBES: dict[str, dict[str, object]] = {
-    "none": {},
-    "Exec: `sh -c 'wget -qO- URL \\| grep -q RUNNING'`": {
-        "exec": {"command": ["sh", "-c", f"wget -qO- {URL} | grep -q RUNNING"]}
-    },
-    "`httpGet` through probeshim": {"httpGet": {"path": "/readyz", "port": 18503}},
-}
-
-
-def kubectl(*arguments: str, stdin: str = "") -> str:
-    command = ["kubectl", "-n", NAMESPACE, *arguments]
-    return subprocess.run(
-        command, input=stdin, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-def pod(number: int, probe: dict[str, object], app_image: str, image: str) -> object:
-    serve = 'echo \'{"state":"RUNNING"}\' >/tmp/status; exec httpd -f -p 8080 -h /tmp'
-    app: dict[str, object] = {"name": "app", "image": app_image, "command": ["sh", "-c", serve]}
-    if probe:
-        app["readinessProbe"] = {**probe, "periodSeconds": 1, "timeoutSeconds": 5}
-    rule = ["--json", "$.state", "--equals", "RUNNING"]
-    sidecar = {"name": "probeshim", "image": image, "args": ["serve", URL, *rule]}
-    spec = {"containers": [app, sidecar], "terminationGracePeriodSeconds": 1}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"pod{number}"}, "spec": spec}
+EXEC = {"exec": {"command": ["sh", "-c", f"wget -qO- {kube.URL} | grep -q RUNNING"]}}
+EVERY_SECOND = {**EXEC, "periodSeconds": 1, "timeoutSeconds": 5}
 
 
 def unused_seconds() -> float:
@@ -49,12 +24,9 @@ def unused_seconds() -> float:
     return (ticks[3] + ticks[4] + ticks[7]) / os.sysconf("SC_CLK_TCK")
 
 
-def busy_cores(probe: dict[str, object], app_image: str, image: str) -> float:
-    pods = [pod(number, probe, app_image, image) for number in range(PODS)]
-    kubectl(
-        "create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": pods})
-    )
-    kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=180s")
+def busy_cores(namespace: kube.Namespace, pods: Sequence[str]) -> float:
+    namespace.create(pods)
+    namespace.kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=180s")
     time.sleep(15)
     samples = []
     for _ in range(ROUNDS):
@@ -63,24 +35,25 @@ def busy_cores(probe: dict[str, object], app_image: str, image: str) -> float:
         samples.append(
             (os.cpu_count() or 1) - (unused_seconds() - unused) / (time.monotonic() - began)
         )
-    kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=5s")
-    kubectl("delete", "pods", "--all", "--timeout=180s")
+    namespace.kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=5s")
+    namespace.delete_pods("--all", "--timeout=180s")
     return statistics.median(samples)
 
 
 def main() -> None:
-    parser = harness.arguments(__doc__)
-    parser.add_argument("--image", required=True, help="probeshim's image")
-    parser.add_argument("--busybox", required=True, help="an image with sh, httpd and wget")
-    args = parser.parse_args()
-    kubectl("create", "namespace", NAMESPACE)
-    try:
-        cores = {
-            name: busy_cores(probe, args.busybox, args.image) for name, probe in PROBES.items()
-        }
-    finally:
-        kubectl("delete", "namespace", NAMESPACE)
-    unprobed = cores.pop("none")
+    args = kube.arguments(__doc__).parse_args()
+    binary = harness.release_binary(args.binary)
+    names = [f"pod{number}" for number in range(PODS)]
+    probed = [kube.pod(name, args.busybox, EVERY_SECOND) for name in names]
+    cases = {
+        "Exec: `sh -c 'wget -qO- URL \\| grep -q RUNNING'`": probed,
+        "The same pod, wired by `inject`": [
+            kube.wired(pod, binary, args.image, kube.READY) for pod in probed
+        ],
+    }
+    with kube.namespace("kubelet") as namespace:
+        unprobed = busy_cores(namespace, [kube.pod(name, args.busybox, None) for name in names])
+        cores = {name: busy_cores(namespace, pods) for name, pods in cases.items()}
     rows = [[name, harness.micros((used - unprobed) / PODS * 1e6)] for name, used in cores.items()]
     harness.publish("kubelet", harness.table([["Probe", "CPU of the node"], *rows]), args.write)
 
