@@ -24,7 +24,6 @@ probeshim:
   serviceName: '{{ include "demo.name" . }}'
   serviceAccountName: '{{ include "demo.name" . }}'
   appPorts: [8080]
-  readinessProbe: {periodSeconds: 2, failureThreshold: 2}
   config: |
     checks:
       app:

@@ -45,7 +45,9 @@ mesh: ""
 # The timing of the app's probes. Each is written only if the config needs it. A check with no
 # `timeout` gets the timeoutSeconds set here, and the probe a second more. Liveness and startup are
 # widened to outlast an outage of the sidecar.
-readinessProbe: {periodSeconds: 5, failureThreshold: 3}
+# Empty: every 2 s with 6 failures, or every 5 s with 3 if a check may take longer than 2 s. If you
+# set only the period or the threshold, the other is 5 or 3.
+readinessProbe: {}
 livenessProbe: {periodSeconds: 10, failureThreshold: 6}
 # Empty: every second for 30 minutes. If you set only the period or the threshold, the other is 2 or 900.
 startupProbe: {}

@@ -110,9 +110,6 @@ fn wiring(manifests: &str) -> (Vec<Value>, u64) {
 #[track_caller]
 fn assert_same_as_inject(mut values: Value, config: &str, args: &[&str]) -> u64 {
     values["probeshim"]["config"] = config.into();
-    if values["probeshim"].get("readinessProbe").is_none() {
-        values["probeshim"]["readinessProbe"] = json!({"periodSeconds": 5, "failureThreshold": 3});
-    }
     let rendered = render(&values);
     let injected = inject(&unwired(&rendered, &values), config, args).stdout;
     let (chart, injected) = (wiring(&rendered), wiring(&injected));

@@ -23,6 +23,21 @@ fn a_check_gets_the_time_of_the_probes_that_it_replaces() {
 }
 
 #[test]
+fn an_app_with_no_probe_is_asked_often_unless_its_check_is_slow() {
+    let input = with_containers(json!([{"name": "app", "image": "app:1"}]));
+    let slow = "checks: {app: {http: 'http://localhost:8080/', timeout: 4s}}";
+    let timing = |out: &str| {
+        let probe = &app(out)["readinessProbe"];
+        json!([probe["periodSeconds"], probe["failureThreshold"]])
+    };
+    let quick = inject(&input, READY_ONLY, &[]).stdout;
+    assert_eq!(timing(&quick), json!([2, 6]));
+    for input in [&input, &quick] {
+        assert_eq!(timing(&inject(input, slow, &[]).stdout), json!([5, 3]));
+    }
+}
+
+#[test]
 fn liveness_rides_out_the_sidecars_absence_within_two_minutes() {
     for (own, wanted) in [
         ((1, 1), (1, 120)),

@@ -30,7 +30,7 @@ lifecycle: {{- nindent 2 . }}
     {{- end -}}
   {{- end -}}
   {{- if $own -}}
-    {{- $probe := include "probeshim.timing" (list $list (get $plan.values $field | default dict)) | fromJson -}}
+    {{- $probe := include "probeshim.timing" (list $list (get $plan.values $field | default dict) $timeout) | fromJson -}}
     {{- $path := printf "/%sz%s" $list (ternary (print "/" (join "," $own)) "" $isShared) -}}
     {{- $_ := set $probe "httpGet" (dict "path" $path "port" (int $plan.port)) -}}
     {{- if gt $timeout (max 1 $probe.timeoutSeconds) -}}{{- $_ := set $probe "timeoutSeconds" $timeout -}}{{- end -}}
@@ -44,11 +44,14 @@ lifecycle: {{- nindent 2 . }}
 {{- end -}}
 {{- end -}}
 
-{{/* A probe's timing, as JSON. Takes (list LIST VALUES). */}}
+{{/* A probe's timing, as JSON. Takes (list LIST VALUES TIMEOUT). */}}
 {{- define "probeshim.timing" -}}
-{{- $timing := last . -}}
-{{- if eq (first .) "startup" -}}
-  {{- $isTuned := or $timing.periodSeconds $timing.failureThreshold -}}
+{{- $timing := index . 1 -}}
+{{- $isTuned := or $timing.periodSeconds $timing.failureThreshold -}}
+{{- if eq (first .) "ready" -}}
+  {{- $isQuick := and (not $isTuned) (le (max (last .) $timing.timeoutSeconds) 2) -}}
+  {{- $timing = merge $timing (dict "periodSeconds" (ternary 2 5 $isQuick) "failureThreshold" (ternary 6 3 $isQuick)) -}}
+{{- else if eq (first .) "startup" -}}
   {{- $timing = merge $timing (dict "periodSeconds" (ternary 1 2 (not $isTuned)) "failureThreshold" (ternary 1800 900 (not $isTuned))) -}}
 {{- end -}}
 {{- $period := $timing.periodSeconds | default 10 | int64 -}}

@@ -18,6 +18,11 @@ use crate::yaml::{Node, node};
 
 /// For an app that had no startup probe. Too long only delays the restart of one that hangs.
 const STARTUP_WINDOW_SECONDS: u64 = 1800;
+/// The period and the failure threshold for an app that had no readiness probe. Its pod was Ready
+/// at once, and now waits up to one period after the app can serve.
+const QUICK_READINESS: (u64, u64) = (2, 6);
+/// The same for a check that may take longer than that period, and would get no pause.
+const SLOW_READINESS: (u64, u64) = (5, 3);
 
 /// Gives each check with no `timeout` the time that the probes it replaces had. Returns the value
 /// of the variable that tells the sidecar the same.
@@ -138,6 +143,11 @@ fn via_sidecar(
     if timing.timeout < timeout {
         redirected.set("timeoutSeconds", timeout);
     }
+    let has_default_timing = own.is_empty() && (timing.period, timing.failures) == QUICK_READINESS;
+    if probe == Probe::Ready && has_default_timing && timeout > timing.period {
+        redirected.set("periodSeconds", SLOW_READINESS.0);
+        redirected.set("failureThreshold", SLOW_READINESS.1);
+    }
     if probe != Probe::Ready && !timing::rides_out_an_outage(&timing) {
         let (period, failures) = timing::widened(&timing);
         if period != timing.period {
@@ -149,15 +159,16 @@ fn via_sidecar(
 }
 
 fn new_timing(container: &Node, probe: Probe) -> Node {
-    match probe {
-        Probe::Ready => node!({"periodSeconds": 5, "failureThreshold": 3}),
-        Probe::Live => node!({"periodSeconds": 10, "failureThreshold": 3}),
+    let (period, failures) = match probe {
+        Probe::Ready => QUICK_READINESS,
+        Probe::Live => (10, 3),
         Probe::Startup => {
             let liveness = Timing::of(container.at(&[probe_field(Probe::Live)]));
             let window =
                 STARTUP_WINDOW_SECONDS.max(liveness.delay.saturating_add(liveness.window()));
             // The pod cannot be ready until this has passed, so each second of its period is lost.
-            node!({"periodSeconds": 1, "failureThreshold": window})
+            (1, window)
         }
-    }
+    };
+    node!({"periodSeconds": period, "failureThreshold": failures})
 }
