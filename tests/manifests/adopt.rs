@@ -1,9 +1,13 @@
 //! `adopt` and `inject --adopt`. tests/servers compares the configs with the real commands.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::common::*;
-use crate::support::{Ran, assert_has, assert_lacks, finish, probeshim};
+use crate::support::{
+    App, Ran, assert_has, assert_lacks, finish, probeshim, response, run_with_config,
+};
 
 const CHART: &str = include_str!("fixtures/adoptable.yaml");
 
@@ -75,6 +79,11 @@ fn what_is_not_understood_stays_with_its_reason() {
         ("psql -h 127.0.0.1 -U a -c 'DELETE FROM t'", "not a plain SELECT"),
         ("test -f /tmp/ready", "on no volume"),
         ("test -f /shared/private/ready", "no right to"),
+        ("grep -q up /shared/state", "give the pod one runAsUser"),
+        (
+            "grpc_health_probe -addr=:1 -rpc-timeout=18446744073709551615s999999999ns1ns",
+            "-rpc-timeout",
+        ),
         ("redis-cli -s /shared/redis.sock ping | grep -q PONG", "no right to"),
         ("grep -q Started /shared/out", "may be a log"),
         ("cat /shared/out | grep -q Started", "may be a log"),
@@ -217,6 +226,24 @@ fn a_pod_of_which_only_liveness_translates_keeps_its_readiness() {
 fn a_marker_file_needs_no_known_user() {
     for script in ["test -f /shared/ready", "cat /shared/ready"] {
         assert_eq!(checks(&adopt_script(script))["app"]["ready"], json!([{"exists": true}]));
+    }
+}
+
+#[test]
+fn a_redirect_to_another_host_passes_unless_wget_reads_the_body() {
+    let app = App::saying("");
+    for (script, location, ready, live) in [
+        ("wget -q --spider URL", &["Location: http://login.invalid/"][..], 0, 0),
+        ("wget -q --spider URL", &[], 1, 1),
+        ("wget -qO- URL | grep -q OK", &["Location: http://login.invalid/"], 1, 0),
+    ] {
+        app.behave(move |_, stream| _ = stream.write_all(&response(302, location, "")));
+        let command = ["sh", "-c", &script.replace("URL", &app.url())];
+        let probe = json!({"exec": {"command": command}, "timeoutSeconds": 20});
+        let pod = pod_with(json!({"readinessProbe": probe, "livenessProbe": probe}));
+        let config = verb(&["adopt"], &pod).stdout;
+        let code = |list| run_with_config(&config, &["check", "--probe", list]).code;
+        assert_eq!((code("ready"), code("live")), (ready, live), "{location:?}\n{config}");
     }
 }
 

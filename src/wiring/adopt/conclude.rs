@@ -14,6 +14,8 @@ pub struct Question {
     pub source: Source,
     pub timeout: Duration,
     pub rules: Vec<Node>,
+    /// Whether they ask for more than a status.
+    pub reads_body: bool,
 }
 
 /// A state of the world: bit N says whether fact N holds.
@@ -120,8 +122,12 @@ fn question(
     let Formula::Rules(mut rules) = formula(trial, judgement, judgement.tested, 0) else {
         return Err("it never passes".into());
     };
-    if target.follows_redirects && probe == Probe::Live {
-        rules = vec![node!({"any": [{"status": "3xx"}, (all_of(rules))]})];
+    // An app may send every request on to a login page or its public name, and the command passed
+    // on that. What the other host says is not known, so only liveness passes if the body counts.
+    let reads_body = rules.iter().any(|rule| rule.get("status").is_none());
+    if target.follows_redirects && (probe == Probe::Live || !reads_body) {
+        let redirect = node!({"all": [{"status": "3xx"}, {"header": "Location", "exists": true}]});
+        rules = vec![node!({"any": [(all_of(rules)), redirect]})];
     }
     if source.0 == "http" && !rules.iter().any(|rule| rule.get("status").is_some()) {
         rules.insert(0, node!({"status": "any"}));
@@ -133,9 +139,9 @@ fn question(
         *of == index && matches!(fact, Fact::Holds(rule) if *rule != node!({"exists": true}))
     };
     if let Some(path) = target.file().filter(|_| trial.facts.iter().any(is_read)) {
-        trial.container.check_shared(&path, Access::Read)?;
+        trial.container.check_shared(&path, Access::Open)?;
     }
-    Ok(Question { source: source.clone(), timeout: target.timeout, rules })
+    Ok(Question { source: source.clone(), timeout: target.timeout, rules, reads_body })
 }
 
 #[derive(PartialEq)]

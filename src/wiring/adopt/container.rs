@@ -4,6 +4,7 @@ use std::path::{Component, Path};
 
 use super::Understood;
 use crate::rules::verdict::Probe;
+use crate::wiring::contract::access::{Readers, readers};
 use crate::wiring::contract::conventions::probe_field;
 use crate::wiring::contract::needs;
 use crate::wiring::objects::catalog::Catalog;
@@ -15,10 +16,10 @@ const DEFAULT_FILE_MODE: u64 = 0o644;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
-    /// The usual umask lets anyone see and read a file.
-    Read,
-    /// It lets only a socket's owner connect.
-    Connect,
+    /// To see whether it is there, which needs a right only to its folder.
+    Look,
+    /// To read it or connect to it. An app may keep that to its own user, as `mktemp` does.
+    Open,
 }
 
 #[derive(Clone, Copy)]
@@ -173,25 +174,20 @@ impl<'a> Container<'a> {
 
     /// Refuses a file or socket that the sidecar could not be sure to reach.
     pub fn check_shared(&self, path: &str, access: Access) -> Understood<()> {
-        let Some((mount, volume, _)) = self.locate(path) else {
+        let Some((mount, ..)) = self.locate(path) else {
             return Err(format!("{path} is on no volume, so the sidecar cannot see it"));
         };
-        let pod_context = self.workload.pod().at(&["securityContext"]);
-        let is_open = match self.projected_file(path) {
-            Some(file) => file.mode & 0o004 != 0 || pod_context.get("fsGroup").is_some(),
-            None if self.workload.is_projected(name_of(mount)) => {
-                volume.entries().all(|(_, source)| source.get("defaultMode").is_none())
-            }
-            None if self.shares_its_user() => true,
-            None => {
-                access == Access::Read
-                    && volume.get("emptyDir").is_some()
-                    && self.is_at_top_of_volume(path)
-            }
+        let is_public = readers(&self.workload, self.node, path) == Readers::All;
+        let (is_open, fix) = match self.workload.is_projected(name_of(mount)) {
+            true => (is_public, "give the pod an fsGroup"),
+            false => (
+                self.shares_its_user() || is_public && access == Access::Look,
+                "give the pod one runAsUser other than root",
+            ),
         };
         match is_open {
             true => Ok(()),
-            false => Err(format!("the sidecar's user may have no right to {path}")),
+            false => Err(format!("the sidecar's user may have no right to {path}; {fix}")),
         }
     }
 

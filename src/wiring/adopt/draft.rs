@@ -12,12 +12,11 @@ use crate::yaml::{self, Node, node};
 const COMMENT_WIDTH: usize = 400;
 const HEADING: &str = "# Adopted from the workload's own probes.\n";
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Draft {
     checks: Vec<Check>,
 }
 
-#[derive(Clone)]
 struct Check {
     name: String,
     container: String,
@@ -36,7 +35,7 @@ impl Draft {
         original: &str,
         question: Question,
     ) -> String {
-        let Question { source, timeout, rules } = question;
+        let Question { source, timeout, rules, .. } = question;
         let fits = |check: &Check| {
             check.container == container
                 && check.source == source

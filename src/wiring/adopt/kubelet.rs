@@ -68,7 +68,7 @@ pub fn translate(container: Container, probe: Probe, written: &Node) -> Understo
         }
     };
     Ok(Translation {
-        questions: vec![Question { source, timeout, rules }],
+        questions: vec![Question { source, timeout, rules, reads_body: false }],
         original,
         caveats: Vec::new(),
     })

@@ -93,9 +93,8 @@ impl Adoption {
         if probe == Probe::Live {
             self.note(LAXER_LIVENESS.into());
         }
-        let reads_the_answer = |rule: &Node| rule.get("status").is_none();
         if probe == Probe::Ready
-            && !questions.iter().flat_map(|question| &question.rules).any(reads_the_answer)
+            && !questions.iter().any(|question| question.reads_body)
             && let Some(recipe) = recipe_for(container, &original)
         {
             self.note(format!("the recipe {recipe} reads what the app says, and may judge it better: probeshim recipes {recipe}"));

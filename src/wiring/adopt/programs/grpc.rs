@@ -4,6 +4,7 @@ use super::flags::{Flags, Style};
 use super::{Call, Exit};
 use crate::wiring::adopt::Understood;
 use crate::wiring::adopt::trial::Target;
+use crate::yaml::field::parse_duration;
 use crate::yaml::node;
 
 const FLAGS: &str = "-addr|--addr= -service|--service= -connect-timeout|--connect-timeout= \
@@ -31,9 +32,10 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
             );
         }
     }
-    let limit =
-        humantime::parse_duration(&call.literal(flags.get("-rpc-timeout").unwrap_or("1s"))?);
-    let limit = limit.map_err(|_| "its -rpc-timeout is not understood")?;
+    let limit = call.literal(flags.get("-rpc-timeout").unwrap_or("1s"))?;
+    // Go takes no duration without a unit.
+    let limit = parse_duration(&limit).ok().filter(|_| limit.ends_with(['s', 'm', 'h']));
+    let limit = limit.ok_or("its -rpc-timeout is not understood")?;
     let target = call.trial.ask(Target::new(("grpc", source), call.timeout.min(limit)));
     let stdout = call.unmodelled_output();
     Ok(if target.is_some() { Exit::success(stdout) } else { Exit { stdout, ..Exit::FAILURE } })

@@ -18,6 +18,7 @@ mod wget;
 use std::time::Duration;
 
 use super::Understood;
+use super::container::Access;
 use super::environment::Environment;
 use super::text::Symbol;
 use super::trial::Trial;
@@ -169,7 +170,7 @@ impl Call<'_, '_> {
 
     fn at_socket(&self, path: &str) -> Understood<Node> {
         let path = self.literal(path)?;
-        self.trial.container.check_shared(&path, super::container::Access::Connect)?;
+        self.trial.container.check_shared(&path, Access::Open)?;
         Ok(node!({"socket": (self.template(&path)?)}))
     }
 

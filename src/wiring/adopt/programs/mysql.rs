@@ -45,7 +45,7 @@ fn any_answer(call: &mut Call, mut server: Node) -> Option<(&'static str, Node)>
         return Some(("mysql", server));
     }
     if !image.contains("mysql") && !image.contains("percona") {
-        call.trial.warn("a server out of connections now fails, as with MariaDB's mysqladmin ping; MySQL's passes");
+        call.trial.warn("a server that is out of connections is unready, as with MariaDB's mysqladmin ping; MySQL's passes");
         return Some(("mysql", server));
     }
     // Hanging up on the greeting gets any other address blocked.

@@ -13,6 +13,7 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let [url] = flags.operands(call)?;
     let prints_body = match flags.get("-O") {
+        // BusyBox's sends GET, and GNU's sends HEAD, to which a server must give the same status.
         _ if flags.has("--spider") => false,
         Some("-") => true,
         Some("/dev/null") => false,
@@ -23,10 +24,8 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     let mut source = http::source(call, url, flags.has("--no-check-certificate"), headers)?;
     source.set("followRedirects", true);
     call.limit_time(flags.get("-T"))?;
-    call.trial.warn("unlike wget, the sidecar follows no redirect to another host");
-    if flags.has("--spider") {
-        call.trial.warn("the sidecar sends GET, as BusyBox's wget --spider does; GNU's sends HEAD");
-    }
+    call.trial
+        .warn("the sidecar follows no redirect to another host, and takes that host to answer 200");
 
     let target = Target { follows_redirects: true, ..Target::new(("http", source), call.timeout) };
     Ok(match call.trial.ask(target) {
