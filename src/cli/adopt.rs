@@ -1,7 +1,7 @@
 //! `probeshim adopt`
 
 use super::{Error, VerbResult, manifests, output};
-use crate::wiring::{self, Adoption, Documents, Fate, Options};
+use crate::wiring::{self, Adoption, Fate, Options};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,9 +14,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> VerbResult {
-    let input = manifests::read(manifests::STDIN.as_ref())?;
-    let mut documents = Documents::default();
-    documents.read(&input.name, &input.text)?;
+    let input = manifests::read_stdin()?;
+    let documents = manifests::parse(&input)?;
     let options = Options {
         workloads: args.workload.iter().cloned().collect(),
         container: args.container.clone(),
@@ -54,6 +53,6 @@ pub fn report(adoptions: &[Adoption]) {
         }
     }
     if !adoptions.is_empty() {
-        output::table_lines(&rows).into_iter().for_each(output::note);
+        output::note(output::table_lines(&rows).join("\n"));
     }
 }

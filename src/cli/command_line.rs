@@ -12,10 +12,6 @@ pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
     let command = Cli::command().mut_subcommands(|verb| verb.mut_args(|flag| flag.env(None)));
     let command = RefCell::new(command);
     move |words| {
-        let first_line = |error: clap::Error| {
-            let text = error.to_string();
-            text.trim_start_matches("error: ").lines().next().unwrap_or_default().to_owned()
-        };
         let words = ["probeshim"].iter().chain(words);
         let matches = command.borrow_mut().try_get_matches_from_mut(words).map_err(first_line)?;
         let Cli { verb, config } = Cli::from_arg_matches(&matches).map_err(first_line)?;
@@ -31,4 +27,9 @@ pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
         }
         Ok(line)
     }
+}
+
+/// clap's message without its usage and hints.
+pub fn first_line(error: clap::Error) -> String {
+    error.to_string().trim_start_matches("error: ").lines().next().unwrap_or_default().into()
 }

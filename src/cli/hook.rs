@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, default_value_t = DEFAULT_LISTEN.port())]
     port: u16,
     /// Stop waiting for the drain after this long
-    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = yaml::field::parse_duration)]
     wait: Duration,
     /// Then call this, as an httpGet hook does
     #[arg(long, value_name = "PORT/PATH", conflicts_with = "command")]

@@ -1,5 +1,7 @@
 //! `probeshim inject`
 
+use indexmap::IndexSet;
+
 use super::config_args::ConfigFile;
 use super::wiring_flags::WiringFlags;
 use super::{Error, VerbResult, adopt, command_line, krm, manifests, output};
@@ -33,9 +35,8 @@ enum Output {
 pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     // A bad config is reported before anything waits for stdin.
     let config = args.wiring.config(file)?;
-    let input = manifests::read(manifests::STDIN.as_ref())?;
-    let mut documents = Documents::default();
-    documents.read(&input.name, &input.text)?;
+    let input = manifests::read_stdin()?;
+    let mut documents = manifests::parse(&input)?;
     let patch = match documents.function_config().map(krm::settings).transpose()?.flatten() {
         Some((args, own)) => wire(&args, own.or(config).as_ref(), &mut documents)?,
         None => wire(args, config.as_ref(), &mut documents)?,
@@ -57,17 +58,20 @@ fn wire(
     let objects = documents.objects();
     let plan = wiring::plan(&objects, config, &options)?;
     let patch = (args.output == Output::Patch).then(|| wiring::component(&objects, &plan.changes));
-    documents.apply(plan.changes)?;
+    documents.apply(plan.changes);
     plan.warnings.iter().for_each(|warning| output::warning(warning));
-    warn_of_mistakes(documents, &plan.workloads);
+    if !plan.workloads.is_empty() {
+        warn_of_mistakes(documents, &plan.workloads);
+    }
     adopt::report(&plan.adoptions);
     Ok(patch)
 }
 
 /// What is left for the user, such as a balancer that this run was not told about.
-fn warn_of_mistakes(documents: &Documents, workloads: &[String]) {
-    let workloads: std::collections::HashSet<_> = workloads.iter().collect();
-    let is_wired = |object: &wiring::Object| workloads.contains(&object.to_string());
+fn warn_of_mistakes(documents: &Documents, workloads: &IndexSet<String>) {
+    let is_wired = |object: &wiring::Object| {
+        !object.templates.is_empty() && workloads.contains(&object.to_string())
+    };
     let left = lint::lint(&documents.objects(), None, &command_line::parser(), is_wired).findings;
     for Finding { place, consequence, fix, .. } in left.iter().filter(|found| found.is_mistake) {
         output::warning(&format!("{place}: {consequence}; {fix}"));

@@ -3,7 +3,7 @@
 use clap::{Args as _, FromArgMatches};
 
 use super::config_args::ConfigFile;
-use super::{Error, inject};
+use super::{Error, command_line, inject};
 use crate::config::load::ConfigText;
 use crate::support::text::one_line;
 use crate::yaml::Node;
@@ -34,10 +34,8 @@ pub fn settings(function: &Node) -> Result<Option<(inject::Args, Option<ConfigTe
     }
     let matches = command.try_get_matches_from(words);
     let args = matches.and_then(|matches| inject::Args::from_arg_matches(&matches));
-    let args = args.map_err(|error| {
-        refuse(error.to_string().trim_start_matches("error: ").lines().next().unwrap_or_default())
-    })?;
-    if config.is_some() && args.wiring.give_a_config() {
+    let args = args.map_err(|error| refuse(&command_line::first_line(error)))?;
+    if config.is_some() && args.wiring.has_adopt_or_a_check() {
         return Err(refuse("config cannot be given with adopt, or with one check's flags"));
     }
     let config = config.map_or_else(|| args.wiring.config(&ConfigFile(None)), |it| Ok(Some(it)))?;

@@ -10,7 +10,6 @@ use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 use super::{Error, VerbResult, command_line, manifests};
 use crate::config::Env;
 use crate::support::text::counted;
-use crate::wiring::Documents;
 use crate::wiring::lint::{self, Finding, Linted};
 
 #[derive(clap::Args)]
@@ -41,10 +40,7 @@ pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     fallback.as_ref().map(|text| text.parse(Env::LeaveUnresolved)).transpose()?;
     let inputs: Vec<_> =
         args.files.iter().map(|path| manifests::read(path)).collect::<Result<_, _>>()?;
-    let mut documents = Documents::default();
-    for input in &inputs {
-        documents.read(&input.name, &input.text)?;
-    }
+    let documents = manifests::parse(&inputs)?;
     let objects = documents.objects();
     // Otherwise a pipe whose first command failed would pass.
     if objects.iter().all(|object| object.kind.is_empty()) {
@@ -53,13 +49,10 @@ pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     let mut linted = lint::lint(&objects, fallback.as_ref(), &command_line::parser(), |_| true);
     linted.findings.retain(|finding| !args.ignore.iter().any(|rule| rule == finding.rule));
     let (mistakes, notes) = counts(&linted);
-    output::line(format_args!(
-        "{}",
-        match args.format {
-            Format::Text => as_text(&linted),
-            Format::Json => as_json(&linted),
-        }
-    ));
+    output::line(match args.format {
+        Format::Text => as_text(&linted),
+        Format::Json => as_json(&linted),
+    });
     Ok(mistakes == 0 && (notes == 0 || !args.strict))
 }
 

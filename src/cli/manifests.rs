@@ -1,21 +1,33 @@
-//! Reading manifests, for `inject` and `lint`.
+//! Reading manifests from files and stdin.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use super::Error;
 use crate::support::text::one_line;
 use crate::support::user_file;
-use crate::wiring::Refusal;
+use crate::wiring::{Documents, Refusal};
 
 /// Reading takes up to fifty times a file's size in memory.
 const MAX_SIZE: usize = 128 << 20;
 pub const STDIN: &str = "-";
 
 pub struct Manifests {
-    pub name: String,
-    pub text: String,
+    name: String,
+    text: String,
+}
+
+/// The verb ends when it is done with these, and freeing a large tree would only delay that.
+pub fn parse(inputs: &[Manifests]) -> Result<ManuallyDrop<Documents<'_>>, Error> {
+    let mut documents = Documents::default();
+    inputs.iter().try_for_each(|input| documents.read(&input.name, &input.text))?;
+    Ok(ManuallyDrop::new(documents))
+}
+
+pub fn read_stdin() -> Result<[Manifests; 1], Error> {
+    Ok([read(STDIN.as_ref())?])
 }
 
 pub fn read(path: &Path) -> Result<Manifests, Error> {

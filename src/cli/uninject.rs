@@ -1,7 +1,7 @@
 //! `probeshim uninject`
 
 use super::{VerbResult, manifests, output};
-use crate::wiring::{self, Documents};
+use crate::wiring;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,11 +11,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> VerbResult {
-    let input = manifests::read(manifests::STDIN.as_ref())?;
-    let mut documents = Documents::default();
-    documents.read(&input.name, &input.text)?;
+    let input = manifests::read_stdin()?;
+    let mut documents = manifests::parse(&input)?;
     let plan = wiring::plan_removal(&documents.objects(), &args.workload)?;
-    documents.apply(plan.changes)?;
+    documents.apply(plan.changes);
     plan.warnings.iter().for_each(|warning| output::warning(warning));
     output::data(documents.write().as_bytes())
 }

@@ -55,7 +55,7 @@ impl WiringFlags {
         Ok(config)
     }
 
-    pub fn give_a_config(&self) -> bool {
+    pub fn has_adopt_or_a_check(&self) -> bool {
         self.adopt || self.check.to_yaml().is_some()
     }
 

@@ -1,5 +1,7 @@
 //! A stream of manifests that writes back, byte for byte, each document that was not changed.
 
+use std::collections::BTreeMap;
+
 use super::objects::changes::Changes;
 use super::objects::object::{Object, Place};
 use super::{Refusal, Result};
@@ -63,34 +65,41 @@ impl<'a> Documents<'a> {
         roots.next().is_none().then(|| list.at(&["functionConfig"]))
     }
 
-    pub fn apply(&mut self, mut changes: Changes) -> Result<()> {
+    pub fn apply(&mut self, changes: Changes) {
         // Last first, so that removing an item moves none that is still to come.
         for (place, node) in changes.edited.into_iter().rev() {
             let document = &mut self.all[place.document];
             document.is_changed |= replace(&mut document.root, &place.items, node);
         }
-        // A KRM function must print one document, so new objects join its items.
+        let mut added = BTreeMap::<usize, Vec<Node>>::new();
+        for (user, objects) in changes.added {
+            added.entry(user.document).or_default().extend(objects);
+        }
         if self.function_config().is_some() {
-            for (index, added) in std::mem::take(&mut changes.added) {
-                self.all[index].root.entry(&["items"]).list_mut().splice(..0, added);
+            // A KRM function must print one document, so new objects join its items.
+            for (index, objects) in added {
+                self.all[index].root.entry(&["items"]).list_mut().splice(..0, objects);
                 self.all[index].is_changed = true;
             }
+        } else if !added.is_empty() {
+            self.insert(added);
         }
+    }
+
+    /// Takes new objects by the index of the document that they go before.
+    fn insert(&mut self, mut added: BTreeMap<usize, Vec<Node>>) {
         // An output that loses its leading `---` merges with whatever it is appended to.
         let is_marked = self.all.first().is_some_and(|first| first.piece.has_marker());
-        let (mut added, mut documents) = (changes.added, Vec::new());
         for (index, document) in std::mem::take(&mut self.all).into_iter().enumerate() {
-            documents.extend(added.remove(&index).into_iter().flatten().map(|root| Document {
+            self.all.extend(added.remove(&index).into_iter().flatten().map(|root| Document {
                 file: "",
                 piece: Piece { text: if is_marked { "---\n" } else { "" }, first_line: 1 },
                 line_offset: 0,
                 root,
                 is_changed: true,
             }));
-            documents.push(document);
+            self.all.push(document);
         }
-        self.all = documents;
-        Ok(())
     }
 
     pub fn write(&self) -> String {
@@ -109,6 +118,7 @@ impl<'a> Documents<'a> {
             if !piece.has_marker() && (!out.is_empty() || is_json && !is_changed) {
                 out.push_str("---\n");
             }
+            // kubectl's YAML reader lacks these escapes of JSON, so such a document is written anew.
             let has_json_escapes =
                 || ["\\ud", "\\uD", "\\/"].iter().any(|escape| body.contains(escape));
             if is_removed {

@@ -41,7 +41,7 @@ impl Node {
         match self.value {
             Value::Map(ref mut map) => map,
             _ => {
-                self.value = Value::Map(Map::new());
+                self.value = Value::Map(Map::default());
                 self.map_mut()
             }
         }
@@ -60,8 +60,12 @@ impl Node {
 
     /// The value at a path of keys, which is made if it is missing.
     pub fn entry(&mut self, path: &[&str]) -> &mut Node {
-        path.iter()
-            .fold(self, |node, key| node.map_mut().entry(Key(text(key))).or_insert(Self::NULL))
+        path.iter().fold(self, |node, key| {
+            let map = node.map_mut();
+            let found = map.get_index_of(*key);
+            let index = found.unwrap_or_else(|| map.insert_full(Key(text(key)), Self::NULL).0);
+            &mut map[index]
+        })
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Node>) {

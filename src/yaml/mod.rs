@@ -40,7 +40,8 @@ pub enum Value {
     Map(Map),
 }
 
-pub type Map = IndexMap<Key, Node>;
+/// Wiring looks up so many short keys that the standard hasher would show in its time.
+pub type Map = IndexMap<Key, Node, foldhash::fast::RandomState>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {

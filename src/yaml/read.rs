@@ -114,7 +114,7 @@ struct Anchored {
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str, dialect: Dialect, has_old_breaks: bool) -> Self {
-        let options = lenient::options(dialect == Dialect::Manifest);
+        let options = lenient::options(dialect == Dialect::Manifest && text.contains('#'));
         Self {
             text,
             dialect,
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
             comments: Vec::new(),
             beside: None,
             orphans: Vec::new(),
-            anchors: HashMap::new(),
+            anchors: HashMap::default(),
             // No node takes less than two bytes to write.
             budget: text.len() * (NODE_COST / 2 + 1) + ALIAS_ALLOWANCE,
         }
@@ -151,7 +151,9 @@ impl<'a> Reader<'a> {
     }
 
     fn take_event(&mut self) -> Result<(Event<'a>, Span), Stop> {
-        self.comments.extend(self.beside.take());
+        if let Some(comment) = self.beside.take() {
+            self.comments.push(comment);
+        }
         let next = loop {
             match self.parser.next().transpose().map_err(Stop::Syntax)? {
                 Some((Event::Comment { value, placement, .. }, span)) => {
@@ -171,7 +173,9 @@ impl<'a> Reader<'a> {
 
     fn take_comments(&mut self) -> Vec<Comment> {
         let mut comments = take(&mut self.comments);
-        comments.splice(0..0, self.beside.take());
+        if let Some(comment) = self.beside.take() {
+            comments.insert(0, comment);
+        }
         comments
     }
 
@@ -265,11 +269,12 @@ impl<'a> Reader<'a> {
             item.add_above(above);
             items.push(item);
         }
+        items.shrink_to_fit();
         Ok(items)
     }
 
     fn entries(&mut self, depth: usize) -> Result<Map, Stop> {
-        let mut map = Map::new();
+        let mut map = Map::default();
         let mut merges = Vec::new();
         while !matches!(self.ahead.0, Event::MappingEnd { .. }) {
             let (key, node) = self.entry(depth)?;
@@ -280,7 +285,7 @@ impl<'a> Reader<'a> {
                     return refuse(node.line, duplicate(&key, &node));
                 }
                 Dialect::Manifest if is_merge => {
-                    let mut merged = Map::new();
+                    let mut merged = Map::default();
                     self.merge(&mut merged, node)?;
                     merged.into_iter().for_each(|(key, node)| self.insert(&mut map, key, node));
                 }
@@ -290,6 +295,8 @@ impl<'a> Reader<'a> {
         for from in merges {
             self.merge(&mut map, from)?;
         }
+        // Most maps are small, and their spare room would double the tree.
+        map.shrink_to_fit();
         Ok(map)
     }
 

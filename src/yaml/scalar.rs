@@ -2,6 +2,7 @@
 
 use granit_parser::Tag;
 
+use super::lenient::SEPARATORS;
 use super::{Dialect, Kind, Scalar};
 
 /// The error names no part of the value, which may be a secret.
@@ -52,7 +53,7 @@ fn kind_of_plain(text: &str) -> Kind {
         "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
         "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
         _ if decimal(text).is_some() => Kind::Number,
-        _ if text.contains(['\n', '\u{2028}', '\u{2029}']) => Kind::Quoted,
+        _ if text.contains('\n') || !text.is_ascii() && text.contains(SEPARATORS) => Kind::Quoted,
         _ => Kind::Plain,
     }
 }

@@ -139,8 +139,9 @@ fn inline(out: &mut String, Scalar { text, kind }: &Scalar) {
 
 /// Some text is plain only between brackets, or away from the start of a line.
 fn survives_in_block_style(plain: &str) -> bool {
-    !matches!(plain.split([' ', '\t']).next(), Some("" | "-" | "?" | "---" | "..."))
-        && !plain.ends_with(':')
+    let is_indicator =
+        || matches!(plain.split([' ', '\t']).next(), Some("" | "-" | "?" | "---" | "..."));
+    (plain.starts_with(char::is_alphanumeric) || !is_indicator()) && !plain.ends_with(':')
 }
 
 fn quoted(out: &mut String, text: &str) {

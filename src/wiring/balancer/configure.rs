@@ -4,7 +4,6 @@ use super::{Balancer, Front, ingresses, is_load_balancer, mesh, network_policy, 
 use crate::wiring::Result;
 use crate::wiring::balancer::Backend;
 use crate::wiring::contract::conventions;
-use crate::wiring::objects::catalog::selects;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, Object, named};
 use crate::wiring::objects::workload::Workload;
@@ -60,11 +59,10 @@ fn refuse_unwired_neighbours(pod: &Backend, service: &Object, plan: &Plan) -> Re
             && !other.is_job()
             && !other.is_helm_hook()
             && !other.is_derived()
-            && selects(service, other)
             && named(other.pod().at(&["initContainers"]), conventions::SIDECAR).is_none()
             && !plan.workloads.contains(&other.object.to_string())
     };
-    match pod.catalog.objects.iter().flat_map(Workload::all_in).find(is_unwired) {
+    match pod.catalog.selected_by(service).find(is_unwired) {
         None => Ok(()),
         Some(other) => Err(service.refusal(format_args!(
             "it also selects {}, whose pods have no sidecar and would fail the check; inject that first, without --balancer",

@@ -15,12 +15,22 @@ enum Tag<'a> {
     Service(&'a str),
     /// One label that its selector needs, or none if it needs none.
     Label(Option<(&'a str, &'a str)>),
+    /// A label of its pods. These entries all have the kind [`ANY_KIND`].
+    PodLabel(&'a str, &'a str),
+}
+
+const ANY_KIND: &str = "";
+
+struct Entry<'a> {
+    kind: &'a str,
+    tag: Tag<'a>,
+    object: &'a Object<'a>,
 }
 
 pub struct Catalog<'a> {
     pub objects: &'a [Object<'a>],
     /// Sorted by kind, tag and namespace.
-    index: Vec<(&'a Object<'a>, Tag<'a>)>,
+    index: Vec<Entry<'a>>,
 }
 
 impl<'a> Catalog<'a> {
@@ -34,18 +44,25 @@ impl<'a> Catalog<'a> {
         for object in objects {
             let tags = services_of(object).into_iter().map(Tag::Service);
             let tags = tags.chain([Tag::Name(object.name)]).chain(selector(object).map(rarest));
-            index.extend(tags.map(|tag| (object, tag)));
+            index.extend(tags.map(|tag| Entry { kind: object.kind, tag, object }));
+            for (key, value) in Workload::all_in(object).flat_map(|own| labels(own.labels())) {
+                index.push(Entry { kind: ANY_KIND, tag: Tag::PodLabel(key, value), object });
+            }
         }
-        index.sort_by_key(|&(object, tag)| (object.kind, tag, object.namespace));
+        index.sort_by_key(|entry| (entry.kind, entry.tag, entry.object.namespace));
         Self { objects, index }
     }
 
     /// An object with no namespace may end up in any.
+    fn entries(&self, kind: &str, namespace: &str, tag: Tag) -> [&[Entry<'a>]; 2] {
+        let all = run_of(&self.index, |entry| (entry.kind, entry.tag).cmp(&(kind, tag)));
+        let within = |namespace| run_of(all, |entry| entry.object.namespace.cmp(namespace));
+        if namespace.is_empty() { [all, &[]] } else { [within(namespace), within("")] }
+    }
+
     fn tagged(&self, kind: &str, namespace: &str, tag: Tag) -> Vec<&'a Object<'a>> {
-        let all = run_of(&self.index, |(object, own)| (object.kind, *own).cmp(&(kind, tag)));
-        let within = |namespace| run_of(all, |(object, _)| object.namespace.cmp(namespace));
-        let runs = if namespace.is_empty() { [all, &[]] } else { [within(namespace), within("")] };
-        runs.into_iter().flatten().map(|(object, _)| *object).collect()
+        let entries = self.entries(kind, namespace, tag);
+        entries.into_iter().flatten().map(|entry| entry.object).collect()
     }
 
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object<'a>> {
@@ -55,7 +72,7 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn has_any(&self, kind: &str) -> bool {
-        self.index.binary_search_by_key(&kind, |(object, _)| object.kind).is_ok()
+        self.index.binary_search_by_key(&kind, |entry| entry.kind).is_ok()
     }
 
     /// The Ingresses, routes, Rollouts or policies that name `service`.
@@ -70,6 +87,17 @@ impl<'a> Catalog<'a> {
         let mut found: Vec<_> = candidates.filter(|object| selects(object, workload)).collect();
         found.sort_by_key(|object| &object.place);
         found
+    }
+
+    /// The workloads whose pods a Service selects.
+    pub fn selected_by(&self, service: &Object) -> impl Iterator<Item = Workload<'a>> {
+        let having =
+            |(key, value)| self.entries(ANY_KIND, service.namespace, Tag::PodLabel(key, value));
+        let candidates = selector(service).into_iter().flat_map(labels).map(having);
+        let fewest = candidates.min_by_key(|[own, others]| own.len() + others.len());
+        let entries = fewest.into_iter().flatten().flatten();
+        let workloads = entries.flat_map(|entry| Workload::all_in(entry.object));
+        workloads.filter(|workload| selects(service, workload))
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Plan {
     /// Safe to print.
     pub warnings: Vec<String>,
     /// The workloads that it wires, each as its object displays itself.
-    pub workloads: Vec<String>,
+    pub workloads: IndexSet<String>,
     pub adoptions: Vec<Adoption>,
 }
 
@@ -35,8 +35,8 @@ impl Plan {
 pub struct Changes {
     /// Each object as it should be. Null removes the object.
     pub edited: BTreeMap<Place, Node>,
-    /// New objects, by the document that they go before.
-    pub added: BTreeMap<usize, Vec<Node>>,
+    /// New objects, by the object that needs them.
+    pub added: BTreeMap<Place, Vec<Node>>,
 }
 
 impl Changes {
@@ -58,7 +58,7 @@ impl Changes {
 
     /// It goes just before the object that needs it, so that it is applied first.
     pub fn add(&mut self, object: Node, user: &Object) {
-        let added = self.added.entry(user.place.document).or_default();
+        let added = self.added.entry(user.place.clone()).or_default();
         if !added.contains(&object) {
             added.push(object);
         }

@@ -31,7 +31,7 @@ pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
                 *plan.changes.edit(object) = restore::object(&earlier);
                 plan.warnings.extend(balancer_warning(&catalog, &earlier));
                 plan.warnings.extend(traffic_warnings(&catalog, &earlier));
-                plan.workloads.push(object.to_string());
+                plan.workloads.insert(object.to_string());
                 restored.push(workload);
             }
             Some(_) => plan.warnings.push(format!(
@@ -71,9 +71,11 @@ fn balancer_warning(catalog: &Catalog, earlier: &Earlier) -> Option<String> {
         let naming = ["Ingress", "HealthCheckPolicy"]
             .into_iter()
             .flat_map(|kind| catalog.naming(kind, service));
+        // An Ingress holds its check in annotations, and its spec may list thousands of Services.
         let has_port = |object: &&Object| {
             object.annotations().entries().any(|(_, value)| value.as_text() == Some(&port))
-                || object.spec().to_json().to_string().contains(&format!("\"port\":{port}"))
+                || object.kind != "Ingress"
+                    && object.spec().to_json().to_string().contains(&format!("\"port\":{port}"))
         };
         checks
             .extend(naming.chain(configs).chain([service]).filter(has_port).map(Object::to_string));
