@@ -18,7 +18,7 @@ fn try_render(chart: impl AsRef<Path>, values: &Value, args: &[&str]) -> Ran {
 }
 
 #[track_caller]
-fn render_chart(chart: impl AsRef<Path>, values: &Value, args: &[&str]) -> String {
+pub fn render_chart(chart: impl AsRef<Path>, values: &Value, args: &[&str]) -> String {
     let ran = try_render(chart, values, args);
     assert_eq!(ran.code, 0, "{values}: {}", ran.stderr);
     ran.stdout
@@ -32,7 +32,7 @@ pub fn render(values: &Value) -> String {
 }
 
 /// A copy of a chart, with a copy of the library in it.
-fn copy_of(chart: &str) -> tempfile::TempDir {
+pub fn copy_of(chart: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("charts")).unwrap();
     for (from, to) in [(chart, ""), ("charts/probeshim", "charts/probeshim")] {

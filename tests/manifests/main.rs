@@ -20,4 +20,5 @@ mod several_containers;
 mod streams;
 mod tools;
 mod upgrade;
+mod upgrade_configs;
 mod whole_charts;

@@ -1,0 +1,121 @@
+//! The configs and commands of 0.1. Where one no longer does what it did, the changelog says so.
+
+use probeshim::config::{self, Env, recipes};
+use serde_json::json;
+
+use crate::common::objects;
+use crate::support::{App, Shim, assert_has, project_file, run, run_with_config};
+
+const EXAMPLES: &str = include_str!("fixtures/configs-0.1/examples.yaml");
+const RULES: &str = include_str!("fixtures/configs-0.1/rules.yaml");
+const RECIPES: &str = include_str!("fixtures/configs-0.1/recipes.yaml");
+
+/// Their saved copies have a test that expects a cut reply to restart the app.
+const EXPECTING_A_RESTART: [&str; 4] = ["memcached", "redis-ping", "redis", "smtp"];
+
+/// The tests of 0.1 on which today's recipe of the same name differs, beside restarting less.
+const NEW_VERDICTS: [(&str, &[&str]); 6] = [
+    ("confluence", &["the first run comes with a 200"]),
+    ("elasticsearch", &["red comes with a 200"]),
+    (
+        "flink",
+        &[
+            "a task is still restoring its state",
+            "another job is restarting",
+            "only a failed job",
+            "no jobs",
+        ],
+    ),
+    ("hadoop-namenode", &["an observer"]),
+    ("opensearch", &["red comes with a 200"]),
+    // Their bodies leave out fields that PHP-FPM always sends, and that the recipe now reads.
+    ("php-fpm", &["a past peak does not count", "at the limit"]),
+];
+
+/// Each config of a fixture, after its name.
+fn configs(stream: &str) -> Vec<(&str, &str)> {
+    stream.split("--- # ").skip(1).map(|named| named.split_once('\n').unwrap()).collect()
+}
+
+#[track_caller]
+fn failing_tests(name: &str, text: &str) -> Vec<String> {
+    let config = config::parse(text, Env::LeaveUnresolved);
+    let config = config.unwrap_or_else(|problems| panic!("{name}: {problems:?}"));
+    config.failing_tests().iter().map(ToString::to_string).collect()
+}
+
+fn restarts_less(failure: &str) -> bool {
+    failure.contains(".expect.live:") && failure.contains("expected false, got true")
+}
+
+#[test]
+fn its_examples_load_and_give_the_same_verdicts() {
+    let examples = configs(EXAMPLES);
+    assert_eq!(examples.len(), 21);
+    for (name, text) in examples.into_iter().chain([("rules", RULES)]) {
+        assert_eq!(failing_tests(name, text), [""; 0], "{name}");
+    }
+}
+
+#[test]
+fn saved_copies_of_its_recipes_give_the_same_verdicts_but_on_a_cut_reply() {
+    let saved = configs(RECIPES);
+    assert_eq!(saved.len(), 35);
+    for (name, text) in saved {
+        let failures = failing_tests(name, text);
+        if !EXPECTING_A_RESTART.contains(&name) {
+            assert_eq!(failures, [""; 0], "{name}");
+            continue;
+        }
+        assert!(matches!(&failures[..], [only] if restarts_less(only)), "{name}: {failures:?}");
+        assert_has(&failures[0], "cannot tell");
+        assert_has(&project_file("CHANGELOG.md"), &format!("`{name}`"));
+    }
+}
+
+#[test]
+fn its_recipes_differ_from_todays_only_as_the_changelog_says() {
+    for (name, text) in configs(RECIPES) {
+        recipes::find(name).unwrap();
+        let tests = objects(text)[0]["checks"][name]["tests"].take();
+        let by_name = json!({"checks": {name: {"recipe": name, "tests": tests}}});
+        let mut failures = failing_tests(name, &by_name.to_string());
+        failures.retain(|failure| !restarts_less(failure));
+        if let Some((_, changed)) = NEW_VERDICTS.iter().find(|(recipe, _)| *recipe == name) {
+            failures.retain(|failure| changed.iter().all(|test| !failure.contains(test)));
+            assert_has(&project_file("CHANGELOG.md"), &format!("`{name}`"));
+        }
+        assert_eq!(failures, [""; 0], "{name}");
+    }
+}
+
+#[test]
+fn its_commands_exit_as_they_did() {
+    let app = App::saying(r#"{"state": "RUNNING"}"#);
+    for (line, code) in [
+        ("check URL --json $.state --equals RUNNING", 0),
+        ("check URL --contains STOPPING", 1),
+        ("check --recipe jira URL", 0),
+        ("check --recipe jira --probe live URL", 0),
+        ("check --recipe jira --probe startup URL", 0),
+        ("check URL --probe live", 2),
+        ("wait --timeout 5m URL --matches RUN+ING", 0),
+        ("wait --timeout 0s URL --equals other", 1),
+        ("recipes vault", 0),
+        ("schema", 0),
+        ("completions bash", 0),
+    ] {
+        let ran = run(&line.replace("URL", &app.url()).split(' ').collect::<Vec<_>>());
+        assert_eq!(ran.code, code, "{line}: {}", ran.output());
+    }
+
+    let config = format!("drain: {{delay: 0s}}\nchecks: {{app: {{http: '{}'}}}}", app.url());
+    assert_eq!(run_with_config(&config, &["validate"]).code, 0);
+    let shim = Shim::start(&config);
+    for (line, readiness) in
+        [("status", 200), ("drain", 503), ("status --json", 503), ("resume", 200)]
+    {
+        let ran = shim.verb(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!((ran.code, shim.probe("/readyz")), (0, readiness), "{line}: {}", ran.output());
+    }
+}
