@@ -41,6 +41,7 @@ jobs:
           test "$(./probeshim-injector --version)" = "probeshim-injector $version"
           tar -czf "probeshim-injector-$version-linux-$ARCH.tar.gz" probeshim-injector LICENSE
           cp "$(.ci/build-static kubectl-probeshim)" .
+          test "$(./kubectl-probeshim --version)" = "kubectl-probeshim $version"
           tar -czf "kubectl-probeshim-$version-linux-$ARCH.tar.gz" kubectl-probeshim LICENSE
       - name: Push the images
         env:
@@ -91,13 +92,17 @@ jobs:
           for image in "$IMAGE"{,-injector}:"${GITHUB_REF_NAME#v}"; do
             docker buildx imagetools create -t "$image" "$image-amd64" "$image-arm64"
           done
-      - name: Publish the binaries and charts
-        env:
-          GH_TOKEN: ${{ github.token }}
+      - name: Package the charts, with the released images as their defaults
         run: |
-          helm package charts/probeshim charts/probeshim-demo charts/probeshim-injector --destination dist
+          sed -i -e "s|repository: probeshim|repository: $IMAGE|" -e '/# No image is published/d' charts/*/values.yaml
+          helm package charts/* --destination dist
+      - name: Write the krew manifest, the sums and the notes
+        run: |
           cluster/krew-manifest "${GITHUB_REF_NAME#v}" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             dist/kubectl-probeshim-*.tar.gz >dist/probeshim.yaml
-          (cd dist && sha256sum -- *.tar.gz *.tgz >SHA256SUMS)
+          (cd dist && sha256sum -- *.tar.gz *.tgz probeshim.yaml >SHA256SUMS)
           awk '/^## /{section++; next} section==1' CHANGELOG.md >notes.md
-          gh release create "$GITHUB_REF_NAME" --notes-file notes.md dist/*
+      - name: Publish
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" --notes-file notes.md dist/*
