@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::*;
-use crate::support::{assert_has, assert_lacks};
+use crate::support::{assert_has, assert_lacks, finish, probeshim};
 
 const ALB: &str = "alb.ingress.kubernetes.io/";
 const AGIC: &str = "appgw.ingress.kubernetes.io/";
@@ -365,4 +365,101 @@ fn a_gateway_drains_and_leaves_azures_policy_alone() {
     assert_has(&out, "apiVersion: networking.gke.io/v1\nkind: HealthCheckPolicy");
     let draining = json!({"connectionDraining": {"drainingTimeoutSec": 60}});
     assert_eq!(only(&out, "GCPBackendPolicy")["spec"]["default"], draining);
+}
+
+fn uninject(wired: &str) -> String {
+    let ran = verb(&["uninject"], wired);
+    assert_lacks(&ran.stderr, "no check in the input");
+    for trace in ["18503", "/healthz", "probeshim/replaced"] {
+        assert_lacks(&ran.stdout, trace);
+    }
+    ran.stdout
+}
+
+#[test]
+fn uninject_leaves_no_check_on_the_sidecar_and_no_hole_for_one() {
+    let deny = "---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}}}\n";
+    for balancer in BALANCERS {
+        let wired = wire(&(behind(balancer) + deny), balancer);
+        let restored = uninject(&wired);
+        assert_eq!(only(&restored, "Deployment"), only(APP, "Deployment"), "{balancer}");
+        assert_eq!(only(&restored, "Service")["spec"], only(&behind(balancer), "Service")["spec"]);
+        assert_eq!(pod(&wire(&restored, balancer)), pod(&wired), "{balancer}");
+
+        let alone = only(&wired, "Deployment").to_string();
+        let ran = finish(probeshim().arg("uninject"), alone.as_bytes());
+        assert_eq!((ran.code, &*ran.stdout), (2, ""));
+        assert_has(&ran.stderr, "add its Service");
+        assert_refused(&wired, JIRA, &["--listen", "9000"], "a balancer checks port 18503");
+    }
+}
+
+#[test]
+fn uninject_brings_the_users_own_check_back() {
+    for (balancer, kind, prefix, own) in [
+        ("aws-alb", "Service", ALB, json!({"healthcheck-path": "/up", "success-codes": "200-399"})),
+        ("aws-nlb", "Service", NLB, json!({"healthcheck-port": "81", "healthcheck-timeout": "1"})),
+        (
+            "azure-agic",
+            "Ingress",
+            AGIC,
+            json!({"health-probe-path": "/up", "health-probe-port": "81"}),
+        ),
+    ] {
+        let own = own.as_object().unwrap().iter();
+        let own: Value =
+            own.map(|(key, value)| (format!("{prefix}{key}"), value.clone())).collect();
+        let input =
+            if kind == "Service" { annotated(balancer, &own) } else { fronted(balancer, &own) };
+        let mut restored = annotations(&uninject(&wire(&input, balancer)), kind);
+        restored
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| key.contains("health") || key.contains("codes"));
+        assert_eq!(restored, own);
+    }
+    let policy = "---\n{apiVersion: networking.gke.io/v1, kind: HealthCheckPolicy, metadata: {name: own}, spec: \
+                  {targetRef: {name: web}, default: {timeoutSec: 1, config: {type: TCP, tcpHealthCheck: {port: 81}}}}}\n";
+    let restored = uninject(&wire(&format!("{APP}{policy}"), "gke-gateway"));
+    assert_eq!(only(&restored, "HealthCheckPolicy"), objects(policy)[0]);
+}
+
+#[test]
+fn uninject_spells_out_the_apps_check_since_gke_keeps_what_is_dropped() {
+    let check = |input: &str| {
+        let restored = only(&uninject(&wire(input, "gke")), "BackendConfig");
+        json!(["type", "port", "requestPath"].map(|key| &restored["spec"]["healthCheck"][key]))
+    };
+    assert_eq!(check(&behind("gke")), json!(["HTTP", 8080, "/status"]));
+    let elsewhere = edit(&behind("gke"), "/status, port: http", "/status, port: 9");
+    assert_eq!(check(&elsewhere), json!(["HTTP", 8080, "/"]));
+    let own = annotated(
+        "gke",
+        &json!({"cloud.google.com/backend-config": r#"{"default": "own"}"#}),
+    ) + "---\n{kind: BackendConfig, metadata: {name: own}, spec: {healthCheck: {type: HTTPS, requestPath: /up}}}\n";
+    assert_eq!(check(&own), json!(["HTTPS", 8080, "/up"]));
+
+    let without = edit(&wire(&behind("gke"), "gke"), "kind: BackendConfig", "kind: Other");
+    let ran = finish(probeshim().arg("uninject"), without.as_bytes());
+    assert_eq!((ran.code, &*ran.stdout), (2, ""));
+}
+
+#[test]
+fn agic_keeps_probing_the_app_while_the_sidecar_comes_and_goes() {
+    let probe = |manifests: &str| {
+        let all = annotations(manifests, "Ingress");
+        json!(["port", "path"].map(|key| &all[format!("{AGIC}health-probe-{key}")]))
+    };
+    let agic = behind("azure-agic");
+    let unprobed = edit(&agic, "httpGet: {path: /status, port: http}", "tcpSocket: {port: http}");
+    for (input, path) in [
+        (agic.clone(), "/status"),
+        (fronted("azure-agic", &json!({format!("{AGIC}health-probe-path"): "/up"})), "/up"),
+        (edit(&unprobed, "path: /,", "path: /shop/*,"), "/shop/"),
+    ] {
+        assert_eq!(probe(&try_inject(&input, JIRA, &[]).stdout), json!(["8080", path]));
+        assert_eq!(probe(&uninject(&wire(&input, "azure-agic"))), json!(["8080", path]));
+    }
+    let shared = agic + "      - backend: {service: {name: api}}\n";
+    assert_refused(&shared, JIRA, &[], "give each backend its own Ingress");
 }

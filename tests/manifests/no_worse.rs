@@ -314,13 +314,16 @@ fn a_file_that_another_injector_mounts_is_left_to_it() {
 fn a_recipe_keeps_the_headers_of_the_probe_that_it_replaces() {
     let headers = "[{name: X-Forwarded-Proto, value: https}, {name: Authorization, value: Bearer abc}, {name: Connection, value: close}]";
     let input = edit(APP, "path: /status,", &format!("path: /status, httpHeaders: {headers},"));
-    let out = try_inject(&input, JIRA, &[]).stdout;
+    let out = inject(&input, JIRA, &[]).stdout;
     let config = objects(variable(&out, "PROBESHIM_CONFIG_TEXT").as_str().unwrap()).remove(0);
     assert_eq!(
         config["checks"]["jira"]["http"]["headers"],
         json!({"X-Forwarded-Proto": "https", "Authorization": "Bearer abc"})
     );
-    assert_eq!(verb(&["inject"], &out).stdout, out);
+    let adoptable = edit(&input, ", {name: Connection, value: close}", "");
+    assert_lints_clean(&verb(&["inject", "--adopt"], &adoptable).stdout);
+    let (record, rest) = out.rsplit_once("Bearer abc").unwrap();
+    assert_has(&lint(&format!("{record}Bearer new{rest}")).stdout, "keep it in a Secret");
 }
 
 #[test]
@@ -332,7 +335,39 @@ fn a_recipes_path_that_no_probe_calls_gets_a_warning() {
 }
 
 #[test]
-fn uninject_says_that_local_traffic_stays() {
-    let wired = inject(&behind("azure-lb"), JIRA, &["--balancer", "azure-lb"]).stdout;
-    assert_has(&verb(&["uninject"], &wired).stderr, "keeps externalTrafficPolicy: Local");
+fn a_pod_stays_ready_for_a_node_that_has_no_other_also_when_wired_again_alone() {
+    for policy in ["externalTrafficPolicy", "internalTrafficPolicy"] {
+        let input = edit(APP, "spec:\n", &format!("spec:\n  {policy}: Local\n"));
+        let alone = only(&inject(&input, JIRA, &[]).stdout, "Deployment").to_string();
+        assert_has(&verb(&["inject"], &alone).stdout, "--ready-while-terminating");
+    }
+}
+
+#[test]
+fn a_pod_that_istio_has_injected_already_is_refused() {
+    let with = |more: &str| {
+        let annotations = format!("annotations: {{sidecar.istio.io/status: '{{}}', {more}}}");
+        edit(APP, "      labels:", &format!("      {annotations}\n      labels:"))
+    };
+    assert_refused(&with(""), JIRA, &[], "wire the pod before Istio does");
+    inject(&with("traffic.sidecar.istio.io/excludeInboundPorts: '18503'"), JIRA, &[]);
+}
+
+#[test]
+fn a_pod_is_not_moved_off_a_default_account_that_it_needs() {
+    let config = format!("events: true\n{JIRA}");
+    let beside = |fields: &str| {
+        format!(
+            "{APP}---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default{fields}}}\n"
+        )
+    };
+    inject(&beside("}"), &config, &[]);
+    for fields in [
+        "}, imagePullSecrets: [{name: registry}]",
+        "}, automountServiceAccountToken: false",
+        ", annotations: {eks.amazonaws.com/role-arn: a}}",
+    ] {
+        assert_refused(&beside(fields), &config, &[], "in serviceAccountName");
+        inject(&with_pod(&beside(fields), "serviceAccountName: default"), &config, &[]);
+    }
 }

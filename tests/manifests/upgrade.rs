@@ -44,7 +44,7 @@ fn sorted(text: &str) -> Vec<Value> {
     all
 }
 
-/// A balancer's objects are not a workload's to restore.
+/// A balancer's objects keep what works without the sidecar, such as their target types.
 fn without_balancers(text: &str) -> Vec<Value> {
     let kinds = ["Service", "Ingress", "BackendConfig", "HealthCheckPolicy"];
     let mut all = sorted(text);
@@ -57,7 +57,7 @@ fn they_are_restored_whole() {
     for Case { original, wired, .. } in CASES {
         let restored = verb(&["uninject"], wired);
         assert_eq!(without_balancers(&restored.stdout), without_balancers(original));
-        assert_has(&restored.stderr, "in shop still sends a balancer's check to port 18503");
+        assert_lacks(&restored.stdout, "18503");
     }
 }
 
@@ -68,7 +68,7 @@ fn a_new_image_mends_what_lint_finds_in_them() {
         assert_eq!(before.code, 1, "{}", before.output());
         assert_has(&before.stdout, "3 workloads with the sidecar");
         // The sidecar of today still starts with their arguments and configs.
-        assert_lacks(&before.stdout, "so neither the sidecar nor the app starts");
+        assert_lacks(&before.stdout, "so the sidecar cannot start");
 
         let rewired = verb(&["inject", "--image", "new:2"], wired).stdout;
         // Only `--balancer` changes a balancer's check.

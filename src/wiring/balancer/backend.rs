@@ -10,7 +10,7 @@ use crate::yaml::Node;
 
 pub struct Backend<'a> {
     pub catalog: &'a Catalog<'a>,
-    /// As the input has it, so without what the plan is adding.
+    /// For `lint`, as the input has it. For a plan, without any wiring.
     pub workload: Workload<'a>,
     pub sidecar: &'a Node,
     /// The probe port.
@@ -25,6 +25,12 @@ impl Backend<'_> {
     /// For a Service's `targetPort`, which may name any container's port.
     pub fn is_probe_port(&self, port: &Node) -> bool {
         resolve_port(port, self.sidecar) == Some(self.port)
+    }
+
+    /// The port of the pod to which one of a Service's `ports` leads.
+    pub fn port_behind(&self, port: &Node) -> Option<u64> {
+        let target = port.get("targetPort").or(port.get("port"))?;
+        self.workload.all_containers().find_map(|container| resolve_port(target, container))
     }
 
     /// The least whole seconds that a balancer must wait for an answer.

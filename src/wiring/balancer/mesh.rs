@@ -2,6 +2,7 @@
 
 use super::configure::Annotate;
 use super::verify::lists;
+use crate::wiring::Result;
 use crate::wiring::balancer::Backend;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, Object, name_of};
@@ -87,6 +88,19 @@ fn namespace<'a>(pod: &Backend<'a>) -> Option<&'a Object<'a>> {
 
 fn annotation<'a>(pod: &Backend<'a>, key: &str) -> Field<'a> {
     Field::template_of(pod.workload).annotation(key)
+}
+
+/// Istio exempts ports and rewrites probes only as it adds its proxy, so both would come too late.
+pub fn refuse_after_istio(pod: &Backend) -> Result<()> {
+    let is_injected = ISTIO.setting(pod, "sidecar.istio.io/status").is_some();
+    let is_exempt = ISTIO.setting(pod, ISTIO.exemption).is_some_and(|ports| lists(ports, pod.port));
+    if is_injected && !is_exempt && !pod.was_wired {
+        return Err(pod.workload.object.refusal(format_args!(
+            "Istio has added its proxy already, which under strict mTLS would reject every probe of the sidecar; wire the pod before Istio does, or add {} to its {}",
+            pod.port, ISTIO.exemption
+        )));
+    }
+    Ok(())
 }
 
 /// An ordinary proxy starts after the sidecar, and stops before a drain is over.

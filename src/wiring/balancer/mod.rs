@@ -8,6 +8,7 @@ mod gke;
 pub(super) mod mesh;
 pub(super) mod network_policy;
 mod pace;
+mod replaced;
 mod verify;
 
 use super::Result;
@@ -16,10 +17,10 @@ use super::objects::changes::Plan;
 use super::objects::object::Object;
 use super::objects::report::Report;
 use crate::yaml::Node;
+pub(super) use azure::agic::keep_on_the_app;
 pub(super) use backend::Backend;
 pub(super) use configure::configure;
-pub(super) use pace::has_local_traffic;
-pub use pace::{Pace, is_local, pace};
+pub(super) use pace::{Pace, keeps_traffic_on_the_node, pace};
 pub(super) use verify::Cadence;
 
 /// To add a balancer, add a row here, and a branch to `probeshim.balancer` in the library chart.
@@ -31,6 +32,7 @@ pub static BALANCERS: [Balancer; 6] = [
         sources: Some(&gke::SOURCES),
         pace: gke::PACE,
         configure: gke::ingress::configure,
+        restore: gke::ingress::restore,
         lint: gke::ingress::lint,
     },
     Balancer {
@@ -40,6 +42,7 @@ pub static BALANCERS: [Balancer; 6] = [
         sources: Some(&gke::SOURCES),
         pace: gke::PACE,
         configure: gke::gateway::configure,
+        restore: gke::gateway::restore,
         lint: gke::gateway::lint,
     },
     Balancer {
@@ -49,6 +52,7 @@ pub static BALANCERS: [Balancer; 6] = [
         sources: Some(&[]),
         pace: aws::alb::PACE,
         configure: aws::alb::configure,
+        restore: aws::alb::restore,
         lint: aws::alb::lint,
     },
     Balancer {
@@ -58,6 +62,7 @@ pub static BALANCERS: [Balancer; 6] = [
         sources: Some(&[]),
         pace: aws::nlb::PACE,
         configure: aws::nlb::configure,
+        restore: aws::nlb::restore,
         lint: aws::nlb::lint,
     },
     Balancer {
@@ -67,6 +72,7 @@ pub static BALANCERS: [Balancer; 6] = [
         sources: None,
         pace: azure::lb::PACE,
         configure: azure::lb::configure,
+        restore: azure::lb::restore,
         lint: azure::lb::lint,
     },
     Balancer {
@@ -76,11 +82,12 @@ pub static BALANCERS: [Balancer; 6] = [
         sources: Some(&[]),
         pace: azure::agic::PACE,
         configure: azure::agic::configure,
+        restore: azure::agic::restore,
         lint: azure::agic::lint,
     },
 ];
 
-/// The path that never has to change when the rules do.
+/// What balancers call. It stays the same when the rules change.
 const PATH: &str = "/healthz";
 
 pub struct Balancer {
@@ -89,16 +96,19 @@ pub struct Balancer {
     pub about: &'static str,
     front: Front,
     /// The ranges that its checks come from; empty if they vary. `None` if it does not call pods.
-    sources: Option<&'static [&'static str]>,
-    pub pace: Pace,
+    pub(super) sources: Option<&'static [&'static str]>,
+    pub(super) pace: Pace,
     /// Called for each Service behind it.
     configure: fn(&Backend, &Object, &mut Plan) -> Result<()>,
+    /// Called for each Service of a pod that loses its sidecar. Points the check back at the app,
+    /// and returns whether there was one that followed the sidecar.
+    pub(super) restore: fn(&Backend, &Object, &mut Plan) -> Result<bool>,
     /// Called for each Service that selects a wired pod. Returns the checks that follow the sidecar.
     pub(super) lint: for<'a> fn(&Backend<'a>, &'a Object<'a>, &mut Report) -> Vec<Cadence<'a>>,
 }
 
 impl Balancer {
-    /// Otherwise it checks nodes, which answer for their ready pods.
+    /// False if it checks nodes, which answer for their ready pods.
     pub(super) fn calls_pods(&self) -> bool {
         self.sources.is_some()
     }

@@ -1,9 +1,7 @@
 //! What a pod's balancers ask of its drain.
 
 use super::Balancer;
-use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::Object;
-use crate::wiring::objects::workload::Workload;
 
 /// A drain's `delay` and `timeout` in seconds, for a config that sets neither.
 ///
@@ -15,7 +13,7 @@ pub struct Pace {
     pub timeout: u64,
 }
 
-/// One that suits them all.
+/// The slowest of their paces.
 pub fn pace(balancers: &[&Balancer]) -> Option<Pace> {
     balancers.iter().map(|balancer| balancer.pace).reduce(|one, other| Pace {
         delay: one.delay.max(other.delay),
@@ -23,10 +21,9 @@ pub fn pace(balancers: &[&Balancer]) -> Option<Pace> {
     })
 }
 
-/// Whether nodes send outside traffic only to their own pods, once these balancers are wired.
-pub fn is_local(balancers: &[&Balancer], catalog: &Catalog, workload: &Workload) -> bool {
-    balancers.iter().any(|balancer| !balancer.calls_pods())
-        || catalog.selecting("Service", workload).into_iter().any(has_local_traffic)
+/// Whether kube-proxy sends some of a Service's traffic only to pods on its own node.
+pub fn keeps_traffic_on_the_node(service: &Object) -> bool {
+    has_local_traffic(service) || service.spec().text("internalTrafficPolicy") == Some("Local")
 }
 
 pub fn has_local_traffic(service: &Object) -> bool {

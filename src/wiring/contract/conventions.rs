@@ -1,6 +1,8 @@
 //! The names and numbers that `inject` writes and `lint` expects.
 
 use crate::rules::verdict::Probe;
+use crate::wiring::objects::workload::tcp_ports;
+use crate::yaml::Node;
 
 /// The name of the container and of its port.
 pub const SIDECAR: &str = "probeshim";
@@ -21,6 +23,11 @@ pub const HANDLERS: [&str; 4] = ["httpGet", "tcpSocket", "grpc", "exec"];
 pub const TOKEN_VOLUME: &str = "probeshim-token";
 pub const TOKEN_FOLDER: &str = crate::source::kubernetes::SERVICE_ACCOUNT;
 pub const DEFAULT_PORT: u64 = crate::config::DEFAULT_LISTEN.port() as u64;
+
+/// The probe port, as far as a sidecar's declared ports show it.
+pub fn probe_port(sidecar: &Node) -> u64 {
+    tcp_ports(sidecar).min_by_key(|port| *port != DEFAULT_PORT).unwrap_or(DEFAULT_PORT)
+}
 
 pub fn probe_field(probe: Probe) -> &'static str {
     match probe {

@@ -4,6 +4,7 @@ pub mod access;
 pub mod checks;
 pub mod conventions;
 pub mod credentials;
+pub mod exposure;
 pub mod hooks;
 pub mod needs;
 pub mod placement;

@@ -6,7 +6,7 @@ use super::{Field, Report, SidecarPod};
 use crate::config::Drain;
 use crate::support::text::duration;
 use crate::wiring::balancer::{
-    BALANCERS, Balancer, Cadence, has_local_traffic, mesh, network_policy,
+    BALANCERS, Balancer, Cadence, keeps_traffic_on_the_node, mesh, network_policy,
 };
 
 const TIMING: &str = "balancer-timing";
@@ -21,12 +21,13 @@ pub fn rule_names() -> impl Iterator<Item = &'static str> {
 
 pub fn lint(pod: &SidecarPod, report: &mut Report) {
     let (backend, drain) = (pod.backend(), pod.drain());
-    let mut is_checked = false;
+    // The addresses of each balancer that calls the sidecar.
+    let mut callers = Vec::new();
     let services = pod.catalog.selecting("Service", &pod.workload);
     for service in &services {
         for balancer in &BALANCERS {
             for check in (balancer.lint)(&backend, service, report.under(balancer.name)) {
-                is_checked |= balancer.calls_pods();
+                callers.extend(balancer.sources);
                 let Some(drain) = &drain else { continue };
                 outlasts_the_checks(pod, &check, report.under(TIMING));
                 lets_go_in_time(pod, drain, balancer, &check, report);
@@ -34,26 +35,26 @@ pub fn lint(pod: &SidecarPod, report: &mut Report) {
             }
         }
     }
-    if let Some(service) = services.into_iter().find(|service| has_local_traffic(service))
+    if let Some(service) = services.into_iter().find(|service| keeps_traffic_on_the_node(service))
         && !pod.facts.ready_while_terminating
         && !pod.workload.is_job()
     {
         report.under(LOCAL_TRAFFIC).mistake(
             &pod.sidecar.at(&["args"]),
-            format!("a drain fails readiness, so with externalTrafficPolicy: Local on {service}, kube-proxy drops what the balancer still sends to this node"),
+            format!("a drain fails readiness, so with a Local traffic policy on {service}, kube-proxy drops what is still sent to this node"),
             "add --ready-while-terminating, as inject does",
         );
     }
-    mesh::lint(&backend, is_checked, report.under(MESH));
+    mesh::lint(&backend, !callers.is_empty(), report.under(MESH));
     mesh::lint_proxy(&backend, report.under(MESH));
-    if is_checked {
-        network_policy::lint(&backend, report.under(NETWORK_POLICY));
+    for sources in callers {
+        network_policy::lint(&backend, sources, report.under(NETWORK_POLICY));
     }
 }
 
 fn outlasts_the_checks(pod: &SidecarPod, check: &Cadence, report: &mut Report) {
     let needed = pod.backend().answer_seconds();
-    // The seconds that are needed include slack, which a check that is merely tight can do without.
+    // `needed` includes slack, so one second less is tight but no mistake.
     if let Some(timeout) = check.timeout.as_ref().filter(|timeout| timeout.value + 1 < needed) {
         report.mistake(
             &timeout.field,
@@ -74,7 +75,7 @@ fn lets_go_in_time(
     let needed = Duration::from_secs(interval.saturating_mul(threshold));
     let counts_enough = balancer.calls_pods() && u64::from(drain.refusals) >= threshold;
     let mut checks = pod.config().into_iter().flat_map(|config| &config.checks);
-    // The app's work gets the other half.
+    // With work to wait for, traffic gets only half of the timeout.
     let has_work = drain.notify.is_some() || checks.any(|check| check.rules.has_idle_when());
     let longest = if has_work { drain.timeout / 2 } else { drain.timeout };
     let (field, but, fix): (&Field, _, _) = if needed > longest {

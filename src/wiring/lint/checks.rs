@@ -134,7 +134,8 @@ pub fn hear_of_a_restart(pod: &SidecarPod, report: &mut Report) {
 
 pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
     // The probes that the sidecar replaced say the most about the app.
-    let (Some(tree), Some(own)) = (pod.tree(), plan::unwired(pod.workload)) else { return };
+    let Some(tree) = pod.tree() else { return };
+    let own = plan::unwired(pod.workload);
     let object = pod.workload.object.holding(&own);
     let workload = Workload { object: &object, ..pod.workload };
     let app =

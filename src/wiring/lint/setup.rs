@@ -4,9 +4,10 @@ use super::configs::{ConfigSource, Valid};
 use super::{Field, Report, SidecarPod, calls};
 use crate::config::load::CONFIG_TEXT;
 use crate::wiring::contract::conventions::TOKEN_FOLDER;
-use crate::wiring::contract::needs;
+use crate::wiring::contract::{exposure, needs};
 use crate::wiring::objects::object::{Object, name_of};
-use crate::wiring::objects::workload::{mount_holding, tcp_ports};
+use crate::wiring::objects::workload::{Workload, mount_holding, tcp_ports};
+use crate::wiring::plan;
 
 const NO_START: &str = "so neither the sidecar nor the app starts";
 
@@ -41,7 +42,11 @@ pub fn config_loads(pod: &SidecarPod, report: &mut Report) {
 
 pub fn config_holds_no_credential(pod: &SidecarPod, report: &mut Report) {
     let seen = pod.config().filter(|_| !matches!(pod.source, ConfigSource::Unseen(_)));
-    for (problem, _) in seen.into_iter().flat_map(|config| &config.literal_credentials) {
+    let Some(config) = seen.filter(|config| !config.literal_credentials.is_empty()) else { return };
+    let own = plan::unwired(pod.workload);
+    let object = pod.workload.object.holding(&own);
+    let unwired = Workload { object: &object, ..pod.workload };
+    for problem in exposure::new_credentials(config, &unwired, plan::is_adopted(pod.workload)) {
         report.mistake(
             &pod.config_field(),
             format!("line {problem}, which anyone who can view the namespace can read"),

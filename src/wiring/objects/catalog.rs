@@ -143,16 +143,16 @@ pub fn selects(object: &Object, workload: &Workload) -> bool {
         && object.spec().at(&["podSelector", "matchExpressions"]).items().iter().all(holds)
 }
 
+/// The `paths` of all of an Ingress's rules.
+pub fn ingress_paths<'a>(ingress: &Object<'a>) -> impl Iterator<Item = &'a Node> + use<'a> {
+    let rules = ingress.spec().at(&["rules"]).items().iter();
+    rules.flat_map(|rule| rule.at(&["http", "paths"]).items())
+}
+
 /// The `service` entry of each of an Ingress's backends.
 pub fn ingress_backends<'a>(ingress: &Object<'a>) -> impl Iterator<Item = &'a Node> + use<'a> {
-    let paths = ingress
-        .spec()
-        .at(&["rules"])
-        .items()
-        .iter()
-        .flat_map(|rule| rule.at(&["http", "paths"]).items());
-    let backends =
-        paths.filter_map(|path| path.get("backend")).chain(ingress.spec().get("defaultBackend"));
+    let backends = ingress_paths(ingress).filter_map(|path| path.get("backend"));
+    let backends = backends.chain(ingress.spec().get("defaultBackend"));
     backends.filter_map(|backend| backend.get("service"))
 }
 

@@ -48,6 +48,11 @@ impl Changes {
         workload.template_in(self.edit(workload.object))
     }
 
+    /// The object with the changes made so far.
+    pub fn current<'a>(&'a self, object: &Object<'a>) -> &'a Node {
+        self.edited.get(&object.place).unwrap_or(object.node)
+    }
+
     pub fn is_edited(&self, object: &Object) -> bool {
         self.edited.contains_key(&object.place)
     }

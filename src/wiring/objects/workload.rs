@@ -194,6 +194,16 @@ pub fn probed_ports(container: &Node) -> impl Iterator<Item = u64> {
     handlers.filter_map(|(_, handler)| resolve_port(handler.get("port")?, container))
 }
 
+/// The container that declares a port. Balancers that copy a probe look at no native sidecar.
+pub fn container_declaring(containers: &[Node], port: u64) -> Option<&Node> {
+    containers.iter().find(|container| tcp_ports(container).any(|own| own == port))
+}
+
+/// The path of an `httpGet`, with one slash in front.
+pub fn http_path(get: &Node) -> String {
+    format!("/{}", get.text("path").unwrap_or_default().trim_start_matches('/'))
+}
+
 pub fn mount_path(mount: &Node) -> &str {
     mount.text("mountPath").unwrap_or_default()
 }

@@ -20,8 +20,8 @@ pub fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
     let [given] = choose::named(objects, options)?[..] else {
         return Err(Refusal::new("name one workload"));
     };
-    let restored = unwired(given);
-    let object = given.object.holding(restored.as_ref().unwrap_or(given.object.node));
+    let own = unwired(given);
+    let object = given.object.holding(&own);
     let workload = Workload { object: &object, ..given };
     let container = options.container.as_deref();
     container.map(|name| workload::container(&workload, name)).transpose()?;
@@ -35,11 +35,17 @@ pub fn untouched<'a>(earlier: &'a Earlier) -> Option<&'a Adopted> {
     (Adopted::new(&config, &earlier.workload).config == adopted.config).then_some(adopted)
 }
 
-/// Whether to adopt a wired workload afresh. A config that someone wrote goes only if it is named.
+/// Whether a wired workload's config is just what its probes translated to.
+pub fn is_adopted(workload: Workload) -> bool {
+    matches!(Earlier::of(workload), Ok(Some(earlier)) if untouched(&earlier).is_some())
+}
+
+/// Whether to adopt a wired workload afresh. A config that someone wrote is replaced only if
+/// `--workload` names its workload.
 pub fn is_renewed(request: &Request, earlier: &Earlier) -> bool {
     let Options { adopt, workloads, .. } = request.options;
     match untouched(earlier) {
-        // The config holds the values that its probes' variables had.
+        // The values of the probes' variables went into the config, so new ones outdate it.
         Some(old) => *adopt || old.variables != Adopted::new("", &earlier.workload).variables,
         None => *adopt && !workloads.is_empty(),
     }
@@ -83,7 +89,8 @@ pub fn wire_or_leave(request: &Request, workload: Workload, plan: &mut Plan) -> 
     let Options { adopt, workloads, balancers, .. } = request.options;
     let is_adopted = plan.adoptions.len() > adoptions;
     let is_swept_up = *adopt && workloads.is_empty() && !refusal.is_of_config;
-    // A balancer's objects may be half changed by now, and someone who names a workload wants it.
+    // With a balancer, its objects may be half changed by now. A workload that was named, or that
+    // is wired already, must not be passed over either.
     if !balancers.is_empty()
         || earlier::has_sidecar(&workload)
         || !(is_swept_up || is_adopted && workloads.is_empty())

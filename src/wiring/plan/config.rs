@@ -4,9 +4,8 @@ use super::earlier::Earlier;
 use super::{Request, adopting};
 use crate::config::load::{CONFIG_TEXT, ConfigText};
 use crate::config::{Config, Env};
-use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION, probe_field};
-use crate::wiring::contract::{credentials, recipe, variables};
+use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
+use crate::wiring::contract::{credentials, exposure, recipe, variables};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::ANNOTATIONS;
 use crate::wiring::objects::workload::Workload;
@@ -86,7 +85,7 @@ pub fn load(
     plan: &mut Plan,
 ) -> Result<Config> {
     let Chosen { text, is_adopted } = chosen;
-    let mut config = checked(text, &already_shown(workload, *is_adopted))?;
+    let mut config = checked(text, workload, *is_adopted)?;
     // An adopted config says what the probes did, and the user has no text to correct.
     if !*is_adopted {
         plan.warnings.extend(text.describe(&config.warnings).lines().map(String::from));
@@ -123,24 +122,7 @@ pub fn load(
     Ok(config)
 }
 
-/// The pod template's own text from which wiring may have taken a credential: the headers of its
-/// probes and, for an adopted config, their paths and commands and the variables that those read.
-fn already_shown<'a>(workload: &Workload<'a>, is_adopted: bool) -> Vec<&'a str> {
-    let values = |list: &'a Node| list.items().iter().filter_map(|item| item.text("value"));
-    let mut shown = Vec::new();
-    for container in workload.containers() {
-        for probe in Probe::ALL.map(|probe| container.at(&[probe_field(probe)])) {
-            shown.extend(values(probe.at(&["httpGet", "httpHeaders"])));
-            let words = probe.at(&["exec", "command"]).items().iter();
-            let words = words.chain([probe.at(&["httpGet", "path"])]);
-            shown.extend(words.filter_map(Node::as_text).filter(|_| is_adopted));
-        }
-        shown.extend(values(container.at(&["env"])).filter(|_| is_adopted));
-    }
-    shown
-}
-
-fn checked(text: &ConfigText, shown: &[&str]) -> Result<Config> {
+fn checked(text: &ConfigText, workload: &Workload, is_adopted: bool) -> Result<Config> {
     let config =
         text.parse(Env::LeaveUnresolved).map_err(|error| Refusal::lines(&error.0).of_config())?;
     let refuse = |problems, why| Refusal::lines(&format!("{}\n{why}", text.describe(problems)));
@@ -148,10 +130,7 @@ fn checked(text: &ConfigText, shown: &[&str]) -> Result<Config> {
     if !failing.is_empty() {
         return Err(refuse(&failing, "the config fails its own tests"));
     }
-    let exposed: Vec<_> = (config.literal_credentials.iter())
-        .filter(|(_, credential)| !shown.iter().any(|text| text.contains(credential.as_str())))
-        .map(|(problem, _)| problem.clone())
-        .collect();
+    let exposed = exposure::new_credentials(&config, workload, is_adopted);
     if !exposed.is_empty() {
         return Err(refuse(
             &exposed,

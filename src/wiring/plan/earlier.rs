@@ -1,18 +1,19 @@
 //! The wiring that an earlier run, a chart or a person left on a workload.
 
+use super::facts::DEFAULT_DELAY;
 use super::record::Record;
 use super::{Options, Request};
 use crate::config::load::{CONFIG_TEXT, ConfigText};
 use crate::config::{parse_admin, parse_listen};
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::{
-    CONFIG_KEY, CONFIG_VOLUME, DEFAULT_PORT, SIDECAR, WIRED_LABEL,
+    CONFIG_KEY, CONFIG_VOLUME, SIDECAR, WIRED_LABEL, probe_port,
 };
 use crate::wiring::contract::resources::Resources;
 use crate::wiring::contract::variables;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Workload, is_native_sidecar, tcp_ports};
+use crate::wiring::objects::workload::{Workload, is_native_sidecar};
 use crate::yaml::Node;
 
 pub struct Earlier<'a> {
@@ -59,7 +60,12 @@ impl<'a> Earlier<'a> {
     }
 
     pub fn port(&self) -> u64 {
-        tcp_ports(self.sidecar).min_by_key(|port| *port != DEFAULT_PORT).unwrap_or(DEFAULT_PORT)
+        probe_port(self.sidecar)
+    }
+
+    /// Whether it was wired with `--balancer`, which 0.1 left no sign of.
+    pub fn has_balancer(&self) -> bool {
+        self.argument(DEFAULT_DELAY).is_some()
     }
 
     /// Whether a probe or hook of `container` goes to this sidecar.

@@ -10,6 +10,7 @@ use crate::wiring::objects::workload::tcp_ports;
 
 pub const DEFAULT_DELAY: &str = "--default-delay=";
 const DEFAULT_TIMEOUT: &str = "--default-timeout=";
+const STAY_READY: &str = "--ready-while-terminating";
 const LEAST_DELAY: &str = "--least-delay=";
 
 pub fn of(input: &Input) -> PodFacts {
@@ -29,19 +30,25 @@ pub fn of(input: &Input) -> PodFacts {
     };
     let slept =
         containers.iter().map(|container| Hook::of(container, input.port()).seconds_slept()).max();
-    // A sleep that a chart replaced is on no record, and only the old flag knows it.
+    // The library chart keeps no record of a sleep that it replaced, so the old flag stands in.
     let least_delay = slept.filter(|seconds| *seconds > 0).map(Duration::from_secs);
     PodFacts {
         app_ports,
         least_delay: least_delay.or(old(LEAST_DELAY)),
         default_delay,
         default_timeout,
-        ready_while_terminating: balancer::is_local(
-            balancers,
-            input.request.catalog,
-            &input.workload,
-        ),
+        ready_while_terminating: has_local_traffic(input),
     }
+}
+
+/// Whether a node may have no other pod to send to, once the balancers are wired.
+fn has_local_traffic(input: &Input) -> bool {
+    let services = input.request.catalog.selecting("Service", &input.workload);
+    let had_it = input.earlier.is_some_and(|earlier| earlier.argument(STAY_READY).is_some());
+    // An earlier run may have seen a Service that this input lacks.
+    (services.is_empty() && had_it)
+        || services.into_iter().any(balancer::keeps_traffic_on_the_node)
+        || input.options.balancers.iter().any(|balancer| !balancer.calls_pods())
 }
 
 /// The flags of `serve` that say the same.
@@ -53,7 +60,7 @@ pub fn arguments(facts: &PodFacts) -> impl Iterator<Item = String> {
         time(LEAST_DELAY, facts.least_delay),
         time(DEFAULT_DELAY, facts.default_delay),
         time(DEFAULT_TIMEOUT, facts.default_timeout),
-        facts.ready_while_terminating.then(|| "--ready-while-terminating".into()),
+        facts.ready_while_terminating.then(|| STAY_READY.into()),
     ];
     flags.into_iter().flatten()
 }

@@ -33,7 +33,7 @@ use super::objects::changes::Plan;
 use super::objects::object::Object;
 use crate::config::load::ConfigText;
 pub use admission::{PodPlan, plan_pod};
-pub use adopting::adoption;
+pub use adopting::{adoption, is_adopted};
 use input::{Input, Request};
 pub use options::Options;
 pub use uninject::{plan_removal, unwired};

@@ -1,6 +1,7 @@
 //! Refuses ports that the kubelet could not reach, or that something else in the pod uses.
 
 use super::Input;
+use super::earlier::Earlier;
 use crate::config::DEFAULT_ADMIN;
 use crate::wiring::Result;
 use crate::wiring::contract::checks::local_port;
@@ -27,6 +28,12 @@ pub fn check(input: &Input, plan: &mut Plan) -> Result<()> {
                 "port {port} is the sidecar's, but {user}; move the sidecar with {key} in the config or with --{key}"
             ));
         }
+    }
+    let checked = input.earlier.filter(|earlier| earlier.has_balancer()).map(Earlier::port);
+    if let Some(old) = checked.filter(|old| *old != input.port()) {
+        return refuse(format!(
+            "a balancer checks port {old} of all its pods, so they would fail on another; pass --listen {old}, or run uninject first"
+        ));
     }
     if input.workload.has_host_network() {
         if input.port() == DEFAULT_PORT || admin.port() == DEFAULT_ADMIN.port() {

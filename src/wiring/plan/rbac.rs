@@ -14,6 +14,12 @@ pub const GROUP: &str = "rbac.authorization.k8s.io";
 const VERSION: &str = "rbac.authorization.k8s.io/v1";
 /// Every service account may read these.
 const PUBLIC_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];
+/// The annotations that give a service account an identity on AWS, Google Cloud and Azure.
+const CLOUD_IDENTITIES: [&str; 3] = [
+    "eks.amazonaws.com/role-arn",
+    "iam.gke.io/gcp-service-account",
+    "azure.workload.identity/client-id",
+];
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Scope {
@@ -84,7 +90,7 @@ fn needed(input: &Input, rules: &BTreeMap<Scope, Vec<Node>>) -> String {
     )
 }
 
-/// For a workload that names none: the one that the input binds its account in, or kubectl's default.
+/// For a workload that names no namespace: that of its account in the input's bindings, or `default`.
 fn likely_namespace<'a>(input: &Input<'a>, account: &str, plan: &mut Plan) -> &'a str {
     let bindings = input.request.catalog.objects.iter().filter(|object| object.group == GROUP);
     let namespace = bindings
@@ -108,6 +114,7 @@ fn service_account(input: &Input, plan: &mut Plan) -> Result<String> {
         Some(name) if name != stem => {}
         named => {
             if named.is_none() {
+                refuse_to_leave_default(input)?;
                 plan.warnings.push(format!(
                     "the pod now runs as the new service account {stem}, without the pull secrets, rights or cloud identity of default; to keep those, set serviceAccountName: default"
                 ));
@@ -118,6 +125,25 @@ fn service_account(input: &Input, plan: &mut Plan) -> Result<String> {
         }
     }
     Ok(input.workload.service_account().map_or(stem, String::from))
+}
+
+/// The pod would lose what the input shows the account `default` to have.
+fn refuse_to_leave_default(input: &Input) -> Result<()> {
+    let (catalog, object) = (input.request.catalog, input.workload.object);
+    let Some(account) = catalog.find("ServiceAccount", object.namespace, "default") else {
+        return Ok(());
+    };
+    let has_left =
+        input.earlier.is_some_and(|earlier| earlier.workload.service_account().is_some());
+    let matters = !account.node.at(&["imagePullSecrets"]).is_empty()
+        || account.node.at(&["automountServiceAccountToken"]).as_flag() == Some(false)
+        || CLOUD_IDENTITIES.iter().any(|key| account.annotation(key).is_some());
+    if matters && !has_left {
+        return Err(object.refusal(
+            "the sidecar needs rights, and a new service account would lack the pull secrets, cloud identity or token setting of default; name the account that is to get them in serviceAccountName",
+        ));
+    }
+    Ok(())
 }
 
 fn rules(

@@ -1,10 +1,9 @@
 //! Plans how workloads get back what they were.
 
 use super::earlier::{self, Earlier};
-use super::{Options, choose, facts, leftovers, restore, shape};
-use crate::support::text::listed;
+use super::{Options, choose, leftovers, restore, shape};
 use crate::wiring::Result;
-use crate::wiring::balancer::has_local_traffic;
+use crate::wiring::balancer::{BALANCERS, Backend, keep_on_the_app};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
@@ -28,9 +27,9 @@ pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
         match Earlier::of(workload)? {
             Some(earlier) if earlier.record.is_some() => {
                 shape::check(&workload)?;
-                *plan.changes.edit(object) = restore::object(&earlier);
-                plan.warnings.extend(balancer_warning(&catalog, &earlier));
-                plan.warnings.extend(traffic_warnings(&catalog, &earlier));
+                let own = restore::object(&earlier);
+                restore_balancers(&catalog, &earlier, &object.holding(&own), &mut plan)?;
+                *plan.changes.edit(object) = own;
                 plan.workloads.insert(object.to_string());
                 restored.push(workload);
             }
@@ -41,50 +40,53 @@ pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
         }
     }
     leftovers::remove(&catalog, &restored, &mut plan);
+    for policy in
+        catalog.made_for(&restored).into_iter().filter(|made| made.kind == "NetworkPolicy")
+    {
+        plan.changes.remove(policy);
+    }
     Ok(plan.fit_to_print())
 }
 
-/// The workload's object without its wiring, as far as that can be told apart. `None` if it has none.
-pub fn unwired(workload: Workload) -> Option<Node> {
-    shape::check(&workload).ok()?;
-    Some(restore::object(&Earlier::of(workload).ok()??))
-}
-
-/// Nothing records whether the policy was the Service's own, or was set for a balancer.
-fn traffic_warnings(catalog: &Catalog, earlier: &Earlier) -> Vec<String> {
-    let had_balancer = earlier.argument(facts::DEFAULT_DELAY).is_some();
-    let services = catalog.selecting("Service", &earlier.workload).into_iter();
-    let warning = |service| {
-        format!(
-            "{service} keeps externalTrafficPolicy: Local; if --balancer azure-lb set that, remove it to send traffic through every node again"
-        )
-    };
-    services.filter(|service| had_balancer && has_local_traffic(service)).map(warning).collect()
-}
-
-/// A balancer has to be moved off the sidecar before the pods lose it, so that is a step of its own.
-fn balancer_warning(catalog: &Catalog, earlier: &Earlier) -> Option<String> {
-    let (workload, port) = (earlier.workload, earlier.port().to_string());
-    let mut checks = Vec::new();
-    for service in catalog.selecting("Service", &workload) {
-        let configs = catalog.find("BackendConfig", service.namespace, &workload.stem());
-        let naming = ["Ingress", "HealthCheckPolicy"]
-            .into_iter()
-            .flat_map(|kind| catalog.naming(kind, service));
-        // An Ingress holds its check in annotations, and its spec may list thousands of Services.
-        let has_port = |object: &&Object| {
-            object.annotations().entries().any(|(_, value)| value.as_text() == Some(&port))
-                || object.kind != "Ingress"
-                    && object.spec().to_json().to_string().contains(&format!("\"port\":{port}"))
-        };
-        checks
-            .extend(naming.chain(configs).chain([service]).filter(has_port).map(Object::to_string));
+/// The workload's object without its wiring, as far as that can be told apart.
+pub fn unwired(workload: Workload) -> Node {
+    match shape::check(&workload).and_then(|()| Earlier::of(workload)) {
+        Ok(Some(earlier)) => restore::object(&earlier),
+        _ => workload.object.node.clone(),
     }
-    (!checks.is_empty()).then(|| {
-        format!(
-            "{} still sends a balancer's check to port {port} of {}, which will fail; point it at the app first, and apply this afterwards",
-            listed(checks.iter()),
-            workload.object
-        )
-    })
+}
+
+/// Points each check that goes to the sidecar back at the app, which old and new pods both pass.
+/// Target types and connection draining stay, since changing those would replace live backends.
+/// `own` is the workload's object without its wiring.
+fn restore_balancers(
+    catalog: &Catalog,
+    earlier: &Earlier,
+    own: &Object,
+    plan: &mut Plan,
+) -> Result<()> {
+    let workload = Workload { object: own, ..earlier.workload };
+    let (sidecar, port) = (earlier.sidecar, earlier.port());
+    let pod = Backend { catalog, workload, sidecar, port, config: None, was_wired: true };
+    let services = catalog.selecting("Service", &workload);
+    if earlier.has_balancer() && services.is_empty() {
+        return Err(own.refusal(
+            "a balancer checks its sidecar, and would find no healthy pod without it; add its Service, and what routes to that, to the input",
+        ));
+    }
+    let mut was_found = false;
+    for service in services {
+        for balancer in &BALANCERS {
+            was_found |= (balancer.restore)(&pod, service, plan)?;
+        }
+    }
+    if earlier.has_balancer() && !was_found {
+        plan.warnings.push(format!(
+            "{own} was wired for a balancer, but no check in the input goes to port {port}; if an Ingress or a policy elsewhere has one, add that to the input"
+        ));
+    }
+    // Nothing should stand in the way of taking the sidecar out.
+    let kept = keep_on_the_app(&pod, earlier.workload.containers(), plan);
+    plan.warnings.extend(kept.err().map(|refusal| refusal.to_string()));
+    Ok(())
 }

@@ -76,13 +76,16 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
         config: Some(input.config),
         was_wired: input.earlier.is_some(),
     };
+    balancer::mesh::refuse_after_istio(&backend)?;
     balancer::mesh::ask_for_native_proxy(&backend, plan);
     balancer::mesh::exempt_for_hook(&backend, plan);
+    for kind in &input.options.balancers {
+        balancer::configure(kind, &backend, plan)?;
+    }
+    if !backend.was_wired {
+        let wired = input.pod(plan).at(&["containers"]).clone();
+        balancer::keep_on_the_app(&backend, wired.items(), plan)?;
+    }
     rbac::grant(input, sidecar.at(&["env"]), plan)?;
-    input
-        .options
-        .balancers
-        .iter()
-        .try_for_each(|kind| balancer::configure(kind, &backend, plan))?;
     Ok(stopping.added_grace_seconds)
 }

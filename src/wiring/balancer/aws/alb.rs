@@ -4,12 +4,13 @@ use super::{ATTRIBUTES, NODE_TARGETS, health_check, keep_connections, use_pod_ta
 use crate::config::route::GRPC_READY;
 use crate::wiring::Result;
 use crate::wiring::balancer::configure::Annotate;
+use crate::wiring::balancer::replaced::CheckFields;
 use crate::wiring::balancer::verify::{Cadence, lists, passing_codes};
 use crate::wiring::balancer::{
     Backend, PATH, Pace, has_annotation_under, ingress_class, ingresses,
 };
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::Object;
+use crate::wiring::objects::object::{ANNOTATIONS, Object};
 use crate::wiring::objects::report::{Field, Report};
 
 /// AWS's example of a hook sleeps for 180 s. The controller's users find that 25 s to 70 s will do.
@@ -19,6 +20,18 @@ const VERSION: &str = "backend-protocol-version";
 /// The gRPC statuses with which the sidecar passes and fails.
 const GRPC_OK: u64 = 0;
 const GRPC_UNAVAILABLE: u64 = 14;
+const CHECK: CheckFields = CheckFields {
+    parent: &ANNOTATIONS,
+    prefix: PREFIX,
+    port: &["healthcheck-port"],
+    others: &[
+        "healthcheck-protocol",
+        "healthcheck-path",
+        "success-codes",
+        "healthcheck-interval-seconds",
+        "healthcheck-timeout-seconds",
+    ],
+};
 
 /// The Service's annotation wins over the Ingress's.
 fn setting<'a>(service: &'a Object<'a>, ingress: &'a Object<'a>, key: &str) -> Field<'a> {
@@ -30,7 +43,7 @@ fn is_alb(ingress: &Object) -> bool {
     ingress_class(ingress) == Some("alb") || has_annotation_under(ingress, PREFIX)
 }
 
-/// On the Service, which leaves the Ingress's other backends alone.
+/// The settings go on the Service, which leaves the Ingress's other backends alone.
 pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let mut fronts = ingresses(pod.catalog, service);
     fronts.retain(|ingress| is_alb(ingress));
@@ -48,7 +61,7 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
         ));
     }
     use_pod_targets(service, &format!("{PREFIX}target-type"), first("target-type"), plan)?;
-    let mut annotations = Annotate::new(plan.changes.edit(service), PREFIX);
+    let mut annotations = Annotate::new(CHECK.edit(pod, service, plan), PREFIX);
     annotations.set("target-type", "ip");
     annotations.set("healthcheck-protocol", "HTTP");
     annotations.set("healthcheck-port", pod.port);
@@ -64,6 +77,14 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
         keep_connections(pod, PACE, &mut annotations);
     }
     Ok(())
+}
+
+pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+    let mut was_found = CHECK.restore(pod, service, plan);
+    for ingress in ingresses(pod.catalog, service) {
+        was_found |= CHECK.restore(pod, ingress, plan);
+    }
+    Ok(was_found)
 }
 
 pub fn lint<'a>(

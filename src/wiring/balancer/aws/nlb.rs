@@ -4,16 +4,31 @@ use super::{ATTRIBUTES, NODE_TARGETS, health_check, keep_connections, use_pod_ta
 use crate::wiring::Result;
 use crate::wiring::balancer::configure::{Annotate, THRESHOLD};
 use crate::wiring::balancer::pace::has_local_traffic;
+use crate::wiring::balancer::replaced::CheckFields;
 use crate::wiring::balancer::verify::{Cadence, passing_codes};
 use crate::wiring::balancer::{Backend, PATH, Pace, is_load_balancer};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::Object;
+use crate::wiring::objects::object::{ANNOTATIONS, Object};
 use crate::wiring::objects::report::{Field, Report};
 
 /// Users have measured new connections for up to two minutes after a target's removal.
 pub const PACE: Pace = Pace { delay: 120, timeout: 240 };
 const PREFIX: &str = "service.beta.kubernetes.io/aws-load-balancer-";
 const TERMINATION: &str = "target_health_state.unhealthy.connection_termination.enabled";
+const CHECK: CheckFields = CheckFields {
+    parent: &ANNOTATIONS,
+    prefix: PREFIX,
+    port: &["healthcheck-port"],
+    others: &[
+        "healthcheck-protocol",
+        "healthcheck-path",
+        "healthcheck-success-codes",
+        "healthcheck-interval",
+        "healthcheck-timeout",
+        "healthcheck-healthy-threshold",
+        "healthcheck-unhealthy-threshold",
+    ],
+};
 
 pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let setting = |key: &str| service.annotation(&format!("{PREFIX}{key}"));
@@ -38,7 +53,7 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
             "{service} now goes to the AWS Load Balancer Controller, whose NLBs are internal unless {PREFIX}scheme says otherwise; a Service that already has a balancer must be recreated"
         ));
     }
-    let mut annotations = Annotate::new(plan.changes.edit(service), PREFIX);
+    let mut annotations = Annotate::new(CHECK.edit(pod, service, plan), PREFIX);
     if needs_type {
         annotations.set("type", "external");
     }
@@ -61,6 +76,10 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
     annotations.add(ATTRIBUTES, "target_health_state.unhealthy.draining_interval_seconds=300");
     keep_connections(pod, PACE, &mut annotations);
     Ok(())
+}
+
+pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+    Ok(CHECK.restore(pod, service, plan))
 }
 
 pub fn lint<'a>(

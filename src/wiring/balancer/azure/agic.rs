@@ -3,13 +3,14 @@
 use crate::config::route::Route;
 use crate::wiring::Result;
 use crate::wiring::balancer::configure::{Annotate, THRESHOLD};
+use crate::wiring::balancer::replaced::CheckFields;
 use crate::wiring::balancer::verify::{Cadence, HealthCheck, no_draining, passing_codes};
 use crate::wiring::balancer::{Backend, PATH, Pace, has_annotation_under, ingress_class};
-use crate::wiring::objects::catalog::{ingress_backends, selects};
+use crate::wiring::objects::catalog::{ingress_paths, selects};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{Object, name_of};
+use crate::wiring::objects::object::{ANNOTATIONS, Object, name_of};
 use crate::wiring::objects::report::{Field, Report};
-use crate::wiring::objects::workload::{Timing, resolve_port, tcp_ports};
+use crate::wiring::objects::workload::{Timing, container_declaring, http_path, resolve_port};
 use crate::yaml::Node;
 
 /// AGIC's guide asks for a hook of at least 90 s, and 30 s of connection draining.
@@ -21,9 +22,24 @@ const DEFAULT_IS_IGNORED: &str =
     "AGIC ignores the probe's annotations for a defaultBackend, and checks / on the app";
 const USE_A_RULE: &str = "route to the Service with a rule for the path / instead";
 const TLS_PORT: u64 = 443;
+const PROBE_PORT: &str = "health-probe-port";
+const PROBE_PATH: &str = "health-probe-path";
+const CHECK: CheckFields = CheckFields {
+    parent: &ANNOTATIONS,
+    prefix: PREFIX,
+    port: &[PROBE_PORT],
+    others: &[
+        PROBE_PATH,
+        "health-probe-status-codes",
+        "health-probe-interval",
+        "health-probe-timeout",
+        "health-probe-unhealthy-threshold",
+    ],
+};
 
 /// One path of an Ingress's rules, as AGIC follows it to the pod.
-struct Target {
+struct Target<'a> {
+    path: &'a str,
     /// Whether the Ingress names the Service's port as 443, which alone makes the probe HTTPS.
     is_named_443: bool,
     pod_port: Option<u64>,
@@ -36,24 +52,38 @@ fn is_agic(ingress: &Object) -> bool {
     ) || has_annotation_under(ingress, PREFIX)
 }
 
-fn rule_backends<'a>(ingress: &Object<'a>) -> impl Iterator<Item = &'a Node> + use<'a> {
-    let default = ingress.node.at(&DEFAULT_BACKEND);
-    ingress_backends(ingress).filter(move |backend| !std::ptr::eq(*backend, default))
+fn backend_of(path: &Node) -> &Node {
+    path.at(&["backend", "service"])
 }
 
-fn targets(pod: &Backend, ingress: &Object, service: &Object) -> Vec<Target> {
-    let target = |backend: &Node| {
-        let asked = backend.at(&["port"]).text("name").or(backend.at(&["port"]).text("number"));
+fn targets<'a>(pod: &Backend, ingress: &Object<'a>, service: &Object) -> Vec<Target<'a>> {
+    let target = |path: &'a Node| {
+        let port = backend_of(path).at(&["port"]);
+        let asked = port.text("name").or(port.text("number"));
         let is_asked = |port: &&Node| {
             asked.is_some()
                 && ["port", "name", "targetPort"].iter().any(|key| port.text(key) == asked)
         };
         let port = service.spec().at(&["ports"]).items().iter().find(is_asked);
-        let to = port.and_then(|port| port.get("targetPort").or(port.get("port")));
-        let resolve = |to| pod.workload.all_containers().find_map(|owner| resolve_port(to, owner));
-        Target { is_named_443: asked == Some("443"), pod_port: to.and_then(resolve) }
+        Target {
+            path: path.text("path").filter(|path| !path.is_empty()).unwrap_or("/"),
+            is_named_443: asked == Some("443"),
+            pod_port: port.and_then(|port| pod.port_behind(port)),
+        }
     };
-    rule_backends(ingress).filter(|backend| name_of(backend) == service.name).map(target).collect()
+    let paths = ingress_paths(ingress).filter(|path| name_of(backend_of(path)) == service.name);
+    paths.map(target).collect()
+}
+
+fn is_the_pods(pod: &Backend, ingress: &Object, service: &str) -> bool {
+    let service = pod.catalog.find("Service", ingress.namespace, service);
+    service.is_some_and(|found| selects(found, &pod.workload))
+}
+
+/// A Service of another app, which the Ingress's probe settings apply to as well.
+fn other_service<'a>(pod: &Backend, ingress: &Object<'a>) -> Option<&'a str> {
+    let mut names = ingress_paths(ingress).filter_map(|path| backend_of(path).text("name"));
+    names.find(|name| !is_the_pods(pod, ingress, name))
 }
 
 /// `None` if the Ingress leaves it to the port's number.
@@ -78,13 +108,13 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
         if name_of(ingress.node.at(&DEFAULT_BACKEND)) == service.name {
             plan.warnings.push(format!("{ingress}: {DEFAULT_IS_IGNORED}; {USE_A_RULE}"));
         }
-        let mut annotations = Annotate::new(plan.changes.edit(ingress), PREFIX);
+        let mut annotations = Annotate::new(CHECK.edit(pod, ingress, plan), PREFIX);
         if targets.iter().any(|target| target.is_named_443) {
-            // The traffic follows the pod's port, so it is plain already.
+            // AGIC would probe over TLS. The traffic goes by the pod's port, so it is plain already.
             annotations.set_default("backend-protocol", "http");
         }
-        annotations.set("health-probe-port", pod.port);
-        annotations.set("health-probe-path", PATH);
+        annotations.set(PROBE_PORT, pod.port);
+        annotations.set(PROBE_PATH, PATH);
         annotations.set("health-probe-status-codes", 200);
         annotations.timing(pod, ["health-probe-interval", "health-probe-timeout"], |_| None);
         annotations.set_default("health-probe-unhealthy-threshold", THRESHOLD);
@@ -95,19 +125,15 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
 }
 
 fn refuse_unreachable(pod: &Backend, ingress: &Object, targets: &[Target]) -> Result<()> {
-    let is_ours = |name: &&str| {
-        let service = pod.catalog.find("Service", ingress.namespace, name);
-        service.is_some_and(|found| selects(found, &pod.workload))
-    };
     let default = ingress.node.at(&DEFAULT_BACKEND).text("name");
     // The protocol's annotation would also change that of another app's default backend.
     let is_guessed = |target: &Target| {
         target.pod_port == Some(TLS_PORT)
-            || (target.is_named_443 && default.is_some_and(|name| !is_ours(&name)))
+            || (target.is_named_443 && default.is_some_and(|name| !is_the_pods(pod, ingress, name)))
     };
     let why = if targets.is_empty() {
         format!("{DEFAULT_IS_IGNORED}; {USE_A_RULE}")
-    } else if let Some(other) = rule_backends(ingress).map(name_of).find(|name| !is_ours(name)) {
+    } else if let Some(other) = other_service(pod, ingress) {
         format!(
             "its probe settings would also apply to the Service {other}; give each workload its own Ingress"
         )
@@ -122,6 +148,63 @@ fn refuse_unreachable(pod: &Backend, ingress: &Object, targets: &[Target]) -> Re
         return Ok(());
     };
     Err(ingress.refusal(why))
+}
+
+pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+    let mut was_found = false;
+    for ingress in pod.catalog.naming("Ingress", service) {
+        was_found |= CHECK.restore(pod, ingress, plan);
+    }
+    Ok(was_found)
+}
+
+/// Spells out the port and path that AGIC probes on the app, where the Ingress leaves them open.
+///
+/// AGIC would otherwise copy them from any one pod for all pods, and only some have the sidecar
+/// while it comes or goes. `wired` are the pod's containers as they are with the sidecar.
+pub fn keep_on_the_app(pod: &Backend, wired: &[Node], plan: &mut Plan) -> Result<()> {
+    let services = pod.catalog.selecting("Service", &pod.workload);
+    let ingresses = services.iter().flat_map(|service| pod.catalog.naming("Ingress", service));
+    let is_redirected = |target: &Target| {
+        let probe = copied_probe(wired, target).map(|(_, probe)| probe);
+        probe.is_some_and(|probe| probe.at(&["httpGet", "port"]).as_count() == Some(pod.port))
+    };
+    for ingress in ingresses.filter(|ingress| is_agic(ingress)) {
+        let all: Vec<_> = services.iter().flat_map(|own| targets(pod, ingress, own)).collect();
+        for key in [PROBE_PORT, PROBE_PATH].into_iter().filter(|_| all.iter().any(is_redirected)) {
+            let annotation = format!("{PREFIX}{key}");
+            if plan.changes.current(ingress).at(&ANNOTATIONS).get(&annotation).is_some() {
+                continue;
+            }
+            let mut values: Vec<_> =
+                all.iter().map(|own| implied(key, pod, ingress, own)).collect();
+            values.dedup();
+            let ([Some(value)], None) = (&values[..], other_service(pod, ingress)) else {
+                return Err(ingress.refusal(format_args!(
+                    "AGIC copies the probe of any one pod of {} for all, so a mix of pods with and without the sidecar fails it, and its backends share no one {key}; give each backend its own Ingress, or set {annotation}",
+                    pod.workload.object
+                )));
+            };
+            plan.changes.edit(ingress).entry(&ANNOTATIONS).set(&annotation, &**value);
+            plan.warnings.push(format!(
+                "{ingress} now has {key}: {value}, which keeps its probe on the app"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The probe's port or path for a pod with no sidecar, if no annotation sets `key`.
+fn implied(key: &str, pod: &Backend, ingress: &Object, target: &Target) -> Option<String> {
+    let prefix = ingress.annotation(&format!("{PREFIX}backend-path-prefix"));
+    let (port, path) = match copied_probe(pod.workload.containers(), target) {
+        Some((container, probe)) => {
+            let get = probe.at(&["httpGet"]);
+            (resolve_port(get.at(&["port"]), container), http_path(get))
+        }
+        None => (target.pod_port, prefix.unwrap_or(target.path).trim_end_matches('*').into()),
+    };
+    if key == PROBE_PORT { port.map(|port| port.to_string()) } else { Some(path) }
 }
 
 pub fn lint<'a>(
@@ -144,10 +227,8 @@ pub fn lint<'a>(
 }
 
 /// AGIC starts from the HTTP readiness probe, or else liveness probe, of the container with the port.
-fn copied_probe<'a>(pod: &Backend<'a>, target: &Target) -> Option<(&'a Node, &'a Node)> {
-    let declares =
-        |container: &&Node| tcp_ports(container).any(|port| Some(port) == target.pod_port);
-    let container = pod.workload.containers().iter().find(declares)?;
+fn copied_probe<'a>(containers: &'a [Node], target: &Target) -> Option<(&'a Node, &'a Node)> {
+    let container = container_declaring(containers, target.pod_port?)?;
     let probes = ["readinessProbe", "livenessProbe"].map(|key| container.at(&[key]));
     Some((container, probes.into_iter().find(|probe| probe.get("httpGet").is_some())?))
 }
@@ -159,10 +240,10 @@ fn lint_probe<'a>(
     report: &mut Report,
 ) -> Option<Cadence<'a>> {
     let setting = |key: &str| Field::of(ingress).annotation(&format!("{PREFIX}{key}"));
-    let copied = copied_probe(pod, target);
+    let copied = copied_probe(pod.workload.containers(), target);
     let is_tls = says_tls(ingress)
         .unwrap_or(target.pod_port == Some(TLS_PORT) || (target.is_named_443 && copied.is_none()));
-    let (port, path) = (setting("health-probe-port"), setting("health-probe-path"));
+    let (port, path) = (setting(PROBE_PORT), setting(PROBE_PATH));
     let number = match port.node.as_text() {
         Some(text) => text.parse().ok(),
         None => {

@@ -3,7 +3,7 @@
 use crate::wiring::Result;
 use crate::wiring::balancer::pace::has_local_traffic;
 use crate::wiring::balancer::verify::{Cadence, HealthCheck};
-use crate::wiring::balancer::{Backend, Pace, has_annotation_under, is_load_balancer};
+use crate::wiring::balancer::{Backend, Pace, has_annotation_under, is_load_balancer, replaced};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
 use crate::wiring::objects::report::{Field, Report};
@@ -11,6 +11,7 @@ use crate::yaml::Node;
 
 /// Two probes, 5 s apart, take a node out, and the first may be 5 s away.
 pub const PACE: Pace = Pace { delay: 15, timeout: 30 };
+const POLICY: &str = "externalTrafficPolicy";
 const LB: &str = "service.beta.kubernetes.io/azure-load-balancer-";
 const LB_PORT: &str = "service.beta.kubernetes.io/port_";
 
@@ -31,9 +32,23 @@ pub fn configure(_: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     }
     if !has_local_traffic(service) {
         plan.warnings.push(format!("{service} now has externalTrafficPolicy: Local, so only nodes with a ready pod get its traffic"));
-        plan.changes.edit(service).entry(&["spec"]).set("externalTrafficPolicy", "Local");
+        let edited = plan.changes.edit(service);
+        replaced::note(edited, POLICY, service.spec().at(&[POLICY]).clone());
+        edited.entry(&["spec"]).set(POLICY, "Local");
     }
     Ok(())
+}
+
+pub fn restore(_: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+    if has_local_traffic(service) {
+        let edited = plan.changes.edit(service);
+        match replaced::take_note(edited, POLICY) {
+            Some(old) if old.is_null() => _ = edited.entry(&["spec"]).remove(POLICY),
+            Some(old) => edited.entry(&["spec"]).set(POLICY, old),
+            None => {}
+        }
+    }
+    Ok(has_local_traffic(service))
 }
 
 pub fn lint<'a>(
@@ -67,21 +82,7 @@ pub fn lint<'a>(
             report.mistake(&own.annotation(key), "Azure probes that port on the nodes, where no sidecar listens, and drops all new traffic", fix);
             continue;
         }
-        let setting = |name: &str| {
-            let per_port = own.annotation(&format!("{}{name}", key.trim_end_matches("port")));
-            let service_wide = own.annotation(&format!("{LB}health-probe-{name}"));
-            if per_port.node.is_null() && !service_wide.node.is_null() {
-                service_wide
-            } else {
-                per_port
-            }
-        };
-        let protocol = setting("protocol");
-        let implied = ports.node.items().iter().find_map(|port| port.text("appProtocol"));
-        let name = protocol.node.as_text().or(implied).unwrap_or("TCP");
-        let port = (own.annotation(key), Some(pod.port));
-        HealthCheck { protocol: (protocol, name), port, path: setting("request-path") }
-            .verify(pod, report);
+        overriding_check(pod, service, key).verify(pod, report);
     }
     if !has_annotation_under(service, LB) && !has_annotation_under(service, LB_PORT) {
         return Vec::new();
@@ -102,4 +103,30 @@ pub fn lint<'a>(
     let (interval, count) = ((setting("interval"), 5), (setting("num-of-probe"), 2));
     let cadence = Cadence { timeout: None, ..Cadence::of([interval.clone(), interval, count]) };
     Vec::from_iter(has_local_traffic(service).then_some(cadence))
+}
+
+/// The probe of the one Service port whose annotation `key` sends it to the sidecar.
+fn overriding_check<'a>(pod: &Backend, service: &'a Object<'a>, key: &str) -> HealthCheck<'a> {
+    let own = Field::of(service);
+    let per_port = |name| own.annotation(&format!("{}{name}", key.trim_end_matches("port")));
+    let setting = |name| {
+        let service_wide = own.annotation(&format!("{LB}health-probe-{name}"));
+        let is_inherited = per_port(name).node.is_null() && !service_wide.node.is_null();
+        if is_inherited { service_wide } else { per_port(name) }
+    };
+    let is_probed = |port: &Field| {
+        key.starts_with(&format!("{LB_PORT}{}_", port.node.text("port").unwrap_or_default()))
+    };
+    // The port's `appProtocol` wins over the Service-wide annotation, but not over the port's own.
+    let of_port = own.at(&["spec", "ports"]).items().find(is_probed);
+    let protocol = of_port
+        .map(|port| port.at(&["appProtocol"]))
+        .filter(|field| !field.node.is_null() && per_port("protocol").node.is_null())
+        .unwrap_or_else(|| setting("protocol"));
+    let name = protocol.node.as_text().unwrap_or("TCP");
+    HealthCheck {
+        protocol: (protocol, name),
+        port: (own.annotation(key), Some(pod.port)),
+        path: setting("request-path"),
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::{cadence, fill_draining, fill_timing, lint_draining};
 use crate::wiring::Result;
+use crate::wiring::balancer::replaced::CheckFields;
 use crate::wiring::balancer::verify::{Cadence, HealthCheck, no_draining};
 use crate::wiring::balancer::{Backend, PATH, routes};
 use crate::wiring::objects::changes::Plan;
@@ -11,6 +12,12 @@ use crate::wiring::objects::report::{Field, Report};
 use crate::yaml::{Node, node};
 
 const SETTINGS: [&str; 2] = ["spec", "default"];
+const CHECK: CheckFields = CheckFields {
+    parent: &SETTINGS,
+    prefix: "",
+    port: &["config", "httpHealthCheck", "port"],
+    others: &["checkIntervalSec", "timeoutSec", "healthyThreshold", "unhealthyThreshold"],
+};
 
 pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let fill_check = |check: &mut Node| {
@@ -19,6 +26,9 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
             node!({"portSpecification": "USE_FIXED_PORT", "port": (pod.port), "requestPath": PATH});
         check.set("config", node!({"type": "HTTP", "httpHealthCheck": request}));
     };
+    for policy in pod.catalog.naming("HealthCheckPolicy", service) {
+        CHECK.edit(pod, policy, plan);
+    }
     fill_policy("HealthCheckPolicy", fill_check, pod, service, plan)?;
     fill_policy("GCPBackendPolicy", fill_draining, pod, service, plan)
 }
@@ -47,6 +57,12 @@ fn fill_policy(
     }
     existing.into_iter().for_each(|policy| fill(plan.changes.edit(policy).entry(&SETTINGS)));
     Ok(())
+}
+
+/// A policy that wiring made stays, emptied, because `kubectl apply` would not delete it.
+pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+    let policies = pod.catalog.naming("HealthCheckPolicy", service);
+    Ok(policies.into_iter().filter(|policy| CHECK.restore(pod, policy, plan)).count() > 0)
 }
 
 pub fn lint<'a>(

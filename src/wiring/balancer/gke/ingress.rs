@@ -1,67 +1,30 @@
 //! GKE Ingress, whose check is set by a BackendConfig.
 
+use super::service::{
+    BACKEND_CONFIG, NEG, backend_config_key, backend_configs, has_neg, json, ports_in_use, protocol,
+};
 use super::{cadence, fill_draining, fill_timing, lint_draining};
 use crate::wiring::Result;
 use crate::wiring::balancer::Backend;
+use crate::wiring::balancer::replaced::CheckFields;
 use crate::wiring::balancer::verify::{Cadence, HealthCheck};
 use crate::wiring::balancer::{PATH, aws, azure, has_annotation_under, ingress_class};
-use crate::wiring::objects::catalog::{ingress_backends, selects};
+use crate::wiring::objects::catalog::selects;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{ANNOTATIONS, Object, name_of};
+use crate::wiring::objects::object::{ANNOTATIONS, Object};
 use crate::wiring::objects::owned::Made;
 use crate::wiring::objects::report::{Field, Report};
-use crate::yaml::{self, Dialect, Node};
+use crate::wiring::objects::workload::{container_declaring, http_path, resolve_port};
+use crate::yaml::{Node, node};
 
 const UNATTACHED: &str =
     "with no BackendConfig, GKE checks / on the app, and ignores the rules and drains";
-const NEG: &str = "cloud.google.com/neg";
-const BACKEND_CONFIG: [&str; 2] =
-    ["cloud.google.com/backend-config", "beta.cloud.google.com/backend-config"];
-
-/// An annotation that holds a JSON object. Empty if it is missing, and `None` if it is broken.
-fn json(service: &Object, key: &str) -> Option<Node> {
-    let text = service.annotation(key).unwrap_or("{}");
-    serde_json::from_str::<serde_json::Map<_, _>>(text).ok()?;
-    yaml::read(text, Dialect::Manifest).ok()
-}
-
-fn backend_config_key(service: &Object) -> &'static str {
-    BACKEND_CONFIG
-        .into_iter()
-        .find(|key| service.annotation(key).is_some())
-        .unwrap_or(BACKEND_CONFIG[0])
-}
-
-/// The BackendConfig of each of the Service's ports that an Ingress uses, or of all if none does.
-fn backend_configs<'a>(
-    service: &Object,
-    attached: &'a Node,
-    ingresses: &[&Object],
-) -> Vec<Option<&'a str>> {
-    let backends = ingresses
-        .iter()
-        .flat_map(|ingress| ingress_backends(ingress))
-        .filter(|to| name_of(to) == service.name);
-    let used: Vec<_> = backends
-        .flat_map(|to| to.at(&["port"]).entries())
-        .filter_map(|(_, port)| port.as_text())
-        .collect();
-    let of_port = |port: &Node| {
-        let mut keys = [port.text("name"), port.text("port")].into_iter().flatten();
-        let is_used = used.is_empty() || keys.clone().any(|key| used.contains(&key));
-        is_used.then(|| {
-            keys.find_map(|key| attached.at(&["ports"]).text(key)).or(attached.text("default"))
-        })
-    };
-    let mut names: Vec<_> =
-        service.spec().at(&["ports"]).items().iter().filter_map(of_port).collect();
-    if names.is_empty() {
-        names.push(attached.text("default"));
-    }
-    names.sort_unstable();
-    names.dedup();
-    names
-}
+const CHECK: CheckFields = CheckFields {
+    parent: &["spec", "healthCheck"],
+    prefix: "",
+    port: &["port"],
+    others: &["type", "requestPath"],
+};
 
 pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let key = backend_config_key(service);
@@ -90,7 +53,7 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
     }
     for name in backend_configs(service, &attached, &ingresses).into_iter().flatten() {
         let fill = |object: &mut Node| {
-            let check = object.entry(&["spec", "healthCheck"]);
+            let check = object.entry(CHECK.parent);
             check.set("type", "HTTP");
             check.set("port", pod.port);
             check.set("requestPath", PATH);
@@ -100,7 +63,7 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
         match pod.catalog.find("BackendConfig", service.namespace, name) {
             Some(existing) => {
                 refuse_shared(pod, existing)?;
-                fill(plan.changes.edit(existing));
+                fill(CHECK.edit(pod, existing, plan));
             }
             None if name == stem => {
                 let mut body = Node::NULL;
@@ -136,6 +99,51 @@ fn refuse_shared(pod: &Backend, config: &Object) -> Result<()> {
     pod.catalog.objects.iter().find(uses_it).map_or(Ok(()), |other| {
         Err(config.refusal(format_args!("{other} uses it too, and its pods would fail the sidecar's check; give each Service its own")))
     })
+}
+
+/// GKE keeps the old value of a field that is dropped, so the app's check is spelt out in full.
+pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+    let attached = json(service, backend_config_key(service)).unwrap_or(Node::NULL);
+    let mut was_found = false;
+    for (port, name) in ports_in_use(service, &attached, &pod.catalog.naming("Ingress", service)) {
+        let Some(name) = name else { continue };
+        match pod.catalog.find("BackendConfig", service.namespace, name) {
+            Some(config) if CHECK.restore(pod, config, plan) => {
+                let number = pod.port_behind(port).ok_or_else(|| {
+                    service.refusal("its targetPort is none of the pod's, so GKE's check has no port to go back to")
+                })?;
+                let check = plan.changes.edit(config).entry(CHECK.parent);
+                let inferred = node!({"type": (protocol(service)), "port": number, "requestPath": (inferred_path(pod, number))});
+                for (key, value) in inferred.entries() {
+                    if check.get(key).is_none() {
+                        check.set(key, value);
+                    }
+                }
+                was_found = true;
+            }
+            None if name == pod.workload.stem() => {
+                return Err(service.refusal(format_args!(
+                    "its BackendConfig {name} checks the sidecar, and has to go back to the app; add it to the input"
+                )));
+            }
+            _ => {}
+        }
+    }
+    Ok(was_found)
+}
+
+/// The path that GKE checks by itself: that of a readiness probe of this port, or else `/`.
+fn inferred_path(pod: &Backend, port: u64) -> String {
+    let of_probe = || {
+        let container = container_declaring(pod.workload.containers(), port)?;
+        let get = container.at(&["readinessProbe", "httpGet"]);
+        let mut headers = get.at(&["httpHeaders"]).items().iter();
+        let is_copied = resolve_port(get.at(&["port"]), container) == Some(port)
+            && get.text("host").is_none_or(str::is_empty)
+            && headers.all(|header| header.text("name") == Some("Host"));
+        is_copied.then(|| http_path(get))
+    };
+    of_probe().unwrap_or_else(|| "/".into())
 }
 
 pub fn lint<'a>(
@@ -225,10 +233,6 @@ fn lint_unattached(pod: &Backend, service: &Object, ingresses: &[&Object], repor
     }
 }
 
-fn has_neg(service: &Object) -> bool {
-    json(service, NEG).is_some_and(|neg| neg.at(&["ingress"]).as_flag() == Some(true))
-}
-
 fn lint_backend_config<'a>(
     pod: &Backend,
     service: &Object,
@@ -236,14 +240,9 @@ fn lint_backend_config<'a>(
     report: &mut Report,
 ) -> Option<Cadence<'a>> {
     let check = Field::of(config).at(&["spec", "healthCheck"]);
-    let protocols = ["cloud.google.com/app-protocols", "service.alpha.kubernetes.io/app-protocols"]
-        .map(|key| service.annotation(key).unwrap_or_default());
-    let backends = ["HTTPS", "HTTP2"]
-        .into_iter()
-        .find(|protocol| protocols.iter().any(|text| text.contains(protocol)));
     let cadence = cadence(&check, 15, report);
     let check = HealthCheck {
-        protocol: (check.at(&["type"]), check.node.text("type").or(backends).unwrap_or("HTTP")),
+        protocol: (check.at(&["type"]), check.node.text("type").unwrap_or(protocol(service))),
         port: (check.at(&["port"]), check.node.at(&["port"]).as_count()),
         path: check.at(&["requestPath"]),
     };

@@ -2,6 +2,7 @@
 
 pub mod gateway;
 pub mod ingress;
+mod service;
 
 use super::Pace;
 use super::configure::{THRESHOLD, timing};
@@ -23,7 +24,7 @@ fn fill_draining(settings: &mut Node) {
     }
 }
 
-/// A timeout of 0 turns it off too, but someone chose that.
+/// A timeout of 0 turns draining off too. It gets no note, since someone chose it.
 fn lint_draining(settings: &Field, report: &mut Report) {
     let field = settings.at(&DRAINING);
     if field.node.is_null() {
@@ -31,7 +32,7 @@ fn lint_draining(settings: &Field, report: &mut Report) {
     }
 }
 
-/// Every field, because GKE keeps the old value of one that is left out.
+/// Writes every field, because GKE keeps the old value of one that is left out.
 fn fill_timing(pod: &Backend, check: &mut Node) {
     let own = |key| check.at(&[key]).as_count();
     let (interval, timeout) = timing(pod, own("checkIntervalSec"), own("timeoutSec"));
