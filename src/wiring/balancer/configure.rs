@@ -9,10 +9,10 @@ use crate::wiring::objects::object::{ANNOTATIONS, Object, named};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
-/// The shortest that every cloud allows. Three refusals then fit the default drain.
+/// The shortest interval that every cloud allows. Three refused checks then fit the default drain.
 const INTERVAL_SECONDS: u64 = 5;
 const TIMEOUT_SECONDS: u64 = 3;
-/// One below the default `refusals`, which leaves an interval for the last requests to end.
+/// One below the default `drain.refusals`, which leaves an interval for the last requests to end.
 pub(super) const THRESHOLD: u64 = 2;
 
 pub fn configure(balancer: &Balancer, pod: &Backend, plan: &mut Plan) -> Result<()> {

@@ -77,7 +77,7 @@ impl Mesh {
     }
 }
 
-/// A proxy has its own ways to stop, and a live pod shows it among the app's containers.
+/// Whether a container is a mesh's proxy, which a live pod has beside the app's.
 pub fn is_proxy(container: &str) -> bool {
     MESHES.iter().any(|mesh| mesh.proxy == container)
 }
@@ -103,7 +103,7 @@ pub fn refuse_after_istio(pod: &Backend) -> Result<()> {
     Ok(())
 }
 
-/// An ordinary proxy starts after the sidecar, and stops before a drain is over.
+/// A proxy that is not native starts after the sidecar, and stops before a drain is over.
 pub fn ask_for_native_proxy(pod: &Backend, plan: &mut Plan) {
     for mesh in MESHES.iter().filter(|mesh| mesh.is_on(pod) && mesh.is_native(pod).is_none()) {
         let mut annotations = Annotate::new(plan.changes.edit_template(&pod.workload), "");
@@ -111,7 +111,7 @@ pub fn ask_for_native_proxy(pod: &Backend, plan: &mut Plan) {
     }
 }
 
-/// A mesh is often turned on for a whole namespace, which the input need not show.
+/// From every mesh, since one may be on for a whole namespace that the input does not show.
 pub fn exempt_for_balancer(pod: &Backend, plan: &mut Plan) {
     exempt(&MESHES, pod, plan);
 }
@@ -173,7 +173,7 @@ pub fn lint(pod: &Backend, is_checked: bool, report: &mut Report) {
 pub fn lint_proxy(pod: &Backend, report: &mut Report) {
     for mesh in MESHES.iter().filter(|mesh| mesh.is_on(pod) && mesh.is_native(pod) != Some(true)) {
         let (field, fix) = (annotation(pod, mesh.native[0]), "set it to \"true\"");
-        let has_startup_probe = pod.sidecar.at(&["startupProbe"]).entries().next().is_some();
+        let has_startup_probe = !pod.sidecar.at(&["startupProbe"]).is_empty();
         if mesh.proxy == ISTIO.proxy && has_startup_probe {
             report.mistake(
                 &field,

@@ -5,8 +5,9 @@
 //! also read each of them from the file that `NAME_FILE` names.
 
 use super::access::{self, Readers};
+use super::endpoint::Endpoint;
 use super::needs;
-use super::recipe::{self, Endpoint, POD_FACTS};
+use super::recipe::{self, POD_FACTS};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Workload, mount_holding};

@@ -9,7 +9,7 @@ pub const FOLDER: &str = "/probeshim-hook";
 pub const WRAPPER: &str = "/probeshim-hook/probeshim";
 
 pub enum Hook<'a> {
-    /// Also one of a kind that the kubelet does not run.
+    /// There is none, or it is of a kind that the kubelet does not run.
     None,
     /// It does nothing but wait this many seconds.
     Sleep(u64),
@@ -49,7 +49,8 @@ pub fn is_wrapped(hook: &Node) -> bool {
     hook.at(&["exec", "command"]).items().first().and_then(Node::as_text) == Some(WRAPPER)
 }
 
-/// Whether a script holds a URL such as `localhost:18503/drained`. An app may have that path too.
+/// Whether a script holds a URL such as `localhost:18503/drained`. The port is part of the test,
+/// since an app may have a `/drained` of its own.
 pub fn calls_drained(script: &str, port: u64) -> bool {
     script.contains(&format!(":{port}/drained"))
 }

@@ -8,7 +8,7 @@ use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{ANNOTATIONS, name_of, named};
 use crate::yaml::Node;
 
-/// In every container without being asked for.
+/// Every container has these variables and files without asking for them.
 const GIVEN_VARIABLES: [&str; 3] =
     ["HOSTNAME", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"];
 const GIVEN_FILES: [&str; 7] = [
@@ -21,7 +21,7 @@ const GIVEN_FILES: [&str; 7] = [
     TOKEN_FOLDER,
 ];
 
-/// Of Vault's and OpenBao's agents, and of workload identity on AWS and Azure.
+/// What the injectors of Vault, OpenBao, and AWS's and Azure's workload identity mount.
 const INJECTED_FOLDERS: [&str; 5] = [
     "/vault/secrets",
     "/openbao/secrets",
@@ -34,7 +34,7 @@ pub fn variables(config: &Config) -> impl Iterator<Item = &str> {
     config.variables.iter().map(String::as_str).filter(|name| !GIVEN_VARIABLES.contains(name))
 }
 
-/// Each file that must come from a volume, after the name of the check that reads it.
+/// Each file that must come from a volume, as the name of its check and its path.
 pub fn files<'a>(config: &'a Config, env: &Node) -> Vec<(&'a str, String)> {
     let files = config.sources().flat_map(|(name, source)| {
         source.needs().files.iter().map(move |file| (name, with_values(file, env)))
@@ -60,6 +60,7 @@ pub fn api_paths(config: &Config) -> impl Iterator<Item = &str> {
     config.sources().filter_map(|(_, source)| source.needs().api_path.as_deref())
 }
 
+/// Whether the sidecar needs the service account's token.
 pub fn token(config: &Config) -> bool {
     let mut files = config.sources().flat_map(|(_, source)| &source.needs().files);
     config.events

@@ -30,7 +30,8 @@ impl<'a> Placement<'a> {
         for check in &config.checks {
             found.push((check, declared_home(workload, check)?));
         }
-        // Naming the app settles it only if the checks that could mean another one all agree.
+        // `--container` takes all checks only if they look at one thing. With several ports, it
+        // could take another container's check, whose failure would then restart the app.
         let open = found.iter().filter(|(check, home)| {
             check.container.is_none() && (home.is_some() || restarts(check))
         });

@@ -1,88 +1,31 @@
-//! Holds a config's recipes against what the pod shows of its app.
+//! Points a config's recipes at the scheme, port and path prefix that the pod shows for its app.
 
-use super::conventions::{is_sidecars_header, probe_field};
+use super::endpoint::Endpoint;
 use super::placement::container_serving;
 use crate::config::recipes;
-use crate::rules::verdict::Probe;
 use crate::support::text::listed;
-use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Workload, probed_ports, resolve_port, tcp_ports};
+use crate::wiring::objects::workload::{Workload, probed_ports, tcp_ports};
 use crate::yaml::{self, Dialect, Node};
 
 /// The top-level key under which a recipe's file says what it expects of a pod.
 pub(super) const POD_FACTS: &str = "x-pod";
-const LOCALHOST: &str = "localhost:";
-
-/// Where an app answers in its pod.
-#[derive(Clone, PartialEq)]
-pub(super) struct Endpoint<'a> {
-    /// `None` if it does not speak HTTP.
-    scheme: Option<&'a str>,
-    port: u64,
-    /// With its query.
-    path: String,
-    headers: Vec<(&'a str, &'a str)>,
-}
-
-impl<'a> Endpoint<'a> {
-    /// From a URL or an address on localhost.
-    pub(super) fn parse(target: &'a str) -> Option<Self> {
-        let (scheme, rest) = target.split_once("://").map_or((None, target), |(a, b)| (Some(a), b));
-        let rest = rest.strip_prefix(LOCALHOST).or(rest.strip_prefix("127.0.0.1:"))?;
-        let (port, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        Some(Self { scheme, port: port.parse().ok()?, path: path.into(), headers: Vec::new() })
-    }
-
-    /// What a container's own HTTP probes call, readiness first.
-    fn probed(container: &'a Node) -> Vec<Self> {
-        let of_probe = |probe| {
-            let get = container.at(&[probe_field(probe)]).get("httpGet")?;
-            let headers = (get.at(&["httpHeaders"]).items().iter())
-                .filter_map(|header| Some((name_of(header), header.text("value")?)))
-                .filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
-            Some(Self {
-                scheme: Some(if get.text("scheme") == Some("HTTPS") { "https" } else { "http" }),
-                port: resolve_port(get.at(&["port"]), container)?,
-                path: format!("/{}", get.text("path").unwrap_or_default().trim_start_matches('/')),
-                headers: headers.collect(),
-            })
-        };
-        [Probe::Ready, Probe::Startup, Probe::Live].into_iter().filter_map(of_probe).collect()
-    }
-
-    /// What comes before `other`'s path in this one's, if it is there at all.
-    fn prefix_of(&self, other: &Self) -> Option<&str> {
-        let wanted = other.path.split('?').next().filter(|path| path.len() > 1)?;
-        let ends_a_segment = |at: &usize| {
-            matches!(self.path[at + wanted.len()..].chars().next(), None | Some('/' | '?'))
-        };
-        self.path
-            .match_indices(wanted)
-            .map(|(at, _)| at)
-            .find(ends_a_segment)
-            .map(|at| &self.path[..at])
-    }
-
-    fn target(&self) -> String {
-        let scheme = self.scheme.map(|scheme| format!("{scheme}://")).unwrap_or_default();
-        format!("{scheme}{LOCALHOST}{}{}", self.port, self.path)
-    }
-}
 
 /// The URL or address of a source, in its short or long form.
 pub(super) fn target_of(source: &Node) -> Option<&str> {
     source.as_text().or(source.text("url")).or(source.text("address"))
 }
 
+/// The name and the tree of a check's recipe.
 pub(super) fn file_of(check: &Node) -> Option<(&'static str, Node)> {
     let recipe = recipes::find(check.text("recipe")?).ok()?;
     Some((recipe.name, yaml::read(recipe.yaml, Dialect::Config).ok()?))
 }
 
-/// A line for each change to a config, and for each path that the pod does not confirm.
 pub struct Fit {
+    /// A line for each change to the config.
     pub changes: Vec<String>,
+    /// A line for each path that no probe of the pod confirms.
     pub doubts: Vec<String>,
 }
 
@@ -161,6 +104,7 @@ fn refuse_other_scheme(name: &str, own: &Endpoint, workload: &Workload) -> Resul
     }
 }
 
+/// The container that a recipe's check is about. `usual` is where the recipe expects it to answer.
 pub(super) fn container_for<'a>(
     check: &Node,
     usual: &Endpoint,
@@ -177,7 +121,7 @@ pub(super) fn container_for<'a>(
     let with_path: Vec<_> = containers.iter().filter(has_path).collect();
     let serving = container_serving(workload, usual.port);
     let by_path = with_path.first().copied().filter(|_| with_path.len() == 1);
-    // In a config with a recipe for each container, the app's name says nothing of the others.
+    // `--container` does not always win, since a config may have a recipe for each container.
     let is_app = |container: &&Node| app.is_some_and(|app| std::ptr::eq(app, *container));
     let app_with_path = with_path.iter().copied().find(is_app);
     app_with_path
@@ -187,7 +131,7 @@ pub(super) fn container_for<'a>(
         .or(containers.first().filter(|_| containers.len() == 1))
 }
 
-/// Where the container serves what the recipe calls. The error lists ports that leave it in doubt.
+/// Where the container serves what the recipe calls. If that is in doubt, the error lists its ports.
 fn shown<'a>(
     usual: &Endpoint<'a>,
     is_side_port: bool,
@@ -259,36 +203,4 @@ fn point_at(source: &mut Node, endpoint: &Endpoint) {
 /// What the pod says stays text in the config, even where it looks like a variable.
 fn as_text(text: &str) -> String {
     text.replace("${", "$${")
-}
-
-/// The first check whose readiness waits for the pod's peers.
-pub fn check_needing_peers(config: &Node) -> Option<&str> {
-    let needs_peers =
-        |file: &Node| file.at(&[POD_FACTS, "readyNeedsPeers"]).as_flag() == Some(true);
-    let waits = |(_, check): &(&str, &Node)| match file_of(check) {
-        Some((_, file)) => needs_peers(&file) && check.get("ready").is_none(),
-        None => needs_peers(config),
-    };
-    config.at(&["checks"]).entries().find(waits).map(|(name, _)| name)
-}
-
-/// What keeps a StatefulSet's pods from meeting before they are ready, with its fix.
-pub fn deadlock(workload: &Workload, catalog: &Catalog) -> Option<String> {
-    let (object, spec) = (workload.object, workload.object.spec());
-    if object.kind != "StatefulSet"
-        || spec.at(&["replicas"]).as_count().is_none_or(|count| count < 2)
-    {
-        return None;
-    }
-    let service =
-        spec.text("serviceName").and_then(|name| catalog.find("Service", object.namespace, name));
-    let hides_peers = service
-        .filter(|service| service.spec().at(&["publishNotReadyAddresses"]).as_flag() != Some(true));
-    let fixes = [
-        (spec.text("podManagementPolicy") != Some("Parallel"))
-            .then(|| "podManagementPolicy: Parallel on the StatefulSet".into()),
-        hides_peers.map(|service| format!("publishNotReadyAddresses: true on {service}")),
-    ];
-    let fixes: Vec<String> = fixes.into_iter().flatten().collect();
-    (!fixes.is_empty()).then(|| format!("set {}", fixes.join(" and ")))
 }

@@ -4,7 +4,7 @@ use super::Field;
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::conventions::probe_field;
 use crate::wiring::objects::object::named;
-use crate::wiring::objects::workload::{Workload, resolve_port};
+use crate::wiring::objects::workload::{Workload, http_path, resolve_port};
 use crate::yaml::{self, Dialect, Node};
 
 pub struct Call<'a> {
@@ -91,8 +91,7 @@ pub fn of<'a>(container: &Field<'a>, workload: Workload) -> Vec<Call<'a>> {
         let (kind, handler) =
             before_istio(handler, workload).unwrap_or_else(|| (kind, handler.clone()));
         let port = resolve_port(handler.at(&["port"]), container.node);
-        let path = handler.text("path").unwrap_or_default();
-        let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
+        let path = http_path(&handler);
         Some(Call { container: container.clone(), probe, field, kind, handler, port, path })
     };
     fields(container).filter_map(call).collect()

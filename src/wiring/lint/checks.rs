@@ -8,8 +8,8 @@ use crate::rules::verdict::Probe;
 use crate::support::text::duration;
 use crate::wiring::contract::conventions::{WIRED_LABEL, probe_field};
 use crate::wiring::contract::placement::{Placement, restarts};
-use crate::wiring::contract::recipe;
 use crate::wiring::contract::{checks, timing};
+use crate::wiring::contract::{peers, recipe};
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Timing, Workload};
 use crate::wiring::plan;
@@ -60,7 +60,7 @@ pub fn have_their_probes_time(pod: &SidecarPod, report: &mut Report) {
     for (probe, call) in pod.http_probes() {
         let (timeout, checks) =
             (Timing::of(call.field.node).timeout, asked(pod, config, probe, call));
-        // Otherwise the probe's time is only what its slowest check needs.
+        // A timeout beyond what the slowest check needs was chosen for the app's sake.
         let is_for_the_app = timeout > timing::timeout_seconds(checks.iter().copied());
         for check in checks.iter().filter(|check| is_for_the_app && !check.has_own_timeout) {
             let effect = if probe == Probe::Ready { "is never ready" } else { "is restarted" };
@@ -159,8 +159,8 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
 }
 
 pub fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
-    if let Some(check) = pod.tree().and_then(recipe::check_needing_peers)
-        && let Some(fix) = recipe::deadlock(&pod.workload, pod.catalog)
+    if let Some(check) = pod.tree().and_then(peers::check_needing_peers)
+        && let Some(fix) = peers::deadlock(&pod.workload, pod.catalog)
     {
         report.mistake(
             &super::Field::of(pod.workload.object).at(&["spec", "podManagementPolicy"]),

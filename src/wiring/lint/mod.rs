@@ -4,13 +4,14 @@ mod balancers;
 mod calls;
 mod checks;
 mod command;
-mod configs;
+mod config;
 mod lifecycle;
+mod loading;
+mod needs;
 mod plain;
 mod pod;
 mod probes;
 mod resources;
-mod setup;
 mod sidecar;
 
 use indexmap::IndexSet;
@@ -30,7 +31,7 @@ type PlainRule = (&'static str, fn(&PlainPod, &mut Report));
 
 /// To add a rule, add a row here, cases to tests/manifests/fixtures/mistakes.yaml, and a line in docs/lint.md.
 const RULES: &[Rule] = &[
-    ("api-version", setup::api_version_is_served),
+    ("api-version", sidecar::api_version_is_served),
     ("native-sidecar", sidecar::is_native),
     ("sidecar-command", sidecar::serves),
     ("sidecar-probes", sidecar::probes_itself),
@@ -38,13 +39,13 @@ const RULES: &[Rule] = &[
     ("sidecar-security", sidecar::is_confined),
     ("sidecar-security", sidecar::runs_on_openshift),
     ("sidecar-resources", resources::fit_the_pod),
-    ("config", setup::config_loads),
-    ("config", setup::config_holds_no_credential),
-    ("config", setup::config_goes_with_its_pods),
-    ("ports", setup::ports_are_usable),
-    ("variables", setup::variables_are_set),
-    ("files", setup::files_are_mounted),
-    ("api-token", setup::token_is_mounted),
+    ("config", config::loads),
+    ("config", config::holds_no_credential),
+    ("config", config::goes_with_its_pods),
+    ("ports", needs::ports_are_usable),
+    ("variables", needs::variables_are_set),
+    ("files", needs::files_are_mounted),
+    ("api-token", needs::token_is_mounted),
     ("handler", probes::have_one_handler),
     ("named-port", probes::ports_are_numbers),
     ("probe-target", probes::reach_the_probe_port),
@@ -99,7 +100,7 @@ pub fn lint(
     is_wanted: impl Fn(&Object) -> bool,
 ) -> Linted {
     let catalog = Catalog::new(objects);
-    let mut configs = configs::Configs::new(fallback);
+    let mut configs = loading::Configs::new(fallback);
     let mut report = Report::default();
     let (mut wired, mut plain) = (0, 0);
     for workload in objects.iter().filter(|object| is_wanted(object)).flat_map(Workload::all_in) {

@@ -31,7 +31,7 @@ pub struct PlainPod<'a> {
 
 impl<'a> PlainPod<'a> {
     pub fn of(workload: Workload<'a>, catalog: &'a Catalog<'a>) -> Self {
-        // Whatever it was made from is linted in its place, and has the fields to correct.
+        // A controller's copy is skipped, since the fields to correct are in its original.
         let containers: Vec<_> =
             calls::containers(workload).filter(|_| !workload.is_derived()).collect();
         let calls =
@@ -52,7 +52,7 @@ impl<'a> PlainPod<'a> {
         let all = self.containers.iter().flat_map(|container| {
             Probe::ALL.map(|probe| (probe, container, container.at(&[probe_field(probe)])))
         });
-        all.filter(|(_, _, field)| is_set(field.node))
+        all.filter(|(_, _, field)| !field.node.is_empty())
     }
 
     fn liveness_probes(&self) -> impl Iterator<Item = (&Field<'a>, Field<'a>)> {
@@ -80,12 +80,8 @@ impl<'a> PlainPod<'a> {
     }
 
     fn has_any(&self, keys: &[&str]) -> bool {
-        self.containers.iter().any(|container| is_set(container.node.at(keys)))
+        self.containers.iter().any(|container| !container.node.at(keys).is_empty())
     }
-}
-
-fn is_set(node: &Node) -> bool {
-    node.entries().next().is_some()
 }
 
 fn has_word(probe: &Node, wanted: &str) -> bool {
@@ -190,7 +186,8 @@ fn beyond_the_process(target: &str) -> Option<&'static str> {
 pub fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
     for (container, live) in pod.liveness_probes() {
         let delay = Timing::of(live.node).delay;
-        if delay >= LONG_DELAY_SECONDS && !is_set(container.node.at(&[probe_field(Probe::Startup)]))
+        if delay >= LONG_DELAY_SECONDS
+            && container.node.at(&[probe_field(Probe::Startup)]).is_empty()
         {
             report.note(
                 &live.at(&["initialDelaySeconds"]),
@@ -203,7 +200,7 @@ pub fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
 
 pub fn commands_have_time(pod: &PlainPod, report: &mut Report) {
     for (probe, _, field) in pod.probes() {
-        if is_set(field.node.at(&["exec"])) && Timing::of(field.node).timeout == 1 {
+        if !field.node.at(&["exec"]).is_empty() && Timing::of(field.node).timeout == 1 {
             let effect = match probe {
                 Probe::Ready => "turns unready",
                 Probe::Live | Probe::Startup => "is restarted",
@@ -234,7 +231,7 @@ pub fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
 
 pub fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
     for (container, live) in pod.liveness_probes() {
-        // A script is followed only as far as its look for a process, and may then go on to ask.
+        // After `&&`, a script may go on to ask the app, which `habit` does not follow.
         if !has_word(live.node, "&&")
             && pod.habit(container, &live) == Some(Habit::OnlyLooksForAProcess)
         {
@@ -281,7 +278,7 @@ pub fn services_have_readiness(pod: &PlainPod, report: &mut Report) {
 pub fn balancers_have_a_hook(pod: &PlainPod, report: &mut Report) {
     for service in pod.services.iter().filter(|service| is_load_balancer(service)) {
         let hooks = pod.serving(service).map(|container| container.at(&["lifecycle", "preStop"]));
-        for hook in hooks.filter(|hook| !is_set(hook.node)) {
+        for hook in hooks.filter(|hook| hook.node.is_empty()) {
             report.note(
                 &hook,
                 format!("with no hook the app gets SIGTERM while the balancer of {service} still sends to it, so each rollout drops requests unless the app itself waits"),

@@ -6,15 +6,14 @@ use std::rc::Rc;
 use super::Field;
 use super::calls::{self, Call};
 use super::command::{CommandLine, ParseCommand, admin_port, is_sidecar};
-use super::configs::{ConfigSource, Configs, Loaded, find_config};
-use crate::config::load::{CONFIG_TEXT, DEFAULT_PATH, TIMEOUTS};
+use super::loading::{self, ConfigSource, Configs, Loaded};
+use crate::config::load::{DEFAULT_PATH, TIMEOUTS};
 use crate::config::route::Route;
 use crate::config::{Config, DEFAULT_ADMIN, Drain, PodFacts};
 use crate::rules::verdict::Probe;
 use crate::wiring::balancer::Backend;
 use crate::wiring::contract::checks;
-use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR};
-use crate::wiring::contract::variables;
+use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR, probe_port};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Workload, tcp_ports};
@@ -61,37 +60,13 @@ impl<'a> SidecarPod<'a> {
         let is_understood = parsed.is_some() && command_error.is_none();
         let flags = parsed.and_then(Result::ok).unwrap_or_default();
         let default_path = variable("PROBESHIM_CONFIG").unwrap_or(DEFAULT_PATH);
-        let path = flags.config.as_deref().or(variable("PROBESHIM_CONFIG"));
-        let (source, text) =
-            match (flags.check.clone(), named(sidecar.node.at(&["env"]), CONFIG_TEXT)) {
-                (Some(Ok(text)), _) => (ConfigSource::Flags, Some(text)),
-                (Some(Err(why)), _) => (ConfigSource::Missing(why), None),
-                (None, Some(entry)) if path.is_none() => match entry.text("value") {
-                    Some(value) => (ConfigSource::Variable, Some(variables::unescape(value))),
-                    None => {
-                        (ConfigSource::Unseen(format!("{CONFIG_TEXT} comes from elsewhere")), None)
-                    }
-                },
-                (None, _) => {
-                    match find_config(workload, catalog, sidecar.node, path.unwrap_or(DEFAULT_PATH))
-                    {
-                        (ConfigSource::Missing(_), _) if !is_understood => (
-                            ConfigSource::Unseen(
-                                "the sidecar's command line cannot be read".into(),
-                            ),
-                            None,
-                        ),
-                        found => found,
-                    }
-                }
-            };
+        let (source, text) = loading::find(workload, catalog, sidecar.node, &flags, is_understood);
         let fallback = configs.fallback.filter(|_| matches!(source, ConfigSource::Unseen(_)));
         let text = text.as_deref().or(fallback.map(|file| &*file.text));
         let loaded = text.map(|text| configs.load(text, variable(TIMEOUTS).unwrap_or_default()));
         let config = loaded.as_deref().and_then(|loaded| Some(&loaded.as_ref().ok()?.config));
 
         let listen = flags.listen.or(config.map(|config| config.listen));
-        let declared = tcp_ports(sidecar.node).min_by_key(|port| *port != DEFAULT_PORT);
         let default_admin = admin_port(variable("PROBESHIM_ADMIN"));
         let default_admin_port = default_admin
             .unwrap_or(config.map_or(DEFAULT_ADMIN, |config| config.admin).port().into());
@@ -99,10 +74,10 @@ impl<'a> SidecarPod<'a> {
             catalog,
             workload,
             listen,
-            port: listen.map(|address| address.port().into()).or(declared).unwrap_or(DEFAULT_PORT),
+            port: listen.map_or(probe_port(sidecar.node), |address| address.port().into()),
             admin_port: flags.admin.map_or(default_admin_port, |address| address.port().into()),
             default_admin_port: match flags.config {
-                // Only `serve` was told where the config is.
+                // `drain` does not get the `-c` of `serve`, so it cannot read the port from that config.
                 Some(ref given) if given != default_path => {
                     default_admin.unwrap_or(DEFAULT_ADMIN.port().into())
                 }

@@ -48,7 +48,7 @@ fn fit_the_budget(pod: &SidecarPod, report: &mut Report) {
         let (request, limit) = amounts(pod.sidecar.node, name);
         let asked: f64 =
             pod.workload.lasting_containers().filter_map(|own| amounts(own, name).0).sum();
-        // Quantities are whole thousandths, and their sum is not exact.
+        // Half a thousandth absorbs the rounding of a sum of floats.
         let is_over =
             |amount: f64, budget: Option<f64>| budget.is_some_and(|budget| amount > budget + 5e-4);
         let sides = [

@@ -1,12 +1,22 @@
-//! Rules for the sidecar's own container.
+//! Rules for the sidecar's own container, and for whether its workload can have one.
 
-use super::{Report, SidecarPod, calls};
+use super::{Field, Report, SidecarPod, calls};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::conventions::probe_field;
 use crate::wiring::contract::timing;
 use crate::wiring::objects::workload::{GRACE, Timing};
 use crate::yaml::Node;
+
+pub fn api_version_is_served(pod: &SidecarPod, report: &mut Report) {
+    if let Some((removed, current)) = pod.workload.removed_version() {
+        report.mistake(
+            &Field::of(pod.workload.object).at(&["apiVersion"]),
+            format!("no Kubernetes that has native sidecars serves {removed}"),
+            format!("use {current}"),
+        );
+    }
+}
 
 pub fn is_native(pod: &SidecarPod, report: &mut Report) {
     if !pod

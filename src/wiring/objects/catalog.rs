@@ -53,7 +53,7 @@ impl<'a> Catalog<'a> {
         Self { objects, index }
     }
 
-    /// An object with no namespace may end up in any.
+    /// An object with no namespace matches every one, since it may be applied anywhere.
     fn entries(&self, kind: &str, namespace: &str, tag: Tag) -> [&[Entry<'a>]; 2] {
         let all = run_of(&self.index, |entry| (entry.kind, entry.tag).cmp(&(kind, tag)));
         let within = |namespace| run_of(all, |entry| entry.object.namespace.cmp(namespace));

@@ -56,7 +56,7 @@ impl<'a> Object<'a> {
         Self { templates: templates_in(&object), ..object }
     }
 
-    /// Another version of the same object.
+    /// The same object, with other content.
     pub fn holding(&self, node: &'a Node) -> Self {
         Self { node, ..self.clone() }
     }
@@ -96,7 +96,7 @@ impl<'a> Object<'a> {
         self.annotations().text(key)
     }
 
-    /// Of a node of this object, or of the object if the node is not from the input.
+    /// Where a node of this object was read. A node that wiring made gets the object's line.
     pub fn file_and_line(&self, node: &Node) -> (&'a str, usize) {
         (self.file, self.line_offset + if node.line == 0 { self.node.line } else { node.line })
     }

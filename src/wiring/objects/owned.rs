@@ -77,7 +77,7 @@ impl Workload<'_> {
         Ok(())
     }
 
-    /// A tool such as Kustomize may have set the namespace since.
+    /// Whether `object` was made for this workload. Kustomize may have set the namespace since.
     pub fn owns(&self, object: &Object) -> bool {
         let Object { namespace, kind, name, .. } = self.object;
         object.annotation(OWNER).is_some_and(|owner| {

@@ -81,7 +81,7 @@ impl<'a> Field<'a> {
         self.at(&ANNOTATIONS).at(&[key])
     }
 
-    /// Each is shown by its name if it has one.
+    /// The items of a list. Their paths show their names, or else their indexes.
     pub fn items(&self) -> impl Iterator<Item = Self> + use<'a> {
         let (object, list) = (self.object, self.path.clone());
         self.node.items().iter().enumerate().map(move |(index, node)| {
@@ -97,7 +97,7 @@ impl<'a> Field<'a> {
 #[derive(Default)]
 pub struct Report {
     rule: &'static str,
-    /// A Service is visited once for each workload that it selects.
+    /// A set, because a Service is visited once for each workload that it selects.
     findings: IndexSet<Finding>,
 }
 

@@ -5,7 +5,7 @@ use super::{Request, adopting};
 use crate::config::load::{CONFIG_TEXT, ConfigText};
 use crate::config::{Config, Env};
 use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
-use crate::wiring::contract::{credentials, exposure, recipe, variables};
+use crate::wiring::contract::{credentials, exposure, peers, recipe, variables};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::ANNOTATIONS;
 use crate::wiring::objects::workload::Workload;
@@ -76,7 +76,8 @@ fn annotated(workload: &Workload) -> Result<Option<ConfigText>> {
     }
 }
 
-/// Changes the text only where a recipe has to follow the pod. `app` is the container that the user named.
+/// Loads the chosen config, and rewrites its text if a recipe has to follow the pod.
+/// `app` is the container that the user named.
 pub fn load(
     request: &Request,
     workload: &Workload,
@@ -105,21 +106,33 @@ pub fn load(
         config = text.parse(Env::LeaveUnresolved).map_err(|error| Refusal::new(error.0))?;
     }
     plan.warnings.extend(changes.into_iter().chain(doubts));
-    if let Some(check) = recipe::check_needing_peers(&tree) {
-        let risk = format!("the check {check} is ready only once the pod has met its peers");
-        if let Some(fix) = recipe::deadlock(workload, request.catalog) {
-            return Err(refuse(format!("{risk}, so the first start would never end; {fix}")));
-        }
-        if workload.is_owned_by(&["StatefulSet"]) {
-            plan.warnings.push(format!(
-                "{risk}; its StatefulSet needs podManagementPolicy: Parallel, and its Service publishNotReadyAddresses"
-            ));
-        }
-    }
+    check_first_start(request, workload, &tree, plan)?;
     if !variables::fits(CONFIG_TEXT, &text.text) {
         return Err(refuse("the config is too large for a variable, which holds 128 KiB; leave out its tests and comments".into()));
     }
     Ok(config)
+}
+
+fn check_first_start(
+    request: &Request,
+    workload: &Workload,
+    config: &Node,
+    plan: &mut Plan,
+) -> Result<()> {
+    let Some(check) = peers::check_needing_peers(config) else { return Ok(()) };
+    let risk = format!("the check {check} is ready only once the pod has met its peers");
+    if let Some(fix) = peers::deadlock(workload, request.catalog) {
+        return Err(workload
+            .object
+            .refusal(format_args!("{risk}, so the first start would never end; {fix}")));
+    }
+    // The injector sees only the pod.
+    if workload.is_owned_by(&["StatefulSet"]) {
+        plan.warnings.push(format!(
+            "{risk}; its StatefulSet needs podManagementPolicy: Parallel, and its Service publishNotReadyAddresses"
+        ));
+    }
+    Ok(())
 }
 
 fn checked(text: &ConfigText, workload: &Workload, is_adopted: bool) -> Result<Config> {

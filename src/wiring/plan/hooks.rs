@@ -9,7 +9,7 @@ use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{
-    DEFAULT_GRACE_SECONDS, GRACE, is_native_sidecar, resolve_port,
+    DEFAULT_GRACE_SECONDS, GRACE, http_path, is_native_sidecar, resolve_port,
 };
 use crate::yaml::{Node, node};
 
@@ -80,9 +80,8 @@ fn call(get: &Node, container: &Node) -> std::result::Result<Vec<Node>, String> 
             name_of(container)
         )
     })?;
-    let path = get.text("path").unwrap_or_default().trim_start_matches('/');
     let flags = [
-        Some(format!("--get={port}/{path}")),
+        Some(format!("--get={port}{}", http_path(get))),
         get.text("host").filter(|host| !host.is_empty()).map(|host| format!("--host={host}")),
         (get.text("scheme") == Some("HTTPS")).then(|| "--https".into()),
     ];
@@ -103,7 +102,7 @@ fn extend_grace_period(input: &Input, drain: u64, plan: &mut Plan) -> u64 {
         .map(|container| Hook::of(container, input.port()).seconds_slept());
     let added = drain.saturating_sub(slept.min().unwrap_or(0));
     let own = match input.workload.grace_seconds() {
-        // Wired some other way, so the drain may already be counted.
+        // It was wired by hand or by a chart, so its grace period may include the drain already.
         grace if input.earlier.is_some_and(|earlier| earlier.record.is_none()) => {
             grace.saturating_sub(added).max(grace.min(DEFAULT_GRACE_SECONDS))
         }

@@ -20,7 +20,7 @@ pub struct Record {
     pub resources: Resources,
     pub added_grace_seconds: u64,
     pub adopted: Option<Adopted>,
-    /// By a pointer into the template, in which a container's name stands for its index.
+    /// Each under a JSON Pointer into the template, in which a container's name stands for its index.
     pub changes: BTreeMap<String, Change>,
     /// Whether 0.1 wrote it. That kept it on the workload, and noted only whole probes.
     pub is_from_0_1: bool,
@@ -68,10 +68,12 @@ impl Record {
             ..Self::default()
         };
         let mut wired = wired.clone();
-        // The next run will find these two there, and removing them drops a map that was empty.
+        // Do here what restoring will do, so that a map which that drops, such as an empty
+        // `annotations`, is recorded as changed.
         mark(&mut wired, String::new());
         restore::remove_own_parts(&mut wired);
         record.compare("", "", Some(own), Some(&wired));
+        // A grace period of the user's is restored by subtraction, which keeps a later edit.
         if !own.at(&["spec", GRACE]).is_null() {
             record.changes.remove(&step("/spec", GRACE));
         }
@@ -183,7 +185,7 @@ impl Record {
     }
 }
 
-/// So that one pod gets one record, whether it was read from YAML or from JSON.
+/// Sorts keys and drops needless quotes, so that a pod gets the same record from YAML and from JSON.
 fn in_one_style(node: &Node) -> Node {
     match (node.as_scalar(), node.as_list()) {
         (Some(scalar), _) if scalar.kind == Kind::Quoted => scalar.text.as_str().into(),

@@ -1,7 +1,7 @@
 //! Takes earlier wiring off a workload, and keeps what the user has changed since.
 
 use super::earlier::Earlier;
-use super::record::{Change, Record};
+use super::record::Change;
 use crate::rules::verdict::Probe;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::conventions::{
@@ -44,7 +44,7 @@ pub fn object(earlier: &Earlier) -> Node {
             undo(template, &steps, change);
         }
     }
-    // What is left has no original: it was added by hand, by a chart or by 0.1.
+    // A call that still goes to the sidecar has no original: a person, a chart or 0.1 added it.
     for_containers(template, |container| {
         for path in
             Probe::ALL.map(|probe| vec![probe_field(probe)]).iter().chain([&PRE_STOP.into()])
@@ -67,7 +67,7 @@ pub fn object(earlier: &Earlier) -> Node {
     object
 }
 
-/// Removes what has the sidecar's name.
+/// Removes the label, annotation, container, volumes, mounts and variable that only wiring adds.
 pub fn remove_own_parts(template: &mut Node) {
     remove(template, &["metadata", "annotations", RECORD_ANNOTATION]);
     remove(template, &["metadata", "labels", WIRED_LABEL]);
@@ -115,7 +115,7 @@ fn remove(parent: &mut Node, path: &[&str]) -> bool {
     true
 }
 
-/// The wrapper ends in the command itself, with any edit that the user has made to it.
+/// Takes the hook's own command from the end of the wrapper's, so that a later edit to it stays.
 fn unwrap_command(container: &mut Node) {
     let hook = container.at(&PRE_STOP);
     let end =
@@ -169,15 +169,11 @@ fn undo(template: &mut Node, path: &[&str], Change { was, now }: &Change) {
 
 fn restore_grace_period(earlier: &Earlier, pod: &mut Node) {
     let wired = earlier.workload.grace_seconds();
-    let own = match &earlier.record {
-        Some(Record { added_grace_seconds, .. }) => {
-            wired.checked_sub(*added_grace_seconds).unwrap_or(wired)
-        }
-        // Nothing says how much of it is the drain's.
-        None => return,
-    };
-    let is_from_0_1 = earlier.record.as_ref().is_some_and(|record| record.is_from_0_1);
-    if is_from_0_1 && own == DEFAULT_GRACE_SECONDS && own != wired {
+    // With no record, nothing says how much of it is the drain's.
+    let Some(record) = &earlier.record else { return };
+    let own = wired.checked_sub(record.added_grace_seconds).unwrap_or(wired);
+    // 0.1 did not note whether the field was there.
+    if record.is_from_0_1 && own == DEFAULT_GRACE_SECONDS && own != wired {
         pod.remove(GRACE);
     } else if grace_seconds(pod) != own {
         pod.set(GRACE, own);

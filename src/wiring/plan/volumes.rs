@@ -33,8 +33,7 @@ pub fn add<'a>(
         input.pod(plan).entry(&["volumes"]).list_mut().push(volume);
         mounts.push(mount);
     }
-    // Each file, with its mount and what that mount shows.
-    let mut placed = Vec::new();
+    let mut placed = Vec::<Placed>::new();
     for (check, file) in needs::files(input.config, &env.variables()) {
         let app = input.placement.home(check);
         let is_mounted =
@@ -52,27 +51,36 @@ pub fn add<'a>(
         if mount.get("subPath").is_some() && Path::new(mount_path(&mount)) == Path::new(&file) {
             plan.warnings.push(format!("{file} is a subPath mount, so the check {check} will not see it replaced or removed"));
         }
-        let path = PathBuf::from(mount_path(&mount));
-        // Of two mounts that hold a file, the deeper one hides the other.
-        let hides = |upper: &Path, lower: &Path, file: &Path| {
-            upper.starts_with(lower) && file.starts_with(upper)
-        };
-        let clashes = |(other_file, other_path, other): &(PathBuf, PathBuf, _)| {
-            (*other_path != path || *other != shown)
-                && (hides(&path, other_path, other_file)
-                    || hides(other_path, &path, Path::new(&file)))
-        };
-        if placed.iter().any(clashes) {
+        let own =
+            Placed { file: PathBuf::from(&file), mount_path: mount_path(&mount).into(), shown };
+        if placed.iter().any(|other| own.hides(other) || other.hides(&own)) {
             return Err(refuse(
                 "but the sidecar needs that folder for another volume or subPath; move the file",
             ));
         }
-        if mounts.iter().all(|other| Path::new(mount_path(other)) != path) {
+        if mounts.iter().all(|other| Path::new(mount_path(other)) != own.mount_path) {
             mounts.push(mount);
         }
-        placed.push((PathBuf::from(file), path, shown));
+        placed.push(own);
     }
     Ok(Node::list(mounts))
+}
+
+/// A file that the sidecar reads, and the mount that holds it.
+struct Placed {
+    file: PathBuf,
+    mount_path: PathBuf,
+    /// The folder that the mount shows, with the variables of its `subPathExpr`.
+    shown: ([String; 3], Vec<serde_json::Value>),
+}
+
+impl Placed {
+    /// Of two different mounts that hold a file, the deeper one hides the other.
+    fn hides(&self, other: &Self) -> bool {
+        (&self.mount_path, &self.shown) != (&other.mount_path, &other.shown)
+            && self.mount_path.starts_with(&other.mount_path)
+            && other.file.starts_with(&self.mount_path)
+    }
 }
 
 /// Which folder of which volume a mount shows.
@@ -149,6 +157,7 @@ fn elsewhere(input: &Input, app: &Node, file: &str) -> std::result::Result<Node,
     }
 }
 
+/// A mount that shows `file`, if the volume lists it in `items`.
 fn listing(volume: &Node, file: &str) -> Option<Node> {
     let sources = volume_sources(volume).flat_map(Node::entries);
     let paths = sources

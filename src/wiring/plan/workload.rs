@@ -41,7 +41,7 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
 
     let draft = plan.changes.edit(&object);
     draft.clone_from(object.node);
-    // A balancer stays wired, so its exemptions from meshes stay too.
+    // A balancer stays wired without its flag, so the annotations that exempt it from meshes stay.
     if let Some(annotations) = given.template().at(&["metadata"]).get("annotations") {
         given.template_in(draft).entry(&ANNOTATIONS).clone_from(annotations);
     }

@@ -72,7 +72,7 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
         ["healthcheck-interval-seconds", "healthcheck-timeout-seconds"],
         |key| first(key)?.parse().ok(),
     );
-    // The Service's list would hide an Ingress's, so then AWS's default of 300 s stays.
+    // A list on the Service would hide the Ingress's. Without one, AWS's default of 300 s applies.
     if annotations.get(ATTRIBUTES).is_some() || first(ATTRIBUTES).is_none() {
         keep_connections(pod, PACE, &mut annotations);
     }

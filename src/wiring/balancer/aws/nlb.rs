@@ -101,7 +101,7 @@ pub fn lint<'a>(
     let is_local = has_local_traffic(service);
     let check =
         health_check(service, setting, if is_local && !has_pod_targets { "http" } else { "tcp" });
-    // kube-proxy then answers the check from the pods' readiness.
+    // With `Local` and the default check, kube-proxy answers from the pods' readiness.
     if is_local
         && !has_pod_targets
         && check.port.0.node.is_null()

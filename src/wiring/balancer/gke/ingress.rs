@@ -103,7 +103,8 @@ fn refuse_shared(pod: &Backend, config: &Object) -> Result<()> {
 
 /// GKE keeps the old value of a field that is dropped, so the app's check is spelt out in full.
 pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
-    let attached = json(service, backend_config_key(service)).unwrap_or(Node::NULL);
+    let attached = json(service, backend_config_key(service)).filter(|names| !names.is_empty());
+    let Some(attached) = attached else { return Ok(false) };
     let mut was_found = false;
     for (port, name) in ports_in_use(service, &attached, &pod.catalog.naming("Ingress", service)) {
         let Some(name) = name else { continue };

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::config::load::{ConfigText, raise_timeouts};
+use super::command::CommandLine;
+use crate::config::load::{CONFIG_TEXT, ConfigText, DEFAULT_PATH, raise_timeouts};
 use crate::config::{self, Config, Env};
+use crate::wiring::contract::variables;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{Object, name_of, named};
 use crate::wiring::objects::workload::{Workload, mount_holding, mount_path, volume_sources};
@@ -65,8 +67,35 @@ fn load(text: &str, timeouts: &str) -> Loaded {
     Ok(Valid { failing_test: first(&config.failing_tests()), config, tree })
 }
 
+/// Where the sidecar gets its config, and that config's text if the input shows it.
+/// `are_all_flags` is false if its command line could not be read.
+pub fn find<'a>(
+    workload: Workload,
+    catalog: &Catalog<'a>,
+    sidecar: &Node,
+    flags: &CommandLine,
+    are_all_flags: bool,
+) -> (ConfigSource<'a>, Option<String>) {
+    let variable = |name| named(sidecar.at(&["env"]), name);
+    let path = flags.config.as_deref().or_else(|| variable("PROBESHIM_CONFIG")?.text("value"));
+    match (&flags.check, variable(CONFIG_TEXT)) {
+        (Some(Ok(text)), _) => (ConfigSource::Flags, Some(text.clone())),
+        (Some(Err(why)), _) => (ConfigSource::Missing(why.clone()), None),
+        (None, Some(entry)) if path.is_none() => match entry.text("value") {
+            Some(value) => (ConfigSource::Variable, Some(variables::unescape(value))),
+            None => (ConfigSource::Unseen(format!("{CONFIG_TEXT} comes from elsewhere")), None),
+        },
+        (None, _) => match find_file(workload, catalog, sidecar, path.unwrap_or(DEFAULT_PATH)) {
+            (ConfigSource::Missing(_), _) if !are_all_flags => {
+                (ConfigSource::Unseen("the sidecar's command line cannot be read".into()), None)
+            }
+            found => found,
+        },
+    }
+}
+
 /// Follows the config's path through the sidecar's mounts to a ConfigMap's key.
-pub fn find_config<'a>(
+fn find_file<'a>(
     workload: Workload,
     catalog: &Catalog<'a>,
     sidecar: &Node,
