@@ -27,7 +27,8 @@ job: false
 container: ""
 # The app's TCP ports, whose traffic a drain waits for. Those of the checks need not be listed.
 appPorts: []
-# The app's own preStop hook. An `exec` runs after the drain, and needs probeshim.appVolumeMounts.
+# The app's own preStop hook. An `exec` or an `httpGet` runs after the drain, and needs
+# probeshim.appVolumeMounts. An `httpGet` also needs probeshim.appEnv, and its port as a number.
 # A `sleep` becomes the least time that a drain waits.
 appPreStop: {}
 # The seconds that the app needs to stop, with that hook. The pod gets these plus the drain's timeout.
@@ -37,7 +38,7 @@ appGraceSeconds: 30
 # appResources: {}
 # The pod's security context. Default: your chart's own `podSecurityContext`, if it has that value.
 # podSecurityContext: {}
-# True behind a Service with `externalTrafficPolicy: Local`.
+# True behind a Service whose `externalTrafficPolicy` or `internalTrafficPolicy` is `Local`.
 localTraffic: false
 # istio or linkerd, unless the annotations that you give probeshim.podAnnotations turn it on.
 mesh: ""

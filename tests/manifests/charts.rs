@@ -66,7 +66,7 @@ fn unwired(rendered: &str, values: &Value) -> String {
         pod.retain(|key, _| key != "initContainers" && key != "terminationGracePeriodSeconds");
         pod["volumes"].as_array_mut().unwrap().truncate(1);
         let app = pod["containers"][0].as_object_mut().unwrap();
-        app.retain(|key, _| !key.ends_with("Probe") && key != "lifecycle");
+        app.retain(|key, _| !key.ends_with("Probe") && key != "lifecycle" && key != "env");
         app["volumeMounts"].as_array_mut().unwrap().truncate(1);
         for (key, timing) in
             library.as_object().unwrap().iter().filter(|(key, _)| key.ends_with("Probe"))
@@ -151,6 +151,35 @@ fn the_chart_wires_each_balancer_as_inject_does() {
         values[owner]["annotations"] = json!({format!("alb.ingress.kubernetes.io/{key}"): value});
         assert_same_as_inject(values, JIRA, &["--balancer", "aws-alb"]);
     }
+    let mut values = values_for("gke");
+    values["service"]["annotations"] =
+        json!({"cloud.google.com/neg": r#"{"exposed_ports": {"80": {}}}"#});
+    assert_same_as_inject(values, JIRA, &["--balancer", "gke"]);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_balancer_that_could_not_work_or_would_lose_its_protection_is_refused() {
+    for (balancer, key, value, because) in [
+        ("gke", "cloud.google.com/backend-config", r#"{"default": "iap"}"#, "drop its IAP"),
+        (
+            "gke",
+            "beta.cloud.google.com/backend-config",
+            r#"{"ports": {"80": "iap"}}"#,
+            "drop its IAP",
+        ),
+        ("gke", "cloud.google.com/neg", r#"{"ingress": false}"#, "checks nodes"),
+        ("aws-nlb", "service.beta.kubernetes.io/aws-load-balancer-type", "nlb", "legacy"),
+        ("azure-lb", "service.beta.kubernetes.io/port_80_health-probe_port", "80", "remove it"),
+        ("azure-agic", "appgw.ingress.kubernetes.io/backend-protocol", "https", "plain HTTP"),
+    ] {
+        let mut values = json!({"ingress": {"enabled": true}, "probeshim": {"balancer": balancer}});
+        let owner = if balancer == "azure-agic" { "ingress" } else { "service" };
+        values[owner]["annotations"] = json!({key: value});
+        let ran = try_render(DEMO, &values, &[]);
+        assert_ne!(ran.code, 0, "{values}");
+        assert_has(&ran.stderr, because);
+    }
 }
 
 #[test]
@@ -169,6 +198,8 @@ fn the_chart_follows_the_pod_as_inject_does() {
         json!({"podAnnotations": {"linkerd.io/inject": "enabled", linkerd: "25"}}),
         json!({"podAnnotations": {"sidecar.istio.io/inject": "true"}}),
         json!({"probeshim": {"appPreStop": {"exec": {"command": ["nginx", "-s", "quit"]}}}}),
+        json!({"probeshim": {"appPreStop": {"httpGet": {"port": 8080}}}}),
+        json!({"probeshim": {"appPreStop": {"httpGet": {"port": 1, "path": "/quit?a", "host": "b", "scheme": "HTTPS", "httpHeaders": [{"name": "C", "value": "d: e"}]}}}}),
         json!({"probeshim": {"appPreStop": {"sleep": {"seconds": 3}}}}),
         json!({"probeshim": {"appPreStop": {"sleep": {"seconds": 20}}}}),
         json!({"probeshim": {"readinessProbe": timing(5, 2, 1), "livenessProbe": timing(7, 3, 10)}}),

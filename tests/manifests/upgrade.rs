@@ -101,6 +101,10 @@ fn their_commands_rewire_them_as_a_first_run_would() {
             let mut all = sorted(&output);
             // These differ: 0.1 noted a container that was not named, and its exemptions stay.
             for object in &mut all {
+                // Nor did it note which traffic policy a Service had.
+                if object["spec"]["externalTrafficPolicy"] == "Local" {
+                    object["metadata"].as_object_mut().unwrap().remove("annotations");
+                }
                 for template in ["/spec/template", "/spec/jobTemplate/spec/template"] {
                     let annotations = format!("{template}/metadata/annotations");
                     object.pointer_mut(&annotations).map(Value::take);

@@ -31,6 +31,9 @@ spec:
               trap 'exit 0' TERM
               httpd -f -p 8080 -h /www &
               wait
+          {{- with include "probeshim.appEnv" . }}
+          env: {{- nindent 12 . }}
+          {{- end }}
           ports:
             - {name: http, containerPort: 8080}
           volumeMounts:

@@ -73,9 +73,16 @@ lifecycle: {{- nindent 2 . }}
 {{- $own := ternary $plan.values.appPreStop dict (eq (.container | default $plan.values.container) $plan.values.container) -}}
 {{- if $plan.values.job -}}
   {{- with $own -}}{{- dict "preStop" . | toYaml -}}{{- end -}}
-{{- else if $own.exec -}}
-  {{- $wrapper := list "/probeshim-hook/probeshim" "hook" (print "--port=" $plan.port) (printf "--wait=%ds" (add $plan.drain.seconds 5)) "--" -}}
-  {{- dict "preStop" (dict "exec" (dict "command" (concat $wrapper $own.exec.command))) | toYaml -}}
+{{- else if or $own.exec $own.httpGet -}}
+  {{- $command := list "/probeshim-hook/probeshim" "hook" (print "--port=" $plan.port) (printf "--wait=%ds" (add $plan.drain.seconds 5)) -}}
+  {{- with $own.exec -}}{{- $command = concat $command (list "--") .command -}}{{- end -}}
+  {{- with $own.httpGet -}}
+    {{- $command = append $command (printf "--get=%d/%s" (int .port) (.path | default "" | trimPrefix "/")) -}}
+    {{- with .host -}}{{- $command = append $command (print "--host=" .) -}}{{- end -}}
+    {{- if eq (toString .scheme) "HTTPS" -}}{{- $command = append $command "--https" -}}{{- end -}}
+    {{- range .httpHeaders -}}{{- $command = append $command (print "--header=" .name ":" .value) -}}{{- end -}}
+  {{- end -}}
+  {{- dict "preStop" (dict "exec" (dict "command" $command)) | toYaml -}}
 {{- else -}}
   {{- dict "preStop" (dict "httpGet" (dict "path" "/drained" "port" (int $plan.port))) | toYaml -}}
 {{- end -}}
@@ -88,8 +95,15 @@ lifecycle: {{- nindent 2 . }}
 {{- end -}}
 {{- end -}}
 
+{{/* Entries of the app container's env. An httpGet hook goes to this address, or else to localhost. */}}
+{{- define "probeshim.appEnv" -}}
+{{- if and (include "probeshim.wrapsHook" .) (include "probeshim.values" . | fromJson).appPreStop.httpGet -}}
+- {name: PROBESHIM_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+{{- end -}}
+{{- end -}}
+
 {{/* Not empty if the app's own hook runs through a copy of the sidecar's program. */}}
 {{- define "probeshim.wrapsHook" -}}
 {{- $values := include "probeshim.values" . | fromJson -}}
-{{- if and $values.appPreStop.exec (not $values.job) -}}true{{- end -}}
+{{- if and (or $values.appPreStop.exec $values.appPreStop.httpGet) (not $values.job) -}}true{{- end -}}
 {{- end -}}

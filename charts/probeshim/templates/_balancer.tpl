@@ -67,11 +67,20 @@ pod:
     {{- end }}
 
 {{- if eq $kind "gke" }}
+{{- $attached := dict "default" $plan.name | toJson }}
+{{- range pick $own "cloud.google.com/backend-config" "beta.cloud.google.com/backend-config" }}
+  {{- if ne (fromJson . | toJson) $attached }}
+    {{- fail "probeshim.balancer: gke would replace the Service's own BackendConfig, and drop its IAP or security policy; leave balancer empty, and put the health check in that BackendConfig" }}
+  {{- end }}
+{{- end }}
+{{- $neg := get $own "cloud.google.com/neg" | default "{}" | fromJson }}
+{{- if or $neg.Error (not (dig "ingress" true $neg)) }}
+  {{- fail "probeshim.balancer: without NEGs GKE checks nodes, not pods; set ingress to true in cloud.google.com/neg" }}
+{{- end }}
 service:
-  default:
-    cloud.google.com/neg: '{"ingress":true}'
   set:
-    cloud.google.com/backend-config: {{ dict "default" $plan.name | toJson | quote }}
+    cloud.google.com/neg: {{ set $neg "ingress" true | toJson | quote }}
+    cloud.google.com/backend-config: {{ quote $attached }}
 objects:
 - apiVersion: cloud.google.com/v1
   kind: BackendConfig
@@ -124,7 +133,7 @@ service:
   default:
     alb.ingress.kubernetes.io/healthcheck-interval-seconds: "{{ $interval }}"
     alb.ingress.kubernetes.io/healthcheck-timeout-seconds: "{{ $timeout }}"
-  {{- /* The Service's list would hide the Ingress's, so it is begun only where that is known to have none. */ -}}
+  {{- /* A list on the Service would hide the Ingress's, so one is added only if the Ingress is known to have none. */ -}}
   {{- $attributes := "alb.ingress.kubernetes.io/target-group-attributes" }}
   {{- if or (hasKey $own $attributes) (and (kindIs "map" .ingressAnnotations) (not (hasKey $inForce $attributes))) }}
   add:
@@ -132,6 +141,9 @@ service:
   {{- end }}
 
 {{- else if eq $kind "aws-nlb" }}
+{{- if not (has (get $own "service.beta.kubernetes.io/aws-load-balancer-type") (list "" "external" "nlb-ip")) }}
+  {{- fail "probeshim.balancer: the Service's aws-load-balancer-type leaves it to the legacy controller, which cannot check pods; recreate it with the value external" }}
+{{- end }}
 service:
   set:
     service.beta.kubernetes.io/aws-load-balancer-nlb-target-type: ip
@@ -152,10 +164,18 @@ service:
       - deregistration_delay.timeout_seconds={{ $lifetime }}
 
 {{- else if eq $kind "azure-lb" }}
+{{- range keys $own }}
+  {{- if hasSuffix "_health-probe_port" . }}
+    {{- fail (printf "probeshim.balancer: %s keeps the balancer from following the pods' readiness; remove it" .) }}
+  {{- end }}
+{{- end }}
 serviceSpec:
   externalTrafficPolicy: Local
 
 {{- else if eq $kind "azure-agic" }}
+{{- if eq (get $own "appgw.ingress.kubernetes.io/backend-protocol" | lower) "https" }}
+  {{- fail "probeshim.balancer: with backend-protocol https the gateway probes over TLS, and the sidecar speaks plain HTTP" }}
+{{- end }}
 ingress:
   set:
     appgw.ingress.kubernetes.io/health-probe-port: "{{ $port }}"
