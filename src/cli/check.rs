@@ -1,6 +1,5 @@
 //! `probeshim check`
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -10,13 +9,13 @@ use super::check_flags::CheckFlags;
 use super::config_args::ConfigFile;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint};
 use super::{Error, VerbResult};
-use crate::config::Check;
+use crate::config::{Check, Config};
 use crate::rules::Explanation;
 use crate::rules::observation::Observation;
 use crate::rules::truth::Truth;
 use crate::rules::verdict::{Probe, Reason, Verdict};
 use crate::sidecar::check::inspect::{Inspection, inspect_all};
-use crate::source::{Form, Shared};
+use crate::source::Form;
 use crate::support::text;
 
 const SHOWN_LINES: usize = 20;
@@ -34,24 +33,35 @@ pub struct Args {
 }
 
 impl Args {
-    /// The checks that the probe would fetch, and what their fetchers share.
-    pub fn checks(&self, file: &ConfigFile) -> Result<(Vec<Arc<Check>>, Shared), Error> {
-        let mut config = file.read_or(&self.check)?.load()?;
+    pub fn config(&self, file: &ConfigFile) -> Result<Config, Error> {
+        Ok(file.read_or(&self.check)?.load()?)
+    }
+
+    /// Refuses a config in which the probe would test nothing.
+    pub fn require_list(&self, config: &Config) -> Result<(), Error> {
         // A later release may take a recipe's `live` list away, and a script must not break then.
         let had_one = config.checks.iter().any(|check| check.inherits_live);
-        if !config.has_list(self.probe) && !had_one {
-            return Err(Error::Usage(format!("no check has a {} list", self.probe.name())));
+        match config.has_list(self.probe) || had_one {
+            true => Ok(()),
+            false => Err(Error::Usage(format!("no check has a {} list", self.probe.name()))),
         }
-        let shared = config.shared();
-        config.checks.retain(|check| check.has_list(self.probe) || check.takes_part_in(self.probe));
-        Ok((config.checks, shared))
+    }
+
+    pub fn fetches(&self, check: &Check) -> bool {
+        check.has_list(self.probe) || check.takes_part_in(self.probe)
     }
 }
 
 pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let mut passes = true;
     let mut is_draining = false;
-    let (checks, shared) = args.checks(file)?;
+    let config = args.config(file)?;
+    // An `idleWhen` decides no probe, but this is the only way to try one before a shutdown.
+    let is_shown = |check: &Check| {
+        args.fetches(check) || (args.probe == Probe::Ready && check.rules.has_idle_when())
+    };
+    let checks = config.checks.iter().filter(|check| is_shown(check)).cloned();
+    let shared = config.shared();
     for (check, inspection, seen) in inspect_all(checks, &shared).await {
         let note = if check.optional { " (optional)" } else { "" };
         output::line(format_args!("{}{note}  {}", paint(STRONG, &check.name), check.source));
@@ -72,6 +82,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
             && check.may_drain()
             && inspection.verdicts.draining == Some(true);
     }
+    args.require_list(&config)?;
     let note = if is_draining { " (draining)" } else { "" };
     output::line(format_args!("{}: {}{note}", args.probe.name(), output::verdict(passes)));
     Ok(passes)

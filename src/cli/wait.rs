@@ -29,8 +29,10 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     if args.timeout.is_zero() {
         return check::run(args.check, file).await;
     }
-    let ((mut checks, shared), probe) = (args.check.checks(file)?, args.check.probe);
-    checks.retain(|check| !check.optional);
+    let config = args.check.config(file)?;
+    args.check.require_list(&config)?;
+    let (shared, mut checks, probe) = (config.shared(), config.checks, args.check.probe);
+    checks.retain(|check| args.check.fetches(check) && !check.optional);
     let are_cheap =
         checks.iter().all(|check| check.interval.is_zero() && check.source.is_inside_pod());
     let started = Instant::now();

@@ -42,6 +42,18 @@ fn check_exits_with_the_chosen_probes_verdict() {
 }
 
 #[test]
+fn check_explains_an_idle_when_that_decides_no_probe() {
+    let app = App::saying("3");
+    for (keys, code) in
+        [("ready: []\nidleWhen: [{equals: '0'}]", 0), ("idleWhen: [{equals: '0'}]", 2)]
+    {
+        let ran = run_with_config(watching(&app, keys), &["check"]);
+        assert_eq!(ran.code, code, "{}", ran.output());
+        assert_has(&ran.stdout, "idleWhen: fail");
+    }
+}
+
+#[test]
 fn flags_make_one_check_with_no_file() {
     let app = App::saying(r#"{"state": "RUNNING", "lag": -1, "version": "1.10", "on": true}"#);
     for (flags, code) in [
