@@ -1,4 +1,4 @@
-# No image is published. Build and push both, and name them here.
+# No image is published. Build and push the injector's and the sidecar's.
 image:
   repository: probeshim-injector
   # Empty: this chart's appVersion.
@@ -9,7 +9,9 @@ imagePullSecrets: []
 sidecar:
   # Every namespace that opts in must be able to pull it.
   image:
-    repository: probeshim
+    # Empty: the injector's, less its "-injector".
+    repository: ""
+    # Empty: the injector's.
     tag: ""
   # As in {requests: {cpu: 50m}, limits: {memory: 64Mi}}. Empty: worked out for each pod.
   resources: {}
@@ -34,7 +36,7 @@ timeoutSeconds: 5
 certificates:
   # How long each is valid. They are renewed long before that, with no restart.
   lifetime: 8760h
-  # Have cert-manager make them. The injector then needs no rights at all.
+  # Have cert-manager make them. The injector then needs no right to write.
   certManager: false
 
 metrics:

@@ -185,6 +185,19 @@ fn a_rule_gives_its_config_to_a_pod_with_none() {
 }
 
 #[test]
+fn why_a_rule_did_not_wire_a_pod_survives_the_next_entry() {
+    let injector = Injector::start();
+    let (_, mut left) = injector.review("/mutate/newer", &creating(&pod(Value::Null)));
+    let (_, after) = injector.review("/mutate", &creating(&left));
+    for why in ["no rule newer", "no probe to adopt; annotate its pod"] {
+        assert_has(&after["metadata"]["annotations"]["probeshim/not-wired"], why);
+    }
+    left["spec"]["containers"][0]["readinessProbe"] = json!({"tcpSocket": {"port": 80}});
+    let (_, after) = injector.review("/mutate", &creating(&left));
+    assert_has(&after["metadata"]["annotations"]["probeshim/warnings"], "no rule newer");
+}
+
+#[test]
 fn only_a_pod_whose_own_config_does_not_load_is_denied() {
     let injector = Injector::start();
     for (annotations, why) in [

@@ -29,7 +29,7 @@ pub use kustomize::component;
 pub use objects::adoption::{Adoption, Fate};
 pub use objects::changes::{Changes, Plan};
 pub use objects::object::Object;
-pub use plan::{Options, PodPlan, adoption, plan, plan_pod, plan_removal};
+pub use plan::{Options, PodPlan, adoption, no_image_warning, plan, plan_pod, plan_removal};
 
 use crate::support::text::one_line;
 

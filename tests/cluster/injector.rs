@@ -134,7 +134,17 @@ fn one_label_wires_pods_and_an_absent_injector_blocks_none() {
     probed["spec"]["containers"][0]["readinessProbe"] =
         json!({"httpGet": {"path": "/status", "port": 8080}});
     assert!(is_wired(&admit(&apps, &probed).unwrap()));
-    apps.kubectl(&["label", "namespace", &apps.name, "probeshim/inject-"]);
+    apps.kubectl(&[
+        "label",
+        "namespace",
+        &apps.name,
+        "probeshim/inject-",
+        "istio-injection=enabled",
+    ]);
+    wait_until("the namespace's mesh is asked for a native proxy", || {
+        let pod = admit(&apps, &opted_in()).unwrap();
+        pod["metadata"]["annotations"]["sidecar.istio.io/nativeSidecar"] == "true"
+    });
 
     injector.home.kubectl(&["scale", "deployment/shim-injector", "--replicas=0"]);
     injector.wait_for_replicas(0);

@@ -20,6 +20,7 @@ fn plan(pod: &Value, fallback: Option<&str>) -> Result<PodPlan, Refusal> {
     let fallback = fallback.map(|text| ConfigText::named("a rule".into(), text));
     plan_pod(
         pod,
+        None,
         fallback.as_ref(),
         &Options { image: Some("mine:1".into()), ..Options::default() },
     )
@@ -67,4 +68,22 @@ fn a_config_that_does_not_load_is_told_from_one_that_does_not_fit() {
         let refusal = plan(&request(json!({"probeshim/config": config})), None).err().unwrap();
         assert_eq!(refusal.is_of_config, is_of_config, "{refusal}");
     }
+}
+
+#[test]
+fn a_mesh_that_only_the_namespace_shows_is_asked_for_a_native_proxy() {
+    let pod = request(json!({"probeshim/config": READY_ONLY}));
+    let annotations = |metadata: Value| {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        let plan = plan_pod(&pod, Some(&namespace), None, &Options::default()).unwrap();
+        patched(pod.clone(), &plan.patch)["metadata"]["annotations"].take()
+    };
+    let (native, skipped) =
+        ("sidecar.istio.io/nativeSidecar", "config.linkerd.io/skip-inbound-ports");
+    assert_eq!(annotations(json!({"name": "a"}))[native], Value::Null);
+    let istio = json!({"name": "a", "labels": {"istio-injection": "enabled"}});
+    assert_eq!(annotations(istio)[native], "true");
+    let linkerd =
+        json!({"name": "a", "annotations": {"linkerd.io/inject": "enabled", skipped: "25"}});
+    assert_eq!(annotations(linkerd)[skipped], "25,18503");
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{Ran, assert_has, assert_lacks, finish, in_project};
+use crate::support::{Ran, assert_has, finish, in_project};
 
 fn render(values: Value) -> Ran {
     let mut helm = Command::new("helm");
@@ -35,11 +35,26 @@ fn it_renders_the_same_each_time_and_keeps_away_from_the_system() {
 
 #[test]
 #[ignore = "needs helm"]
-fn with_cert_manager_it_has_no_rights() {
+fn with_cert_manager_it_only_reads_namespaces() {
     let text = render(json!({"certificates": {"certManager": true}})).stdout;
     assert_has(&text, "cert-manager.io/inject-ca-from: home/probeshim-injector");
     assert_has(&text, "secret: {secretName: probeshim-injector-tls}");
-    assert_lacks(&text, "rbac.authorization.k8s.io");
+    let objects = serde_yaml::Deserializer::from_str(&text).map(Value::deserialize).flatten();
+    let rules: Vec<_> = objects.filter_map(|it| it.get("rules").cloned()).collect();
+    let reading =
+        json!({"apiGroups": [""], "resources": ["namespaces"], "verbs": ["list", "watch"]});
+    assert_eq!(rules, [json!([reading])]);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_sidecars_image_lies_beside_the_injectors_unless_it_is_named() {
+    let beside = json!({"repository": "r.example/probeshim-injector", "tag": "v1"});
+    assert_has(&render(json!({"image": beside})).stdout, "--image=r.example/probeshim:v1");
+    let mut values = json!({"image": {"repository": "r.example/webhook"}});
+    assert_has(&render(values.clone()).stderr, "set sidecar.image.repository");
+    values["sidecar"] = json!({"image": {"repository": "r.example/side", "tag": "v2"}});
+    assert_has(&render(values).stdout, "--image=r.example/side:v2");
 }
 
 #[test]

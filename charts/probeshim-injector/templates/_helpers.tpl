@@ -28,10 +28,17 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "injector.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* Takes the root and an image's values. */}}
-{{- define "injector.image" -}}
-{{- $image := index . 1 -}}
-{{ $image.repository }}:{{ $image.tag | default (first .).Chart.AppVersion }}
+{{- define "injector.tag" -}}
+{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* By default it lies beside the injector's. One that cannot be pulled would stop every new pod. */}}
+{{- define "injector.sidecarImage" -}}
+{{- $own := .Values.sidecar.image -}}
+{{- if not (or $own.repository (hasSuffix "-injector" .Values.image.repository)) -}}
+{{- fail "set sidecar.image.repository, since image.repository does not end in -injector" -}}
+{{- end -}}
+{{ $own.repository | default (trimSuffix "-injector" .Values.image.repository) }}:{{ $own.tag | default (include "injector.tag" .) }}
 {{- end }}
 
 {{/* A rule's config, as text. */}}

@@ -28,22 +28,22 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      automountServiceAccountToken: {{ not $certManager }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: injector
-          image: {{ include "injector.image" (list . .Values.image) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (include "injector.tag" .) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - {{ printf "--image=%s" (include "injector.image" (list . .Values.sidecar.image)) | quote }}
+            - {{ printf "--image=%s" (include "injector.sidecarImage" .) | quote }}
             {{- with $resources }}
             - {{ printf "--resources=%s" (join "," .) | quote }}
             {{- end }}
             {{- range .Values.rules }}
             - --rule={{ .name }}=/rules/{{ .name }}
             {{- end }}
+            - --watch-namespaces
             - --listen={{ .Values.port }}
             - --metrics-listen={{ .Values.metrics.port }}
             - --log-format={{ .Values.logFormat }}

@@ -1,6 +1,7 @@
 //! Turns an AdmissionReview into its answer. Pure.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use probeshim::config::load::ConfigText;
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::namespaces::Namespaces;
 use crate::NOT_WIRED_ANNOTATION;
 
 const VERSION: &str = "admission.k8s.io/v1";
@@ -21,10 +23,12 @@ const ANNOTATIONS: &str = "/metadata/annotations";
 const MAX_ANNOTATIONS: usize = 256 << 10;
 /// Planning can take a hundred times a pod's size in memory.
 const MAX_POD: usize = 1 << 20;
+const MAX_REASON: usize = 1500;
 
 pub struct Settings {
     pub options: Options,
     pub rules: BTreeMap<String, ConfigText>,
+    pub namespaces: Arc<Namespaces>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +42,7 @@ pub enum Outcome {
 
 pub struct Answer {
     pub outcome: Outcome,
-    /// The pod, and what there is to say of it. Both are safe to print.
+    /// Its namespace and name. This and the remarks are safe to print.
     pub pod: String,
     pub remarks: Vec<String>,
     pub review: Value,
@@ -142,10 +146,10 @@ fn decide(
         Ok(pod) => pod,
         Err(error) => return leave(&error.to_string()),
     };
-    let options = Options { namespace: namespace.map(String::from), ..settings.options.clone() };
+    let namespace = namespace.and_then(|name| settings.namespaces.get(name));
     let has_own_config =
         [CONFIG_ANNOTATION, RECIPE_ANNOTATION].iter().any(|key| metadata.annotation(key).is_some());
-    match wiring::plan_pod(&pod, fallback, &options) {
+    match wiring::plan_pod(&pod, namespace.as_ref(), fallback, &settings.options) {
         Ok(plan) if plan.patch.is_empty() => Decision::skip(),
         Ok(plan) => Decision::wired(metadata, plan)
             .unwrap_or_else(|| leave("its annotations leave no room for the wiring's")),
@@ -171,7 +175,12 @@ impl Metadata {
         self.annotations.as_ref()?.get(key).map(String::as_str)
     }
 
-    /// It counts a little more than the patch adds.
+    /// A pod that one of the webhook's entries could not wire goes on to the next that matches it.
+    fn earlier_refusal(&self) -> Option<String> {
+        self.annotation(NOT_WIRED_ANNOTATION).map(|why| one_line(why, MAX_REASON))
+    }
+
+    /// Whether the patched annotations fit. It errs on the side of no.
     fn has_room_for(&self, patch: &[Value]) -> bool {
         let own = self.annotations.iter().flatten().map(|(key, value)| key.len() + value.len());
         let is_annotation =
@@ -188,8 +197,9 @@ impl Decision {
 
     /// `None` if the API server would refuse the result.
     fn wired(metadata: &Metadata, plan: wiring::PodPlan) -> Option<Self> {
-        let wiring::PodPlan { mut patch, warnings } = plan;
-        if metadata.annotation(NOT_WIRED_ANNOTATION).is_some() {
+        let wiring::PodPlan { mut patch, mut warnings } = plan;
+        if let Some(why) = metadata.earlier_refusal() {
+            warnings.push(format!("an earlier try did not wire it: {why}"));
             patch.push(json!({"op": "remove", "path": pointer(NOT_WIRED_ANNOTATION)}));
         }
         if !warnings.is_empty() {
@@ -200,13 +210,15 @@ impl Decision {
     }
 
     fn not_wired(metadata: &Metadata, why: &str) -> Self {
-        let why = one_line(why, 1500);
+        let why = one_line(why, MAX_REASON);
+        let earlier = metadata.earlier_refusal();
+        let all = earlier.map_or_else(|| why.clone(), |earlier| format!("{earlier}; then {why}"));
         let mut patch = vec![match metadata.annotations {
-            Some(_) => add(&pointer(NOT_WIRED_ANNOTATION), why.as_str().into()),
-            None => add(ANNOTATIONS, json!({NOT_WIRED_ANNOTATION: why})),
+            Some(_) => add(&pointer(NOT_WIRED_ANNOTATION), all.into()),
+            None => add(ANNOTATIONS, json!({NOT_WIRED_ANNOTATION: all})),
         }];
-        if metadata.annotation(NOT_WIRED_ANNOTATION) == Some(&why) || !metadata.has_room_for(&patch)
-        {
+        let is_said = metadata.annotation(NOT_WIRED_ANNOTATION).is_some_and(|it| it.contains(&why));
+        if is_said || !metadata.has_room_for(&patch) {
             patch.clear();
         }
         Self { outcome: Outcome::NotWired, patch, remarks: vec![format!("not wired: {why}")] }

@@ -4,6 +4,7 @@ mod admission;
 mod identity;
 mod listener;
 mod metrics;
+mod namespaces;
 mod rotation;
 mod routes;
 
@@ -41,6 +42,9 @@ struct Args {
     /// A config for the pods sent to /mutate/NAME that have none of their own; may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_rule)]
     rule: Vec<(String, PathBuf)>,
+    /// Read the namespaces from the cluster, to learn which of them turn on a service mesh
+    #[arg(long)]
+    watch_namespaces: bool,
     /// Where to serve HTTPS
     #[arg(long, value_name = "ADDRESS", default_value = "8443", value_parser = parse_listen)]
     listen: SocketAddr,
@@ -77,7 +81,10 @@ async fn serve(args: Args) -> Result<()> {
     let metrics = Arc::new(metrics::Metrics::default());
     match args.tls_cert.zip(args.tls_key) {
         Some(files) => identity.follow_files(files, metrics.clone())?,
-        None => rotation::start(args.rotation, identity.clone(), metrics.clone()).await?,
+        None => rotation::start(args.rotation, api_server()?, identity.clone(), metrics.clone()),
+    }
+    if args.watch_namespaces {
+        settings.namespaces.clone().follow(api_server()?).await;
     }
 
     let (phase, _) = watch::channel(Phase::Serving);
@@ -116,7 +123,13 @@ fn settings(args: &Args) -> Result<Settings> {
     };
     let rules = args.rule.iter().map(load).collect::<Result<_>>().context("--rule")?;
     let (image, resources) = (Some(args.image.clone()), args.resources.clone());
-    Ok(Settings { options: Options { image, resources, ..Options::default() }, rules })
+    let options = Options { image, resources, ..Options::default() };
+    Ok(Settings { options, rules, namespaces: Arc::default() })
+}
+
+fn api_server() -> Result<kube::Client> {
+    let config = kube::Config::incluster();
+    Ok(config.context("--secret and --watch-namespaces work only in a pod")?.try_into()?)
 }
 
 fn parse_rule(text: &str) -> Result<(String, PathBuf), &'static str> {

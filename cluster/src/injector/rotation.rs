@@ -15,7 +15,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{
     Api, ApiResource, DynamicObject, GroupVersionKind, PostParams, WatchEvent, WatchParams,
 };
-use kube::{Client, Config, ResourceExt};
+use kube::{Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
@@ -113,8 +113,7 @@ struct Rotation {
     lifetime: Duration,
 }
 
-pub async fn start(args: Args, identity: Arc<Identity>, metrics: Arc<Metrics>) -> Result<()> {
-    let client = Client::try_from(Config::incluster().context("--secret works only in a pod")?)?;
+pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<Metrics>) {
     let kind =
         GroupVersionKind::gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration");
     let rotation = Rotation {
@@ -141,7 +140,6 @@ pub async fn start(args: Args, identity: Arc<Identity>, metrics: Arc<Metrics>) -
             }
         }
     });
-    Ok(())
 }
 
 impl Rotation {
@@ -177,7 +175,7 @@ impl Rotation {
         Ok(all)
     }
 
-    /// An upgrade can add an entry to the webhook, which must get its certificates at once.
+    /// Returns when the webhook changes, since an upgrade can add an entry that needs certificates.
     async fn change_after(&self, version: &str) {
         let only_ours = WatchParams::default().fields(&format!("metadata.name={}", self.webhook));
         // From version 0 a watch starts with the object as it is, however old its own version.

@@ -36,7 +36,9 @@ struct Webhook {
 
 /// Large bodies queue apart, so that they cannot hold up ordinary pods.
 struct Lane {
+    /// One permit for each byte of a body that is held.
     room: Semaphore,
+    /// One for each pod that is being planned.
     planners: Arc<Semaphore>,
 }
 

@@ -18,24 +18,26 @@ pub struct PodPlan {
     pub warnings: Vec<String>,
 }
 
-/// The caller has decided that the pod is to be wired. `fallback` is for a pod that has no
-/// annotation with a config or a recipe. The pod needs no name, and nothing else is made.
+/// The caller has decided that the pod is to be wired. Its `namespace`, if that is known, tells of
+/// a mesh. `fallback` is for a pod that has no annotation with a config or a recipe. The pod needs
+/// no name, and nothing else is made.
 pub fn plan_pod(
     pod: &serde_json::Value,
+    namespace: Option<&serde_json::Value>,
     fallback: Option<&ConfigText>,
     options: &Options,
 ) -> Result<PodPlan> {
-    let node = Node::from(pod);
+    let (node, namespace) = (Node::from(pod), namespace.map(Node::from));
+    let namespace = namespace.as_ref().map(Object::alone);
     let mut object = Object::alone(&node);
     (object.group, object.kind, object.templates) = ("", "Pod", vec![Vec::new()]);
-    let objects = [object];
+    object.namespace = namespace.as_ref().map_or(object.namespace, |namespace| namespace.name);
+    let objects: Vec<_> = [object].into_iter().chain(namespace).collect();
     let pod = Workload::of(&objects[0]).ok_or_else(|| Refusal::new("expected a pod"))?;
     if earlier::has_sidecar(&pod) {
         return Ok(PodPlan::default());
     }
     let config = fallback.filter(|_| !config::is_annotated(&pod));
-    // The namespace matters only to rights, which are not granted here.
-    let options = &Options { namespace: None, ..options.clone() };
     let request = Request { catalog: &Catalog::new(&objects), config, options, can_create: false };
     let mut plan = Plan::default();
     workload::wire(&request, pod, &mut plan)?;

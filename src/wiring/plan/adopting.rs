@@ -66,9 +66,11 @@ pub fn config(
     let readiness: Vec<_> = adoption.probes.iter().filter(is_readiness).collect();
     let knows_readiness = !readiness.is_empty() && readiness.iter().all(|fate| fate.checks.is_ok());
     let first_reason = adoption.probes.iter().find_map(|fate| fate.checks.as_ref().err());
+    // A webhook, which creates nothing, takes no flags from the pod's maker either.
+    let flags = if request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
     let config = match (&adoption.config, first_reason) {
         (None, reason) => Err(format!(
-            "{}; give a URL, --recipe NAME or -c FILE, or annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}",
+            "{}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}",
             reason.map_or("it has no config, and no probe to adopt".into(), |why| format!("it has no config, and no probe translates ({why})"))
         )),
         _ if !knows_readiness && !request.options.balancers.is_empty() => {

@@ -36,6 +36,7 @@ pub use admission::{PodPlan, plan_pod};
 pub use adopting::{adoption, is_adopted};
 use input::{Input, Request};
 pub use options::Options;
+pub use sidecar::no_image_warning;
 pub use uninject::{plan_removal, unwired};
 
 /// With a `config`, it wires the only workload or those named. With none, it wires each workload
@@ -64,7 +65,7 @@ pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) 
     workloads.retain(|workload| !left.contains(&workload.object.to_string()));
     plan.workloads.retain(|workload| !left.contains(workload));
     let lacks_image = workloads.iter().any(|workload| !earlier::has_sidecar(workload));
-    plan.warnings.extend((lacks_image && options.image.is_none()).then(sidecar::no_image_warning));
+    plan.warnings.extend((lacks_image && options.image.is_none()).then(no_image_warning));
     leftovers::remove(&catalog, &workloads, &mut plan);
     Ok(plan.fit_to_print())
 }
