@@ -48,6 +48,20 @@ fn answer(target: &str) -> (u16, Value) {
         "/pods" => {
             json!({"metadata": {"continue": "2"}, "items": [pod("failing", json!({}), Some(json!({}))), crashing]})
         }
+        "/events" if target.contains("FailedCreate") => {
+            let event = |at: &str, webhook: &str, why: &str| {
+                json!({
+                    "involvedObject": {"kind": "ReplicaSet", "name": "web-1", "namespace": "shop"},
+                    "lastTimestamp": at,
+                    "message": format!("Error creating: admission webhook {webhook:?} denied the request: {why}"),
+                })
+            };
+            json!({"items": [
+                event("2026-01-02T00:00:00Z", "pod.injector.probeshim.local", "unknown recipe"),
+                event(THEN, "pod.injector.probeshim.local", "an older mistake"),
+                event("2026-01-03T00:00:00Z", "other.example", "not probeshim's"),
+            ]})
+        }
         "/events" => json!({"items": [{
             "involvedObject": {"uid": "failing"},
             "type": "Warning",
@@ -100,12 +114,13 @@ fn run(program: impl AsRef<Path>, args: &[&str]) -> (i32, String) {
 fn each_pod_gets_one_row_that_says_what_is_known() {
     let (code, table) = run(PLUGIN, &["status", "--unready"]);
     let rows: Vec<_> = table.lines().skip(1).collect();
-    assert!(code == 0 && rows.len() == 4 && !table.contains('\u{1b}'), "{table}");
+    assert!(code == 0 && rows.len() == 5 && !table.contains('\u{1b}'), "{table}");
     for (row, parts) in rows.iter().zip([
         ["crashing", "CrashLoopBackOff, exit code 137 (OOMKilled)", "no right to pods/portforward"],
         ["failing", "app is unready", "check app: ready is failing"],
         ["missed", "unwired", "no injector answered"],
         ["refused", "unwired", "it has no probe"],
+        ["warning: ReplicaSet/web-1", "could not create a pod", "unknown recipe"],
     ]) {
         assert!(parts.iter().all(|part| row.contains(part)), "{parts:?} in {row}");
     }
@@ -121,6 +136,7 @@ fn a_failure_exits_with_1_and_bad_usage_with_2() {
         (&["drain", "crashing"], 1, "pods/portforward"),
         (&["inject", "pod/crashing"], 2, "expected a Deployment"),
         (&["inject", "deploy/web", "--adopt", "--recipe=jira"], 2, "not both"),
+        (&["status", "deploy/web"], 2, "expected a pod's name"),
         (&["status", "crashing", "-A"], 2, "kubectl probeshim status"),
     ] {
         let ran = run(PLUGIN, args);

@@ -92,6 +92,11 @@ fn inject_changes_the_balancers_check_only_when_every_pod_has_the_sidecar() {
     assert!(at("Role") < at("Deployment") && at("Deployment") < at("Service"), "{diff}");
     assert!(!is_checked() && namespace.pods("app").len() == 1);
 
+    let imageless = ["inject", &format!("deploy/{name}"), "--recipe=jira"];
+    let refused = finish(&mut namespace.plugin(&imageless), b"");
+    assert_eq!(refused.code, 2, "{}", refused.output());
+    assert_has(&refused.stderr, "name the sidecar's with --image");
+
     // The new pod cannot be ready until the test says so.
     let stuck = finish(&mut inject("WARM", &["--timeout=2s"]), b"");
     assert_eq!(stuck.code, 1, "{}", stuck.output());

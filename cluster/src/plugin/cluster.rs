@@ -10,11 +10,14 @@ use kube::core::{DynamicObject, Request, Resource};
 use kube::{Client, Config};
 use serde_json::Value;
 
+use crate::usage;
+
 const PAGE: u32 = 500;
 
 /// An `apiVersion` and a `kind`.
 pub type Kind<'a> = (&'a str, &'a str);
 pub const POD: Kind = ("v1", "Pod");
+pub const EVENT: Kind = ("v1", "Event");
 pub const NAMESPACE: Kind = ("v1", "Namespace");
 
 #[derive(clap::Args)]
@@ -112,7 +115,13 @@ impl Cluster {
     /// `name` may be as `kubectl get -o name` prints it.
     pub async fn pod(&self, name: &str) -> Result<Value> {
         let bare = ["pod/", "pods/", "po/"].iter().find_map(|kind| name.strip_prefix(kind));
-        self.get(POD, Some(&self.namespace), bare.unwrap_or(name)).await
+        let name = bare.unwrap_or(name);
+        if name.contains('/') {
+            return Err(usage(
+                "expected a pod's name; `status -l SELECTOR` lists a workload's pods",
+            ));
+        }
+        self.get(POD, Some(&self.namespace), name).await
     }
 
     /// Each page is filtered as it comes, so that a large cluster takes little memory.
@@ -174,7 +183,7 @@ fn without_managed_fields(mut object: Value) -> Value {
     object
 }
 
-/// Empty if it is missing, like the next two.
+/// This and the next two give an empty value for a field that is missing.
 pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }

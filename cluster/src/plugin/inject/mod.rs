@@ -14,7 +14,7 @@ use probeshim::cli::config_args::ConfigFile;
 use probeshim::cli::wiring_flags::WiringFlags;
 use probeshim::cli::{adopt, output};
 use probeshim::config::load::ConfigText;
-use probeshim::wiring::Options;
+use probeshim::wiring::{Options, no_image_warning};
 use serde_json::Value;
 
 use super::cluster::{Cluster, Kind, parse_timeout};
@@ -81,6 +81,10 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     let steps = again_on_conflict(async || {
         let steps = Steps::plan(&request).await?;
         if !args.dry_run {
+            // A StatefulSet's pod stops before its successor finds that it cannot pull the image.
+            if steps.warnings.contains(&no_image_warning()) {
+                return Err(usage("no image is published, so name the sidecar's with --image"));
+            }
             write(cluster, steps.of(Stage::Before).chain(steps.of(Stage::Workload))).await?;
         }
         Ok(steps)

@@ -13,6 +13,7 @@ use crate::plugin::cluster::{POD, items, name, selects, text};
 use crate::plugin::pod::Pod;
 
 const POLL: Duration = Duration::from_secs(1);
+const HINT: &str = "`kubectl probeshim status` shows why";
 
 /// `wired` is the workload as it was written.
 pub async fn wait(request: &Request<'_>, wired: &Value, patience: Duration) -> Result<()> {
@@ -31,7 +32,7 @@ pub async fn wait(request: &Request<'_>, wired: &Value, patience: Duration) -> R
             awaited => awaited,
         };
         let Some(awaited) = awaited else { return Ok(()) };
-        ensure!(began.elapsed() < patience, "timed out waiting for {awaited}");
+        ensure!(began.elapsed() < patience, "timed out waiting for {awaited}; {HINT}");
         if awaited != shown {
             output::note(format_args!("Waiting for {awaited}"));
             shown = awaited;
@@ -72,7 +73,7 @@ fn awaited(workload: &Value) -> Result<Option<String>> {
         .iter()
         .any(|it| it["reason"] == "ProgressDeadlineExceeded")
     {
-        bail!("the rollout has passed its deadline; kubectl probeshim status shows why");
+        bail!("the rollout has passed its deadline; {HINT}");
     } else if updated < all
         && (strategy["type"] == "OnDelete"
             || strategy["rollingUpdate"]["partition"].as_u64() > Some(0))

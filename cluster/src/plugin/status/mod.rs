@@ -3,6 +3,7 @@
 mod history;
 mod opt_in;
 mod row;
+mod uncreated;
 
 use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
@@ -15,7 +16,7 @@ use probeshim::cli::output;
 use probeshim::sidecar::status::Status;
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, POD, text};
+use super::cluster::{Cluster, EVENT, POD, text};
 use super::pod::Pod;
 use super::sidecar;
 use crate::describe;
@@ -53,7 +54,8 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
 
 async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     let namespace = (!args.all_namespaces).then_some(&*cluster.namespace);
-    let opt_in = OptIn::read(cluster, namespace).await;
+    let (opt_in, uncreated) =
+        tokio::join!(OptIn::read(cluster, namespace), uncreated::warnings(cluster, namespace));
     let params = ListParams { label_selector: args.selector.clone(), ..ListParams::default() };
     let is_listed = |pod: &Value| Pod(pod).sidecar().is_some() || opt_in.includes(Pod(pod));
     let pods = cluster.list(POD, namespace, params, is_listed).await?;
@@ -84,6 +86,7 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     } else {
         row::print(&rows, args.all_namespaces);
     }
+    uncreated.iter().for_each(|warning| output::warning(warning));
     Ok(())
 }
 
@@ -125,7 +128,7 @@ async fn events(
     fields: &str,
 ) -> HashMap<String, Vec<Value>> {
     let params = ListParams::default().fields(&format!("involvedObject.kind=Pod,{fields}"));
-    let events = cluster.list(("v1", "Event"), namespace, params, |_| true).await;
+    let events = cluster.list(EVENT, namespace, params, |_| true).await;
     let events = events.unwrap_or_else(|error| {
         output::warning(&format!("cannot read Events: {}", describe(&error)));
         Vec::new()

@@ -75,8 +75,10 @@ impl Row {
         row.add_pod_status(pod);
         if !row.wired {
             let why = pod.0["metadata"]["annotations"][NOT_WIRED_ANNOTATION].as_str();
-            let why =
-                why.unwrap_or("no injector answered for it when it was created; replace the pod");
+            let why = why.unwrap_or(match pod.has_ended() {
+                true => "no injector answered for it",
+                false => "it is older than the label, or no injector answered; replace the pod",
+            });
             row.add(
                 Source::Injector,
                 time(&pod.0["metadata"]["creationTimestamp"]),
@@ -127,7 +129,7 @@ impl Row {
                 ["/status/phase", "/status/reason", "/status/message"].map(|at| text(pod.0, at));
             return self.add(Source::Pod, since, joined(&words));
         }
-        if pod.is_terminating() && self.verdicts.is_empty() {
+        if pod.is_terminating() && self.not_asked.is_some() {
             self.add(Source::Pod, None, "terminating");
         }
         let scheduled = pod.condition("PodScheduled");
@@ -223,9 +225,7 @@ impl Row {
             verdict(Probe::Ready),
             verdict(Probe::Live),
             self.restarts.to_string(),
-            since
-                .map(|since| duration(Duration::from_secs(now.since(since).as_secs())))
-                .unwrap_or_default(),
+            since.map(|since| age(since, now)).unwrap_or_default(),
             reasons.join("; "),
         ]
     }
@@ -240,6 +240,10 @@ pub fn print(rows: &[Row], with_namespace: bool) {
         .chain(rows.iter().map(|row| row.cells(now)));
     let lines = lines.map(|mut cells: Vec<_>| cells.split_off(usize::from(!with_namespace)));
     output::table(&lines.collect::<Vec<_>>());
+}
+
+pub fn age(since: Time, now: Time) -> String {
+    duration(Duration::from_secs(now.since(since).as_secs()))
 }
 
 fn joined(parts: &[&str]) -> String {
