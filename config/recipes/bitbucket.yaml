@@ -1,9 +1,8 @@
-# Bitbucket Data Center: ready when /status says RUNNING or FIRST_RUN
+# Bitbucket Data Center: ready when running, new or in maintenance
 #
-# FIRST_RUN is ready, so that the setup wizard can be reached. MAINTENANCE comes with a
-# 200, and locks users out. A busy node closes the connection with no reply, so silence
-# is no reason to restart.
-# Warning: a backup client must call the pod, as MAINTENANCE takes it out of the Service.
+# FIRST_RUN is ready, so that the setup wizard can be reached. So is MAINTENANCE: a backup
+# locks every node, and is followed and ended through the Service. A busy node closes the
+# connection with no reply, so silence is no reason to restart.
 # Source: https://confluence.atlassian.com/bitbucketserverkb/how-to-monitor-if-bitbucket-server-is-up-and-running-975014635.html
 # Source: github.com/ParsonsCorp/atlassian_status_exporter, README.md
 checks:
@@ -14,7 +13,7 @@ checks:
       aliveIfConnects: true
     ready:
       - json: $.state
-        oneOf: [RUNNING, FIRST_RUN]
+        oneOf: [RUNNING, FIRST_RUN, MAINTENANCE]
     drainWhen:
       - json: $.state
         equals: STOPPING
@@ -27,10 +26,10 @@ checks:
         given:
           body: '{"state": "FIRST_RUN"}'
         expect: { ready: true, draining: false }
-      - name: maintenance comes with a 200
+      - name: a backup must be able to end its maintenance
         given:
           body: '{"state": "MAINTENANCE"}'
-        expect: { ready: false, draining: false }
+        expect: { ready: true, draining: false }
       - name: starting
         given:
           status: 503

@@ -1,12 +1,11 @@
 # etcd: ready when /health says true
 #
-# /health checks for alarms, for a leader and that a read works. A restart clears no
-# alarm, and makes a lost quorum worse. A member that starts without a quorum answers
-# nothing at all, so silence is no reason to restart.
+# /health checks for alarms, for a leader and that a read works. The NOSPACE alarm is left
+# out, as in etcd's own /readyz: it is the whole cluster's, reads still work, and an operator
+# clears it through the Service. A restart clears no alarm, and makes a lost quorum worse. A
+# member that starts without a quorum answers nothing at all, so silence is no reason to restart.
 # You supply: with client TLS on, an https URL and `tls`, or the address from
 #   --listen-metrics-urls.
-# Warning: an alarm such as NOSPACE stops writes, and makes every member unready. To keep
-#   serving reads meanwhile, add ?exclude=NOSPACE to the URL (etcd 3.5 or later).
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet, since peers must find each other before they are ready.
 # Source: github.com/etcd-io/etcd, server/etcdserver/api/etcdhttp/health.go
@@ -15,7 +14,7 @@ x-pod:
 checks:
   etcd:
     http:
-      url: http://localhost:2379/health
+      url: http://localhost:2379/health?exclude=NOSPACE
       # /health hangs on a member that has just lost its quorum.
       alivePath: /version
     ready:

@@ -1,12 +1,13 @@
-# Kafka Connect: ready when a connector and all its tasks run
+# Kafka Connect: ready unless a connector or a task has failed
 #
 # Every state comes with a 200, and the connector can say RUNNING while its tasks have
-# failed or it has none. A worker that has no such connector yet is ready, since the
-# connector is created through the Service.
+# failed or it has none. The status is the whole cluster's, and connectors are managed through
+# the Service. So a worker is ready while the connector is paused, stopped, being moved or yet
+# to be created.
 # You supply: the connector's name, in the environment variable KAFKA_CONNECTOR or in
 #   your own URL.
-# Warning: the status is the cluster's, so all workers go unready together. Data still
-#   flows, but to resume or restart the connector, call a pod.
+# Warning: a failure makes all workers unready, which halts a rollout that caused it. To
+#   restart the connector then, call a pod.
 # Source: https://docs.confluent.io/platform/7.1/connect/monitoring.html
 # Source: github.com/apache/kafka, AbstractStatus.java
 checks:
@@ -20,9 +21,14 @@ checks:
           - all:
               - status: 200
               - json: $.connector.state
-                equals: RUNNING
+                oneOf: [RUNNING, PAUSED, UNASSIGNED, RESTARTING]
               - json: $.tasks[*].state
-                equals: RUNNING
+                oneOf: [RUNNING, PAUSED, UNASSIGNED, RESTARTING]
+          # Neither needs to have a task.
+          - all:
+              - status: 200
+              - json: $.connector.state
+                oneOf: [PAUSED, STOPPED]
           - all:
               - status: 404
               - json: $.message
@@ -44,6 +50,18 @@ checks:
         given:
           body: '{"connector": {"state": "FAILED"}, "tasks": [{"state": "RUNNING"}]}'
         expect: { ready: false }
+      - name: a paused connector is resumed through the Service
+        given:
+          body: '{"connector": {"state": "PAUSED"}, "tasks": [{"state": "PAUSED"}]}'
+        expect: { ready: true }
+      - name: a stopped connector has no tasks
+        given:
+          body: '{"connector": {"state": "STOPPED"}, "tasks": []}'
+        expect: { ready: true }
+      - name: a task moves while another worker is replaced
+        given:
+          body: '{"connector": {"state": "RUNNING"}, "tasks": [{"state": "RUNNING"}, {"state": "UNASSIGNED"}]}'
+        expect: { ready: true }
       - name: the connector is yet to be created
         given:
           status: 404

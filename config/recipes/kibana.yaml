@@ -4,8 +4,8 @@
 # a 200. The usual cause is Elasticsearch or a migration, and a restart helps neither.
 # You supply: the full URL if Kibana serves under a base path, and `auth` if your
 #   release answers 401 without it.
-# Warning: the interactive setup is unready. Set elasticsearch.hosts, as charts do, or
-#   reach it with `kubectl port-forward`.
+# You supply: elasticsearch.hosts, as charts do. Without it Kibana waits for its interactive
+#   setup, which `kubectl port-forward` reaches.
 # Source: github.com/elastic/kibana, core-status-server-internal: routes/status.ts and
 #   legacy_status.ts
 checks:

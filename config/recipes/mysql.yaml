@@ -4,8 +4,8 @@
 # restarts the server: its port is closed during crash recovery, which a restart would begin
 # again. The images' first, temporary server listens on no port, so it is not mistaken for the
 # real one.
-# You supply: `user` and `password`, unless inject finds them. The server counts each probe
-#   without a login as an aborted connection, and MariaDB logs it.
+# You supply: `user` and `password`, unless inject finds them. Without them, the server's
+#   Aborted_connects counts each probe.
 # Source: github.com/MariaDB/mariadb-docker and github.com/docker-library/mysql, docker-entrypoint.sh
 x-pod:
   credentials:

@@ -3,10 +3,10 @@
 # /health gives a 200 whenever PostgreSQL runs, also on a replica whose data is going
 # stale because it does not stream or has paused replay. The leader of a standby cluster
 # may follow a WAL archive instead. Patroni restarts PostgreSQL itself, and stops it in
-# a switchover, so no state is a restart or a drain.
+# a switchover, so no state is a restart or a drain. A Service for writes selects the
+# primary by its role label.
 # You supply: Patroni 3.0.4 or later; older replicas report no replication_state and are
 #   never ready.
-# Warning: ready does not mean writable. Select the primary by its role label.
 # Source: github.com/patroni/patroni, patroni/api.py and docs/releases.rst
 x-pod:
   sidePort: true

@@ -1,8 +1,8 @@
 # Older RabbitMQ: ready when the all-in-one node check says ok
 #
-# Use the rabbitmq recipe where the broker has /api/health/checks. This check is
-# deprecated: it queries every channel and queue, and fails falsely under load. Older
-# releases report a failure with a 200. Set an `interval` to spare a busy broker.
+# Prefer the amqp or rabbitmq recipe. This check is deprecated: it queries every channel
+# and queue, and fails under load and during an alarm. Older releases report a failure with
+# a 200. Set an `interval` to spare a busy broker.
 # `rabbitmq-upgrade drain` closes this port, so silence is no reason to restart.
 # You supply: the management plugin, and `auth` for a user with a management tag.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:

@@ -1,14 +1,15 @@
-# RabbitMQ: ready when the node has no resource alarm
+# RabbitMQ: ready when the node runs, also during an alarm
 #
-# A memory or disk alarm blocks publishers. A restart does not remove its cause, and
-# drops every connection. `rabbitmq-upgrade drain` closes this port, and a restart would end
-# the maintenance, so silence is no reason to restart either.
-# You supply: the management plugin, and `auth` for a user with a management tag.
-# Warning: an alarm also keeps new consumers, which would relieve it, from the node. For a
-#   single node, use the amqp recipe, which stays ready.
+# A memory or disk alarm blocks the whole cluster's publishers until consumers have relieved it,
+# so they must be able to connect. RabbitMQ's own operator keeps such a node ready too.
+# `rabbitmq-upgrade drain` closes this port, and a restart would end the maintenance, so
+# silence is no reason to restart.
+# You supply: the management plugin, and `auth` for a user with a management tag. The amqp
+#   recipe needs neither. To take a node with an alarm out of service, give `ready: []`.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet, since peers must find each other before they are ready.
 # Source: github.com/rabbitmq/rabbitmq-server, rabbit_mgmt_wm_health_check_local_alarms.erl
+# Source: github.com/rabbitmq/cluster-operator, internal/resource/statefulset.go
 x-pod:
   sidePort: true
   readyNeedsPeers: true
@@ -19,17 +20,26 @@ checks:
       # Checking credentials can wait for a directory; the static index does not.
       alivePath: /
     ready:
-      - json: $.status
-        equals: ok
+      - status: [200, 503]
+      - any:
+          - json: $.status
+            equals: ok
+          - json: $.alarms[*].resource
+            exists: true
     tests:
       - name: no alarm
         given:
           body: '{"status": "ok"}'
         expect: { ready: true }
-      - name: a memory alarm
+      - name: consumers must reach a node with an alarm
         given:
           status: 503
           body: '{"status": "failed", "alarms": [{"resource": "memory"}]}'
+        expect: { ready: true }
+      - name: any other failure
+        given:
+          status: 503
+          body: '{"status": "failed", "reason": "timeout"}'
         expect: { ready: false }
       - name: no credentials
         given:

@@ -9,10 +9,12 @@
 # error, which does no harm.
 # You supply: if Redis has a password that inject does not find, `redis: {password: ...}`, for a
 #   user who may run INFO, PING and CLUSTER INFO. That source starts from the second check below.
-# Warning: the nodes of a new cluster are unready until it has been created. Give them
-#   publishNotReadyAddresses and podManagementPolicy: Parallel, or use redis-ping.
+# You supply: for a cluster, publishNotReadyAddresses on the headless Service, and
+#   podManagementPolicy: Parallel on the StatefulSet. Its nodes serve no key until they have met.
 # Source: github.com/redis/redis, src/server.c and src/commands/info.json
 x-pod:
+  # The cluster bus.
+  peerPort: 16379
   credentials:
     redis:
       - password: [REDIS_PASSWORD, VALKEY_PASSWORD, KEYDB_PASSWORD]

@@ -1,12 +1,11 @@
-# SonarQube: ready when /api/system/status says UP
+# SonarQube: ready when it is UP, or being upgraded
 #
-# Every state comes with a 200. None calls for a restart: DOWN is usually a failed
-# migration, which needs a database restore, and DB_MIGRATION_RUNNING must not be cut.
-# RESTARTING means that an admin has asked for a restart.
-# An upgraded server says DB_MIGRATION_NEEDED until an admin has opened /setup.
-# Warning: that state serves no user, and is unready. Reach /setup with
-#   `kubectl port-forward`.
+# Every state comes with a 200. An upgraded server says DB_MIGRATION_NEEDED until an admin has
+# opened /setup, which then shows the migration's progress. So both states are ready, as in
+# SonarSource's own chart. No state calls for a restart: DOWN is usually a failed migration,
+# which needs a database restore. RESTARTING means that an admin has asked for a restart.
 # Source: github.com/SonarSource/sonarqube, StatusAction.java
+# Source: github.com/SonarSource/helm-chart-sonarqube, the readiness probe
 checks:
   sonarqube:
     http:
@@ -15,7 +14,7 @@ checks:
       aliveIfConnects: true
     ready:
       - json: $.status
-        equals: UP
+        oneOf: [UP, DB_MIGRATION_NEEDED, DB_MIGRATION_RUNNING]
     drainWhen:
       - json: $.status
         equals: RESTARTING
@@ -28,10 +27,14 @@ checks:
         given:
           body: '{"id": "UP", "status": "STARTING"}'
         expect: { ready: false, draining: false }
-      - name: a migration
+      - name: an upgrade needs its /setup page
+        given:
+          body: '{"status": "DB_MIGRATION_NEEDED"}'
+        expect: { ready: true, draining: false }
+      - name: a migration shows its progress
         given:
           body: '{"status": "DB_MIGRATION_RUNNING"}'
-        expect: { ready: false, draining: false }
+        expect: { ready: true, draining: false }
       - name: a failed migration survives a restart
         given:
           body: '{"status": "DOWN"}'

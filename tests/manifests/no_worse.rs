@@ -208,6 +208,10 @@ fn a_recipe_that_would_deadlock_a_stateful_set_is_refused() {
     inject(&set(parallel, "true"), etcd, &[]);
     inject(&set("replicas: 1", "false"), etcd, &[]);
     inject(&set("replicas: 3", "false"), JIRA, &[]);
+    let (redis, alone) = ("checks: {a: {recipe: redis, tcp: 6379}}", set("replicas: 3", "true"));
+    inject(&alone, redis, &[]);
+    let cluster = edit(&alone, "containerPort: 8080", "containerPort: 16379");
+    assert_refused(&cluster, redis, &[], "set podManagementPolicy: Parallel");
 }
 
 #[test]

@@ -1,4 +1,5 @@
-use crate::harness::{Folder, Server, Watcher, command, free_port};
+use crate::harness::{Folder, Server, Watcher, command, free_port, wait_until};
+use crate::support::output_of;
 
 /// One member for each client port.
 pub fn cluster<const N: usize>(folder: &Folder, ports: [u16; N], options: &str) -> [Server; N] {
@@ -35,5 +36,19 @@ fn a_lost_quorum_is_unready_and_never_a_restart() {
 
     second.restart();
     third.restart();
+    watcher.expect_ready();
+}
+
+#[test]
+#[ignore = "needs etcd and curl"]
+fn a_full_cluster_stays_ready_for_reads_and_for_its_repair() {
+    let (folder, port) = (Folder::new(), free_port());
+    let _member = cluster(&folder, [port], "--quota-backend-bytes 200000");
+    let watcher = Watcher::http("etcd", port);
+    watcher.expect_ready();
+    let put = format!(r#"{{"key": "a2V5", "value": "{}"}}"#, "eHh4".repeat(30_000));
+    let curl = || command(&format!("curl -s -d @- http://127.0.0.1:{port}/v3/kv/put"));
+    wait_until("it is full", || output_of(&mut curl(), &put).contains("space exceeded"));
+    Watcher::with(&format!("http: 'http://localhost:{port}/health'")).expect_unready("503");
     watcher.expect_ready();
 }

@@ -3,7 +3,7 @@ use crate::support::output_of;
 
 #[test]
 #[ignore = "needs rabbitmq-server"]
-fn a_memory_alarm_and_maintenance_are_unready() {
+fn a_memory_alarm_leaves_the_node_to_consumers_and_maintenance_is_unready() {
     let (folder, port, mapper_port) = (Folder::new(), free_port(), free_port());
     let amqp_port = free_port();
     let config = format!(
@@ -54,8 +54,9 @@ fn a_memory_alarm_and_maintenance_are_unready() {
         output_of(&mut erlang(&format!("rabbitmqctl set_vm_memory_high_watermark {share}")), "")
     };
     allow_memory("0");
-    current.expect_unready("503");
     legacy.expect_unready("503");
+    Watcher::with(&format!("recipe: rabbitmq, {source}, ready: []")).expect_unready("memory");
+    current.expect_ready();
     amqp.expect_ready();
     allow_memory("0.9");
     current.expect_ready();

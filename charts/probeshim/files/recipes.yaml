@@ -10,7 +10,7 @@ recipes:
   consul: {"consul":{"http":{"alivePath":"/","url":"http://localhost:8500/v1/status/leader"},"ready":[]}}
   elasticsearch: {"elasticsearch":{"http":{"alivePath":"/","url":"http://localhost:9200/_cluster/health"},"ready":[]}}
   envoy: {"envoy":{"drainWhen":[],"http":{"url":"http://localhost:9901/ready"},"ready":[]}}
-  etcd: {"etcd":{"http":{"alivePath":"/version","url":"http://localhost:2379/health"},"ready":[]}}
+  etcd: {"etcd":{"http":{"alivePath":"/version","url":"http://localhost:2379/health?exclude=NOSPACE"},"ready":[]}}
   flink: {"flink":{"http":{"alivePath":"/config","url":"http://localhost:8081/jobs/overview"},"ready":[]}}
   galera: {"galera":{"mysql":{"address":"localhost:3306","query":"SHOW GLOBAL STATUS WHERE Variable_name IN ('wsrep_local_state', 'wsrep_cluster_status', 'wsrep_ready')","user":"root"},"ready":[]}}
   grafana: {"grafana":{"http":{"alivePath":"/healthz","url":"http://localhost:3000/api/health"},"ready":[]}}

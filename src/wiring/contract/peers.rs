@@ -2,13 +2,17 @@
 
 use super::recipe::{POD_FACTS, file_of};
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::workload::Workload;
+use crate::wiring::objects::workload::{Workload, tcp_ports};
 use crate::yaml::Node;
 
 /// The first check whose readiness waits for the pod's peers.
-pub fn check_needing_peers(config: &Node) -> Option<&str> {
-    let needs_peers =
-        |file: &Node| file.at(&[POD_FACTS, "readyNeedsPeers"]).as_flag() == Some(true);
+pub fn check_needing_peers<'a>(config: &'a Node, workload: &Workload) -> Option<&'a str> {
+    let declares = |port| workload.containers().iter().flat_map(tcp_ports).any(|own| own == port);
+    let needs_peers = |file: &Node| {
+        file.at(&[POD_FACTS, "readyNeedsPeers"]).as_flag() == Some(true)
+            // An app that runs alone or in a cluster has this port only in a cluster.
+            || file.at(&[POD_FACTS, "peerPort"]).as_count().is_some_and(declares)
+    };
     let waits = |(_, check): &(&str, &Node)| match file_of(check) {
         Some((_, file)) => needs_peers(&file) && check.get("ready").is_none(),
         None => needs_peers(config),

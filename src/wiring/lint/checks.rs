@@ -159,7 +159,7 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
 }
 
 pub fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
-    if let Some(check) = pod.tree().and_then(peers::check_needing_peers)
+    if let Some(check) = pod.tree().and_then(|it| peers::check_needing_peers(it, &pod.workload))
         && let Some(fix) = peers::deadlock(&pod.workload, pod.catalog)
     {
         report.mistake(

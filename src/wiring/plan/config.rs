@@ -119,7 +119,7 @@ fn check_first_start(
     config: &Node,
     plan: &mut Plan,
 ) -> Result<()> {
-    let Some(check) = peers::check_needing_peers(config) else { return Ok(()) };
+    let Some(check) = peers::check_needing_peers(config, workload) else { return Ok(()) };
     let risk = format!("the check {check} is ready only once the pod has met its peers");
     if let Some(fix) = peers::deadlock(workload, request.catalog) {
         return Err(workload
