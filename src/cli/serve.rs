@@ -158,15 +158,22 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
 /// With no `drain --hook` before SIGTERM, a plain `drain` may itself be how the sidecar is stopped:
 /// a service's stop command, or the preStop hook in a pod that 0.1 wired. That drain must end here.
 fn forget_what_a_stop_command_ordered(sidecar: &Sidecar) {
-    let is_wired_with_the_hook = std::env::var_os(config::load::CONFIG_TEXT).is_some();
-    if !is_wired_with_the_hook && !sidecar.drainer.has(&Cause::Hook) {
+    if !is_wired_with_the_hook() && !sidecar.drainer.has(&Cause::Hook) {
         sidecar.drainer.forget_order();
     }
 }
 
+fn is_wired_with_the_hook() -> bool {
+    std::env::var_os(config::load::CONFIG_TEXT).is_some()
+}
+
 /// Returns why it is time to stop.
 async fn drain(sidecar: &Arc<Sidecar>) -> &'static str {
-    sidecar.drainer.set_cause(Cause::Sigterm, true);
+    // The kubelet also runs the hook and sends SIGTERM when it restarts only the sidecar. The app
+    // must not be told to stop then, so after the hook it is left to the app's own hook to say so.
+    if !(is_wired_with_the_hook() && sidecar.drainer.has(&Cause::Hook)) {
+        sidecar.drainer.set_cause(Cause::Sigterm, true);
+    }
     let app_gone = async {
         while sidecar.drainer.is_a_hook_waiting() || !sidecar.app_is_gone().await {
             tokio::time::sleep(APP_POLL).await;

@@ -4,9 +4,8 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::check::one_source;
+use super::check::{Check, one_source, source_settings};
 use crate::source::{Scope, Source};
-use crate::yaml::Node;
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{self, Defined, Either, List, Null, Whole};
 use crate::yaml::settings::{Setting, setting};
@@ -55,30 +54,14 @@ impl Default for Drain {
 }
 
 impl Drain {
-    /// `recipes_notify` is used unless `field` has a `notify`, even a null one.
-    pub(super) fn read(
-        field: &Field,
-        recipes_notify: Option<&Node>,
-        scope: &mut Scope,
-    ) -> Read<Self> {
+    pub(super) fn read(field: &Field, checks: &[Arc<Check>], scope: &mut Scope) -> Read<Self> {
         field.allow_only(SETTINGS)?;
         let default = Self::default();
         let port =
             |item: Field| item.whole_number::<NonZeroU16>("a port from 1 to 65535").map(u16::from);
         let (delay, timeout) =
             (field.read("delay", Field::duration)?, field.read("timeout", Field::duration)?);
-        if let Some(too_long) =
-            field.get("delay").filter(|_| delay > timeout.or(Some(default.timeout)))
-        {
-            let message = "is longer than drain.timeout, which ends every drain first";
-            scope.warnings.push(too_long.problem(message));
-        }
-        let notify = field.get("notify").or(recipes_notify.map(|node| field.holding(node)));
-        let notify = notify.filter(|notify| !notify.node.is_null()).map(|notify| {
-            notify.allow_only(&super::check::source_settings().collect::<Vec<_>>())?;
-            one_source(&notify, None, scope)
-        });
-        Ok(Self {
+        let drain = Self {
             sets_delay: delay.is_some(),
             sets_timeout: timeout.is_some(),
             delay: delay.unwrap_or(default.delay),
@@ -86,9 +69,44 @@ impl Drain {
                 .read("refusals", |f| f.whole_number("a whole number"))?
                 .unwrap_or(default.refusals),
             quiet: field.read("quiet", Field::duration)?.unwrap_or(default.quiet),
-            notify: notify.transpose()?,
+            notify: read_notify(field, checks, scope)?,
             ports: field.read("ports", |f| f.items()?.map(port).collect())?.unwrap_or_default(),
             timeout: timeout.unwrap_or(default.timeout),
-        })
+        };
+        let warning = field.get("delay").zip(drain.trap_in_delay());
+        scope.warnings.extend(warning.map(|(delay, message)| delay.problem(message)));
+        Ok(drain)
     }
+
+    fn trap_in_delay(&self) -> Option<&'static str> {
+        if self.delay > self.timeout {
+            Some("is longer than drain.timeout, which ends every drain first")
+        } else if self.notify.is_some() && self.delay > self.timeout / 2 {
+            Some("is over half of drain.timeout, so notify is called before it has passed")
+        } else {
+            None
+        }
+    }
+}
+
+/// The config's own `notify`, even a null one, or else that of a recipe.
+fn read_notify(
+    drain: &Field,
+    checks: &[Arc<Check>],
+    scope: &mut Scope,
+) -> Read<Option<Arc<Source>>> {
+    // Only this pod's own app is told to stop, and never a dependency.
+    let apps = checks.iter().filter(|it| !it.optional && it.source.is_inside_pod());
+    let calls = Vec::from_iter(apps.filter_map(|it| it.recipe?.notify_for(&it.definition)));
+    if let (None, Some(second)) = (drain.get("notify"), calls.get(1)) {
+        let message =
+            "several recipes have a notify, and only the first is called; choose with drain.notify";
+        scope.warnings.push(drain.holding(second).problem(message));
+    }
+    let notify = drain.get("notify").or(calls.first().map(|call| drain.holding(call)));
+    let Some(notify) = notify.filter(|notify| !notify.node.is_null()) else {
+        return Ok(None);
+    };
+    notify.allow_only(&Vec::from_iter(source_settings()))?;
+    one_source(&notify, None, scope).map(Some)
 }

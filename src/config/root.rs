@@ -49,27 +49,9 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
             checks.problem("no check has a ready list, so readiness would test nothing"),
         ));
     }
-    // Only this pod's own app is told to stop, and never a dependency.
-    let apps = config.checks.iter().filter(|it| !it.optional && it.source.is_inside_pod());
-    let mut calls = apps.filter_map(|check| check.recipe?.notify_for(&check.definition));
-    let (notify, has_second_call) = (calls.next(), calls.next().is_some());
     let no_keys = node!({});
     let drain = root.get("drain").unwrap_or(root.holding(&no_keys));
-    config.drain = Drain::read(&drain, notify.as_ref(), &mut scope).map_err(alone)?;
-    if has_second_call && drain.get("notify").is_none() {
-        let message =
-            "several recipes have a notify, and only the first is called; choose with drain.notify";
-        scope.warnings.push(checks.problem(message));
-    }
-    let has_work = config.checks.iter().any(|check| check.rules.has_idle_when());
-    let Drain { delay, timeout, notify, .. } = &config.drain;
-    if let Some(field) = drain.get("delay").filter(|_| has_work || notify.is_some())
-        && *delay > *timeout / 2
-    {
-        let message =
-            "gets only half of drain.timeout, as notify or idleWhen needs the rest; raise that";
-        scope.warnings.push(field.problem(message));
-    }
+    config.drain = Drain::read(&drain, &config.checks, &mut scope).map_err(alone)?;
     Ok(Config {
         variables: scope.variables,
         warnings: scope.warnings,

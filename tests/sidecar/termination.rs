@@ -64,6 +64,23 @@ fn only_both_hooks_together_notify_and_then_the_work_is_waited_for() {
 }
 
 #[test]
+fn a_restart_of_only_the_sidecar_in_a_wired_pod_does_not_notify() {
+    let app = App::saying("");
+    let config = format!(
+        "{}drain: {{delay: 0s, quiet: 0s, timeout: 1h, notify: {{http: '{}'}}}}",
+        watching(&app, ""),
+        app.url()
+    );
+    let mut shim = Shim::start_with(&config, |command| {
+        command.env_remove("PROBESHIM_CONFIG").env("PROBESHIM_CONFIG_TEXT", &config);
+    });
+    assert_passes(&shim.verb(&["drain", "--hook"]));
+    shim.signal("TERM");
+    shim.expect_exit(0);
+    assert_lacks(&shim.log(), "notify");
+}
+
+#[test]
 fn idleness_from_before_notify_does_not_count() {
     let listener = App::saying("");
     let gate = Gate::before(&listener, "");

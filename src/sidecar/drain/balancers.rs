@@ -23,7 +23,7 @@ pub struct Peer {
     pub last_seen: Instant,
     /// 503s since the drain began.
     pub refusals: u32,
-    /// When the first of them was, and the interval until then, which quick checks cannot shrink.
+    /// When the first of them was, and its interval then. Faster checks later do not lower that.
     first_refusal: Option<(Instant, Duration)>,
     has_returned: bool,
     checks_in_rounds: bool,
@@ -75,7 +75,7 @@ impl Peer {
             let (shortest, longest) = (runs.clone().min()?, runs.max()?);
             (longest - shortest <= tolerance).then_some(longest)
         });
-        // Failing that, the longest gap. In a long record, one alone is only a missed check.
+        // With no such pattern, take the longest gap. In a long record, skip one as a missed check.
         gaps.sort_unstable();
         let longest = gaps.iter().rev().nth(usize::from(gaps.len() >= RECENT_GAPS / 2)).copied();
         let before_the_drain = self.first_refusal.map_or(Duration::ZERO, |(_, interval)| interval);
@@ -87,7 +87,7 @@ impl Peer {
         let interval = self.interval();
         let shortest_gap =
             millis(self.gaps_ms.iter().min().copied().filter(|_| !self.checks_in_rounds));
-        // The checker whose turn came just before the first refusal is the last to get all of its.
+        // Of several checkers, the one that called just before the first refusal lets go last.
         let needed = interval.saturating_mul(refusals).saturating_sub(shortest_gap);
         let refused_for = self.first_refusal.map_or(Duration::ZERO, |(first, _)| now - first);
         (self.refusals >= refusals && refused_for >= needed) || now - self.last_seen >= interval * 2
@@ -126,7 +126,7 @@ impl Balancers {
         self.0.values_mut().for_each(|peer| (peer.refusals, peer.first_refusal) = (0, None));
     }
 
-    /// Each balancer, with its address or what stands for one.
+    /// Each balancer, after the name that messages give it.
     pub fn list(&self, now: Instant) -> Vec<(String, Peer)> {
         let returning = self.0.iter().filter(|(_, peer)| peer.is_balancer(now));
         let named = returning.map(|(address, peer)| (address.to_string(), peer.clone()));

@@ -96,7 +96,7 @@ impl Drainer {
         self.drain.lock().saw_balancer(address, was_refused, Instant::now());
     }
 
-    /// The kubelet never calls from localhost, but a client in the pod may borrow its name.
+    /// The kubelet never calls from localhost, but a client in the pod may send its `User-Agent`.
     pub fn saw_kubelet(&self, address: IpAddr) {
         if address != Ipv4Addr::LOCALHOST && address != Ipv6Addr::LOCALHOST {
             *self.kubelet.lock() = Some(address);
@@ -117,8 +117,8 @@ impl Drainer {
         self.until(|stage| matches!(stage.step, Step::Serving | Step::Over)).await;
     }
 
-    /// [`Self::wait`] for a container's preStop hook. Any drain so far may be an earlier one, which
-    /// the sidecar's own hook is about to start afresh, so it first waits a little for that.
+    /// [`Self::wait`] for a container's preStop hook. On a deletion the sidecar's own hook starts
+    /// the drain, and it may come second, so this first waits a little for it.
     pub async fn hold_hook(&self, is_kubelet: bool) {
         let (_holder, _hook) = (self.holders.subscribe(), WaitingHook(self));
         self.change(|drain| {
@@ -184,15 +184,12 @@ impl Drainer {
         let (is_warning, reason, message) = match transition {
             Transition::Began(cause) => (false, "Draining", format!("draining because of {cause}")),
             Transition::Resumed => (false, "Resumed", "no longer draining".into()),
-            Transition::GaveUpOnTraffic(waiting_for) => {
+            Transition::MovedOnEarly(waiting_for) => {
                 let what = waiting_for.join("; ");
-                (
-                    true,
-                    "DrainMovedOn",
-                    format!(
-                        "half of the drain's timeout has passed, so it no longer waits for {what}"
-                    ),
-                )
+                let message = format!(
+                    "half of the drain's timeout has passed, so its next step begins without waiting for {what}"
+                );
+                (true, "DrainMovedOn", message)
             }
             Transition::Notified(Ok(())) => {
                 (false, "Notified", "notify told the app to stop".into())

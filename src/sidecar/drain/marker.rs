@@ -14,8 +14,8 @@ use crate::support::text;
 pub struct Marker(PathBuf);
 
 impl Marker {
-    /// Outside a pod, or with `hostIPC`, other sidecars share the folder. So the file's name stands
-    /// for `identity`, and for all else that stays the same only when one sidecar is restarted.
+    /// Outside a pod, or with `hostIPC`, other sidecars share the folder. So the file's name is a
+    /// hash of `identity` and of what only a restart keeps: the network, the pod and the parent.
     pub fn new(identity: &str) -> Self {
         let network = fs::read_link("/proc/self/ns/net").unwrap_or_default();
         let mounts = fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
@@ -27,7 +27,7 @@ impl Marker {
         Self(format!("/dev/shm/probeshim-drain-{name}").into())
     }
 
-    /// Whether this process left it, or one of the same user that has ended.
+    /// Whether the file was written by this process, or by one of the same user that has ended.
     pub(super) fn is_set(&self) -> bool {
         let owner = |path: &Path| fs::symlink_metadata(path).ok();
         let is_ours =

@@ -8,6 +8,7 @@ use crate::config::{Config, PodFacts};
 #[derive(Clone, Default)]
 pub struct Settings {
     pub delay: Duration,
+    /// How long a preStop hook slept. Even `notify` waits for this.
     pub least_delay: Duration,
     pub refusals: u32,
     pub quiet: Duration,

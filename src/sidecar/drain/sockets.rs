@@ -1,4 +1,8 @@
 //! Counts the pod's open connections, from `/proc`.
+//!
+//! Traffic is watched through netlink, which alone shows short connections and the time of the last
+//! request. This count does not use it, because gVisor and kernels without `inet_diag` have only
+//! `/proc`, and `drain.ports` must hold long connections there too.
 
 use std::collections::HashSet;
 use std::fs::{self, File};

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use crate::net::connection::{Connection, State};
 
-/// A connection this young that has sent nothing is judged at the next reading, when its sender
-/// can be told.
+/// A connection this young that has sent nothing is judged at the next reading, since a probe is
+/// known by the size of its request.
 const TOO_YOUNG: Duration = Duration::from_millis(50);
 /// How far a probe may be from the kubelet's beat.
 const BEAT_TOLERANCE: f64 = 0.2;
@@ -90,21 +90,19 @@ impl Traffic {
     /// nothing. But a probe also repeats one request, a whole number of seconds after the last.
     fn is_probe(&mut self, it: &Connection, around: &Surroundings) -> bool {
         if around.kubelet == Some(it.remote.ip()) {
-            return self.from_the_node.is_kept_by(it);
+            return self.from_the_node.is_repeated_by(it);
         }
         // A proxy in the pod passes a probe on, in step with the kubelet.
+        let is_in_step = |time: &Instant| beats_between(*time, it.last_heard).is_some();
         it.is_internal()
-            && self.from_the_pod.is_kept_by(it)
-            && self
-                .from_the_node
-                .0
-                .values()
-                .any(|time| beats_between(*time, it.last_heard).is_some())
+            && self.from_the_pod.is_repeated_by(it)
+            && self.from_the_node.0.values().any(is_in_step)
     }
 }
 
 impl Beats {
-    fn is_kept_by(&mut self, it: &Connection) -> bool {
+    /// Records the request. Returns whether one like it came a whole number of seconds before.
+    fn is_repeated_by(&mut self, it: &Connection) -> bool {
         if self.0.len() >= MOST_PROBE_SHAPES {
             self.0.clear();
         }

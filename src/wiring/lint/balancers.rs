@@ -30,7 +30,7 @@ pub fn lint(pod: &SidecarPod, report: &mut Report) {
                 callers.extend(balancer.sources);
                 let Some(drain) = &drain else { continue };
                 outlasts_the_checks(pod, &check, report.under(TIMING));
-                lets_go_in_time(pod, drain, balancer, &check, report);
+                lets_go_in_time(drain, balancer, &check, report);
                 delay_covers_the_lag(pod, drain, balancer, report);
             }
         }
@@ -64,20 +64,12 @@ fn outlasts_the_checks(pod: &SidecarPod, check: &Cadence, report: &mut Report) {
     }
 }
 
-fn lets_go_in_time(
-    pod: &SidecarPod,
-    drain: &Drain,
-    balancer: &Balancer,
-    check: &Cadence,
-    report: &mut Report,
-) {
+fn lets_go_in_time(drain: &Drain, balancer: &Balancer, check: &Cadence, report: &mut Report) {
     let (interval, threshold) = (check.interval.value, check.threshold.value);
     let needed = Duration::from_secs(interval.saturating_mul(threshold));
     let counts_enough = balancer.calls_pods() && u64::from(drain.refusals) >= threshold;
-    let mut checks = pod.config().into_iter().flat_map(|config| &config.checks);
-    // With work to wait for, traffic gets only half of the timeout.
-    let has_work = drain.notify.is_some() || checks.any(|check| check.rules.has_idle_when());
-    let longest = if has_work { drain.timeout / 2 } else { drain.timeout };
+    // An app that has been told to stop may take no more requests.
+    let longest = if drain.notify.is_some() { drain.timeout / 2 } else { drain.timeout };
     let (field, but, fix): (&Field, _, _) = if needed > longest {
         (
             &check.interval.field,

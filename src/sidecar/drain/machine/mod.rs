@@ -7,18 +7,16 @@
 //! Notify is left out unless the app is about to be stopped. If that becomes known later, the drain
 //! goes back to Notify. It is Over at the timeout from any step, and Serving once it has no cause.
 
+mod waiting;
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use super::balancers::{Balancers, Peer};
+use super::balancers::Balancers;
 use super::settings::Settings;
 use super::traffic::Activity;
-use crate::sidecar::status::{BalancerStatus, DrainStatus};
-use crate::support::text;
-
-const NAMED_BALANCERS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
@@ -60,7 +58,7 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transition {
     Began(Cause),
-    GaveUpOnTraffic(Vec<String>),
+    MovedOnEarly(Vec<String>),
     Notified(Result<(), String>),
     Completed(Duration),
     TimedOut(Vec<String>),
@@ -87,6 +85,8 @@ struct UnderWay {
     connections: Connections,
     /// The `idleWhen` lists that do not pass, in words.
     busy: Vec<String>,
+    /// The Traffic step ran out of time. The delay and the balancers then hold the Work step.
+    moved_on_early: bool,
     timed_out_on: Option<Vec<String>>,
 }
 
@@ -140,7 +140,7 @@ impl Drain {
         }
         let begins_termination = cause.is_termination() && !self.is_terminating();
         self.causes.insert(cause.clone());
-        // Only a deletion takes the pod out of its Services at once, so earlier waiting is void.
+        // Only a deletion takes the pod out of its Services at once, so it starts the wait afresh.
         if self.under_way.is_none() || (begins_termination && cause == Cause::Hook) {
             self.balancers.forget_refusals();
             self.under_way = Some(UnderWay {
@@ -152,14 +152,15 @@ impl Drain {
                     false => Err("not counted yet".into()),
                 },
                 busy: Vec::from_iter(self.settings.waits_until_idle.then(|| "idleWhen".into())),
+                moved_on_early: false,
                 timed_out_on: None,
             });
             return Some(Transition::Began(cause));
         }
-        // A drain that ended long ago has no time left for the call that SIGTERM makes due.
+        // SIGTERM may come long after a drain has ended, and `notify` then needs a new deadline.
         let needs_time = begins_termination && self.is_notify_due() && self.step() == Step::Over;
         if let Some(drain) = self.under_way.as_mut().filter(|_| needs_time) {
-            drain.began = now;
+            (drain.began, drain.moved_on_early) = (now, false);
         }
         self.return_to_notify(now);
         None
@@ -179,7 +180,7 @@ impl Drain {
         self.balancers.saw(address, was_refused && self.under_way.is_some(), now);
     }
 
-    /// `now` is when the reading began, so that one that took long vouches for no later time.
+    /// `now` is when the reading began, since a slow reading may have missed later traffic.
     pub fn saw_traffic(
         &mut self,
         activity: Result<Activity, String>,
@@ -196,8 +197,9 @@ impl Drain {
             return None;
         }
         let next = if self.is_notify_due() { Step::Notify } else { Step::Work };
-        self.in_step(Step::Traffic)?.step = next;
-        (!waiting_for.is_empty()).then_some(Transition::GaveUpOnTraffic(waiting_for))
+        let drain = self.in_step(Step::Traffic)?;
+        (drain.step, drain.moved_on_early) = (next, !waiting_for.is_empty());
+        drain.moved_on_early.then_some(Transition::MovedOnEarly(waiting_for))
     }
 
     pub fn notify_ended(&mut self, result: Result<(), String>) -> Option<Transition> {
@@ -253,89 +255,6 @@ impl Drain {
             && let Some(drain) = &mut self.under_way
         {
             (drain.step, drain.timed_out_on) = (Step::Notify, None);
-        }
-    }
-
-    /// The conditions that do not hold yet, in words.
-    fn waiting_for(&self, now: Instant) -> Vec<String> {
-        let Some(drain) = &self.under_way else { return Vec::new() };
-        let mut waiting = match drain.step {
-            Step::Serving | Step::Over => return drain.timed_out_on.clone().unwrap_or_default(),
-            Step::Traffic => self.traffic_waiting_for(now),
-            Step::Notify => vec!["the app to answer notify".into()],
-            Step::Work => drain.busy.clone(),
-        };
-        let ports = self.settings.ports.iter().map(u16::to_string).collect::<Vec<_>>().join(", ");
-        match &drain.connections {
-            Ok(0) => {}
-            Ok(count) => {
-                waiting.push(format!("{} to port {ports}", text::counted(*count, "connection")))
-            }
-            Err(why) => waiting.push(format!("connections to port {ports} ({why})")),
-        }
-        waiting
-    }
-
-    fn traffic_waiting_for(&self, now: Instant) -> Vec<String> {
-        let Some(drain) = &self.under_way else { return Vec::new() };
-        let Settings { delay, refusals, quiet, .. } = self.settings;
-        let mut waiting = Vec::new();
-        if now.duration_since(drain.began) < delay {
-            waiting.push(format!("the delay of {}", text::duration(delay)));
-        }
-        let balancers = self.balancers.list(now);
-        let mut unaware = balancers.iter().filter(|(_, peer)| !peer.has_let_go(refusals, now));
-        waiting.extend(unaware.by_ref().take(NAMED_BALANCERS).map(|(address, peer)| {
-            match peer.refusals {
-                count if count < refusals => {
-                    format!("balancer {address} ({count} of {refusals} refusals)")
-                }
-                _ => format!("balancer {address} (not yet refused for {refusals} intervals)"),
-            }
-        }));
-        if let more @ 1.. = unaware.count() {
-            waiting.push(format!("{more} more balancers"));
-        }
-        let is_recent = |time: Instant| !quiet.is_zero() && now.duration_since(time) < quiet;
-        if let Ok(activity) = &drain.activity {
-            // With no balancer, an open connection is a client's own, which waiting does not move.
-            let request = activity.request.filter(|_| !balancers.is_empty());
-            if let Some((_, port)) =
-                activity.connection.max(request).filter(|last| is_recent(last.0))
-            {
-                waiting.push(format!("traffic to port {port} to stop"));
-            } else if activity.overflow.is_some_and(is_recent) {
-                waiting.push("a rush of connections to stop".into());
-            }
-        }
-        waiting
-    }
-
-    pub fn status(&self, now: Instant) -> DrainStatus {
-        let drain = self.under_way.as_ref();
-        let balancer = |(address, peer): (String, Peer)| BalancerStatus {
-            address,
-            silent_seconds: now.duration_since(peer.last_seen).as_secs_f64(),
-            longest_gap_seconds: peer.longest_gap().as_secs_f64(),
-            refusals: drain.map_or(0, |_| peer.refusals),
-        };
-        DrainStatus {
-            draining: drain.is_some(),
-            over: self.step() == Step::Over,
-            timed_out: drain.is_some_and(|drain| drain.timed_out_on.is_some()),
-            causes: self.causes.iter().map(Cause::to_string).collect(),
-            elapsed_seconds: drain
-                .map_or(0.0, |drain| now.duration_since(drain.began).as_secs_f64()),
-            timeout_seconds: self.settings.timeout.as_secs_f64(),
-            waiting_for: self.waiting_for(now),
-            traffic_unwatched: drain.and_then(|drain| drain.activity.clone().err()),
-            notify: self.settings.notifies.then(|| match &self.notified {
-                None if self.step() == Step::Notify => "under way".into(),
-                None => "not called".into(),
-                Some(Ok(())) => "done".into(),
-                Some(Err(why)) => format!("failed: {why}"),
-            }),
-            balancers: self.balancers.list(now).into_iter().map(balancer).collect(),
         }
     }
 }

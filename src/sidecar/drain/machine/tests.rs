@@ -8,6 +8,8 @@ struct Script {
     causes: Vec<(u64, Cause)>,
     app_hook: Option<u64>,
     has_balancer: bool,
+    /// A second balancer goes on checking at this interval.
+    checked_every: Option<u64>,
     connections_until: Option<u64>,
     requests_until: Option<u64>,
     busy_until: u64,
@@ -40,6 +42,9 @@ fn play(settings: Settings, script: &Script) -> Seen {
         let now = at(ms);
         if script.has_balancer && ms <= 200 {
             drain.saw_balancer([10, 0, 0, 1].into(), false, now);
+        }
+        if script.checked_every.is_some_and(|interval| ms % interval == 0) {
+            drain.saw_balancer([10, 0, 0, 2].into(), true, now);
         }
         for (_, cause) in script.causes.iter().filter(|(time, _)| *time == ms) {
             drain.set_cause(cause.clone(), true, now);
@@ -87,6 +92,15 @@ fn endless_traffic_leaves_half_of_the_timeout_for_the_work_but_cuts_no_sleep_sho
     assert_eq!(play(settings(true), &script), Seen { notified: vec![12_500], over: 20_000 });
     let slept = Settings { least_delay: Duration::from_secs(15), ..settings(true) };
     assert_eq!(play(slept, &script).notified, [15_000]);
+}
+
+#[test]
+fn notify_at_half_of_the_timeout_cuts_neither_the_delay_nor_a_balancer_short() {
+    let long_delay = Settings { delay: Duration::from_secs(20), ..settings(true) };
+    assert_eq!(play(long_delay, &deletion(0)), Seen { notified: vec![12_500], over: 20_000 });
+    // It is refused at 18, 24 and 30 seconds.
+    let script = Script { checked_every: Some(6_000), ..deletion(13_000) };
+    assert_eq!(play(settings(true), &script), Seen { notified: vec![25_500], over: 30_000 });
 }
 
 #[test]
