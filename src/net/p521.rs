@@ -1,11 +1,75 @@
-//! Key exchange on P-521, which ring lacks. A TLS 1.2 server with such a key insists on the offer.
+//! P-521, which ring lacks: its signatures, and its key exchange, on whose offer a TLS 1.2 server
+//! with such a key insists.
 
+use p521::ecdsa::signature::hazmat::PrehashVerifier;
+use p521::ecdsa::{Signature, VerifyingKey};
 use p521::elliptic_curve::ecdh::diffie_hellman;
 use p521::elliptic_curve::sec1::ToSec1Point;
 use p521::{FieldBytes, PublicKey, SecretKey};
+use ring::digest::{self, SHA256, SHA384, SHA512};
 use ring::rand::{SecureRandom, SystemRandom};
-use rustls::crypto::{ActiveKeyExchange, SharedSecret, SupportedKxGroup};
-use rustls::{Error, NamedGroup, PeerMisbehaved};
+use rustls::crypto::{
+    ActiveKeyExchange, SharedSecret, SupportedKxGroup, WebPkiSupportedAlgorithms,
+};
+use rustls::pki_types::{
+    AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id,
+};
+use rustls::{Error, NamedGroup, PeerMisbehaved, SignatureScheme};
+
+type Algorithms = &'static [&'static dyn SignatureVerificationAlgorithm];
+
+/// A certificate or a TLS 1.2 handshake may be signed with any of these.
+static ECDSA: Algorithms = &[
+    &Ecdsa(&SHA512, alg_id::ECDSA_SHA512),
+    &Ecdsa(&SHA384, alg_id::ECDSA_SHA384),
+    &Ecdsa(&SHA256, alg_id::ECDSA_SHA256),
+];
+
+/// Adds P-521's to ring's. rustls wants static lists, so these are leaked: call it once.
+pub fn add_signatures(ring: WebPkiSupportedAlgorithms) -> WebPkiSupportedAlgorithms {
+    let for_scheme = |&(scheme, algorithms): &(SignatureScheme, Algorithms)| {
+        // In TLS 1.2 a scheme names only the hash. TLS 1.3 uses just the first in its list.
+        let more = match scheme {
+            SignatureScheme::ECDSA_NISTP384_SHA384 => &ECDSA[1..2],
+            SignatureScheme::ECDSA_NISTP256_SHA256 => &ECDSA[2..],
+            _ => &[],
+        };
+        (scheme, &*[algorithms, more].concat().leak())
+    };
+    let own = (SignatureScheme::ECDSA_NISTP521_SHA512, &ECDSA[..1]);
+    WebPkiSupportedAlgorithms {
+        all: [ring.all, ECDSA].concat().leak(),
+        mapping: Vec::from_iter(ring.mapping.iter().map(for_scheme).chain([own])).leak(),
+    }
+}
+
+#[derive(Debug)]
+struct Ecdsa(&'static digest::Algorithm, AlgorithmIdentifier);
+
+impl SignatureVerificationAlgorithm for Ecdsa {
+    fn verify_signature(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        // The crate refuses a short hash. Leading zeros leave its value as it is.
+        let mut hash = [0; digest::SHA512_OUTPUT_LEN];
+        let start = hash.len() - self.0.output_len();
+        hash[start..].copy_from_slice(digest::digest(self.0, message).as_ref());
+        VerifyingKey::from_sec1_bytes(key)
+            .and_then(|key| key.verify_prehash(&hash, &Signature::from_der(signature)?))
+            .map_err(|_| InvalidSignature)
+    }
+
+    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
+        alg_id::ECDSA_P521
+    }
+
+    fn signature_alg_id(&self) -> AlgorithmIdentifier {
+        self.1
+    }
+}
 
 #[derive(Debug)]
 pub struct P521;

@@ -14,7 +14,7 @@ use rustls::{
     SignatureScheme,
 };
 
-use super::p521::P521;
+use super::p521::{self, P521};
 use super::worker::Worker;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 
@@ -25,7 +25,10 @@ use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     // The provider's own first choice, P-384, more than doubles the CPU time of a fetch.
     let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1, &P521];
-    Arc::new(CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() })
+    let ring = rustls::crypto::ring::default_provider();
+    let signature_verification_algorithms =
+        p521::add_signatures(ring.signature_verification_algorithms);
+    Arc::new(CryptoProvider { kx_groups, signature_verification_algorithms, ..ring })
 });
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
@@ -179,9 +182,9 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         let mut schemes = PROVIDER.signature_verification_algorithms.supported_schemes();
-        // ring cannot check these, which matters only if certificates are checked at all.
+        // ring cannot check this one, which matters only if certificates are checked at all.
         if self.chain.is_none() {
-            schemes.extend([SignatureScheme::ECDSA_NISTP521_SHA512, SignatureScheme::ED448]);
+            schemes.push(SignatureScheme::ED448);
         }
         schemes
     }

@@ -64,6 +64,33 @@ fn a_p521_server_is_ready_under_insecure() {
 }
 
 #[test]
+#[ignore = "needs OpenSSL"]
+fn a_p521_certificate_is_verified() {
+    let key = "ec -pkeyopt ec_paramgen_curve:P-521";
+    // Both have the same name, so only the signature tells the impostor from the authority.
+    let (authority, impostor, folder) = (with_key(key), with_key(key), Folder::new());
+    folder.write("names", "subjectAltName=DNS:localhost\nauthorityKeyIdentifier=none");
+    openssl(
+        &folder,
+        &format!("req -nodes -subj /CN=app -newkey {key} -keyout server.key -out csr"),
+    );
+    for (hash, version) in [("-sha256", "-tls1_2"), ("-sha384", "-tls1_3"), ("-sha512", "-tls1_3")]
+    {
+        let signer = format!("-CA {authority}/server.crt -CAkey {authority}/server.key {hash}");
+        openssl(&folder, &format!("x509 -req -in csr -extfile names {signer} -out server.crt"));
+        let (_server, port) = serve(&folder, version);
+        let trusting = |ca: &Folder| {
+            let tls = format!("tls: {{caFile: {ca}/server.crt}}");
+            Watcher::with(&format!(
+                "http: {{url: 'https://localhost:{port}', {tls}}}, timeout: 60s"
+            ))
+        };
+        trusting(&authority).expect_ready();
+        trusting(&impostor).expect_unready("BadSignature");
+    }
+}
+
+#[test]
 #[ignore = "needs OpenSSL 3.0"]
 fn an_x509_v1_client_certificate_is_presented() {
     let folder = with_key("rsa:2048");
