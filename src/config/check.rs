@@ -81,7 +81,7 @@ pub struct Check {
 }
 
 impl Check {
-    /// Whether it can say ready with no fresh pass.
+    /// Whether it can answer ready from an earlier fetch, through `interval` or `failAfter`.
     pub fn keeps_a_pass(&self) -> bool {
         let is_lenient = self.fail_after.is_some_and(|time| !time.is_zero());
         self.has_list(Probe::Ready) && (is_lenient || !self.interval.is_zero())
@@ -153,7 +153,7 @@ impl Check {
         };
         definition.remove("tests");
         let source = one_source(&written.holding(&definition), base.as_ref(), scope)?;
-        // A dependency's work is not this pod's to wait for.
+        // A recipe's `idleWhen` is for this pod's app. A drain does not wait for a dependency's work.
         if written.get("idleWhen").is_none() && !source.is_inside_pod() {
             definition.remove("idleWhen");
         }

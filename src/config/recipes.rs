@@ -31,7 +31,7 @@ impl Recipe {
         self.yaml.lines().next().unwrap_or_default().trim_start_matches(['#', ' '])
     }
 
-    /// The check that `written` goes over, as if it stood on the line of its `recipe` key.
+    /// The recipe's check for `written` to override. Its errors point at the `recipe` key's line.
     pub(super) fn check_under(&self, written: &Node) -> Result<Node, String> {
         let mut root = self.parse()?;
         let checks = root.entry(&["checks"]);

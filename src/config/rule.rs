@@ -121,9 +121,12 @@ impl RuleReader<'_, '_> {
 
     fn value_test(&mut self, written: &Field, negated: bool) -> Read<ValueTest> {
         let mut node = written.node.clone();
+        let used_before = std::mem::take(&mut self.uses_variables);
         for (key, operand) in written.entries()? {
             self.fill_in(node.entry(&[key]), key).map_err(|why| operand.problem(why))?;
         }
+        let has_variables = self.uses_variables;
+        self.uses_variables |= used_before;
         let field = &written.holding(&node);
         let ignore_case = field.read("ignoreCase", Field::boolean)?.unwrap_or(false);
         let flags = Flags { ignore_case, ..Flags::default() };
@@ -137,7 +140,7 @@ impl RuleReader<'_, '_> {
         }
         let count = count(field)?;
         let test = ValueTest { subject, extract, comparisons, count, negated };
-        if let Some(why) = traps::uselessness(&test, self.uses_variables) {
+        if let Some(why) = traps::uselessness(&test, has_variables) {
             return field.refuse(why);
         }
         if !negated {
@@ -243,7 +246,7 @@ impl RuleReader<'_, '_> {
     }
 }
 
-/// What a variable that is left unresolved stands for, so that the operand of `key` can be read.
+/// Text in place of a variable that has no value yet, chosen so that the operand of `key` parses.
 fn stand_in(name: &str, key: &str) -> String {
     match key {
         "regex" | "matches" => regex::escape(&format!("${{{name}}}")),

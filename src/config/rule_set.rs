@@ -1,4 +1,4 @@
-//! Reads a check's lists, and adds the defaults and the rules that go without saying.
+//! Reads a check's lists, and adds the defaults and the implied rules, such as a 2xx status.
 
 use super::rule::RuleReader;
 use crate::rules::verdict::Probe;
@@ -19,7 +19,7 @@ impl RuleReader<'_, '_> {
             lists.probes[probe] = match (check.get(probe.name()), &live) {
                 (Some(list), _) if probe != Probe::Live && is_turned_off(&list) => None,
                 (Some(list), _) => Some(List::Own(self.probe_list(probe, &list)?)),
-                // An empty `ready` list may mean more than an empty `live` one.
+                // An empty list can imply more for readiness, such as NOERROR for `dns`.
                 (None, Some(live)) if probe == Probe::Ready && live.node.items().is_empty() => {
                     Some(List::Own(self.probe_list(probe, live)?))
                 }
@@ -32,7 +32,7 @@ impl RuleReader<'_, '_> {
                 self.probe_list(Probe::Ready, &check.holding(&Node::list(Vec::<Node>::new())))?;
             lists.probes[Probe::Ready] = Some(List::Own(rules));
         }
-        // A shared server's refusal says nothing about the node, so it must not end a drain.
+        // An error from the API server is JSON too, and its missing fields must not end a drain.
         if let Some(list) = check.get("drainWhen").filter(|_| self.source.kind.is_shared) {
             lists.drain_needs = self.implied_rule(Probe::Ready, &list)?;
         }

@@ -10,7 +10,7 @@ use crate::rules::{Subject, ValueTest};
 use crate::yaml::Problem;
 use crate::yaml::field::Field;
 
-/// Things that failing apps say, which hold a word that passing apps say.
+/// Words for failure that contain a word for success, as BROKEN contains OK.
 const LOOKALIKES: [&str; 13] = [
     "BROKEN",
     "NOT OK",
@@ -84,7 +84,7 @@ pub fn of_check(check: &Check, field: &Field) -> Vec<Problem> {
         warnings.extend(field.get("timeout").map(|timeout| timeout.problem(message)));
     }
     if check.has_list(Probe::Live) && check.source.kind.is_shared {
-        let message = "an API server outage would restart every pod; use ready instead";
+        let message = "a long API server outage would restart every pod; use ready instead";
         warnings.extend(field.get("live").map(|live| live.problem(message)));
     }
     let live = field.get("live").filter(|_| check.source.form.has_status());

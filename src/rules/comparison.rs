@@ -1,6 +1,6 @@
 //! The comparisons: each looks at one value.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use memchr::memmem::Finder;
 
@@ -8,9 +8,6 @@ use super::pattern::Pattern;
 use super::time::Moment;
 use super::truth::Truth;
 use super::value::{NUMERALS, Number, Value, ValueKind};
-
-/// Clocks differ a little. A time further ahead than this proves nothing.
-const CLOCK_SKEW_SECONDS: f64 = 60.0;
 
 pub enum Comparison {
     /// `equals` and `oneOf`.
@@ -41,16 +38,15 @@ impl Comparison {
             Self::NewerThan(limit) => {
                 let number = value.as_number().map(|number| Moment::of_unix_time(number.as_f64()));
                 let then = number.or_else(|| Moment::parse(value.as_text()?));
-                then.map_or(Truth::Unknown, |then| is_newer(&then, *limit, now))
+                then.map_or(Truth::Unknown, |then| then.is_newer_than(*limit, now))
             }
         }
     }
 
     /// For a file's modification time.
     pub fn holds_at(&self, time: SystemTime, now: SystemTime) -> Truth {
-        let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         match self {
-            Self::NewerThan(limit) => is_newer(&Moment { seconds, margin: 0.0 }, *limit, now),
+            Self::NewerThan(limit) => Moment::from(time).is_newer_than(*limit, now),
             _ => Truth::Unknown,
         }
     }
@@ -84,17 +80,5 @@ fn equal(seen: &Value, want: &Value, ignore_case: bool) -> Truth {
             }
         }
         (Number | Bool | Null | Text, _) => seen.text.eq_ignore_ascii_case(&want.text).into(),
-    }
-}
-
-fn is_newer(then: &Moment, limit: Duration, now: SystemTime) -> Truth {
-    let age = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64() - then.seconds;
-    let (least, most) = (age - then.margin, age + then.margin);
-    match limit.as_secs_f64() {
-        limit if least > limit => Truth::False,
-        limit if least >= -CLOCK_SKEW_SECONDS && most <= limit => Truth::True,
-        // Only the zone's offset, which probeshim does not know, could decide.
-        _ if most >= -CLOCK_SKEW_SECONDS => Truth::CannotTell,
-        _ => Truth::Unknown,
     }
 }

@@ -96,10 +96,11 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
 
     fn count(&self, test: &ValueTest, wanted: &RangeInclusive<u64>) -> Result<Finding<'a>, Doubt> {
         self.require_format(&test.subject)?;
-        let (mut passing, mut unknown) = (0, 0);
-        self.compare_each(test, |truth, _| {
-            passing += u64::from(truth == Truth::True);
-            unknown += u64::from(!matches!(truth, Truth::True | Truth::False));
+        let (mut passing, mut unknown, mut doubt) = (0, 0, Truth::Unknown);
+        self.compare_each(test, |truth, _| match truth {
+            Truth::True => passing += 1,
+            Truth::False => {}
+            _ => (unknown, doubt) = (unknown + 1, doubt.max(truth)),
         })?;
         let most = passing + unknown;
         let truth = if wanted.contains(&passing) && wanted.contains(&most) {
@@ -107,7 +108,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         } else if most < *wanted.start() || passing > *wanted.end() {
             Truth::False
         } else {
-            Truth::Unknown
+            doubt
         };
         let seen = match (&test.subject, &self.observation.body) {
             (Subject::File, None) => self.nothing(),
@@ -123,10 +124,14 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             return Ok(());
         };
         let page = self.text()?;
-        self.is_metrics_page.get_or_init(|| is_metrics_page(page)).then_some(()).ok_or(NOT_METRICS)
+        // An app may have no metrics yet, but a proxy's error page is often empty too.
+        let is_empty_error = self.observation.has_error_status() && page.trim_ascii().is_empty();
+        let is_metrics =
+            self.is_metrics_page.get_or_init(|| !is_empty_error && is_metrics_page(page));
+        is_metrics.then_some(()).ok_or(NOT_METRICS)
     }
 
-    /// Gives `visit` each value's truth, and a way to keep the value.
+    /// Gives `visit` each value's truth, and a closure that copies the value for a reason to show.
     fn compare_each(
         &self,
         test: &ValueTest,

@@ -8,7 +8,7 @@ pub mod metric;
 pub mod observation;
 pub mod pattern;
 mod set;
-mod time;
+pub mod time;
 pub mod truth;
 pub mod value;
 pub mod verdict;

@@ -22,7 +22,8 @@ pub struct Observation {
     pub body: Option<Vec<u8>>,
     /// For files.
     pub modified: Option<SystemTime>,
-    /// Why the answer cannot make the app ready, although a part of it can be judged.
+    /// What went wrong with an answer that can be judged in part, such as a cut body after a
+    /// status. It fails readiness.
     pub fault: Option<FetchError>,
     /// What to hide when a part of the answer is shown.
     pub secrets: Secrets,
@@ -45,6 +46,11 @@ impl Observation {
     pub fn head(&self, fault: FetchError) -> Self {
         let (headers, secrets) = (self.headers.clone(), self.secrets.clone());
         Self { status: self.status, headers, secrets, fault: Some(fault), ..Self::default() }
+    }
+
+    /// Whether it has a status, and that is not 2xx.
+    pub fn has_error_status(&self) -> bool {
+        self.status.is_some_and(|status| !(200..300).contains(&status))
     }
 
     pub fn size(&self) -> usize {

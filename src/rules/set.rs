@@ -33,9 +33,9 @@ pub struct RuleSet {
     reads_body: bool,
 }
 
-/// The first rule that keeps a list from passing.
+/// Why a list does not pass.
 struct Shortfall {
-    /// The lowest of any rule in the list, as far as that matters to liveness.
+    /// That of the rule that `reason` names.
     truth: Truth,
     reason: Reason,
 }
@@ -84,7 +84,8 @@ impl RuleSet {
         self.judge_liveness_first(fetched, now, |_| {})
     }
 
-    /// Tells `early` the `live` verdict before the other lists run, since those may never end.
+    /// Tells `early` the `live` verdict before the other lists run, since a regex in those may run
+    /// out of time.
     pub fn judge_liveness_first(
         &self,
         fetched: Result<&Observation, &FetchError>,
@@ -180,7 +181,8 @@ impl ValueTest {
     }
 }
 
-/// `None` if every rule is true. A rule in doubt gives way to a later one that is firmer.
+/// `None` if every rule is true. Past a rule that probeshim cannot judge, it looks on for one that
+/// fails, since only that may restart the app.
 fn shortfall(evaluator: &Evaluator, rules: &[Rule]) -> Option<Shortfall> {
     let is_partial = evaluator.observation.fault.is_some();
     let mut worst: Option<Shortfall> = None;
@@ -197,7 +199,7 @@ fn shortfall(evaluator: &Evaluator, rules: &[Rule]) -> Option<Shortfall> {
     worst
 }
 
-/// No traffic on doubt.
+/// The verdict for readiness, which fails on any doubt.
 fn strict(shortfall: Option<&Shortfall>, fault: Option<&FetchError>) -> Verdict {
     match (shortfall, fault) {
         (_, Some(error)) if error.kind == FetchErrorKind::Declined => {
@@ -210,7 +212,7 @@ fn strict(shortfall: Option<&Shortfall>, fault: Option<&FetchError>) -> Verdict 
     }
 }
 
-/// No restart on doubt.
+/// The verdict for liveness, which fails only on evidence about the app.
 fn lenient(shortfall: Option<&Shortfall>, fault: Option<&FetchError>) -> Verdict {
     let truth = shortfall.map(|shortfall| shortfall.truth);
     match (strict(shortfall, fault), fault.map(|fault| fault.kind.evidence()), truth) {

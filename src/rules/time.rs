@@ -1,11 +1,40 @@
 //! Reads the times that common languages and HTTP print by default.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use chrono::{DateTime, NaiveDateTime};
+
+use super::truth::Truth;
 
 /// Longer text is no time, and is not worth copying.
 const LONGEST: usize = 120;
-/// How far from UTC a zone can be, in seconds.
-const WIDEST_OFFSET: f64 = 14.0 * 3600.0;
+/// Clocks differ a little. A time further ahead than this proves nothing.
+const CLOCK_SKEW_SECONDS: f64 = 60.0;
+
+/// Hours from UTC, and the names that Java and `date` print for them. CST and IST have several.
+const ZONES: [(f64, &str); 21] = [
+    (-10.0, "HST"),
+    (-8.0, "PST"),
+    (-7.0, "PDT MST"),
+    (-6.0, "MDT CST"),
+    (-5.0, "CDT EST"),
+    (-4.0, "EDT"),
+    (-3.0, "BRT ART"),
+    (0.0, "WET"),
+    (1.0, "WEST CET BST WAT IST"),
+    (2.0, "CEST EET SAST IST"),
+    (3.0, "EEST MSK TRT EAT IDT"),
+    (5.0, "PKT"),
+    (5.5, "IST"),
+    (7.0, "WIB ICT"),
+    (8.0, "CST HKT SGT AWST"),
+    (9.0, "JST KST"),
+    (9.5, "ACST"),
+    (10.0, "AEST"),
+    (11.0, "AEDT"),
+    (12.0, "NZST"),
+    (13.0, "NZDT"),
+];
 
 /// Each is tried with an offset after it, and without.
 const FORMATS: [&str; 10] = [
@@ -21,60 +50,94 @@ const FORMATS: [&str; 10] = [
     "%a %b %e %Y %H:%M:%S",
 ];
 
-/// Unix time in seconds.
-pub struct Moment {
-    pub seconds: f64,
-    /// How far off it may be. A zone such as `CST` has several meanings.
-    pub margin: f64,
+pub struct Moment<'a> {
+    /// Unix time. With a `zone`, it is what the clock there showed, read as if that were UTC.
+    seconds: f64,
+    /// The name of a zone other than UTC, if no offset came with it.
+    zone: Option<&'a str>,
 }
 
-impl Moment {
+impl From<SystemTime> for Moment<'_> {
+    fn from(time: SystemTime) -> Self {
+        let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        Self { seconds, zone: None }
+    }
+}
+
+impl<'a> Moment<'a> {
     /// Takes the unit that gives a date before the year 5138: from seconds to nanoseconds.
     pub fn of_unix_time(mut seconds: f64) -> Self {
         for _ in 0..3 {
             seconds /= if seconds >= 1e11 { 1000.0 } else { 1.0 };
         }
-        Self { seconds, margin: 0.0 }
+        Self { seconds, zone: None }
     }
 
     /// A time with no zone is UTC.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (text, has_unknown_zone) = tidy(Some(text).filter(|text| text.len() <= LONGEST)?)?;
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (text, zone) = tidy(Some(text).filter(|text| text.len() <= LONGEST)?)?;
         let with_offset = |format| {
             let time = DateTime::parse_from_str(&text, &format!("{format} %#z")).ok()?;
-            Some((time.timestamp_millis(), 0.0))
+            Some((time.timestamp_millis(), None))
         };
         let without = |format| {
             let time = NaiveDateTime::parse_from_str(&text, format).ok()?.and_utc();
-            Some((time.timestamp_millis(), if has_unknown_zone { WIDEST_OFFSET } else { 0.0 }))
+            Some((time.timestamp_millis(), zone))
         };
-        let (millis, margin) = FORMATS
+        let (millis, zone) = FORMATS
             .into_iter()
             .find_map(|format| with_offset(format).or_else(|| without(format)))?;
-        Some(Self { seconds: millis as f64 / 1000.0, margin })
+        Some(Self { seconds: millis as f64 / 1000.0, zone })
+    }
+
+    /// `None` if it has passed. For times in UTC, as HTTP's are.
+    pub fn time_after(&self, now: SystemTime) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.seconds - Self::from(now).seconds).ok()
+    }
+
+    /// Judges each time that it may mean, but for those in the future. They must agree.
+    pub(super) fn is_newer_than(&self, limit: Duration, now: SystemTime) -> Truth {
+        let age_in_utc = Self::from(now).seconds - self.seconds;
+        let judge = |offsets: &mut dyn Iterator<Item = f64>| {
+            let ages = offsets.map(|hours| age_in_utc + hours * 3600.0);
+            ages.filter(|age| *age >= -CLOCK_SKEW_SECONDS)
+                .map(|age| Truth::from(age <= limit.as_secs_f64()))
+                .reduce(|one, other| if one == other { one } else { Truth::CannotTell })
+        };
+        let truth = match self.zone {
+            None => judge(&mut [0.0].into_iter()),
+            Some(zone) => {
+                let known = ZONES.iter().filter(|(_, names)| names.split(' ').any(|it| it == zone));
+                // A name that is not listed, or that is used in another sense, may mean any offset.
+                let mut any = (-12 * 4..=14 * 4).map(|quarters| f64::from(quarters) / 4.0);
+                judge(&mut known.map(|(hours, _)| *hours)).or_else(|| judge(&mut any))
+            }
+        };
+        truth.unwrap_or(Truth::Unknown)
     }
 }
 
-/// Drops the names of zones and the commas. Also says whether it dropped a zone other than UTC.
-fn tidy(text: &str) -> Option<(String, bool)> {
+/// Drops the names of zones and the commas. Also returns the name, unless it was UTC's.
+fn tidy(text: &str) -> Option<(String, Option<&str>)> {
     // JavaScript and Java name the zone in brackets, and Go adds its monotonic clock.
     let text = text.split(['(', '[']).next()?.split(" m=").next()?;
-    let (mut words, mut has_unknown_zone) = (Vec::<&str>::new(), false);
+    let (mut words, mut zone) = (Vec::<&str>::new(), None);
     for word in text.split_whitespace() {
         let word = word.strip_prefix("GMT").or(word.strip_prefix("UTC")).unwrap_or(word);
         let is_zone = word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
         // Go repeats the offset of a zone that has no name.
         let is_offset = |word: &str| word.starts_with(['+', '-']);
         let is_repeat = is_offset(word) && words.last().is_some_and(|last| is_offset(last));
-        has_unknown_zone |= is_zone;
-        if !is_zone && !is_repeat && !word.is_empty() {
+        if is_zone {
+            zone = Some(word);
+        } else if !is_repeat && !word.is_empty() {
             words.push(word.trim_end_matches(','));
         }
     }
     // Python's logging writes a comma before the milliseconds. RFC 3339 allows a small `t`.
     let text = words.join(" ").replace(',', ".");
     let is_numeric = text.starts_with(|c: char| c.is_ascii_digit());
-    Some((if is_numeric { text.to_ascii_uppercase() } else { text }, has_unknown_zone))
+    Some((if is_numeric { text.to_ascii_uppercase() } else { text }, zone))
 }
 
 #[cfg(test)]
@@ -108,14 +171,36 @@ mod tests {
             "Tue Nov 14 2023 23:13:20 GMT+0100 (Central European Standard Time)",
         ] {
             let moment = Moment::parse(text).expect(text);
-            assert_eq!((moment.seconds, moment.margin), (1_700_000_000.0, 0.0), "{text}");
+            assert_eq!((moment.seconds, moment.zone), (1_700_000_000.0, None), "{text}");
         }
         for number in [1.7e9, 1.7e12, 1.7e15, 1.7e18] {
             assert_eq!(Moment::of_unix_time(number).seconds, 1.7e9);
         }
-        assert_eq!(Moment::parse("Tue Nov 14 22:13:20 CST 2023").unwrap().margin, WIDEST_OFFSET);
         for text in ["", "yesterday", "2023-11-14", "11/12/2023 10:13:20", "2023-13-14T22:13:20Z"] {
             assert!(Moment::parse(text).is_none(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_named_zone_is_judged_unless_its_meanings_disagree() {
+        let now = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
+        for (text, wanted) in [
+            ("Tue Nov 14 23:13:00 CET 2023", Truth::True),
+            ("Tue Nov 14 23:03:00 CET 2023", Truth::False),
+            ("Tue Nov 14 02:13:00 PM PST 2023", Truth::True),
+            ("2023-11-15 03:43:00 IST", Truth::True),
+            // In China it is now, and in Chicago that time is yet to come.
+            ("Wed Nov 15 06:13:00 CST 2023", Truth::True),
+            // In Chicago it is now, and in China that was 14 hours ago.
+            ("Tue Nov 14 16:13:00 CST 2023", Truth::CannotTell),
+            // Manila calls its time PST too.
+            ("Wed Nov 15 06:13:00 PST 2023", Truth::CannotTell),
+            ("Tue Nov 14 22:13:00 XYZ 2023", Truth::CannotTell),
+            ("Tue Nov 07 22:13:00 XYZ 2023", Truth::False),
+            ("Tue Nov 21 22:13:00 CET 2023", Truth::Unknown),
+        ] {
+            let moment = Moment::parse(text).expect(text);
+            assert_eq!(moment.is_newer_than(Duration::from_secs(60), now), wanted, "{text}");
         }
     }
 }

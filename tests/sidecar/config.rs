@@ -314,6 +314,7 @@ fn what_would_crash_hang_or_never_pass_is_refused() {
         (&wide, "too many wide classes"),
         (r"ready: [{matches: 'lag=(\d+)', max: 5}]", "can never be true"),
         ("ready: [{json: $.v, equals: few, min: 5}]", "can never be true"),
+        ("ready: [{equals: '${N}', min: 5}, {equals: few, min: 5}]", "ready[1]: can never be true"),
     ] {
         assert_refused(&validate(one_check(&format!("{URL}\n{keys}"))), why);
     }

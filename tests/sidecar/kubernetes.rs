@@ -203,12 +203,14 @@ fn an_overloaded_api_server_takes_out_no_replica_unless_fail_after_says_so() {
             assert_eq!(shim.probe("/readyz"), wanted, "{status} with {keys:?}");
         }
     }
-    let shim = cluster.serve(&one_check(&format!("{LIST}\ninterval: 0s")));
-    let config = cluster.authority.issue(for_name("127.0.0.1")).server(None);
-    cluster.api.serve(config, |_, _| response(429, &["Retry-After: 200"], ""));
-    let before = cluster.api.app.hits();
-    assert!((0..5).all(|_| shim.probe("/readyz") == 503));
-    assert_eq!(cluster.api.app.hits(), before + 1);
+    for header in ["Retry-After: 200", "Retry-After: Fri, 01 Jan 2100 00:00:00 GMT"] {
+        let shim = cluster.serve(&one_check(&format!("{LIST}\ninterval: 0s")));
+        let config = cluster.authority.issue(for_name("127.0.0.1")).server(None);
+        cluster.api.serve(config, move |_, _| response(429, &[header], ""));
+        let before = cluster.api.app.hits();
+        assert!((0..5).all(|_| shim.probe("/readyz") == 503));
+        assert_eq!(cluster.api.app.hits(), before + 1, "{header}");
+    }
 }
 
 #[test]

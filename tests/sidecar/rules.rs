@@ -354,6 +354,6 @@ fn a_number_of_any_length_is_json() {
 #[test]
 fn a_time_that_only_its_zone_could_decide_restarts_nothing() {
     let verdicts =
-        judge("live: [{newerThan: 5m}]", Some(&answer(200, "Tue Nov 14 23:13:00 CET 2023")));
+        judge("live: [{newerThan: 5m}]", Some(&answer(200, "Tue Nov 14 16:13:00 CST 2023")));
     assert_eq!([Probe::Ready, Probe::Live].map(|probe| verdicts.passes(probe)), [false, true]);
 }

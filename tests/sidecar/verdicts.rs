@@ -42,6 +42,16 @@ fn an_answer_that_probeshim_cannot_take_restarts_nothing() {
 }
 
 #[test]
+fn a_value_that_probeshim_cannot_judge_restarts_nothing_when_it_is_counted() {
+    let now = chrono::DateTime::<chrono::Utc>::from(std::time::SystemTime::now());
+    let app = App::saying(&format!(r#"["{} XYZ"]"#, now.format("%F %T")));
+    for count in ["", "count: 1"] {
+        let rules = format!("live: [{{json: '$[*]', newerThan: 1h, {count}}}]");
+        assert_cannot_tell(&watching(&app, &rules), "newerThan");
+    }
+}
+
+#[test]
 fn a_missing_file_restarts_nothing_and_hides_no_dead_app() {
     let (folder, app) = (Folder::new(), App::saying("UP"));
     let (missing, (_closed, dead)) = (folder.path("missing"), bound_socket("127.0.0.1:0"));
@@ -137,6 +147,7 @@ fn only_an_answer_that_can_be_read_ends_a_drain() {
             (502, html, "ok"),
             (200, stopping, "draining"),
             (502, html, "draining"),
+            (503, "", "draining"),
             (200, serving, "ok"),
         ] {
             app.say(status, body);

@@ -36,11 +36,6 @@ impl Reach {
         reach
     }
 
-    /// Whether no path looks below the root.
-    pub fn is_empty(&self) -> bool {
-        self.states.len() == 1
-    }
-
     pub fn add(&mut self, path: &JsonPath) {
         self.add_query(&path.0, ROOT);
     }

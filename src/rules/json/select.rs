@@ -7,7 +7,7 @@ use super::path::{Filter, JsonPath, Operand, Pattern, Query, Selector, translate
 use crate::rules::truth::Doubt;
 use crate::rules::value::{Value, ValueKind};
 
-/// Honest paths visit each node a few times, and a node takes at least two bytes.
+/// Ordinary paths visit each node a few times, and a node takes at least two bytes.
 const STEPS_PER_BYTE: usize = 4;
 const FREE_STEPS: usize = 50_000;
 /// Compiling a pattern that came from the body costs about this many steps.

@@ -8,6 +8,7 @@ use http::header::RETRY_AFTER;
 use crate::config::Check;
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
+use crate::rules::time::Moment;
 use crate::rules::verdict::{Probe, Verdicts};
 use crate::source::{Fetcher, Shared};
 use crate::support::failure::{FetchErrorKind, Fetched};
@@ -126,8 +127,12 @@ fn outage(seen: &Fetched<Observation>, failure: Option<FetchErrorKind>) -> Optio
     use FetchErrorKind::{Closed, Connect, Protocol, Refused, Timeout};
     match seen {
         Ok(Observation { status: Some(429 | 500..), headers, .. }) => {
-            let seconds = headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-            Some(Outage { retry_after: seconds.map(Duration::from_secs) })
+            let asked = headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok());
+            let retry_after = asked.and_then(|text| match text.parse() {
+                Ok(seconds) => Some(Duration::from_secs(seconds)),
+                Err(_) => Moment::parse(text)?.time_after(SystemTime::now()),
+            });
+            Some(Outage { retry_after })
         }
         _ => matches!(failure?, Refused | Connect | Timeout | Closed | Protocol)
             .then(Outage::default),
