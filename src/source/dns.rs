@@ -8,8 +8,8 @@ use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, TYPE};
 use tokio::net::UdpSocket;
 
-use super::database::Wire;
 use super::read_server::ADDRESS;
+use super::wire::Wire;
 use super::{Fetch, Form, Kind, Pending, Reader, Session};
 use crate::net::connect;
 use crate::net::errors::{broken, explain, malformed};
@@ -53,7 +53,7 @@ pub const KIND: Kind = Kind {
 
 struct Dns {
     endpoint: Endpoint,
-    /// All but its id.
+    /// The whole message, but for the id in its first two bytes.
     question: Vec<u8>,
 }
 

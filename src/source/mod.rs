@@ -17,8 +17,10 @@ mod postgres;
 mod read_server;
 mod reader;
 mod redis;
+mod reply_json;
 mod shared;
 mod tcp;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -56,7 +58,7 @@ pub const KINDS: &[&Kind] = &[
 pub struct Kind {
     pub key: &'static str,
     pub about: &'static str,
-    /// The first one's value may stand for the whole map.
+    /// The first one has a short form: `http: URL` is `http: {url: URL}`.
     pub settings: &'static [Setting],
     /// The server is shared by the fleet, so it is asked rarely and its outages are ridden out.
     pub is_shared: bool,
@@ -79,7 +81,7 @@ pub enum Form {
     },
     /// Content and a modification time, or nothing if there is no such file.
     File,
-    /// That there was an answer is all that it says.
+    /// There is nothing to look at: an answer is a pass.
     Nothing,
 }
 
@@ -104,7 +106,7 @@ pub struct Source {
     /// The target as written, without credentials or query. Safe to print.
     shown: String,
     needs: Needs,
-    /// Without what `inputs` supply. Where there are any, the fetcher makes another with them.
+    /// Read without the content of `inputs`. If there are any, the fetcher reads the source again.
     fetch: Arc<dyn Fetch>,
     /// The files whose content goes into the request, each with advice for when it is missing.
     inputs: BTreeMap<String, &'static str>,

@@ -3,8 +3,9 @@
 use bson::raw::{RawBsonRef, RawDocument};
 use serde_json::Value;
 
-use super::database::{Login, Wire, declined};
+use super::database::{Login, declined};
 use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::wire::Wire;
 use super::{Fetch, Kind, Pending, Session};
 use crate::net::errors::{broken, malformed};
 use crate::net::transport::{Endpoint, Speech};

@@ -30,7 +30,7 @@ pub struct Scope<'a> {
 
 pub(super) struct Reader<'r, 's> {
     pub scope: &'r mut Scope<'s>,
-    /// The source's map, or the value that stands for it.
+    /// The source's map, or its short form.
     pub field: Field<'r>,
     /// The same source in the check's recipe.
     pub recipe: Option<&'r Node>,
@@ -138,7 +138,7 @@ impl Source {
 }
 
 impl<'r> Reader<'r, '_> {
-    /// The first key's value, which may also stand for the whole map.
+    /// The first key's value, which is the whole source in its short form.
     pub fn target(&mut self) -> Read<Field<'r>> {
         let target = match self.field.node.as_map() {
             Some(_) => self.field.require(self.first_key)?,
@@ -204,8 +204,8 @@ impl<'r> Reader<'r, '_> {
         Ok(text)
     }
 
-    /// Text that is sent, and whose variables are secret. With `separators`, which cut it into
-    /// pieces, what it spells out may hold credentials too.
+    /// Expands text that is sent, and hides the values of its variables. With `separators`, it also
+    /// cuts the text there, and looks for a literal credential in each piece.
     pub fn payload(
         &mut self,
         field: &Field,
@@ -220,7 +220,7 @@ impl<'r> Reader<'r, '_> {
         Ok(expanded.text)
     }
 
-    /// Hides what looks like a credential in `piece`, as the config has it.
+    /// Hides whatever looks like a credential in `piece`, which has not been expanded.
     pub fn note_secrets_in(&mut self, field: &Field, piece: &str) {
         let literal = pieces(piece).into_iter().map(|piece| match piece {
             Piece::Text(text) => text,

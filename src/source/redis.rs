@@ -4,8 +4,10 @@
 //! recurses without limit.
 
 use super::body::Buffer;
-use super::database::{Login, PASSWORD, USER, Wire, close, declined, push_text};
+use super::database::{Login, PASSWORD, USER, declined};
 use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::reply_json::{push_end, push_text};
+use super::wire::Wire;
 use super::{Fetch, Kind, Pending, Reader, Session};
 use crate::net::errors::malformed;
 use crate::net::transport::{Endpoint, Speech};
@@ -47,10 +49,11 @@ struct Redis {
 fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
     let Login { endpoint, user, password, .. } = Login::read(reader, 6379)?;
     let command = reader.optional("command", read_command)?.unwrap_or(vec!["PING".into()]);
-    // A user with no password accepts any.
-    let password = password.or(user.as_ref().map(|_| String::new()));
-    let auth = password.map(|password| [Some("AUTH".into()), user, Some(password)]);
-    let auth: Option<Vec<String>> = auth.map(|words| words.into_iter().flatten().collect());
+    let auth = match (user, password) {
+        // A user that has no password accepts any.
+        (Some(user), password) => Some(vec!["AUTH".into(), user, password.unwrap_or_default()]),
+        (None, password) => password.map(|password| vec!["AUTH".into(), password]),
+    };
     let starts_with = |words: &[&str]| {
         words.len() <= command.len()
             && words.iter().zip(&command).all(|(a, b)| a.eq_ignore_ascii_case(b))
@@ -98,24 +101,24 @@ impl Redis {
         let mut wire =
             Wire::new(session.transport.connect(&self.endpoint, Speech::Other).await?, session);
         wire.send(&self.request).await;
-        // As for redis-cli, a refused login matters only if the command fails too.
-        let login = match self.has_auth {
-            true => read_reply(&mut wire, false, session.buffer()).await.map(drop),
-            false => Ok(()),
-        };
-        let login = match login {
-            Err(error) if error.kind != FetchErrorKind::Declined => return Err(error),
-            login => login,
-        };
+        let mut refused_login = None;
+        if self.has_auth {
+            match read_reply(&mut wire, false, session.buffer()).await {
+                // As for redis-cli, a refused login matters only if the command fails too.
+                Err(error) if error.kind == FetchErrorKind::Declined => refused_login = Some(error),
+                login => _ = login?,
+            }
+        }
         let reply = match read_reply(&mut wire, self.gives_fields, session.buffer()).await {
             Ok(info) if self.asks_for_all => complete(info, &mut wire, session).await,
             reply => reply,
         };
         wire.close(b"").await;
-        reply.map(Buffer::into_observation).map_err(|error| match login {
-            Err(refusal) if error.detail.starts_with("NOAUTH") => refusal,
-            Err(refusal) if error.kind != FetchErrorKind::Declined => refusal,
-            _ => error,
+        reply.map(Buffer::into_observation).map_err(|error| {
+            // The refusal is the better reason, unless the command has an error of its own.
+            let is_own =
+                error.kind == FetchErrorKind::Declined && !error.detail.starts_with("NOAUTH");
+            refused_login.filter(|_| !is_own).unwrap_or(error)
         })
     }
 }
@@ -201,5 +204,5 @@ fn push_fields(json: &mut Buffer, text: &[u8]) -> Fetched<()> {
             push_text(json, line[at + 1..].trim_ascii_end()).and_then(|()| json.push(b","))?;
         }
     }
-    close(json, b"}")
+    push_end(json, b"}")
 }

@@ -27,7 +27,8 @@ impl Shared {
         Self { room: Room::of(room), secrets: Arc::default() }
     }
 
-    /// Hides `secrets` from now on, until two newer sets have come from the same `origin`.
+    /// Hides `secrets` from now on. The set that they replace stays hidden too, since an app may
+    /// still echo a credential that has just been rotated.
     pub fn learn(&self, origin: &str, secrets: Secrets) {
         let mut known = self.secrets.lock();
         let [latest, previous] = known.by_origin.entry(origin.into()).or_default();

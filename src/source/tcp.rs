@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::body::Buffer;
 use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::wire::cut_short;
 use super::{Fetch, Kind, Pending, Reader, Session};
 use crate::net::errors::{broken, malformed};
 use crate::net::transport::{Connection, Endpoint, Speech};
@@ -146,6 +147,10 @@ impl Fetch for Tcp {
                 // Many servers log an error for a session that ends without a goodbye.
                 _ = connection.shutdown().await;
             }
+            // A close with no reply is silence, and must not pass a rule such as `not: {contains: ERROR}`.
+            if reply.bytes.is_empty() && session.limits.reads_body {
+                return Err(cut_short());
+            }
             Ok(reply.into_observation())
         })
     }
@@ -174,7 +179,7 @@ impl Tcp {
             let wants_reply = index + 1 == self.steps.len()
                 && (session.limits.reads_body || !step.send.is_empty());
             let mut start = session.buffer();
-            // Two replies that nothing is sent between may arrive together.
+            // If this step sends nothing, its reply may have arrived together with the last one.
             let until = previous.replace(step).and_then(|step| step.until.as_ref());
             if let Some((until, _)) = until.filter(|_| step.send.is_empty()) {
                 let end = until.end_of_match(&reply.bytes).unwrap_or(reply.bytes.len());
@@ -183,12 +188,12 @@ impl Tcp {
             match &step.until {
                 Some(_) => reply = step.read_reply(start, peer, session).await?,
                 None if !wants_reply => {}
-                // A server that has been told something need not hang up.
+                // The server of a `notify` need neither answer nor hang up.
                 None if session.is_call => _ = timeout(CALL_REPLY, peer.read_u8()).await,
                 None if reply.bytes.is_empty() => {
                     reply = step.read_reply(start, peer, session).await?
                 }
-                // A goodbye gets a close or a reset, and leaves the reply before it to be judged.
+                // The last step was a goodbye that got no reply, so the rules see the one before.
                 None if start.bytes.is_empty() && !has_more(peer, &mut start).await => {}
                 None => reply = step.read_reply(start, peer, session).await?,
             }
@@ -245,7 +250,7 @@ impl Step {
         }
     }
 
-    /// Whether `until` matches. Hands the reply back.
+    /// Whether `until` matches. A slow search takes the reply to the worker, so it is returned.
     async fn search(&self, reply: Buffer, session: &mut Session) -> Fetched<(bool, Buffer)> {
         match &self.until {
             None => Ok((false, reply)),

@@ -140,6 +140,10 @@ fn leave_no_trace(database: &Database) {
         wait_until("no session is left", || database.counter("Threads_connected") == 1);
     });
     assert_eq!(aborted(), before);
+    // With no user, only the first probe is refused.
+    let no_user = database.watch("");
+    no_user.expect_ready();
+    let log = log + &database.server.log_during(|| no_user.probe_a_thousand_times());
     for complaint in ["[Warning]", "[ERROR]"] {
         assert_lacks(&log, complaint);
     }

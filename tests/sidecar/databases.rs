@@ -176,6 +176,27 @@ fn an_error_is_unready_and_says_why_but_restarts_nothing() {
 }
 
 #[test]
+fn mariadb_with_no_user_is_left_in_mid_login_only_if_it_sees_a_local_client() {
+    for (host, later) in [("localhost", "probeshim\0\0\0"), ("10.0.0.7", "native_password\0")] {
+        let greeting = b"\x0a11-MariaDB\0\x01\0\0\0abcdefgh\0\xff\xf7";
+        let refusal =
+            [b"\xff\x15\x04", format!("denied for 'probeshim'@'{host}'").as_bytes()].concat();
+        let (sender, logins) = std::sync::mpsc::channel();
+        let app = App::tcp(move |stream| {
+            _ = stream.write_all(&[mysql(0, greeting), mysql(2, &refusal)].concat());
+            let mut login = Vec::new();
+            _ = stream.read_to_end(&mut login);
+            _ = sender.send(login);
+        });
+        let shim = watch(&app, "mysql", "", "");
+        for ending in ["native_password\0", later] {
+            assert_eq!(shim.probe("/readyz"), 200);
+            assert!(logins.recv().unwrap().ends_with(ending.as_bytes()), "{host}");
+        }
+    }
+}
+
+#[test]
 fn a_server_that_has_begun_to_answer_is_alive_however_late_the_rest_is() {
     let app = App::tcp(|stream| {
         _ = stream.write_all(&[postgres(b'R', &[0; 4]), postgres(b'Z', b"I")].concat());

@@ -62,6 +62,14 @@ fn a_reply_ends_at_the_close_only_if_there_is_no_until() {
 }
 
 #[test]
+fn a_close_with_no_reply_is_silence_if_a_rule_wants_one() {
+    let app = App::tcp(|stream| _ = stream.read_exact(&mut [0; 4]));
+    assert_passes(&check_peer(&app, "send: ruok", ""));
+    let ran = check_peer(&app, "send: ruok", "ready: [{not: {contains: ERROR}}]");
+    assert_fails(&ran, "closed with no answer");
+}
+
+#[test]
 fn alive_if_connects_keeps_liveness_while_a_silent_server_accepts() {
     let app = App::tcp(wait_for_hangup);
     let source = format!("tcp: {{address: '{}', until: PONG, aliveIfConnects: true}}", app.address);

@@ -9,7 +9,8 @@ use super::packet::{END, Fields, OK, Packets};
 use crate::net::errors::malformed;
 use crate::net::transport::Speech;
 use crate::source::Session;
-use crate::source::database::{Login, Wire};
+use crate::source::database::Login;
+use crate::source::wire::Wire;
 use crate::support::failure::{FetchErrorKind, Fetched};
 
 const NATIVE: &[u8] = b"mysql_native_password";
@@ -42,7 +43,7 @@ impl Greeting {
         let is_mariadb = memchr::memmem::find(fields.text(), b"MariaDB").is_some();
         let mut nonce = fields.take(13)?[4..12].to_vec();
         let offers_tls = fields.number(2)? as u32 & WITH_TLS != 0;
-        // A server that stops here has no more of a nonce, and no choice of methods.
+        // An old server's greeting ends here, with a short nonce and no method.
         let rest_of_nonce = fields.take(16).map_or(0, |it| usize::from(it[5]).max(21) - 8);
         nonce.extend(fields.take(rest_of_nonce).unwrap_or_default().iter().take(12));
         let method = if fields.text() == CACHING_SHA2 { CACHING_SHA2 } else { NATIVE }.into();
@@ -86,17 +87,7 @@ pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -
             String::from_utf8_lossy(method)
         ))),
     };
-    let answer = first_answer(&method, &nonce)?;
-    let text = |text: &str| [text.as_bytes(), b"\0"].concat();
-    let response = [
-        opening(login),
-        text(login.user.as_deref().unwrap_or("probeshim")),
-        vec![answer.len() as u8],
-        answer,
-        login.database.as_deref().map(text).unwrap_or_default(),
-        [&method, &b"\0"[..]].concat(),
-    ];
-    packets.send(&response.concat()).await;
+    packets.send(&response(login, &method, &first_answer(&method, &nonce)?)).await;
     for _ in 0..MAX_STEPS {
         let mut fields = packets.receive().await?;
         let answer = match (fields.number(1)? as u8, fields.0) {
@@ -118,6 +109,20 @@ pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -
         packets.send(&answer).await;
     }
     Err(malformed("a bad answer to the login"))
+}
+
+/// Names no method, and reads the server's request for one. The caller then hangs up.
+pub async fn begin_only(packets: &mut Packets, login: &Login) {
+    packets.send(&response(login, b"", b"")).await;
+    _ = packets.receive().await;
+}
+
+/// The client's reply to the greeting.
+fn response(login: &Login, method: &[u8], answer: &[u8]) -> Vec<u8> {
+    let text = |text: &str| [text.as_bytes(), b"\0"].concat();
+    let user = text(login.user.as_deref().unwrap_or("probeshim"));
+    let database = login.database.as_deref().map(text).unwrap_or_default();
+    [&opening(login), &user, &[answer.len() as u8][..], answer, &database, method, b"\0"].concat()
 }
 
 /// How both the request for TLS and the login begin.

@@ -3,14 +3,15 @@
 mod login;
 mod packet;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::database::{
-    ColumnType, DATABASE, Login, PASSWORD, QUERY, Rows, USER, Wire, declined, query_time,
-};
+use super::database::{DATABASE, Login, PASSWORD, QUERY, USER, declined, query_time};
 use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::reply_json::{ColumnType, Rows};
+use super::wire::Wire;
 use super::{Fetch, Kind, Pending, Reader, Session};
 use crate::net::errors::malformed;
 use crate::rules::observation::Observation;
@@ -27,6 +28,8 @@ const COMMAND_PING: u8 = 0x0e;
 const MAX_COLUMNS: usize = 4096;
 /// How long a login is given when its result does not matter.
 const COURTESY: Duration = Duration::from_millis(200);
+/// How a refused login names a client that the server never blocks.
+const LOCAL_CLIENTS: [&str; 3] = ["@'localhost'", "@'127.0.0.1'", "@'::1'"];
 
 pub const KIND: Kind = Kind {
     key: "mysql",
@@ -36,7 +39,11 @@ pub const KIND: Kind = Kind {
     read,
 };
 
-struct Mysql(Login);
+struct Mysql {
+    login: Login,
+    /// The server has refused a login in words that show the client to be on its own machine.
+    is_seen_as_local: AtomicBool,
+}
 
 fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
     let login = Login::read(reader, 3306)?;
@@ -44,7 +51,7 @@ fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
         [PASSWORD, DATABASE, QUERY].into_iter().find_map(|it| reader.field.get(it.key));
     match needs_user.filter(|_| login.user.is_none()) {
         Some(key) => key.refuse("needs a user"),
-        None => Ok(Box::new(Mysql(login))),
+        None => Ok(Box::new(Mysql { login, is_seen_as_local: false.into() })),
     }
 }
 
@@ -56,23 +63,38 @@ impl Fetch for Mysql {
 
 impl Mysql {
     async fn converse(&self, session: &mut Session) -> Fetched<Observation> {
-        let (Self(login), mut rows) = (self, Rows::new(session)?);
+        let (login, mut rows) = (&self.login, Rows::new(session)?);
         let connection = session.transport.connect_plainly(&login.endpoint).await?;
         let mut packets = Packets { wire: Wire::new(connection, session), sequence: 0 };
         let greeting = Greeting::parse(packets.receive().await?)?;
         let mut packets = login::secure(packets, &greeting, login, session).await?;
-        let logging_in = login::log_in(&mut packets, &greeting, login);
         let (is_logged_in, outcome) = if login.user.is_some() {
-            logging_in.await?;
+            login::log_in(&mut packets, &greeting, login).await?;
             (true, self.ask(&mut packets, &greeting, &mut rows, session).await)
         } else {
-            // Hanging up on the greeting counts towards blocking this host. A refused login does not.
-            let attempt = timeout(COURTESY.min(query_time(session)), logging_in).await;
-            (matches!(attempt, Ok(Ok(()))), Ok(()))
+            let leaving = self.leave_without_a_user(&mut packets, &greeting);
+            (timeout(COURTESY.min(query_time(session)), leaving).await == Ok(true), Ok(()))
         };
         packets.wire.close(if is_logged_in { QUIT } else { b"" }).await;
         outcome?;
         Ok(rows.finish()?.into_observation())
+    }
+
+    /// Hanging up counts towards blocking the client's host, and a refused login does not. But MariaDB
+    /// logs both a refusal and a hang-up after its greeting. A hang-up in mid-login is not logged,
+    /// and is safe where the server sees a local client, which it never blocks. Only the server's
+    /// word proves that, since localhost may be a proxy. Returns whether it was let in.
+    async fn leave_without_a_user(&self, packets: &mut Packets, greeting: &Greeting) -> bool {
+        if greeting.is_mariadb && self.is_seen_as_local.load(Relaxed) {
+            login::begin_only(packets, &self.login).await;
+            return false;
+        }
+        let attempt = login::log_in(packets, greeting, &self.login).await;
+        if let Err(refusal) = &attempt {
+            let is_local = LOCAL_CLIENTS.iter().any(|host| refusal.detail.contains(host));
+            self.is_seen_as_local.store(is_local, Relaxed);
+        }
+        attempt.is_ok()
     }
 
     async fn ask(
@@ -82,7 +104,7 @@ impl Mysql {
         rows: &mut Rows,
         session: &Session,
     ) -> Fetched<()> {
-        let Some(query) = &self.0.query else {
+        let Some(query) = &self.login.query else {
             packets.command(COMMAND_PING, "").await;
             return read_result(packets, rows).await;
         };

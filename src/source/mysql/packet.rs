@@ -1,7 +1,8 @@
 //! MySQL's packets, and the values in them. mysql_common panics on some that are malformed.
 
 use crate::net::errors::malformed;
-use crate::source::database::{Wire, cut_short, declined};
+use crate::source::database::declined;
+use crate::source::wire::{Wire, cut_short};
 use crate::support::failure::{FetchErrorKind, Fetched};
 
 pub const OK: u8 = 0x00;
@@ -22,7 +23,7 @@ pub struct Packets {
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl Packets {
-    /// An error packet is an error.
+    /// Returns an error packet as `Err`.
     pub async fn receive(&mut self) -> Fetched<Fields<'_>> {
         self.wire.clear();
         let [a, b, c, sequence] = self.wire.read_array().await?;

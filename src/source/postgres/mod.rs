@@ -11,10 +11,10 @@ use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::message::backend::{ErrorResponseBody, Message};
 use postgres_protocol::message::frontend;
 
-use super::database::{
-    ColumnType, DATABASE, Login, PASSWORD, QUERY, Rows, USER, Wire, cut_short, declined, query_time,
-};
+use super::database::{DATABASE, Login, PASSWORD, QUERY, USER, declined, query_time};
 use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::reply_json::{ColumnType, Rows};
+use super::wire::{Wire, cut_short};
 use super::{Fetch, Kind, Pending, Session};
 use crate::net::errors::{broken, malformed};
 use crate::net::transport::Speech;
@@ -84,7 +84,7 @@ impl Postgres {
         Ok(Wire::new(secured.await?, session))
     }
 
-    /// Returns false if no login is wanted, and the server has said enough without one.
+    /// Returns whether it has logged in. With no password or query, it stops where `pg_isready` does.
     async fn log_in(&self, wire: &mut Wire, session: &Session) -> Fetched<bool> {
         let Login { user, database, password, query, .. } = &self.login;
         let user = user.as_deref().unwrap_or(DEFAULT_USER);
@@ -173,7 +173,7 @@ async fn receive(wire: &mut Wire) -> Fetched<Message> {
         wire.clear();
         let [tag, length @ ..] = wire.read_array::<5>().await?;
         let length = (u32::from_be_bytes(length) as usize).checked_sub(4);
-        // Text in place of a length is far more than any server sends.
+        // Another protocol's text, read as a length, is over 512 MiB.
         let length = length.filter(|length| tag.is_ascii_alphanumeric() && *length < 1 << 29);
         wire.read(length.ok_or_else(|| malformed("it is not PostgreSQL's protocol"))?).await?;
         if !b"NSA".contains(&tag) {
@@ -188,11 +188,11 @@ fn describe(error: &ErrorResponseBody) -> Fetched<(String, FetchError)> {
     let field = |wanted| {
         let found = error.fields().find(|field| Ok(field.type_() == wanted)).map_err(broken)?;
         let found = found.ok_or_else(|| malformed("an error with no code or message"))?;
-        Ok(String::from_utf8_lossy(found.value_bytes()).into_owned())
+        Fetched::Ok(String::from_utf8_lossy(found.value_bytes()).into_owned())
     };
-    let (code, message): (Fetched<_>, Fetched<_>) = (field(b'C'), field(b'M'));
-    let code = code?;
-    Ok((code.clone(), declined(format!("{code} {}", message?))))
+    let (code, message) = (field(b'C')?, field(b'M')?);
+    let failure = declined(format!("{code} {message}"));
+    Ok((code, failure))
 }
 
 /// By the type's number in `pg_type`.

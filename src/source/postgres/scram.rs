@@ -12,7 +12,7 @@ use ring::{digest, hmac, pbkdf2};
 use super::{describe, receive, send};
 use crate::net::errors::{broken, malformed};
 use crate::net::worker::Worker;
-use crate::source::database::Wire;
+use crate::source::wire::Wire;
 use crate::support::failure::{FetchError, Fetched};
 
 /// About a second of work. PostgreSQL asks for 4,096.

@@ -1,33 +1,25 @@
-//! The `kubernetes` source, and calling the API as the pod's service account.
+//! The `kubernetes` source, which follows a paged list to its end.
+
+mod api;
 
 use std::collections::BTreeMap;
-use std::env;
-use std::sync::Arc;
-use std::time::Duration;
 
-use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method};
+use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use url::Url;
 
-use super::http::{Call, UrlText};
+use super::http::UrlText;
 use super::read_server::HEADERS;
-use super::{Fetch, Form, Kind, Limits, Pending, Reader, Session, file};
-use crate::net::address::Address;
+use super::{Fetch, Form, Kind, Pending, Reader, Session};
 use crate::net::errors::malformed;
-use crate::net::tls::{Pem, Tls};
-use crate::net::worker::Worker;
+use crate::net::tls::Pem;
 use crate::rules::observation::Observation;
-use crate::support::failure::{FetchErrorKind, Fetched};
-use crate::support::room::Room;
+use crate::support::failure::Fetched;
 use crate::yaml::field::Read;
 use crate::yaml::settings::{Shape, setting};
+use api::{ACCOUNT_VARIABLE, Account, NO_ACCOUNT, account_file, url_of};
+pub use api::{Api, SERVICE_ACCOUNT};
 
-/// Where the kubelet puts the pod's token.
-pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-const ACCOUNT_VARIABLE: &str = "PROBESHIM_SERVICE_ACCOUNT_DIR";
-const NO_ACCOUNT: &str = "is automountServiceAccountToken false?";
 const MAX_RESTARTS: usize = 2;
 const GONE: u16 = 410;
 
@@ -44,11 +36,6 @@ struct Kubernetes {
     /// With its query.
     path: String,
     headers: HeaderMap,
-}
-
-struct Account {
-    token: String,
-    tls: Arc<Tls>,
 }
 
 fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
@@ -89,7 +76,7 @@ impl Kubernetes {
         loop {
             let answer = self.account.call(&url, &self.headers, None)?.send(session).await?;
             let body = answer.body.as_deref().unwrap_or_default();
-            let succeeded = answer.status.is_some_and(|status| (200..300).contains(&status));
+            let succeeded = !answer.has_error_status();
             let token = continue_token(body).filter(|_| succeeded);
             if answer.status == Some(GONE) && !whole.bytes.is_empty() && restarts < MAX_RESTARTS {
                 // The list's snapshot has expired, so the pages so far are worth nothing.
@@ -122,49 +109,6 @@ impl Kubernetes {
     }
 }
 
-/// For calls other than a check's.
-#[derive(Default)]
-pub struct Api(Worker);
-
-impl Api {
-    pub async fn namespace(&self) -> Fetched<String> {
-        self.0.run(|| read_account_file("namespace")).await.map(|file| file.content)
-    }
-
-    /// A GET, or a POST of `json`. The caller sets the deadline.
-    pub async fn call(&mut self, path: &str, json: Option<String>) -> Fetched<Observation> {
-        let read =
-            || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
-        let call = self.0.run(read).await?.call(&url_of(path)?, &HeaderMap::new(), json)?;
-        let limits = Limits { timeout: Duration::MAX, max_body: 1 << 20, reads_body: true };
-        call.send(&mut Session::new(limits, Room::default())).await
-    }
-}
-
-impl Account {
-    fn new(token: String, ca: Pem) -> Self {
-        Self { token, tls: Arc::new(Tls { ca: Some(ca), ..Tls::default() }) }
-    }
-
-    fn call(&self, url: &Url, headers: &HeaderMap, json: Option<String>) -> Fetched<Call> {
-        let mut headers = headers.clone();
-        let media = HeaderValue::from_static("application/json");
-        if json.is_some() {
-            headers.insert(CONTENT_TYPE, media.clone());
-        }
-        headers.entry(ACCEPT).or_insert(media);
-        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
-        let token = format!("Bearer {}", self.token).parse();
-        let token = token.map_err(|_| FetchErrorKind::File.because("the token is not one line"))?;
-        headers.entry(AUTHORIZATION).or_insert(token);
-        let method = if json.is_some() { Method::POST } else { Method::GET };
-        let mut call =
-            Call::new(method, url, headers, json.unwrap_or_default()).map_err(malformed)?;
-        call.endpoint.tls = Some(self.tls.clone());
-        Ok(call)
-    }
-}
-
 fn continue_token(body: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     struct List {
@@ -194,27 +138,4 @@ fn end_of_list(fields: &Fields) -> String {
     let field =
         |(key, value): (&String, _)| format!(",{}:{value}", serde_json::Value::from(key.as_str()));
     format!("]{}}}", fields.iter().map(field).collect::<String>())
-}
-
-fn url_of(path: &str) -> Fetched<Url> {
-    let host = env::var("KUBERNETES_SERVICE_HOST").ok();
-    let port = env::var("KUBERNETES_SERVICE_PORT").ok().and_then(|port| port.parse().ok());
-    let url = host.zip(port).and_then(|(host, port)| {
-        Url::parse(&format!("https://{}{path}", Address { host, port })).ok()
-    });
-    url.ok_or_else(|| {
-        FetchErrorKind::Lookup
-            .because("not in a pod: KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set")
-    })
-}
-
-fn account_file(folder: Option<&str>, name: &str) -> String {
-    format!("{}/{name}", folder.unwrap_or(SERVICE_ACCOUNT))
-}
-
-/// Blocks.
-fn read_account_file(name: &str) -> Fetched<Pem> {
-    let path = account_file(env::var(ACCOUNT_VARIABLE).ok().as_deref(), name);
-    let content = file::read_input(&path).map_err(|error| error.advising(NO_ACCOUNT))?;
-    Ok(Pem { path, content })
 }

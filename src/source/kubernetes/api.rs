@@ -1,0 +1,95 @@
+//! Calls the Kubernetes API as the pod's service account.
+
+use std::env;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method};
+use url::Url;
+
+use crate::net::address::Address;
+use crate::net::errors::malformed;
+use crate::net::tls::{Pem, Tls};
+use crate::net::worker::Worker;
+use crate::rules::observation::Observation;
+use crate::source::http::Call;
+use crate::source::{Limits, Session, file};
+use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::room::Room;
+
+/// Where the kubelet puts the pod's token.
+pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+pub const ACCOUNT_VARIABLE: &str = "PROBESHIM_SERVICE_ACCOUNT_DIR";
+pub const NO_ACCOUNT: &str = "is automountServiceAccountToken false?";
+
+pub struct Account {
+    token: String,
+    tls: Arc<Tls>,
+}
+
+/// For calls that are no check's, such as posting an Event.
+#[derive(Default)]
+pub struct Api(Worker);
+
+impl Api {
+    pub async fn namespace(&self) -> Fetched<String> {
+        self.0.run(|| read_account_file("namespace")).await.map(|file| file.content)
+    }
+
+    /// A GET, or a POST of `json`. The caller sets the deadline.
+    pub async fn call(&mut self, path: &str, json: Option<String>) -> Fetched<Observation> {
+        let read =
+            || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
+        let call = self.0.run(read).await?.call(&url_of(path)?, &HeaderMap::new(), json)?;
+        let limits = Limits { timeout: Duration::MAX, max_body: 1 << 20, reads_body: true };
+        call.send(&mut Session::new(limits, Room::default())).await
+    }
+}
+
+impl Account {
+    pub fn new(token: String, ca: Pem) -> Self {
+        Self { token, tls: Arc::new(Tls { ca: Some(ca), ..Tls::default() }) }
+    }
+
+    pub fn call(&self, url: &Url, headers: &HeaderMap, json: Option<String>) -> Fetched<Call> {
+        let mut headers = headers.clone();
+        let media = HeaderValue::from_static("application/json");
+        if json.is_some() {
+            headers.insert(CONTENT_TYPE, media.clone());
+        }
+        headers.entry(ACCEPT).or_insert(media);
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+        let token = format!("Bearer {}", self.token).parse();
+        let token = token.map_err(|_| FetchErrorKind::File.because("the token is not one line"))?;
+        headers.entry(AUTHORIZATION).or_insert(token);
+        let method = if json.is_some() { Method::POST } else { Method::GET };
+        let mut call =
+            Call::new(method, url, headers, json.unwrap_or_default()).map_err(malformed)?;
+        call.endpoint.tls = Some(self.tls.clone());
+        Ok(call)
+    }
+}
+
+pub fn url_of(path: &str) -> Fetched<Url> {
+    let host = env::var("KUBERNETES_SERVICE_HOST").ok();
+    let port = env::var("KUBERNETES_SERVICE_PORT").ok().and_then(|port| port.parse().ok());
+    let url = host.zip(port).and_then(|(host, port)| {
+        Url::parse(&format!("https://{}{path}", Address { host, port })).ok()
+    });
+    url.ok_or_else(|| {
+        FetchErrorKind::Lookup
+            .because("not in a pod: KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set")
+    })
+}
+
+pub fn account_file(folder: Option<&str>, name: &str) -> String {
+    format!("{}/{name}", folder.unwrap_or(SERVICE_ACCOUNT))
+}
+
+/// Blocks.
+fn read_account_file(name: &str) -> Fetched<Pem> {
+    let path = account_file(env::var(ACCOUNT_VARIABLE).ok().as_deref(), name);
+    let content = file::read_input(&path).map_err(|error| error.advising(NO_ACCOUNT))?;
+    Ok(Pem { path, content })
+}

@@ -1,0 +1,94 @@
+//! Writes a database's reply as JSON, straight into a buffer that is held to `maxBody`.
+
+use serde_json::Value;
+
+use super::Session;
+use super::body::Buffer;
+use crate::net::errors::malformed;
+use crate::support::failure::Fetched;
+
+/// Writes `{"rows": [{COLUMN: VALUE}]}`.
+pub struct Rows {
+    json: Buffer,
+    columns: Vec<(String, ColumnType)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum ColumnType {
+    Number,
+    Boolean,
+    Text,
+}
+
+impl Rows {
+    const START: &[u8] = br#"{"rows":["#;
+
+    pub fn new(session: &Session) -> Fetched<Self> {
+        let mut json = session.buffer();
+        json.push(Self::START)?;
+        Ok(Self { json, columns: Vec::new() })
+    }
+
+    /// Begins a result. Of several statements, the last that has columns counts.
+    pub fn describe(&mut self, columns: Vec<(String, ColumnType)>) {
+        self.json.bytes.truncate(Self::START.len());
+        self.columns = columns;
+    }
+
+    pub fn add(&mut self, values: &[Option<&[u8]>]) -> Fetched<()> {
+        if values.len() != self.columns.len() {
+            return Err(malformed("a row does not fit its columns"));
+        }
+        self.json.push(b"{")?;
+        for ((name, kind), value) in self.columns.iter().zip(values) {
+            push_text(&mut self.json, name.as_bytes())?;
+            self.json.push(b":")?;
+            match (kind, value) {
+                (_, None) => self.json.push(b"null")?,
+                (ColumnType::Boolean, Some(b"t")) => self.json.push(b"true")?,
+                (ColumnType::Boolean, Some(b"f")) => self.json.push(b"false")?,
+                // As written, so that no digit is lost. `NaN` is no JSON, and stays text.
+                (ColumnType::Number, Some(digits)) if is_json_number(digits) => {
+                    self.json.push(digits)?
+                }
+                (_, Some(text)) => push_text(&mut self.json, text)?,
+            }
+            self.json.push(b",")?;
+        }
+        push_end(&mut self.json, b"},")
+    }
+
+    pub fn finish(mut self) -> Fetched<Buffer> {
+        push_end(&mut self.json, b"]}").map(|()| self.json)
+    }
+}
+
+/// Writes `bytes` as a JSON string.
+pub fn push_text(json: &mut Buffer, bytes: &[u8]) -> Fetched<()> {
+    json.push(b"\"")?;
+    // In pieces, so that a large value is not copied whole, and grown sixfold, on the way.
+    for chunk in bytes.utf8_chunks() {
+        let mut rest = chunk.valid();
+        while !rest.is_empty() {
+            let end = (0..=rest.len().min(4096)).rfind(|at| rest.is_char_boundary(*at));
+            let (piece, after) = rest.split_at(end.unwrap_or(rest.len()));
+            let quoted = Value::from(piece).to_string();
+            json.push(&quoted.as_bytes()[1..quoted.len() - 1])?;
+            rest = after;
+        }
+        if !chunk.invalid().is_empty() {
+            json.push("\u{fffd}".as_bytes())?;
+        }
+    }
+    json.push(b"\"")
+}
+
+/// Ends a JSON list or object whose every item has a comma after it.
+pub fn push_end(json: &mut Buffer, ending: &[u8]) -> Fetched<()> {
+    json.bytes.pop_if(|last| *last == b',');
+    json.push(ending)
+}
+
+fn is_json_number(text: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Number>(text).is_ok()
+}
