@@ -14,7 +14,8 @@ const RECIPES: &str = include_str!("fixtures/configs-0.1/recipes.yaml");
 const EXPECTING_A_RESTART: [&str; 4] = ["memcached", "redis-ping", "redis", "smtp"];
 
 /// The tests of 0.1 on which today's recipe of the same name differs, beside restarting less.
-const NEW_VERDICTS: [(&str, &[&str]); 6] = [
+const NEW_VERDICTS: [(&str, &[&str]); 9] = [
+    ("bitbucket", &["maintenance comes with a 200"]),
     ("confluence", &["the first run comes with a 200"]),
     ("elasticsearch", &["red comes with a 200"]),
     (
@@ -28,6 +29,8 @@ const NEW_VERDICTS: [(&str, &[&str]); 6] = [
     ),
     ("hadoop-namenode", &["an observer"]),
     ("opensearch", &["red comes with a 200"]),
+    ("rabbitmq", &["a memory alarm"]),
+    ("sonarqube", &["a migration is left to finish"]),
     // Their bodies leave out fields that PHP-FPM always sends, and that the recipe now reads.
     ("php-fpm", &["a past peak does not count", "at the limit"]),
 ];
