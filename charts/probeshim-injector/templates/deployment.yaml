@@ -16,6 +16,8 @@ kind: Deployment
 metadata: {{- include "injector.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # The Service reaches a pod a moment after it is ready, and `helm --wait` must not return before.
+  minReadySeconds: 5
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
