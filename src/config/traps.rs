@@ -83,8 +83,9 @@ pub fn of_check(check: &Check, field: &Field) -> Vec<Problem> {
         let message = "the kubelet gives up after 1s by default; raise the probes' timeoutSeconds (inject does), or set an interval";
         warnings.extend(field.get("timeout").map(|timeout| timeout.problem(message)));
     }
-    if check.has_list(Probe::Live) && check.source.kind.is_shared {
-        let message = "a long API server outage would restart every pod; use ready instead";
+    if check.has_list(Probe::Live) && check.source.kind.is_shared && check.fail_after.is_some() {
+        let message =
+            "with failAfter, an API server outage would restart every pod; use ready instead";
         warnings.extend(field.get("live").map(|live| live.problem(message)));
     }
     let live = field.get("live").filter(|_| check.source.form.has_status());

@@ -130,6 +130,15 @@ impl RuleSet {
         }
     }
 
+    /// Makes a failed liveness inconclusive, for an answer that says nothing about the app.
+    pub fn excuse_liveness(&self, verdicts: &mut Verdicts) {
+        for probe in Probe::ALL.into_iter().filter(|probe| self.is_liveness(*probe)) {
+            if let Some(Verdict::Fail(reason)) = &verdicts.lists[probe] {
+                verdicts.lists[probe] = Some(Verdict::Inconclusive(reason.clone()));
+            }
+        }
+    }
+
     /// Every rule's result and value, under its list's key.
     pub fn explain(
         &self,

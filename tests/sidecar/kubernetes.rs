@@ -214,6 +214,16 @@ fn an_overloaded_api_server_takes_out_no_replica_unless_fail_after_says_so() {
 }
 
 #[test]
+fn an_outage_restarts_nothing_even_with_no_pass_to_keep() {
+    let cluster = Cluster::new();
+    cluster.answer(|_| (503, json!({})));
+    for (keys, live) in [("", 200), ("failAfter: 0s", 503)] {
+        let shim = cluster.serve(&one_check(&format!("{LIST}\ninterval: 0s\nlive: []\n{keys}")));
+        assert_eq!(probes(&shim), [503, live, live], "{keys}");
+    }
+}
+
+#[test]
 fn a_close_in_the_handshake_is_an_outage_too() {
     let cluster = Cluster::new();
     cluster.answer(|_| (200, json!({})));

@@ -55,7 +55,7 @@ impl Inspector {
         // A search that has run away still holds its body. Do not add another.
         let is_judge_busy = self.judge.is_busy();
         self.fetcher.limits_mut().reads_body = self.check.rules.reads_body() && !is_judge_busy;
-        let (verdicts, seen) = match self.fetcher.fetch().await {
+        let (mut verdicts, seen) = match self.fetcher.fetch().await {
             Ok(observation) if is_judge_busy => {
                 self.judge_head(&observation, "the rules are still at work on an earlier body")
             }
@@ -70,6 +70,10 @@ impl Inspector {
         }
         let failure = seen.as_ref().map_or_else(Some, |seen| seen.fault.as_ref()).map(|it| it.kind);
         let outage = outage(&seen, failure).filter(|_| self.check.source.kind.is_shared);
+        if outage.is_some() && self.check.fail_after.is_none() {
+            // A restart cannot mend the API server, however long it is away.
+            self.check.rules.excuse_liveness(&mut verdicts);
+        }
         (Inspection { verdicts, failure, outage, started, took: started.elapsed() }, seen)
     }
 
