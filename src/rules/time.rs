@@ -117,23 +117,24 @@ impl<'a> Moment<'a> {
     }
 }
 
-/// Drops the names of zones and the commas. Also returns the name, unless it was UTC's.
+/// Drops the commas and the zone's name, and puts an offset last. Also returns the name, unless it
+/// was UTC's.
 fn tidy(text: &str) -> Option<(String, Option<&str>)> {
     // JavaScript and Java name the zone in brackets, and Go adds its monotonic clock.
     let text = text.split(['(', '[']).next()?.split(" m=").next()?;
-    let (mut words, mut zone) = (Vec::<&str>::new(), None);
+    let (mut words, mut zone, mut offset) = (Vec::new(), None, None);
     for word in text.split_whitespace() {
         let word = word.strip_prefix("GMT").or(word.strip_prefix("UTC")).unwrap_or(word);
-        let is_zone = word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
-        // Go repeats the offset of a zone that has no name.
-        let is_offset = |word: &str| word.starts_with(['+', '-']);
-        let is_repeat = is_offset(word) && words.last().is_some_and(|last| is_offset(last));
-        if is_zone {
+        if word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase()) {
             zone = Some(word);
-        } else if !is_repeat && !word.is_empty() {
+        } else if word.starts_with(['+', '-']) {
+            // For a zone that has no name, Go prints the offset twice, and `date` before the year.
+            offset = offset.or(Some(word));
+        } else if !word.is_empty() {
             words.push(word.trim_end_matches(','));
         }
     }
+    words.extend(offset);
     // Python's logging writes a comma before the milliseconds. RFC 3339 allows a small `t`.
     let text = words.join(" ").replace(',', ".");
     let is_numeric = text.starts_with(|c: char| c.is_ascii_digit());
@@ -166,6 +167,9 @@ mod tests {
             "Tuesday, 14-Nov-23 22:13:20 GMT",
             "Tue Nov 14 22:13:20 2023",
             "Tue Nov 14 22:13:20 UTC 2023",
+            "Tue Nov 14 19:13:20 -03 2023",
+            "Wed Nov 15 03:58:20 +0545 2023",
+            "Wed Nov 15 01:13:20 GMT+03:00 2023",
             "Tue Nov 14 10:13:20 PM UTC 2023",
             "Tue 14 Nov 2023 10:13:20 PM UTC",
             "Tue Nov 14 2023 23:13:20 GMT+0100 (Central European Standard Time)",

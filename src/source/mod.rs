@@ -18,6 +18,7 @@ mod read_server;
 mod reader;
 mod redis;
 mod reply_json;
+mod scope;
 mod shared;
 mod tcp;
 mod wire;
@@ -32,7 +33,7 @@ use fetcher::Session;
 pub use fetcher::{Fetcher, Limits};
 pub use read_server::TLS;
 use reader::Reader;
-pub use reader::Scope;
+pub use scope::Scope;
 pub use shared::Shared;
 
 use crate::net::address::Address;

@@ -1,32 +1,19 @@
 //! Reads a source's keys, and notes its secrets and what it needs. No message repeats a value. Pure.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
 use std::sync::Arc;
 
-use super::{Fetch, Form, Kind, Needs, Source};
-use crate::rules::pattern::Patterns;
+use super::{Fetch, Form, Kind, Needs, Scope, Source};
 use crate::support::credentials::{named_value, random_words};
 use crate::support::secrets::Secrets;
 use crate::support::text::one_line;
 use crate::support::variables::{Env, Piece, pieces};
+use crate::yaml::Node;
 use crate::yaml::field::{Field, Read};
-use crate::yaml::{Node, Problem};
 
 /// Stands in for a file's content until a fetch reads it.
 const UNREAD_FILE: &str = "${file}";
-
-/// What reading one config gathers.
-pub struct Scope<'a> {
-    pub env: Env<'a>,
-    /// The names used as `${NAME}`.
-    pub variables: BTreeSet<String>,
-    pub patterns: Patterns,
-    pub secrets: Secrets,
-    /// Each place where a credential is spelt out.
-    pub literal_credentials: Vec<(Problem, String)>,
-    pub warnings: Vec<Problem>,
-}
 
 pub(super) struct Reader<'r, 's> {
     pub scope: &'r mut Scope<'s>,
@@ -52,25 +39,6 @@ pub(super) struct Expanded {
     pub is_resolved: bool,
     /// What variables put into it.
     supplied: Vec<String>,
-}
-
-impl<'a> Scope<'a> {
-    pub fn new(env: Env<'a>) -> Self {
-        Self {
-            env,
-            variables: BTreeSet::new(),
-            patterns: Patterns::default(),
-            secrets: Secrets::default(),
-            literal_credentials: Vec::new(),
-            warnings: Vec::new(),
-        }
-    }
-
-    /// `None` if variables are left unresolved.
-    pub fn variable(&mut self, name: &str) -> Result<Option<String>, String> {
-        self.variables.insert(name.into());
-        self.env.value_of(name)
-    }
 }
 
 impl Source {

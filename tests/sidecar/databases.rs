@@ -156,6 +156,7 @@ fn an_error_is_unready_and_says_why_but_restarts_nothing() {
         ("postgres", "", starting, "57P03 the system is starting up"),
         ("postgres", "query: select", full.clone(), "53300 too many clients"),
         ("mysql", "", mysql(0, b"\xff\x10\x04Too many connections"), "1040 Too many connections"),
+        ("mysql", "user: '', password: ''", mysql(0, b"\xff\x69\x04Host is blocked"), "1129 Host"),
         ("redis", "", b"-LOADING the dataset\r\n".into(), "LOADING the dataset"),
         ("redis", "password: hunter2", b"-WRONGPASS no\r\n-NOAUTH no\r\n".into(), "WRONGPASS"),
         ("redis", "command: AUTH s3cretword", b"-ERR no s3cretword\r\n".into(), "ERR no ***"),

@@ -45,6 +45,8 @@ fn the_costliest_bodies_fit_or_are_refused() {
     assert_within_limit(response(200, &latin1, [0x80].repeat(8_000_000)), "[{contains: €}]", 200);
     let escaped = [b"[\"\\n", &[0x80].repeat(8_000_000)[..], b"\"]"].concat();
     assert_within_limit(response(200, &latin1, escaped), "[{json: '$[0]', contains: €}]", 503);
+    let prose = [b"[\"\\n", &b"caf\xe9 noir ".repeat(838_000)[..], b"\"]"].concat();
+    assert_within_limit(response(200, &latin1, prose), "[{json: '$[0]', contains: café}]", 200);
     let numbers = format!("[{}1234567]", "1234567,".repeat(1_000_000));
     assert_within_limit(response(200, &[], numbers), "[{json: '$[*]', min: 1}]", 200);
 }

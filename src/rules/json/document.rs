@@ -52,12 +52,13 @@ impl<'a> Document<'a> {
             parsed => parsed?,
         };
         // Unescaping a string takes two copies of it, and a filter holds a third.
+        let copies = if reach.has_filter { 3 } else { 2 };
         let escaped = nodes.iter().filter_map(|node| {
             let written = text.get(node.start as usize..node.end as usize)?;
             let is_long = written.len() > LONG_STRING && written.starts_with('"');
             (is_long && written.contains('\\')).then_some(written.len())
         });
-        claim.cover(size_of_val(&nodes[..]) + 3 * escaped.max().unwrap_or(0))?;
+        claim.cover(size_of_val(&nodes[..]) + copies * escaped.max().unwrap_or(0))?;
         Ok(Self { text, nodes, claim })
     }
 

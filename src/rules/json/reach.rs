@@ -8,6 +8,7 @@ pub(super) const ROOT: StateId = 0;
 
 pub struct Reach {
     states: Vec<State>,
+    pub(super) has_filter: bool,
 }
 
 #[derive(Default)]
@@ -23,7 +24,7 @@ struct State {
 
 impl Default for Reach {
     fn default() -> Self {
-        Self { states: vec![State::default()] }
+        Self { states: vec![State::default()], has_filter: false }
     }
 }
 
@@ -84,6 +85,7 @@ impl Reach {
             };
             for selector in &segment.selectors {
                 if let Selector::Filter(filter) = selector {
+                    self.has_filter = true;
                     self.add_filter(filter, state);
                 }
             }

@@ -47,10 +47,10 @@ struct Mysql {
 
 fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
     let login = Login::read(reader, 3306)?;
-    let needs_user =
-        [PASSWORD, DATABASE, QUERY].into_iter().find_map(|it| reader.field.get(it.key));
-    match needs_user.filter(|_| login.user.is_none()) {
-        Some(key) => key.refuse("needs a user"),
+    let values = [(PASSWORD, &login.password), (DATABASE, &login.database), (QUERY, &login.query)];
+    let needs_user = values.iter().find(|(_, value)| value.is_some() && login.user.is_none());
+    match needs_user {
+        Some((setting, _)) => reader.field.require(setting.key)?.refuse("needs a user"),
         None => Ok(Box::new(Mysql { login, is_seen_as_local: false.into() })),
     }
 }
