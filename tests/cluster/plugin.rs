@@ -121,3 +121,37 @@ fn inject_changes_the_balancers_check_only_when_every_pod_has_the_sidecar() {
     namespace.kubectl(&["delete", "replicasets", "--all", "--cascade=orphan"]);
     namespace.kubectl(&["delete", "pods", "--all", "--grace-period=1", "--wait=false"]);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn inject_holds_agics_probe_on_the_app_before_the_rollout() {
+    let namespace = Namespace::new("agic");
+    let labels = json!({"app": "web"});
+    let app = json!({"name": "app", "image": "unused", "ports": [{"containerPort": 8080}]});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [app]}});
+    let backend = json!({"service": {"name": "web", "port": {"number": 8080}}});
+    let rule =
+        json!({"http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}});
+    for (version, kind, spec) in [
+        (
+            "apps/v1",
+            "Deployment",
+            json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": template}),
+        ),
+        ("v1", "Service", json!({"selector": labels, "ports": [{"port": 8080}]})),
+        (
+            "networking.k8s.io/v1",
+            "Ingress",
+            json!({"ingressClassName": "azure-application-gateway", "rules": [rule]}),
+        ),
+    ] {
+        namespace.apply(
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": "web"}, "spec": spec}),
+        );
+    }
+    let args = ["inject", "deploy/web", "--recipe=jira", "--image=unused", "--balancer=azure-agic"];
+    let said = output_of(&mut namespace.plugin(&args), "");
+    let writes: Vec<_> =
+        said.lines().filter_map(|line| line.strip_suffix("/web changed")).collect();
+    assert_eq!(writes, ["Ingress", "Deployment", "Ingress"]);
+}

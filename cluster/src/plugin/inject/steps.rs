@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 use probeshim::cli::output::{self, BAD, GOOD, STRONG, paint};
-use probeshim::wiring::{self, Adoption, Documents};
+use probeshim::wiring::{self, Adoption, Documents, Options};
 use probeshim::yaml::{self, Node};
 use serde_json::Value;
 
@@ -48,15 +48,25 @@ impl Steps {
         let mut documents = Documents::default();
         // With no file name, a refusal points at no line.
         documents.read("", &stream).map_err(usage)?;
-        let plan = wiring::plan(&documents.objects(), request.config.as_ref(), &request.options);
-        let wiring::Plan { changes, mut warnings, adoptions, .. } = plan.map_err(usage)?;
+        let objects = documents.objects();
+        let plan =
+            |options| wiring::plan(&objects, request.config.as_ref(), options).map_err(usage);
+        let wiring::Plan { changes, mut warnings, adoptions, .. } = plan(&request.options)?;
         warnings.retain(|warning| !warning.contains(TWO_STEPS));
+        // With no balancer, an Ingress is changed only to keep its check on the app for the rollout.
+        let no_balancer = Options { balancers: Vec::new(), ..request.options.clone() };
+        let mut held = plan(&no_balancer)?.changes.edited;
+        held.retain(|_, new| new.text("kind") == Some("Ingress"));
+        let mut edited = changes.edited;
+        edited.retain(|place, new| held.get(place) != Some(new));
 
         // A new object goes first, since a changed one may name it.
-        let added = changes.added.into_values().flatten().map(|new| (None, new));
-        let edited = changes.edited.into_iter().map(|(place, new)| (Some(place.document), new));
+        let added = changes.added.into_values().flatten().map(|new| (None, new, false));
+        let [held, edited] = [(held, true), (edited, false)].map(|(all, is_held)| {
+            all.into_iter().map(move |(place, new)| (Some(place.document), new, is_held))
+        });
         let mut steps = Self { all: Vec::new(), workload: live[0].clone(), warnings, adoptions };
-        for (index, new) in added.chain(edited) {
+        for (index, new, is_held) in added.chain(held).chain(edited) {
             let old = index.map_or(Value::Null, |index| live[index].clone());
             if new.is_null() {
                 let object = format!("{}/{}", text(&old, "/kind"), name(&old));
@@ -67,6 +77,7 @@ impl Steps {
             }
             let stage = match new.text("kind").unwrap_or_default() {
                 _ if index == Some(0) => Stage::Workload,
+                _ if is_held => Stage::Before,
                 "ServiceAccount" | "Role" | "RoleBinding" | "ClusterRole"
                 | "ClusterRoleBinding" | "NetworkPolicy" => Stage::Before,
                 _ => Stage::After,
