@@ -141,7 +141,13 @@ fn workloads_behind_one_service_get_a_balancer_together() {
     let input =
         behind("aws-nlb") + &workload("Deployment", "canary", json!({"labels": {"app": "web"}}));
     assert_refused(&input, JIRA, &["--balancer", "aws-nlb", "--workload", "web"], "also selects");
-    inject(&input, JIRA, &["--balancer", "aws-nlb", "--workload", "web", "--workload", "canary"]);
+    let both = ["--balancer", "aws-nlb", "--workload", "web", "--workload", "canary"];
+    let restored = verb(&["uninject"], &inject(&input, JIRA, &both).stdout);
+    assert!(
+        restored.stderr.is_empty() && !restored.stdout.contains("18503"),
+        "{}",
+        restored.output()
+    );
 }
 
 #[test]

@@ -45,20 +45,19 @@ impl CheckFields {
     }
 
     /// Puts back what was noted and removes the rest, if the check goes to the sidecar.
-    /// Returns whether it did.
+    /// Returns whether the input's did, since another workload may have restored it by now.
     pub fn restore(&self, pod: &Backend, object: &Object, plan: &mut Plan) -> bool {
-        if !self.go_to_sidecar(pod, plan.changes.current(object)) {
-            return false;
-        }
-        let object = plan.changes.edit(object);
-        for key in self.keys() {
-            match take_note(object, &key) {
-                Some(old) => object.entry(self.parent).set(&key, old),
-                None => _ = object.entry(self.parent).remove(&key),
+        if self.go_to_sidecar(pod, plan.changes.current(object)) {
+            let edited = plan.changes.edit(object);
+            for key in self.keys() {
+                match take_note(edited, &key) {
+                    Some(old) => edited.entry(self.parent).set(&key, old),
+                    None => _ = edited.entry(self.parent).remove(&key),
+                }
             }
+            drop_empty_annotations(edited);
         }
-        drop_empty_annotations(object);
-        true
+        self.go_to_sidecar(pod, object.node)
     }
 }
 
