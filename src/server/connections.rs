@@ -183,6 +183,11 @@ impl Caller {
         true
     }
 
+    /// Whether other callers have lately had to wait for a place.
+    pub fn is_in_a_crowd(&self) -> bool {
+        self.connections.table.lock().last_full.is_some_and(|last| last.elapsed() <= CALM)
+    }
+
     /// Takes more places, for a protocol that needs more memory.
     pub async fn take_more_places(&self, places: usize) {
         self.connections.make_room(places).await;

@@ -95,7 +95,7 @@ async fn converse(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Calle
         caller.set(Use::Answering);
         let mut response = handler.handle(request.map(|_| Vec::new()), caller).await;
         caller.set(Use::Idle);
-        if closes {
+        if closes || caller.is_in_a_crowd() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             closes_next.store(true, Ordering::Relaxed);
         }
