@@ -54,11 +54,12 @@ fn main() -> io::Result<()> {
 
 fn answer(mut stream: TcpStream, endpoints: &HashMap<String, Endpoint>) -> io::Result<()> {
     let mut request = [0; 4096];
-    let length = stream.read(&mut request)?;
-    let request = String::from_utf8_lossy(&request[..length]);
-    if request.starts_with("PING") {
-        return stream.write_all(b"+PONG\r\n");
+    let mut length = stream.read(&mut request)?;
+    while request[..length].starts_with(b"PING") {
+        stream.write_all(b"+PONG\r\n")?;
+        length = stream.read(&mut request)?;
     }
+    let request = String::from_utf8_lossy(&request[..length]);
     let path = request.split([' ', '?']).nth(1).unwrap_or_default();
     if path == "/reset" {
         endpoints.values().for_each(|endpoint| endpoint.requests.store(0, Ordering::Relaxed));

@@ -28,6 +28,7 @@ CASES = [(tool, job) for job in JOBS for tool in TOOLS if (tool, job) not in CAN
 PERIOD, COPIES = 5, 3
 SIDECARS, IDLE_SECONDS = 20, 10
 SHARE, PRIVATE = f"Memory for each of {SIDECARS} (PSS)", "Private memory"
+AFTER_LARGE = "Private memory after 1 MB bodies"
 RESIDENT, DISK, WAKE_UPS = "Resident memory", "Program and libraries", "Wake-ups in an idle minute"
 PACE_GOALS = {"cached": 1.0, "small": 1.0, "regex": 0.25, "json": 0.2}
 LOAD_GOALS = {"cached": 1.1, "small": 1.1, "regex": 0.25, "json": 0.25}
@@ -135,15 +136,19 @@ def on_a_node(bench: Bench) -> Results:
     return medians(samples)
 
 
-def back_to_back(bench: Bench, rounds: int) -> tuple[Results, Results]:
-    """Microseconds of CPU for each probe, and the p99 latencies."""
+def back_to_back(bench: Bench, rounds: int) -> tuple[Results, Results, Results]:
+    """Microseconds of CPU for each probe, the p99 latencies, and the memory left afterwards."""
+    cases = [start(bench, *case) for case in CASES]
     cpu, p99 = [], []
-    for case in [start(bench, *case) for case in CASES] * rounds:
+    for case in cases * rounds:
         bad_every, in_body = 0 if case.job == "cached" else BAD_EVERY, case.tool == BLACKBOX
         load = bench.load(case.server, case.path, 2, bad_every=bad_every, verdict_in_body=in_body)
         cpu.append((case.job, case.tool, load.cpu_microseconds))
         p99.append((case.job, case.tool, load.p99_microseconds))
-    return medians(cpu), medians(p99)
+    time.sleep(2)
+    large = [case for case in cases if case.job in ("regex", "json")]
+    left = [(AFTER_LARGE, case.tool, case.server.memory_mib("RssAnon")) for case in large]
+    return medians(cpu), medians(p99), medians(left)
 
 
 def curl_and_grep(bench: Bench, runs: int = 96) -> float:
@@ -207,11 +212,11 @@ def main() -> None:
     with harness.bench(binary, responses) as bench:
         node = on_a_node(bench)
     with harness.bench(binary, responses) as bench:
-        (cpu, p99), shell = back_to_back(bench, args.rounds), curl_and_grep(bench)
-    node_rows = [SHARE, PRIVATE, RESIDENT, DISK, WAKE_UPS]
+        (cpu, p99, left), shell = back_to_back(bench, args.rounds), curl_and_grep(bench)
+    node_rows = [SHARE, PRIVATE, AFTER_LARGE, RESIDENT, DISK, WAKE_UPS]
     parts = [
         table(f"CPU in a minute, one probe every {PERIOD} s", pace, list(JOBS), PACE_GOALS),
-        table("On a node", node, node_rows, {SHARE: 0.3, WAKE_UPS: 0}),
+        table("On a node", node | left, node_rows, {SHARE: 0.3, WAKE_UPS: 0}),
         table("CPU for each probe, back to back", cpu, list(JOBS), LOAD_GOALS),
         table("p99 latency, back to back", p99, list(JOBS), {}),
         f"One `sh -c 'curl | grep'` of the 50 B body takes {micros(shell)} of CPU."

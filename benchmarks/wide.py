@@ -29,6 +29,15 @@ RULES: dict[str, tuple[str, object]] = {
         "json",
         {"all": [{"json": "$.parts[?@.status=='UP' && @.queue>500].name", "exists": True}, STATE]},
     ),
+    "`regex`, every match": ("json", {"all": [{"regex": r'"queue":(\d+)', "max": 999}, STATE]}),
+    "`regex` in every item": (
+        "json",
+        {"all": [{"json": "$.parts[*].tags[1]", "regex": r"v(\d+)", "max": 40}, STATE]},
+    ),
+    "`newerThan`, every item": (
+        "times",
+        {"all": [{"json": "$.jobs[*].at", "newerThan": "1h"}, STATE]},
+    ),
     "`metric`": ("metrics", {"metric": 'app_up{zone="b"}', "equals": 1}),
     "`metric` with `exists`": ("metrics", {"metric": "app_up", "equals": 1, "exists": True}),
     "`metric`, every sample": (
@@ -40,6 +49,7 @@ RULES: dict[str, tuple[str, object]] = {
             ]
         },
     ),
+    "Chunks of 1 KB, then `contains`": ("chunks", {"contains": "RUNNING"}),
     "gzip, then `contains`": ("gzip", {"contains": "RUNNING"}),
     "Latin-1, then `contains`": ("latin", {"contains": "prêt"}),
 }
@@ -56,9 +66,22 @@ def metrics_page(size: int, up: int) -> str:
     return "\n".join([*lines, f'app_up{{zone="b"}} {up}', ""])
 
 
+def times_page(size: int, state: str) -> str:
+    forms = ["%Y-%m-%dT%H:%M:%SZ", "%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%d %H:%M:%S +0000 UTC"]
+    jobs = [{"at": time.strftime(form, time.gmtime())} for form in forms] * (size // 111)
+    return json.dumps({"serial": MARK, "jobs": jobs, "state": state})
+
+
+def in_chunks(body: str) -> bytes:
+    chunks = [body[at : at + 1000] for at in range(0, len(body), 1000)] + [""]
+    framed = "".join(f"{len(chunk):x}\r\n{chunk}\r\n" for chunk in chunks)
+    return f"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{framed}".encode()
+
+
 def responses() -> dict[str, bytes]:
     made = harness.status_responses("small", 50)
     made["steady.good"] = made["slow.good"] = made["small.good"]
+    made["moved.good"] = response("", "Location: /small").replace(b"200 OK", b"302 Found")
     for size in SIZES.values():
         made |= harness.status_responses(f"json{size}", size, SEED)
         for verdict, state, up, word in [
@@ -67,6 +90,8 @@ def responses() -> dict[str, bytes]:
         ]:
             packed = gzip.compress(status_body(size, state, SEED).encode(), 6)
             latin = (MARK + "<p>état du nœud: vérifié</p>\n" * (size // 29) + word).encode("cp1252")
+            made[f"times{size}.{verdict}"] = response(times_page(size, state))
+            made[f"chunks{size}.{verdict}"] = in_chunks(status_body(size, state, SEED))
             made[f"gzip{size}.{verdict}"] = response(packed, "Content-Encoding: gzip")
             made[f"metrics{size}.{verdict}"] = response(
                 metrics_page(size, up), "Content-Type: text/plain"
@@ -77,12 +102,32 @@ def responses() -> dict[str, bytes]:
     return made
 
 
+def large_checks(bench: Bench, size: int, tls: int, http2: int) -> dict[str, dict[str, object]]:
+    page, contains = f"/json{size}", [{"contains": "RUNNING"}]
+    sources: dict[str, dict[str, object]] = {
+        "TLS": {"http": {"url": f"https://127.0.0.1:{tls}{page}", "tls": {"insecure": True}}},
+        "HTTP/2": {"http": {"url": f"http://localhost:{http2}{page}", "http2": True}},
+        "`tcp` with `until`": {
+            "tcp": {"address": bench.app, "send": f"GET {page} \r\n", "until": '"state":"\\w+"'}
+        },
+    }
+    checks: dict[str, dict[str, object]] = {
+        name: {"http": f"http://localhost:{bench.app}/{body}{size}", "ready": [rule]}
+        for name, (body, rule) in RULES.items()
+    }
+    return checks | {
+        f"{name}, then `contains`": {**source, "ready": contains}
+        for name, source in sources.items()
+    }
+
+
 def rule_table(bench: Bench) -> str:
+    ports = tls_and_grpc_servers(bench)
+    checks = [large_checks(bench, size, *ports) for size in SIZES.values()]
     rows = [["Rule", *(f"CPU, {size}" for size in SIZES), "Peak memory, 10 MB"]]
-    for name, (body, rule) in RULES.items():
+    for name in checks[0]:
         row = [name]
-        for size in SIZES.values():
-            check = {"http": f"http://localhost:{bench.app}/{body}{size}", "ready": [rule]}
+        for check in (of_size[name] for of_size in checks):
             server = bench.probeshim(
                 {"checks": {"app": {**check, "maxBody": "16MiB", "timeout": 5}}}
             )
@@ -100,6 +145,7 @@ def tls_and_grpc_servers(bench: Bench) -> tuple[int, int]:
     (bench.folder / "serving").write_bytes(b"\0\0\0\0\2\x08\x01")
     tls, grpc = harness.free_port(), harness.free_port()
     http = f"""
+  proxy_max_temp_file_size 0;
   server {{
     listen 127.0.0.1:{tls} ssl; ssl_protocols TLSv1.3; ssl_certificate {cert}; ssl_certificate_key {key};
     location / {{ proxy_pass http://127.0.0.1:{bench.app}; }}
@@ -108,6 +154,7 @@ def tls_and_grpc_servers(bench: Bench) -> tuple[int, int]:
   server {{
     listen 127.0.0.1:{grpc} http2;
     location / {{ error_page 418 =200 /serving; return 418; }}
+    location ~ ^/(json|small) {{ proxy_pass http://127.0.0.1:{bench.app}; }}
     location = /serving {{ root {bench.folder}; add_trailer grpc-status 0; }}
   }}
 """
@@ -123,13 +170,22 @@ def source_table(bench: Bench) -> str:
     secure = {"url": f"https://127.0.0.1:{tls}/small", "tls": {"caFile": f"{bench.folder}/ca.crt"}}
     socket = {"url": "http://localhost/small", "socket": f"{bench.folder}/app.sock"}
     ping = {"address": bench.app, "send": "PING\r\n", "until": "\n"}
+    small = f"http://localhost:{bench.app}/small"
+    moved = {"url": f"http://localhost:{bench.app}/moved", "followRedirects": True}
+    with_token = {"url": small, "headers": {"X-Token": f"${{file:{bench.folder}/token}}"}}
+    http2 = {"url": f"http://localhost:{grpc}/small", "http2": True}
+    steps = {"address": bench.app, "steps": [{"send": "PING\r\n", "until": "\n"}] * 2}
     # Each check, and whether the app makes it fail at times.
     sources: dict[str, tuple[object, bool]] = {
         "`http`": ({"http": f"http://localhost:{bench.app}/small", "ready": [STATE]}, True),
         "`http` on a Unix socket": ({"http": socket, "ready": [STATE]}, True),
         "`http` with TLS": ({"http": secure, "ready": [STATE]}, True),
+        "`http` with `http2`": ({"http": http2, "ready": [STATE]}, True),
+        "`http` through a redirect": ({"http": moved, "ready": [STATE]}, True),
+        "`http` with a `${file:PATH}`": ({"http": with_token, "ready": [STATE]}, True),
         "`tcp`, connect only": ({"tcp": bench.app}, False),
         "`tcp` with `send`": ({"tcp": ping, "ready": [{"equals": "+PONG"}]}, False),
+        "`tcp` with two `steps`": ({"tcp": steps, "ready": [{"equals": "+PONG"}]}, False),
         "`grpc`": ({"grpc": grpc}, False),
         "`file`": (
             {"file": str(bench.write("state", status_body(50, "RUNNING"))), "ready": [STATE]},
