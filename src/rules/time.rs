@@ -1,8 +1,9 @@
 //! Reads the times that common languages and HTTP print by default.
 
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use chrono::{DateTime, NaiveDateTime};
+use chrono::format::{self, Item, Parsed, StrftimeItems};
 
 use super::truth::Truth;
 
@@ -36,7 +37,7 @@ const ZONES: [(f64, &str); 21] = [
     (13.0, "NZDT"),
 ];
 
-/// Each is tried with an offset after it, and without.
+/// Each may have an offset after it.
 const FORMATS: [&str; 10] = [
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f",
@@ -49,6 +50,10 @@ const FORMATS: [&str; 10] = [
     "%a %b %e %I:%M:%S %p %Y",
     "%a %b %e %Y %H:%M:%S",
 ];
+
+/// Reading a format takes longer than reading a time, and a body may hold thousands of times.
+static READ_FORMATS: LazyLock<[Vec<Item>; FORMATS.len()]> =
+    LazyLock::new(|| FORMATS.map(|format| StrftimeItems::new(format).collect()));
 
 pub struct Moment<'a> {
     /// Unix time. With a `zone`, it is what the clock there showed, read as if that were UTC.
@@ -76,17 +81,16 @@ impl<'a> Moment<'a> {
     /// A time with no zone is UTC.
     pub fn parse(text: &'a str) -> Option<Self> {
         let (text, zone) = tidy(Some(text).filter(|text| text.len() <= LONGEST)?)?;
-        let with_offset = |format| {
-            let time = DateTime::parse_from_str(&text, &format!("{format} %#z")).ok()?;
-            Some((time.timestamp_millis(), None))
-        };
-        let without = |format| {
-            let time = NaiveDateTime::parse_from_str(&text, format).ok()?.and_utc();
-            Some((time.timestamp_millis(), zone))
-        };
-        let (millis, zone) = FORMATS
-            .into_iter()
-            .find_map(|format| with_offset(format).or_else(|| without(format)))?;
+        let (millis, zone) = READ_FORMATS.iter().find_map(|items| {
+            let mut parsed = Parsed::new();
+            let rest = format::parse_and_remainder(&mut parsed, &text, items.iter()).ok()?;
+            if rest.is_empty() {
+                let time = parsed.to_naive_datetime_with_offset(0).ok()?.and_utc();
+                return Some((time.timestamp_millis(), zone));
+            }
+            format::parse(&mut parsed, rest, StrftimeItems::new(" %#z")).ok()?;
+            Some((parsed.to_datetime().ok()?.timestamp_millis(), None))
+        })?;
         Some(Self { seconds: millis as f64 / 1000.0, zone })
     }
 
