@@ -39,7 +39,7 @@ fn with_cert_manager_it_only_reads_namespaces() {
     let text = render(json!({"certificates": {"certManager": true}})).stdout;
     assert_has(&text, "cert-manager.io/inject-ca-from: home/probeshim-injector");
     assert_has(&text, "secret: {secretName: probeshim-injector-tls}");
-    let objects = serde_yaml::Deserializer::from_str(&text).map(Value::deserialize).flatten();
+    let objects = serde_yaml::Deserializer::from_str(&text).flat_map(Value::deserialize);
     let rules: Vec<_> = objects.filter_map(|it| it.get("rules").cloned()).collect();
     let reading =
         json!({"apiGroups": [""], "resources": ["namespaces"], "verbs": ["list", "watch"]});
