@@ -9,7 +9,8 @@ pub const VALUE_WIDTH: usize = 120;
 
 /// [`Secrets::show`] for text that holds no secret.
 pub fn one_line(text: &str, width: usize) -> String {
-    Secrets::default().show(text, width)
+    let is_plain = text.len() <= width && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_plain { text.into() } else { Secrets::default().show(text, width) }
 }
 
 /// A duration as a config would spell it, rounded down to what a person cares about.

@@ -1,6 +1,5 @@
 //! Reads typed values out of the YAML tree, and names the place when one does not fit.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use super::Problem;
@@ -145,19 +144,12 @@ impl<'a> Field<'a> {
 
     fn child(&self, key: &str, node: &'a Node) -> Self {
         let dot = if self.key.is_empty() { "" } else { "." };
-        Self { node, key: [&*self.key, dot, &printable(key)].concat() }
-    }
-}
-
-fn printable(key: &str) -> Cow<'_, str> {
-    const WIDTH: usize = 64;
-    if key.len() <= WIDTH && key.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return key.into();
-    }
-    // Without its space or quotes, `url:VALUE` or `token=VALUE` is read as one key.
-    match key.find([':', '=']) {
-        Some(at) => one_line(&format!("{}…", &key[..=at]), WIDTH).into(),
-        None => one_line(key, WIDTH).into(),
+        // Without its space or quotes, `url:VALUE` or `token=VALUE` is read as one key.
+        let shown = match key.find([':', '=']) {
+            Some(at) => &format!("{}…", &key[..=at]),
+            None => key,
+        };
+        Self { node, key: [&*self.key, dot, &one_line(shown, 64)].concat() }
     }
 }
 
