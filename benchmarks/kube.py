@@ -41,8 +41,8 @@ def namespace(name: str) -> Iterator[Namespace]:
         made.kubectl("wait", "--for=create", "serviceaccount/default")
         yield made
     finally:
-        made.delete_pods("--all", "--wait=false")
-        subprocess.run(["kubectl", "delete", "namespace", made.name], check=True)
+        made.delete_pods("--all")
+        subprocess.run(["kubectl", "delete", "namespace", made.name, "--wait=false"], check=True)
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
