@@ -230,10 +230,10 @@ fn a_marker_file_needs_no_known_user() {
 }
 
 #[test]
-fn a_redirect_to_another_host_passes_unless_wget_reads_the_body() {
+fn a_redirect_to_another_host_is_unready_and_restarts_nothing() {
     let app = App::saying("");
     for (script, location, ready, live) in [
-        ("wget -q --spider URL", &["Location: http://login.invalid/"][..], 0, 0),
+        ("wget -q --spider URL", &["Location: http://login.invalid/"][..], 1, 0),
         ("wget -q --spider URL", &[], 1, 1),
         ("wget -qO- URL | grep -q OK", &["Location: http://login.invalid/"], 1, 0),
     ] {

@@ -122,10 +122,9 @@ fn question(
     let Formula::Rules(mut rules) = formula(trial, judgement, judgement.tested, 0) else {
         return Err("it never passes".into());
     };
-    // An app may send every request on to a login page or its public name, and the command passed
-    // on that. What the other host says is not known, so only liveness passes if the body counts.
     let reads_body = rules.iter().any(|rule| rule.get("status").is_none());
-    if target.follows_redirects && (probe == Probe::Live || !reads_body) {
+    // What another host would say is not known. That is no reason for traffic, nor for a restart.
+    if target.follows_redirects && probe != Probe::Ready {
         let redirect = node!({"all": [{"status": "3xx"}, {"header": "Location", "exists": true}]});
         rules = vec![node!({"any": [(all_of(rules)), redirect]})];
     }

@@ -25,7 +25,7 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     source.set("followRedirects", true);
     call.limit_time(flags.get("-T"))?;
     call.trial
-        .warn("the sidecar follows no redirect to another host, and takes that host to answer 200");
+        .warn("the sidecar follows no redirect to another host, so one fails readiness and restarts nothing");
 
     let target = Target { follows_redirects: true, ..Target::new(("http", source), call.timeout) };
     Ok(match call.trial.ask(target) {
