@@ -461,5 +461,7 @@ fn agic_keeps_probing_the_app_while_the_sidecar_comes_and_goes() {
         assert_eq!(probe(&uninject(&wire(&input, "azure-agic"))), json!(["8080", path]));
     }
     let shared = agic + "      - backend: {service: {name: api}}\n";
-    assert_refused(&shared, JIRA, &[], "give each backend its own Ingress");
+    let wired = try_inject(&shared, JIRA, &[]);
+    assert_has(&wired.stderr, "give each backend its own Ingress to avoid that");
+    assert_eq!((wired.code, probe(&wired.stdout)), (0, json!([null, null])));
 }

@@ -121,11 +121,13 @@ fn a_file_that_only_root_may_read_is_never_counted_on() {
     let open = database("env: [{name: POSTGRES_PASSWORD_FILE, value: /keys/a}]");
     let with_volume =
         |keys: &str| edit(&open, "secretName: db", &format!("secretName: db, {keys}"));
-    let (recipe, own) = ("checks: {db: {recipe: postgres}}", "checks: {db: {file: /keys/a}}");
+    let recipe = "checks: {db: {recipe: postgres}}";
+    let own = "checks: {db: {file: /keys/a, ready: [{contains: a}]}}";
     for keys in ["defaultMode: 256", "items: [{key: a, path: a, mode: 288}]"] {
         let closed = with_volume(keys);
         assert_eq!(check_in(&inject(&closed, recipe, &[]).stdout), json!({}));
         assert_refused(&closed, own, &[], "only root read it");
+        inject(&closed, "checks: {db: {file: /keys/a, ready: [{newerThan: 1h}]}}", &[]);
         for context in ["fsGroup: 5", "runAsNonRoot: true"] {
             let line = format!("  securityContext: {{{context}}}\n  volumes:");
             inject(&edit(&closed, "  volumes:", &line), own, &[]);

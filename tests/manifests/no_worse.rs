@@ -354,7 +354,15 @@ fn a_pod_that_istio_has_injected_already_is_refused() {
         edit(APP, "      labels:", &format!("      {annotations}\n      labels:"))
     };
     assert_refused(&with(""), JIRA, &[], "wire the pod before Istio does");
-    inject(&with("traffic.sidecar.istio.io/excludeInboundPorts: '18503'"), JIRA, &[]);
+    let annotated = with("traffic.sidecar.istio.io/excludeInboundPorts: '18503'");
+    inject(&annotated, JIRA, &[]);
+    let redirecting = |ports: &str| {
+        let init =
+            format!("initContainers: [{{name: istio-init, image: i, args: [-d, '{ports}']}}]");
+        edit(&annotated, "      containers:", &format!("      {init}\n      containers:"))
+    };
+    assert_refused(&redirecting("15090,15021"), JIRA, &[], "wire the pod before Istio does");
+    inject(&redirecting("15090,18503"), JIRA, &[]);
 }
 
 #[test]
@@ -366,6 +374,8 @@ fn a_pod_is_not_moved_off_a_default_account_that_it_needs() {
         )
     };
     inject(&beside("}"), &config, &[]);
+    let no_token = "automountServiceAccountToken: false";
+    inject(&with_pod(&beside(&format!("}}, {no_token}")), no_token), &config, &[]);
     for fields in [
         "}, imagePullSecrets: [{name: registry}]",
         "}, automountServiceAccountToken: false",

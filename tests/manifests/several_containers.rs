@@ -88,7 +88,9 @@ fn the_sidecar_cannot_be_two_users() {
     assert_adopted(&running("test -f /NAME/up", [1, 2]));
     assert_left(&running(reads, [1, 2]), "no right to");
     let config = verb(&["adopt"], &running(reads, [1, 1])).stdout;
-    assert_refused(&running(reads, [1, 2]), &config, &[], "run as different users");
+    assert_has(&inject(&running(reads, [1, 2]), &config, &[]).stderr, "run as different users");
+    let sockets = "checks: {a: {redis: {socket: /a/s}, container: a}, b: {redis: {socket: /b/s}, container: b}}";
+    assert_refused(&running(reads, [1, 2]), sockets, &[], "give them one runAsUser");
 
     let one_private =
         "checks: {a: {file: /a/up, container: a}, b: {file: /b/own/up, container: b}}";

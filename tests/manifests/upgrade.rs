@@ -58,6 +58,8 @@ fn they_are_restored_whole() {
         let restored = verb(&["uninject"], wired);
         assert_eq!(without_balancers(&restored.stdout), without_balancers(original));
         assert_lacks(&restored.stdout, "18503");
+        let alone = json!({"kind": "List", "apiVersion": "v1", "items": without_balancers(wired)});
+        assert_has(&verb(&["uninject"], &alone.to_string()).stderr, "if a balancer checks the");
     }
 }
 

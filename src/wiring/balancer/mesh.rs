@@ -7,6 +7,7 @@ use crate::wiring::balancer::Backend;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, Object, name_of};
 use crate::wiring::objects::report::{Field, Report};
+use crate::yaml::Node;
 
 struct Mesh {
     name: &'static str,
@@ -93,10 +94,15 @@ fn annotation<'a>(pod: &Backend<'a>, key: &str) -> Field<'a> {
 /// Istio exempts ports and rewrites probes only as it adds its proxy, so both would come too late.
 pub fn refuse_after_istio(pod: &Backend) -> Result<()> {
     let is_injected = ISTIO.setting(pod, "sidecar.istio.io/status").is_some();
-    let is_exempt = ISTIO.setting(pod, ISTIO.exemption).is_some_and(|ports| lists(ports, pod.port));
-    if is_injected && !is_exempt && !pod.was_wired {
+    // Its init container holds the exemptions as they were then. Its CNI plugin reads the annotation.
+    let mut init = pod.workload.init_containers().iter().filter(|own| name_of(own) == "istio-init");
+    let exempt = match init.next().map(|init| init.at(&["args"]).items()) {
+        Some(args) => args.iter().filter_map(Node::as_text).skip_while(|arg| *arg != "-d").nth(1),
+        None => ISTIO.setting(pod, ISTIO.exemption),
+    };
+    if is_injected && !exempt.is_some_and(|ports| lists(ports, pod.port)) && !pod.was_wired {
         return Err(pod.workload.object.refusal(format_args!(
-            "Istio has added its proxy already, which under strict mTLS would reject every probe of the sidecar; wire the pod before Istio does, or add {} to its {}",
+            "Istio has added its proxy already, which under strict mTLS would reject every probe of the sidecar; wire the pod before Istio does, or have Istio inject it with {} in {}",
             pod.port, ISTIO.exemption
         )));
     }

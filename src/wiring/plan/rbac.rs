@@ -135,8 +135,9 @@ fn refuse_to_leave_default(input: &Input) -> Result<()> {
     };
     let has_left =
         input.earlier.is_some_and(|earlier| earlier.workload.service_account().is_some());
+    let mounts_token = |node: &Node| node.at(&["automountServiceAccountToken"]).as_flag();
     let matters = !account.node.at(&["imagePullSecrets"]).is_empty()
-        || account.node.at(&["automountServiceAccountToken"]).as_flag() == Some(false)
+        || [input.workload.pod(), account.node].map(mounts_token) == [None, Some(false)]
         || CLOUD_IDENTITIES.iter().any(|key| account.annotation(key).is_some());
     if matters && !has_left {
         return Err(object.refusal(

@@ -38,7 +38,7 @@ pub fn add(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Result<Node> 
         },
         "lifecycle": {"preStop": {"exec": {"command": ["/probeshim", "drain", "--hook"]}}},
         "resources": (resources(input, plan)),
-        "securityContext": (security::context(input, &env.variables())?),
+        "securityContext": (security::context(input, &env.variables(), plan)?),
     });
     sidecar.map_mut().retain(|_, value| !value.is_empty());
     if input.workload.is_job() {

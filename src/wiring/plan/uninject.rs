@@ -74,6 +74,12 @@ fn restore_balancers(
             "a balancer checks its sidecar, and would find no healthy pod without it; add its Service, and what routes to that, to the input",
         ));
     }
+    let is_from_0_1 = earlier.record.as_ref().is_some_and(|record| record.is_from_0_1);
+    if is_from_0_1 && services.is_empty() && !workload.is_job() {
+        plan.warnings.push(format!(
+            "if a balancer checks the sidecar of {own}, add its Service, and what routes to that, to the input; 0.1 kept no record of it"
+        ));
+    }
     let mut was_found = false;
     for service in services {
         for balancer in &BALANCERS {
@@ -85,8 +91,6 @@ fn restore_balancers(
             "{own} was wired for a balancer, but no check in the input goes to port {port}; if an Ingress or a policy elsewhere has one, add that to the input"
         ));
     }
-    // Nothing should stand in the way of taking the sidecar out.
-    let kept = keep_on_the_app(&pod, earlier.workload.containers(), plan);
-    plan.warnings.extend(kept.err().map(|refusal| refusal.to_string()));
+    keep_on_the_app(&pod, earlier.workload.containers(), plan);
     Ok(())
 }

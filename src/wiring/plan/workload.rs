@@ -82,10 +82,11 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
     for kind in &input.options.balancers {
         balancer::configure(kind, &backend, plan)?;
     }
+    rbac::grant(input, sidecar.at(&["env"]), plan)?;
+    // Last, so that a workload that is refused leaves its Ingress as it was.
     if !backend.was_wired {
         let wired = input.pod(plan).at(&["containers"]).clone();
-        balancer::keep_on_the_app(&backend, wired.items(), plan)?;
+        balancer::keep_on_the_app(&backend, wired.items(), plan);
     }
-    rbac::grant(input, sidecar.at(&["env"]), plan)?;
     Ok(stopping.added_grace_seconds)
 }

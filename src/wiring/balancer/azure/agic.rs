@@ -162,7 +162,7 @@ pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool>
 ///
 /// AGIC would otherwise copy them from any one pod for all pods, and only some have the sidecar
 /// while it comes or goes. `wired` are the pod's containers as they are with the sidecar.
-pub fn keep_on_the_app(pod: &Backend, wired: &[Node], plan: &mut Plan) -> Result<()> {
+pub fn keep_on_the_app(pod: &Backend, wired: &[Node], plan: &mut Plan) {
     let services = pod.catalog.selecting("Service", &pod.workload);
     let ingresses = services.iter().flat_map(|service| pod.catalog.naming("Ingress", service));
     let is_redirected = |target: &Target| {
@@ -171,27 +171,30 @@ pub fn keep_on_the_app(pod: &Backend, wired: &[Node], plan: &mut Plan) -> Result
     };
     for ingress in ingresses.filter(|ingress| is_agic(ingress)) {
         let all: Vec<_> = services.iter().flat_map(|own| targets(pod, ingress, own)).collect();
-        for key in [PROBE_PORT, PROBE_PATH].into_iter().filter(|_| all.iter().any(is_redirected)) {
-            let annotation = format!("{PREFIX}{key}");
-            if plan.changes.current(ingress).at(&ANNOTATIONS).get(&annotation).is_some() {
-                continue;
-            }
-            let mut values: Vec<_> =
-                all.iter().map(|own| implied(key, pod, ingress, own)).collect();
-            values.dedup();
-            let ([Some(value)], None) = (&values[..], other_service(pod, ingress)) else {
-                return Err(ingress.refusal(format_args!(
-                    "AGIC copies the probe of any one pod of {} for all, so a mix of pods with and without the sidecar fails it, and its backends share no one {key}; give each backend its own Ingress, or set {annotation}",
-                    pod.workload.object
-                )));
-            };
-            plan.changes.edit(ingress).entry(&ANNOTATIONS).set(&annotation, &**value);
+        let annotations = plan.changes.current(ingress).at(&ANNOTATIONS);
+        let is_open = |key: &&str| annotations.get(&format!("{PREFIX}{key}")).is_none();
+        let open = [PROBE_PORT, PROBE_PATH].into_iter().filter(is_open);
+        let shared_value = |key| {
+            let mut values = all.iter().map(|own| implied(key, pod, ingress, own));
+            let value = values.next()?.filter(|_| other_service(pod, ingress).is_none())?;
+            values.all(|other| other.as_ref() == Some(&value)).then_some((key, value))
+        };
+        let pins = open.filter(|_| all.iter().any(is_redirected)).map(shared_value);
+        // The pod that AGIC copies still passes, so the mix costs capacity, and only while it lasts.
+        let Some(pins) = pins.collect::<Option<Vec<_>>>() else {
+            plan.warnings.push(format!(
+                "{ingress}: AGIC copies the probe of any one pod of {} for all, so while only some have the sidecar, it may use only those; give each backend its own Ingress to avoid that",
+                pod.workload.object
+            ));
+            continue;
+        };
+        for (key, value) in pins {
+            plan.changes.edit(ingress).entry(&ANNOTATIONS).set(&format!("{PREFIX}{key}"), &*value);
             plan.warnings.push(format!(
                 "{ingress} now has {key}: {value}, which keeps its probe on the app"
             ));
         }
     }
-    Ok(())
 }
 
 /// The probe's port or path for a pod with no sidecar, if no annotation sets `key`.
