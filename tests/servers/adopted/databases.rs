@@ -85,9 +85,13 @@ fn mysql_clients_agree(flavour: Flavour, image: &'static str, admin: &str, clien
     database.sql("ALTER USER shop IDENTIFIED BY 'other'; SET GLOBAL connect_timeout = 600;");
     pod.compare("another password");
 
-    let _held: Vec<_> =
-        (0..12).map(|_| TcpStream::connect(loopback(database.port)).unwrap()).collect();
-    wait_until("it is full", || says(&format!("{admin} -S{socket} -ushop status"), "Too many"));
+    // A session that is still ending can hold a place, and free it once the others are taken.
+    let mut held = Vec::new();
+    let mut is_full = || {
+        held.extend((0..12).map(|_| TcpStream::connect(loopback(database.port)).unwrap()));
+        says(&format!("{admin} -S{socket} -ushop status"), "Too many")
+    };
+    wait_until("it is full", || is_full() && is_full());
     pod.compare("out of connections");
     database.server.stop();
     pod.compare_when_down();
