@@ -79,7 +79,7 @@ fn what_is_not_understood_stays_with_its_reason() {
         ("psql -h 127.0.0.1 -U a -c 'DELETE FROM t'", "not a plain SELECT"),
         ("test -f /tmp/ready", "on no volume"),
         ("test -f /shared/private/ready", "no right to"),
-        ("grep -q up /shared/state", "give the pod one runAsUser"),
+        ("grep -q up /shared/own/state", "give the pod one runAsUser"),
         (
             "grpc_health_probe -addr=:1 -rpc-timeout=18446744073709551615s999999999ns1ns",
             "-rpc-timeout",

@@ -138,7 +138,7 @@ fn question(
         *of == index && matches!(fact, Fact::Holds(rule) if *rule != node!({"exists": true}))
     };
     if let Some(path) = target.file().filter(|_| trial.facts.iter().any(is_read)) {
-        trial.container.check_shared(&path, Access::Open)?;
+        trial.container.check_shared(&path, Access::Read)?;
     }
     Ok(Question { source: source.clone(), timeout: target.timeout, rules, reads_body })
 }

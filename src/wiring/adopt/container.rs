@@ -16,10 +16,10 @@ const DEFAULT_FILE_MODE: u64 = 0o644;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
-    /// To see whether it is there, which needs a right only to its folder.
-    Look,
-    /// To read it or connect to it. An app may keep that to its own user, as `mktemp` does.
-    Open,
+    /// The usual umask lets anyone see and read a file.
+    Read,
+    /// It lets only a socket's owner connect.
+    Connect,
 }
 
 #[derive(Clone, Copy)]
@@ -181,7 +181,7 @@ impl<'a> Container<'a> {
         let (is_open, fix) = match self.workload.is_projected(name_of(mount)) {
             true => (is_public, "give the pod an fsGroup"),
             false => (
-                self.shares_its_user() || is_public && access == Access::Look,
+                self.shares_its_user() || is_public && access == Access::Read,
                 "give the pod one runAsUser other than root",
             ),
         };

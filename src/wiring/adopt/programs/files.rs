@@ -47,7 +47,7 @@ fn find(path: &str, kind: Option<&str>, trial: &mut Trial) -> Understood<Option<
     }
     // Anyone may see that a mount is there.
     if kind == Some(REGULAR) || !trial.container.is_mount(&path) {
-        trial.container.check_shared(&path, Access::Look)?;
+        trial.container.check_shared(&path, Access::Read)?;
     }
     // Scripts look for a password's file only to learn how the chart was set up.
     if let Some(file) = trial.container.projected_file(&path).filter(|file| file.is_secret) {

@@ -170,7 +170,7 @@ impl Call<'_, '_> {
 
     fn at_socket(&self, path: &str) -> Understood<Node> {
         let path = self.literal(path)?;
-        self.trial.container.check_shared(&path, Access::Open)?;
+        self.trial.container.check_shared(&path, Access::Connect)?;
         Ok(node!({"socket": (self.template(&path)?)}))
     }
 
