@@ -170,6 +170,12 @@ fn meshes_and_network_policies_let_the_check_through() {
     assert_has(&out.stderr, "replace the mesh-wide list");
     assert_eq!(pod_annotations(&out.stdout), wanted);
     assert_has(&out.stderr, "opens port 18503 to 35.191.0.0/16 and 130.211.0.0/22");
+
+    let both = try_inject(&input, JIRA, &["--balancer", "gke", "--balancer", "aws-alb"]).stdout;
+    let mut policies = objects(&both);
+    policies.retain(|it| it["kind"] == "NetworkPolicy" && it["metadata"]["name"] != "deny");
+    let rules: Vec<_> = policies.iter().map(|policy| &policy["spec"]["ingress"]).collect();
+    assert_eq!(rules, [&json!([{"ports": [{"protocol": "TCP", "port": 18503}]}])]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What wiring any balancer involves.
 
+use indexmap::IndexSet;
+
 use super::{Balancer, Front, ingresses, is_load_balancer, mesh, network_policy, routes};
 use crate::wiring::Result;
 use crate::wiring::balancer::Backend;
@@ -15,7 +17,22 @@ const TIMEOUT_SECONDS: u64 = 3;
 /// One below the default `drain.refusals`, which leaves an interval for the last requests to end.
 pub(super) const THRESHOLD: u64 = 2;
 
-pub fn configure(balancer: &Balancer, pod: &Backend, plan: &mut Plan) -> Result<()> {
+pub fn configure(balancers: &[&Balancer], pod: &Backend, plan: &mut Plan) -> Result<()> {
+    for balancer in balancers {
+        point_at_the_sidecar(balancer, pod, plan)?;
+    }
+    let callers: Vec<_> = balancers.iter().filter_map(|balancer| balancer.sources).collect();
+    if callers.is_empty() {
+        return Ok(());
+    }
+    mesh::exempt_for_balancer(pod, plan);
+    // One policy serves them all. A balancer with no fixed addresses needs it open to any.
+    let are_all_known = callers.iter().all(|sources| !sources.is_empty());
+    let sources: IndexSet<_> = callers.concat().into_iter().filter(|_| are_all_known).collect();
+    network_policy::open(pod, &Vec::from_iter(sources), plan)
+}
+
+fn point_at_the_sidecar(balancer: &Balancer, pod: &Backend, plan: &mut Plan) -> Result<()> {
     for service in services(balancer, pod)? {
         refuse_unwired_neighbours(pod, service, plan)?;
         (balancer.configure)(pod, service, plan)?;
@@ -25,9 +42,7 @@ pub fn configure(balancer: &Balancer, pod: &Backend, plan: &mut Plan) -> Result<
             ));
         }
     }
-    let Some(sources) = balancer.sources else { return Ok(()) };
-    mesh::exempt_for_balancer(pod, plan);
-    network_policy::open(pod, sources, plan)
+    Ok(())
 }
 
 fn services<'a>(balancer: &Balancer, pod: &Backend<'a>) -> Result<Vec<&'a Object<'a>>> {

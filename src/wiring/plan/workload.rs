@@ -79,9 +79,7 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
     balancer::mesh::refuse_after_istio(&backend)?;
     balancer::mesh::ask_for_native_proxy(&backend, plan);
     balancer::mesh::exempt_for_hook(&backend, plan);
-    for kind in &input.options.balancers {
-        balancer::configure(kind, &backend, plan)?;
-    }
+    balancer::configure(&input.options.balancers, &backend, plan)?;
     rbac::grant(input, sidecar.at(&["env"]), plan)?;
     // Last, so that a workload that is refused leaves its Ingress as it was.
     if !backend.was_wired {
