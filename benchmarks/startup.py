@@ -16,7 +16,7 @@ from threading import Event
 import harness
 import kube
 
-ROUNDS, PATIENCE = 5, 60
+ROUNDS, PATIENCE = 6, 60
 OWN_PROBE = {"httpGet": {"path": "/status", "port": 8080}, "periodSeconds": 5}
 LIVE = {"live": [{"not": {"json": "$.state", "equals": "DEADLOCKED"}}]}
 BARE, ADOPTED = "No sidecar", "`--adopt`"
