@@ -70,14 +70,14 @@ class Kubelet:
         self.fetches: dict[bool, int] = defaultdict(int)
 
     def probe(self, case: Case) -> None:
-        answer = harness.probe(case.server.port, case.path)
-        passed = b"\nprobe_success 1" in answer if case.tool == BLACKBOX else answer[9:12] == b"200"
+        status, body = harness.probe(case.server.port, case.path)
+        passed = b"\nprobe_success 1" in body if case.tool == BLACKBOX else status == 200
         is_well = True
         if case.job != "cached":
             self.fetches[case.job == "small"] += 1
             is_well = self.fetches[case.job == "small"] % BAD_EVERY != 0
         if passed != is_well:
-            raise SystemExit(f"{case.tool} gave a wrong verdict on {case.path}")
+            raise SystemExit(f"{case.tool} gave a wrong verdict on {case.path}: {body!r}")
 
 
 def medians(samples: list[tuple[str, str, float]]) -> Results:
@@ -118,8 +118,9 @@ def on_a_node(bench: Bench) -> Results:
     """Memory and wake-ups. No other process of these programs may run meanwhile."""
     cases = [start(bench, tool, "small") for tool in TOOLS * SIDECARS]
     kubelet = Kubelet(bench)
-    for case in cases * 100:
-        kubelet.probe(case)
+    for case in cases:
+        for _ in range(100):
+            kubelet.probe(case)
     time.sleep(2)
     before = [case.server.wake_ups() for case in cases]
     time.sleep(IDLE_SECONDS)

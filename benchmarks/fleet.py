@@ -30,7 +30,7 @@ SERVE = ["serve", "http://localhost:8080/status", "--json=$.state", "--equals=RU
 Rows = list[list[str]]
 
 
-def admission(annotations: dict[str, str]) -> bytes:
+def admission(annotations: dict[str, str], containers: int = 1) -> bytes:
     app = {
         "name": "app",
         "image": "app:1",
@@ -40,7 +40,8 @@ def admission(annotations: dict[str, str]) -> bytes:
         "livenessProbe": PROBE,
     }
     pod = {"metadata": {"generateName": "a-", "annotations": annotations}}
-    request = {"uid": "1", "operation": "CREATE", "object": {**pod, "spec": {"containers": [app]}}}
+    spec = {"containers": [{**app, "name": f"app{n}"} for n in range(containers)]}
+    request = {"uid": "1", "operation": "CREATE", "object": {**pod, "spec": spec}}
     return post(json.dumps({"apiVersion": "admission.k8s.io/v1", "request": request}).encode())
 
 
@@ -72,6 +73,7 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
         "its own config": admission({"probeshim/config": config}),
         "a recipe": admission({"probeshim/recipe": "spring-boot"}),
         "probes to adopt": admission({}),
+        "ten such containers": admission({}, 10),
     }.items():
         connection, times = await connect(), []
         for _ in range(calls):

@@ -14,8 +14,9 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -85,12 +86,13 @@ def fetch(port: int, path: str) -> str:
         return str(answer.read().decode())
 
 
-def probe(port: int, path: str) -> bytes:
-    """The whole answer to one request, made as the kubelet makes it."""
-    headers = "Host: pod\r\nUser-Agent: kube-probe/1.34\r\nAccept: */*\r\nConnection: close"
-    with socket.create_connection(("127.0.0.1", port), timeout=10) as connection:
-        connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
-        return connection.makefile("rb").read()
+def probe(port: int, path: str) -> tuple[int, bytes]:
+    """The status and body of one request, made as the kubelet makes it."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+        headers = {"User-Agent": "kube-probe/1.34", "Connection": "close"}
+        connection.request("GET", path, headers=headers)
+        answer = connection.getresponse()
+        return answer.status, answer.read()
 
 
 @dataclass

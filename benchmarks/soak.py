@@ -74,7 +74,7 @@ def config(app: App, edition: int) -> str:
 
 
 def probe(server: Server, path: str) -> int:
-    return int(harness.probe(server.port, path).split()[1])
+    return harness.probe(server.port, path)[0]
 
 
 def soak(bench: Bench, probes: int) -> str:

@@ -249,7 +249,7 @@ def slowest_liveness_probe(bench: Bench, page: str, callers: int, connection: st
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as crowd:
         while crowd.poll() is None:
             began = time.monotonic()
-            if not harness.probe(server.port, "/livez").startswith(b"HTTP/1.1 200"):
+            if harness.probe(server.port, "/livez")[0] != 200:
                 raise SystemExit("a liveness probe failed in a crowd")
             slowest = max(slowest, time.monotonic() - began)
             time.sleep(0.05)
@@ -293,6 +293,8 @@ def lifecycle(bench: Bench, checks: int) -> dict[str, str]:
         figures[f"`{verb}`"] = cpu_of([bench.binary, verb, "-c", config])
     for verb in ["status", "drain", "resume"]:
         figures[f"`{verb}`"] = cpu_of([bench.binary, verb, *admin])
+    hook = ["hook", "--port", str(port), "--get", f"{bench.app}/steady"]
+    figures["`hook`"] = cpu_of([bench.binary, *hook], runs=1)
     figures["One scrape of `/metrics`"] = micros(scrape(server) * 1e6)
     return figures
 
