@@ -74,7 +74,10 @@ def config(app: App, edition: int) -> str:
 
 
 def probe(server: Server, path: str) -> int:
-    return harness.probe(server.port, path)[0]
+    """Quicker than `harness.probe`, which counts over a million of them."""
+    with socket.create_connection(("127.0.0.1", server.port), timeout=5) as caller:
+        caller.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+        return int(caller.recv(4096).split()[1])
 
 
 def soak(bench: Bench, probes: int) -> str:
