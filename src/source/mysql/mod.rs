@@ -80,13 +80,16 @@ impl Mysql {
         Ok(rows.finish()?.into_observation())
     }
 
-    /// Hanging up counts towards blocking the client's host, and a refused login does not. But MariaDB
-    /// logs both a refusal and a hang-up after its greeting. A hang-up in mid-login is not logged,
-    /// and is safe where the server sees a local client, which it never blocks. Only the server's
-    /// word proves that, since localhost may be a proxy. Returns whether it was let in.
+    /// Hanging up counts towards blocking the client's host, and a refused login may be logged. So
+    /// this hangs up only where the server sees a local client, which it never blocks. Only the
+    /// server's word proves that, since localhost may be a proxy. Returns whether it was let in.
     async fn leave_without_a_user(&self, packets: &mut Packets, greeting: &Greeting) -> bool {
-        if greeting.is_mariadb && self.is_seen_as_local.load(Relaxed) {
-            login::begin_only(packets, &self.login).await;
+        if self.is_seen_as_local.load(Relaxed) {
+            // MariaDB logs a hang-up after its greeting, but not one in mid-login. MySQL may log
+            // any login of an unknown user, for whom it picks a deprecated method by chance.
+            if greeting.is_mariadb {
+                login::begin_only(packets, &self.login).await;
+            }
             return false;
         }
         let attempt = login::log_in(packets, greeting, &self.login).await;
