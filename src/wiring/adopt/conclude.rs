@@ -14,8 +14,6 @@ pub struct Question {
     pub source: Source,
     pub timeout: Duration,
     pub rules: Vec<Node>,
-    /// Whether they ask for more than a status.
-    pub reads_body: bool,
 }
 
 /// A state of the world: bit N says whether fact N holds.
@@ -122,7 +120,6 @@ fn question(
     let Formula::Rules(mut rules) = formula(trial, judgement, judgement.tested, 0) else {
         return Err("it never passes".into());
     };
-    let reads_body = rules.iter().any(|rule| rule.get("status").is_none());
     // What another host would say is not known. That is no reason for traffic, nor for a restart.
     if target.follows_redirects && probe != Probe::Ready {
         let redirect = node!({"all": [{"status": "3xx"}, {"header": "Location", "exists": true}]});
@@ -140,7 +137,7 @@ fn question(
     if let Some(path) = target.file().filter(|_| trial.facts.iter().any(is_read)) {
         trial.container.check_shared(&path, Access::Read)?;
     }
-    Ok(Question { source: source.clone(), timeout: target.timeout, rules, reads_body })
+    Ok(Question { source: source.clone(), timeout: target.timeout, rules })
 }
 
 #[derive(PartialEq)]

@@ -35,7 +35,7 @@ impl Draft {
         original: &str,
         question: Question,
     ) -> String {
-        let Question { source, timeout, rules, .. } = question;
+        let Question { source, timeout, rules } = question;
         let fits = |check: &Check| {
             check.container == container
                 && check.source == source

@@ -68,7 +68,7 @@ pub fn translate(container: Container, probe: Probe, written: &Node) -> Understo
         }
     };
     Ok(Translation {
-        questions: vec![Question { source, timeout, rules, reads_body: false }],
+        questions: vec![Question { source, timeout, rules }],
         original,
         caveats: Vec::new(),
     })

@@ -93,8 +93,9 @@ impl Adoption {
         if probe == Probe::Live {
             self.note(LAXER_LIVENESS.into());
         }
+        let reads_the_answer = |rule: &Node| rule.get("status").is_none();
         if probe == Probe::Ready
-            && !questions.iter().any(|question| question.reads_body)
+            && !questions.iter().flat_map(|question| &question.rules).any(reads_the_answer)
             && let Some(recipe) = recipe_for(container, &original)
         {
             self.note(format!("the recipe {recipe} reads what the app says, and may judge it better: probeshim recipes {recipe}"));
