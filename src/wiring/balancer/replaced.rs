@@ -59,6 +59,11 @@ impl CheckFields {
         }
         self.go_to_sidecar(pod, object.node)
     }
+
+    /// Restores every one of `objects`. Returns whether any one's check went to the sidecar.
+    pub fn restore_all(&self, pod: &Backend, objects: &[&Object], plan: &mut Plan) -> bool {
+        objects.iter().filter(|object| self.restore(pod, object, plan)).count() > 0
+    }
 }
 
 fn notes(object: &Node) -> Node {

@@ -80,11 +80,8 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
 }
 
 pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
-    let mut was_found = CHECK.restore(pod, service, plan);
-    for ingress in ingresses(pod.catalog, service) {
-        was_found |= CHECK.restore(pod, ingress, plan);
-    }
-    Ok(was_found)
+    let on_service = CHECK.restore(pod, service, plan);
+    Ok(CHECK.restore_all(pod, &ingresses(pod.catalog, service), plan) || on_service)
 }
 
 pub fn lint<'a>(

@@ -151,11 +151,7 @@ fn refuse_unreachable(pod: &Backend, ingress: &Object, targets: &[Target]) -> Re
 }
 
 pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
-    let mut was_found = false;
-    for ingress in pod.catalog.naming("Ingress", service) {
-        was_found |= CHECK.restore(pod, ingress, plan);
-    }
-    Ok(was_found)
+    Ok(CHECK.restore_all(pod, &pod.catalog.naming("Ingress", service), plan))
 }
 
 /// Spells out the port and path that AGIC probes on the app, where the Ingress leaves them open.

@@ -61,8 +61,7 @@ fn fill_policy(
 
 /// A policy that wiring made stays, emptied, because `kubectl apply` would not delete it.
 pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
-    let policies = pod.catalog.naming("HealthCheckPolicy", service);
-    Ok(policies.into_iter().filter(|policy| CHECK.restore(pod, policy, plan)).count() > 0)
+    Ok(CHECK.restore_all(pod, &pod.catalog.naming("HealthCheckPolicy", service), plan))
 }
 
 pub fn lint<'a>(
