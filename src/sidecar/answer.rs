@@ -106,10 +106,11 @@ impl Sidecar {
         let mut pending = Vec::new();
         for monitor in running.monitors.iter().filter(|_| !is_settled) {
             let check = monitor.check();
+            let is_asked = check.is_among(names);
             // The kubelet calls this probe only while a container starts.
-            let is_starting = probe == Probe::Startup && check.is_among(names);
+            let is_starting = probe == Probe::Startup && is_asked;
             let is_semaphore = is_readiness && check.rules.has_drain_when();
-            let is_consulted = is_semaphore || (check.is_among(names) && check.has_list(probe));
+            let is_consulted = is_semaphore || (is_asked && check.has_list(probe));
             let is_replaced = (is_consulted || is_starting) && monitor.has_new_listener();
             let need = if is_replaced || is_starting {
                 monitor.note_app_start();

@@ -63,6 +63,10 @@ impl<'a> Earlier<'a> {
         probe_port(self.sidecar)
     }
 
+    pub fn is_from_0_1(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.is_from_0_1)
+    }
+
     /// Whether it was wired with `--balancer`, which 0.1 left no sign of.
     pub fn has_balancer(&self) -> bool {
         self.argument(DEFAULT_DELAY).is_some()

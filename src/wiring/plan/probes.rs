@@ -122,7 +122,7 @@ fn via_sidecar(
     let mut redirected = node!({"httpGet": {"path": path, "port": (input.port())}});
     let record = input.earlier.and_then(|earlier| earlier.record.as_ref());
     // The user may have tuned a probe that the app lacked. Wiring chose its timeout, and all of 0.1's.
-    let mut timing = match old.filter(|_| !record.is_some_and(|record| record.is_from_0_1)) {
+    let mut timing = match old.filter(|_| !input.earlier.is_some_and(Earlier::is_from_0_1)) {
         _ if !own.is_empty() => own.clone(),
         Some(old) => old.clone(),
         None => new_timing(container, probe),

@@ -55,7 +55,7 @@ pub fn object(earlier: &Earlier) -> Node {
         }
     });
     restore_grace_period(earlier, template.entry(&["spec"]));
-    if earlier.record.as_ref().is_some_and(|record| record.is_from_0_1) {
+    if earlier.is_from_0_1() {
         remove_exemptions(earlier.port(), template);
     }
     // The API server copies the account's name to the older field.

@@ -74,8 +74,7 @@ fn restore_balancers(
             "a balancer checks its sidecar, and would find no healthy pod without it; add its Service, and what routes to that, to the input",
         ));
     }
-    let is_from_0_1 = earlier.record.as_ref().is_some_and(|record| record.is_from_0_1);
-    if is_from_0_1 && services.is_empty() && !workload.is_job() {
+    if earlier.is_from_0_1() && services.is_empty() && !workload.is_job() {
         plan.warnings.push(format!(
             "if a balancer checks the sidecar of {own}, add its Service, and what routes to that, to the input; 0.1 kept no record of it"
         ));
