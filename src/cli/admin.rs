@@ -11,7 +11,7 @@ use super::{Error, output};
 use crate::config;
 use crate::config::load::ConfigText;
 use crate::rules::observation::Observation;
-use crate::server::admin::ADMIN_HEADER;
+use crate::server::request::ADMIN_HEADER;
 use crate::source::http::call_plainly;
 use crate::yaml::{self, Dialect, Node};
 

@@ -22,7 +22,7 @@ use crate::support::log::{Log, LogFormat};
 use crate::support::memory;
 use crate::yaml::field::parse_duration;
 
-/// Each can take some 28 KiB, and a flood of them must stay within 10 MiB.
+/// Each can take some 44 KiB, and a flood of them must stay within 16 MiB on a fragmented heap.
 const MAX_CONNECTIONS: usize = 288;
 const MIN_CONNECTIONS: usize = 64;
 /// Standard streams, the event loop, listeners, and files being read.

@@ -3,36 +3,32 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use http::header::{CONTENT_SECURITY_POLICY, HOST, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use http::uri::Authority;
-use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::body::Bytes;
 use serde::Serialize;
 
 use super::connections::Caller;
 use super::listener::Handler;
 use super::page;
+use super::request::Request;
 use super::response::{not_found, of_type, plain, wrong_method};
 use crate::sidecar::Sidecar;
 use crate::sidecar::drain::Cause;
 
-/// Requests that change state must have this header. A browser does not let a web page send it to
-/// another origin, and no client sends it by accident.
-pub const ADMIN_HEADER: HeaderName = HeaderName::from_static("probeshim-admin");
 pub const MAX_CONNECTIONS: usize = 32;
 
 pub struct AdminPort(pub Arc<Sidecar>);
 
 impl Handler for AdminPort {
-    async fn handle(&self, request: Request<Vec<u8>>, caller: &Caller) -> Response<Bytes> {
-        let changes_state = matches!(*request.method(), Method::POST | Method::DELETE);
-        let host = request.headers().get(HOST).map(HeaderValue::as_bytes);
-        let host = host.or_else(|| Some(request.uri().host()?.as_bytes()));
+    async fn handle(&self, request: Request, caller: &Caller) -> Response<Bytes> {
+        let changes_state = matches!(request.method, Method::POST | Method::DELETE);
+        let host = request.host.as_ref().map(HeaderValue::as_bytes);
+        let host = host.or_else(|| Some(request.uri.host()?.as_bytes()));
         let mut response = if !host.is_none_or(is_local_name) {
             plain(StatusCode::FORBIDDEN, "call the admin port as localhost, or by its address\n")
-        } else if changes_state
-            && request.headers().get(ADMIN_HEADER).is_none_or(|value| value != "1")
-        {
+        } else if changes_state && !request.has_admin_header {
             plain(StatusCode::FORBIDDEN, "this needs the header Probeshim-Admin: 1\n")
         } else {
             self.route(&request, caller).await
@@ -52,11 +48,11 @@ impl Handler for AdminPort {
 }
 
 impl AdminPort {
-    async fn route(&self, request: &Request<Vec<u8>>, caller: &Caller) -> Response<Bytes> {
+    async fn route(&self, request: &Request, caller: &Caller) -> Response<Bytes> {
         let Self(sidecar) = self;
         let is_asked =
-            |word| request.uri().query().is_some_and(|it| it.split('&').any(|it| it == word));
-        match (request.method(), request.uri().path()) {
+            |word| request.uri.query().is_some_and(|it| it.split('&').any(|it| it == word));
+        match (&request.method, request.uri.path()) {
             (&Method::GET | &Method::HEAD, "/") => {
                 of_type("text/html; charset=utf-8", page::render(&sidecar.status().0))
             }

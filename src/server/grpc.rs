@@ -1,10 +1,11 @@
 //! gRPC health checks on the probe port. Each stands for one of its paths. Pure.
 
-use http::header::{CONTENT_TYPE, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Version};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Response, Version};
 use hyper::body::Bytes;
 
 use super::http2::Trailers;
+use super::request::{Request, starts_with};
 use crate::config::route::GRPC_READY;
 use crate::net::grpc_health::{self, HealthCheckRequest, HealthCheckResponse};
 
@@ -25,21 +26,21 @@ pub struct HealthCall {
     reads_only_the_code: bool,
 }
 
-pub fn is_call(request: &Request<Vec<u8>>) -> bool {
-    request.version() == Version::HTTP_2
-        && (request.uri().path() == GRPC_READY || starts_with(request, CONTENT_TYPE, GRPC))
+pub fn is_call(request: &Request) -> bool {
+    request.version == Version::HTTP_2
+        && (request.uri.path() == GRPC_READY || starts_with(&request.content_type, GRPC))
 }
 
 impl HealthCall {
-    pub fn read(request: &Request<Vec<u8>>) -> Result<Self, Code> {
-        match request.uri().path() {
+    pub fn read(request: &Request) -> Result<Self, Code> {
+        match request.uri.path() {
             GRPC_READY => Ok(Self { path: "/".into(), reads_only_the_code: true }),
             grpc_health::CHECK => {
-                let HealthCheckRequest { service } = match &request.body()[..] {
+                let HealthCheckRequest { service } = match &request.body[..] {
                     [] => HealthCheckRequest::default(),
                     body => grpc_health::decode(body).ok_or(Code::InvalidArgument)?,
                 };
-                let reads_only_the_code = starts_with(request, USER_AGENT, "ELB-HealthChecker");
+                let reads_only_the_code = starts_with(&request.user_agent, "ELB-HealthChecker");
                 Ok(Self { path: format!("/{service}"), reads_only_the_code })
             }
             _ => Err(Code::Unimplemented),
@@ -66,11 +67,4 @@ fn response(code: Code, body: Bytes) -> Response<Bytes> {
     let status = (HeaderName::from_static("grpc-status"), HeaderValue::from(code as u16));
     response.extensions_mut().insert(Trailers(HeaderMap::from_iter([status])));
     response
-}
-
-fn starts_with(request: &Request<Vec<u8>>, header: HeaderName, start: &str) -> bool {
-    request
-        .headers()
-        .get(header)
-        .is_some_and(|value| value.as_bytes().starts_with(start.as_bytes()))
 }

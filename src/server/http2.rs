@@ -5,13 +5,14 @@ use std::future::poll_fn;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::header::CONTENT_LENGTH;
-use http::{HeaderMap, Method, Request};
+use http::{HeaderMap, Method};
 use hyper::body::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
 use super::connections::{Caller, Use};
 use super::listener::{Handler, IDLE_TIMEOUT, MAX_HEAD};
+use super::request::Request;
 
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// A connection's buffers and queued requests can take as much memory as so many of HTTP/1.
@@ -47,17 +48,18 @@ pub async fn serve(
 
 /// Returns `None` if the stream failed. Dropping `sender` then resets it.
 async fn answer(
-    request: Request<RecvStream>,
+    request: http::Request<RecvStream>,
     mut sender: SendResponse<Bytes>,
     handler: &impl Handler,
     caller: &Caller,
 ) -> Option<()> {
     let (head, upload) = request.into_parts();
-    let body = timeout(IDLE_TIMEOUT, read_body(upload)).await.ok()??;
+    let mut request = Request::from(head);
+    request.body = timeout(IDLE_TIMEOUT, read_body(upload)).await.ok()??;
     caller.set(Use::Answering);
-    let wants_body = head.method != Method::HEAD;
+    let wants_body = request.method != Method::HEAD;
     let response = tokio::select! {
-        response = handler.handle(Request::from_parts(head, body), caller) => response,
+        response = handler.handle(request, caller) => response,
         _ = poll_fn(|cx| sender.poll_reset(cx)) => return None,
     };
     let (mut head, body) = response.into_parts();

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::header::CONNECTION;
-use http::{HeaderValue, Request, Response, Version};
+use http::{HeaderValue, Response, Version};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
@@ -21,18 +21,21 @@ use tokio::io::{AsyncReadExt, Interest};
 use super::accepted::Accepted;
 use super::connections::{Caller, Connections, Use};
 use super::http2;
+use super::request::Request;
 
 const BACKLOG: i32 = 4096;
+/// What the kernel holds for a connection counts against the container's memory limit. By default
+/// that is megabytes for a caller that never reads. Linux doubles this figure.
+const KERNEL_BUFFER: usize = 8 << 10;
 /// The most that a request's line and headers may take.
 pub(super) const MAX_HEAD: usize = 16 << 10;
 /// Longer than the intervals at which balancers reuse a connection.
 pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 pub trait Handler: Send + Sync + 'static {
-    /// Over HTTP/1 the request's body is not read, and is given as empty.
     fn handle(
         &self,
-        request: Request<Vec<u8>>,
+        request: Request,
         caller: &Caller,
     ) -> impl Future<Output = Response<Bytes>> + Send;
 }
@@ -41,7 +44,10 @@ pub struct Listener(AsyncFd<Arc<Socket>>);
 
 impl Listener {
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        crate::net::sys::register(Arc::new(bind(address)?), Interest::READABLE).map(Self)
+        let socket = bind(address)?;
+        socket.set_recv_buffer_size(KERNEL_BUFFER)?;
+        socket.set_send_buffer_size(KERNEL_BUFFER)?;
+        crate::net::sys::register(Arc::new(socket), Interest::READABLE).map(Self)
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -87,13 +93,14 @@ impl Listener {
 async fn converse(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Caller) {
     let (handler, caller, closes_next) = (&*handler, &caller, &AtomicBool::new(false));
     let stream = TokioIo::new(Accepted::new(socket, closes_next));
-    let respond = |request: Request<Incoming>| async move {
+    let respond = |request: http::Request<Incoming>| async move {
         let closes = match request.headers().get(CONNECTION) {
             Some(value) => value.as_bytes().eq_ignore_ascii_case(b"close"),
             None => request.version() == Version::HTTP_10,
         };
+        let request = Request::from(request.into_parts().0);
         caller.set(Use::Answering);
-        let mut response = handler.handle(request.map(|_| Vec::new()), caller).await;
+        let mut response = handler.handle(request, caller).await;
         caller.set(Use::Idle);
         if closes || caller.is_in_a_crowd() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

@@ -11,4 +11,5 @@ mod page;
 mod plots;
 pub mod probes;
 mod proxy;
+pub mod request;
 mod response;

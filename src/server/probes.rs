@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
-use http::header::USER_AGENT;
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{Method, Response, StatusCode};
 use hyper::body::Bytes;
 
 use super::connections::{Caller, Use};
 use super::grpc::{self, Code, HealthCall};
 use super::listener::Handler;
 use super::metrics;
+use super::request::{Request, starts_with};
 use super::response::{not_found, of_type, plain, wrong_method};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
@@ -29,13 +29,13 @@ struct Question<'a> {
 }
 
 impl Handler for ProbePort {
-    async fn handle(&self, request: Request<Vec<u8>>, caller: &Caller) -> Response<Bytes> {
-        let agent = request.headers().get(USER_AGENT).map_or(&[][..], HeaderValue::as_bytes);
-        let is_kubelet = agent.starts_with(b"kube-probe/") || agent.starts_with(b"kube-lifecycle/");
+    async fn handle(&self, request: Request, caller: &Caller) -> Response<Bytes> {
+        let agent = &request.user_agent;
+        let is_kubelet = starts_with(agent, "kube-probe/") || starts_with(agent, "kube-lifecycle/");
         if is_kubelet {
             self.0.drainer.saw_kubelet(caller.address);
         }
-        let question = Question { path: request.uri().path(), caller, is_kubelet };
+        let question = Question { path: request.uri.path(), caller, is_kubelet };
         if grpc::is_call(&request) {
             return Box::pin(self.answer_grpc(&request, question))
                 .await
@@ -45,7 +45,7 @@ impl Handler for ProbePort {
         let Some(route) = Route::of(question.path, &running.config.paths) else {
             return not_found();
         };
-        if !matches!(*request.method(), Method::GET | Method::HEAD | Method::OPTIONS) {
+        if !matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
             return wrong_method("GET, HEAD, OPTIONS");
         }
         match route {
@@ -58,7 +58,7 @@ impl Handler for ProbePort {
                 self.hold(&question).await
             }
             Route::Balancer | Route::Probe(..) => {
-                let mut query = request.uri().query().unwrap_or_default().split('&');
+                let mut query = request.uri.query().unwrap_or_default().split('&');
                 let is_verbose = query.any(|pair| pair.split('=').next() == Some("verbose"));
                 let answer = self.probe(&running, route, &question).await;
                 answer.map_or_else(not_found, |answer| verdict(&answer, is_verbose))
@@ -70,7 +70,7 @@ impl Handler for ProbePort {
 impl ProbePort {
     async fn answer_grpc(
         &self,
-        request: &Request<Vec<u8>>,
+        request: &Request,
         question: Question<'_>,
     ) -> Result<Response<Bytes>, Code> {
         let (call, running) = (HealthCall::read(request)?, self.0.running());

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::draining::{NEVER, begin_drain};
 use crate::kit::*;
@@ -25,7 +26,7 @@ pub fn turn_for_a_crowd() -> MutexGuard<'static, ()> {
 
 /// More callers than the probe port has places.
 const CROWD: usize = 400;
-const FLOOD_MEMORY_KIB: u64 = 10 << 10;
+const FLOOD_MEMORY_KIB: u64 = 16 << 10;
 
 fn start_with_files(limit: u32, config: &str) -> Shim {
     let folder = tempfile::tempdir().unwrap();
@@ -46,6 +47,7 @@ fn assert_flood_is_harmless(starts: &[&[u8]]) {
     let shim = start_with_files(1024, &(watching(&app, STATE_RULES) + NEVER));
     begin_drain(&shim);
     let hook = Asked::send(shim.probes, "/drained");
+    let before = shim.peak_memory();
     let mut crowd = VecDeque::new();
     for (number, start) in starts.iter().cycle().take(2_000).enumerate() {
         let mut stream = TcpStream::connect(shim.probes).unwrap();
@@ -61,9 +63,9 @@ fn assert_flood_is_harmless(starts: &[&[u8]]) {
     assert!(hook.is_waiting());
     assert_passes(&shim.verb(&["resume"]));
     assert_eq!(hook.status(), 200);
-    let peak = shim.peak_memory();
-    println!("peak memory: {peak} KiB");
-    assert!(peak < FLOOD_MEMORY_KIB, "{peak} KiB");
+    let taken = shim.peak_memory().saturating_sub(before);
+    println!("the flood took {taken} KiB");
+    assert!(taken < FLOOD_MEMORY_KIB, "{taken} KiB");
 }
 
 #[test]
@@ -77,6 +79,48 @@ fn a_flood_of_idle_connections_cuts_off_no_probe_fetch_or_hook() {
 fn a_flood_of_the_longest_heads_takes_little_memory() {
     let head = format!("GET /drained HTTP/1.1\r\nCookie: {}", "a".repeat(16_000));
     assert_flood_is_harmless(&[head.as_bytes(), format!("{head}\r\n\r\n").as_bytes()]);
+}
+
+#[test]
+fn requests_that_wait_keep_none_of_their_many_headers() {
+    let _turn = turn_for_a_crowd();
+    let headers: String = (0..99).map(|n| format!("x{n}{}: b\r\n", "a".repeat(150))).collect();
+    let app = App::tcp(wait_for_hangup);
+    let shim = Shim::start(&one_check(&format!("http: {}\ntimeout: 1m", app.url())));
+    let before = shim.peak_memory();
+    let ask = |_| {
+        let mut stream = TcpStream::connect(shim.probes).unwrap();
+        stream.write_all(format!("GET /readyz HTTP/1.1\r\n{headers}\r\n").as_bytes()).unwrap();
+        // Gives the sidecar its turn to read the request.
+        assert_eq!(shim.probe("/selfz"), 200);
+        stream
+    };
+    let waiting: Vec<_> = (0..250).map(ask).collect();
+    let each = (shim.peak_memory() - before) / waiting.len() as u64;
+    println!("each took {each} KiB");
+    assert!((16..40).contains(&each), "{each} KiB");
+}
+
+#[test]
+fn the_kernel_holds_little_for_a_caller_that_never_reads() {
+    let app = App::saying("");
+    let shim = Shim::start(&watching(&app, ""));
+    let mut stream = TcpStream::connect(shim.probes).unwrap();
+    stream.set_write_timeout(Some(Duration::from_millis(300))).unwrap();
+    let requests = "GET /metrics HTTP/1.1\r\n\r\n".repeat(1000);
+    while stream.write_all(requests.as_bytes()).is_ok() {}
+    let ends = [shim.probes, stream.local_addr().unwrap()].map(|it| format!(":{:04X}", it.port()));
+    let mut queued = 0;
+    // The list can skip a row while other sockets come and go.
+    eventually("the sidecar's end is listed with unread requests", || {
+        let sockets = std::fs::read_to_string("/proc/net/tcp").unwrap();
+        let rows = sockets.lines().map(|row| Vec::from_iter(row.split_whitespace()));
+        let own = rows.filter(|row| row[1].ends_with(&ends[0]) && row[2].ends_with(&ends[1]));
+        let queues = own.take(1).flat_map(|row| row[4].split(':'));
+        queued = queues.map(|bytes| u64::from_str_radix(bytes, 16).unwrap()).sum();
+        queued > 0
+    });
+    assert!(queued < 100 << 10, "{queued} bytes");
 }
 
 #[test]

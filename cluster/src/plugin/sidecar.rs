@@ -8,7 +8,7 @@ use hyper::header::HOST;
 use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
 use kube::api::Portforwarder;
-use probeshim::server::admin::ADMIN_HEADER;
+use probeshim::server::request::ADMIN_HEADER;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
