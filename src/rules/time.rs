@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use chrono::DateTime;
 use chrono::format::{self, Item, Parsed, StrftimeItems};
 
 use super::truth::Truth;
@@ -80,17 +81,11 @@ impl<'a> Moment<'a> {
 
     /// A time with no zone is UTC.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let (text, zone) = tidy(Some(text).filter(|text| text.len() <= LONGEST)?)?;
-        let (millis, zone) = READ_FORMATS.iter().find_map(|items| {
-            let mut parsed = Parsed::new();
-            let rest = format::parse_and_remainder(&mut parsed, &text, items.iter()).ok()?;
-            if rest.is_empty() {
-                let time = parsed.to_naive_datetime_with_offset(0).ok()?.and_utc();
-                return Some((time.timestamp_millis(), zone));
-            }
-            format::parse(&mut parsed, rest, StrftimeItems::new(" %#z")).ok()?;
-            Some((parsed.to_datetime().ok()?.timestamp_millis(), None))
-        })?;
+        // Most times are RFC 3339, which is far quicker to read on its own.
+        let (millis, zone) = match DateTime::parse_from_rfc3339(text) {
+            Ok(time) => (time.timestamp_millis(), None),
+            Err(_) => read_any_format(text)?,
+        };
         Some(Self { seconds: millis as f64 / 1000.0, zone })
     }
 
@@ -119,6 +114,21 @@ impl<'a> Moment<'a> {
         };
         truth.unwrap_or(Truth::Unknown)
     }
+}
+
+/// Milliseconds, and the zone that they still need.
+fn read_any_format(text: &str) -> Option<(i64, Option<&str>)> {
+    let (text, zone) = tidy(Some(text).filter(|text| text.len() <= LONGEST)?)?;
+    READ_FORMATS.iter().find_map(|items| {
+        let mut parsed = Parsed::new();
+        let rest = format::parse_and_remainder(&mut parsed, &text, items.iter()).ok()?;
+        if rest.is_empty() {
+            let time = parsed.to_naive_datetime_with_offset(0).ok()?.and_utc();
+            return Some((time.timestamp_millis(), zone));
+        }
+        format::parse(&mut parsed, rest, StrftimeItems::new(" %#z")).ok()?;
+        Some((parsed.to_datetime().ok()?.timestamp_millis(), None))
+    })
 }
 
 /// Drops the commas and the zone's name, and puts an offset last. Also returns the name, unless it
