@@ -128,11 +128,11 @@ fn kube_proxy_falls_back_on_a_terminating_pod_under_the_local_policy() {
     });
     let (client, pod) = (namespace.client(), namespace.deploy(app));
     let address = namespace.kubectl(&["get", "service", "app", "-o=jsonpath={.spec.clusterIP}"]);
+    let reaches = || client.sh(&format!("wget -qO- http://{address}:8080/healthz || true")) == "ok";
+    wait_until("kube-proxy has the Service", reaches);
     namespace.kubectl(&["scale", "deployment", &namespace.name, "--replicas=0"]);
     wait_until("the pod drains", || pod.metric("draining") == 1);
-    holds_for(10, "the Service reaches the pod", || {
-        client.sh(&format!("wget -qO- http://{address}:8080/healthz || true")) == "ok"
-    });
+    holds_for(10, "the Service reaches the pod", reaches);
 }
 
 /// The API gives whole seconds.

@@ -9,7 +9,7 @@ use crate::harness::{Namespace, variable, wait_for, wait_until};
 use crate::support::{assert_has, in_project, output_of};
 
 const CONFIG: &str = "\
-drain: {delay: 8s}
+drain: {delay: 15s}
 checks:
   app:
     http: http://localhost:8080/status
@@ -31,6 +31,8 @@ impl Injector {
         };
         values["image"] = image("INJECTOR_IMAGE");
         values["sidecar"] = json!({"image": image("PROBESHIM_IMAGE")});
+        // On a busy node, one slow admission would otherwise leave a pod unwired.
+        values["timeoutSeconds"] = 30.into();
         values["namespaces"] = json!([apps.name]);
         let injector = Self { home: apps.sibling(label), values };
         let restricted = "pod-security.kubernetes.io/enforce=restricted";
@@ -170,8 +172,7 @@ fn one_label_wires_pods_and_an_absent_injector_blocks_none() {
 #[ignore = "needs a cluster"]
 fn no_creation_fails_during_a_restart_an_upgrade_or_a_rotation() {
     let apps = Namespace::new("gapless");
-    let values =
-        json!({"failurePolicy": "Fail", "timeoutSeconds": 30, "certificates": {"lifetime": "60s"}});
+    let values = json!({"failurePolicy": "Fail", "certificates": {"lifetime": "60s"}});
     let injector = Injector::install(&apps, "gapless-injector", values);
     wait_until("the injector is reached", || {
         admit(&apps, &opted_in()).is_ok_and(|it| is_wired(&it))

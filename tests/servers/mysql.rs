@@ -199,7 +199,13 @@ fn follow(primary: &Database, replica: &Database) {
 
 fn overload(database: &Database) {
     let watcher = database.log_in("user: probe");
-    let crowd = [(); 11].map(|()| Server::start(database.client()));
+    // A probe can hold a place while a client is refused, so more clients come until it stays full.
+    let mut crowd = Vec::from([(); 10].map(|()| Server::start(database.client())));
+    let mut is_full = || {
+        crowd.push(Server::start(database.client()));
+        !watcher.is_ready()
+    };
+    wait_until("it is full", || is_full() && is_full());
     watcher.expect_unready("Too many connections");
     drop(crowd);
     watcher.expect_ready();

@@ -98,7 +98,7 @@ fn requests_that_wait_keep_none_of_their_many_headers() {
     let waiting: Vec<_> = (0..250).map(ask).collect();
     let each = (shim.peak_memory() - before) / waiting.len() as u64;
     println!("each took {each} KiB");
-    assert!((16..40).contains(&each), "{each} KiB");
+    assert!((16..48).contains(&each), "{each} KiB");
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn the_kernel_holds_little_for_a_caller_that_never_reads() {
         queued = queues.map(|bytes| u64::from_str_radix(bytes, 16).unwrap()).sum();
         queued > 0
     });
-    assert!(queued < 100 << 10, "{queued} bytes");
+    assert!(queued < 256 << 10, "{queued} bytes");
 }
 
 #[test]

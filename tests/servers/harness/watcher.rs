@@ -33,6 +33,10 @@ impl Watcher {
         Self::with(&format!("recipe: {recipe}, tcp: 'localhost:{port}'"))
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.0.probe("/readyz") == 200
+    }
+
     #[track_caller]
     pub fn expect_ready(&self) {
         self.expect(200, 200, "");
