@@ -8,8 +8,8 @@ use http::{HeaderName, HeaderValue, Method, Uri, Version};
 /// another origin, and no client sends it by accident.
 pub const ADMIN_HEADER: HeaderName = HeaderName::from_static("probeshim-admin");
 
-/// It may wait for a check or a drain, so it keeps no other header: a hundred of them take twice
-/// as much memory as their text.
+/// It may wait for a check or a drain, so it keeps no other parsed header: a hundred of them take
+/// twice as much memory as their text, on top of it.
 pub struct Request {
     pub method: Method,
     pub uri: Uri,
