@@ -30,6 +30,8 @@ pub struct ConfigText {
     pub text: String,
     /// `None` unless it came from a file.
     pub path: Option<PathBuf>,
+    /// Whether that was a regular file when it was read. A pipe cannot be read again.
+    pub can_be_reread: bool,
     /// What errors call it. `None` if it came from flags.
     name: Option<String>,
 }
@@ -51,17 +53,19 @@ impl ConfigText {
 
     fn read_from(file: io::Result<File>, path: &Path) -> Result<Self, LoadError> {
         let refuse = |why: String| LoadError(one_line(&format!("{}: {why}", path.display()), 1000));
+        let can_be_reread = file.iter().flat_map(File::metadata).any(|it| it.is_file());
         let text = user_file::read(file, MAX_SIZE).map_err(refuse)?;
-        Ok(Self { text, path: Some(path.into()), name: Some(path.to_string_lossy().into()) })
+        let name = Some(path.to_string_lossy().into());
+        Ok(Self { text, path: Some(path.into()), can_be_reread, name })
     }
 
     pub fn from_flags(text: String) -> Self {
-        Self { text, path: None, name: None }
+        Self { text, path: None, can_be_reread: false, name: None }
     }
 
     /// Text from a variable, an annotation or the like.
     pub fn named(name: String, text: &str) -> Self {
-        Self { text: text.trim_start_matches('\u{feff}').into(), path: None, name: Some(name) }
+        Self { name: Some(name), ..Self::from_flags(text.trim_start_matches('\u{feff}').into()) }
     }
 
     /// With `${NAME}` read from this process's environment.

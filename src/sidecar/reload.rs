@@ -40,13 +40,13 @@ struct Rejection {
 }
 
 impl Reloader {
-    /// `None` if the config did not come from a file.
+    /// `None` if the config did not come from a regular file.
     pub fn new(
         sidecar: Arc<Sidecar>,
         in_force: ConfigText,
         adjust: impl Fn(&mut Config) + Send + Sync + 'static,
     ) -> Option<Self> {
-        let path = in_force.path.clone().filter(|path| path.is_file())?;
+        let path = in_force.path.clone().filter(|_| in_force.can_be_reread)?;
         Some(Self { sidecar, path, in_force, adjust: Box::new(adjust), is_held_back: false })
     }
 

@@ -171,6 +171,22 @@ fn a_config_that_was_briefly_a_pipe_is_reloaded_afterwards() {
 }
 
 #[test]
+fn a_file_that_goes_missing_during_start_up_is_still_watched() {
+    let (app, folder) = (App::saying(""), Folder::new());
+    // Start-up stalls until this pipe, into which it copies the program, is opened.
+    let pipe = folder.path("copy.partial");
+    assert_passes(&finish(std::process::Command::new("mkfifo").arg(&pipe), b""));
+    let shim = Shim::start_with(&watching(&app, ""), |serve| {
+        serve.args(["--copy-to", &folder.path("copy")]);
+    });
+    fs::remove_file(shim.config_path()).unwrap();
+    drop(fs::File::open(pipe).unwrap());
+    shim.signal("HUP");
+    shim.expect_log("cannot read");
+    assert!(offer(&shim, &watching(&app, "ready: [{equals: UP}]")));
+}
+
+#[test]
 fn a_drain_and_unchanged_checks_survive() {
     let (app, other) = (App::saying("RUNNING"), App::saying(""));
     let costly = watching(&app, &format!("{STATE_RULES}\ninterval: 1h"));
