@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use crate::kit::*;
 
-pub const AT_ONCE: &str = "drain: {delay: 0s, timeout: 1h}";
+/// With any `quiet`, a flood from another test would hold the drain.
+pub const AT_ONCE: &str = "drain: {delay: 0s, quiet: 0s, timeout: 1h}";
 pub const NEVER: &str = "drain: {delay: 1h, timeout: 2h}";
 
 pub fn running(settings: &str) -> (App, Shim) {
@@ -19,8 +20,10 @@ pub fn running(settings: &str) -> (App, Shim) {
 /// A sidecar whose drain lasts as long as the returned connection.
 fn with_open_connection(timeout: &str) -> (App, Shim, TcpStream) {
     let app = App::saying("RUNNING");
-    let drain =
-        format!("drain: {{delay: 0s, ports: [{}], timeout: {timeout}}}", app.address.port());
+    let drain = format!(
+        "drain: {{delay: 0s, quiet: 0s, ports: [{}], timeout: {timeout}}}",
+        app.address.port()
+    );
     let shim = Shim::start(&(watching(&app, STATE_RULES) + &drain));
     let connection = TcpStream::connect(app.address).unwrap();
     (app, shim, connection)
@@ -238,7 +241,8 @@ fn the_sidecars_own_fetch_is_no_connection_to_wait_for() {
 fn a_half_closed_client_is_waited_for_but_not_a_fetch_that_was_given_up() {
     let app = App::saying("");
     let _stuck = Gate::before(&app, "RUNNING");
-    let drain = format!("drain: {{delay: 0s, ports: [{}], timeout: 1h}}", app.address.port());
+    let drain =
+        format!("drain: {{delay: 0s, quiet: 0s, ports: [{}], timeout: 1h}}", app.address.port());
     let shim = Shim::start(&(watching(&app, "timeout: 200ms") + &drain));
     assert_eq!(shim.probe("/readyz"), 503);
     let client = Asked::send(app.address, "/slow");

@@ -1,7 +1,7 @@
 //! What a drain takes for traffic. A long `quiet` makes any traffic hold the drain for good.
 
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
@@ -79,7 +79,10 @@ fn traffic_just_before_a_drain_counts_and_none_at_all_costs_nothing() {
     within(PATIENCE, || scene.shim.status()["drain"]["over"] == true);
     assert_eq!(scene.waiting_for(), json!([]));
     assert_passes(&scene.shim.verb(&["resume"]));
-    drop(TcpStream::connect(scene.app.address).unwrap());
+    // Both ends close first, as a silent connection that has only just opened is not judged yet.
+    let mut client = TcpStream::connect(scene.app.address).unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(client.read(&mut [0]).unwrap(), 0);
     begin_drain(&scene.shim);
     let wanted = json!([format!("traffic to port {} to stop", scene.app.address.port())]);
     eventually("the traffic is seen", || scene.waiting_for() == wanted);
@@ -109,7 +112,7 @@ fn a_checks_port_is_watched_but_the_sidecars_own_fetches_are_not_traffic() {
     let (_turn, app) = (turn_for_a_crowd(), undisturbed_app());
     let drain = "drain: {delay: 1h, quiet: 1h, timeout: 2h}";
     let shim = Shim::start(&(watching(&app, STATE_RULES) + drain));
-    let sees_traffic = || shim.status()["drain"]["waitingFor"][1].is_string();
+    let sees_traffic = || shim.status()["drain"]["waitingFor"].to_string().contains("traffic to");
     assert_eq!(shim.probe("/livez"), 200);
     begin_drain(&shim);
     assert!(!within(A_WHILE * 2, || shim.probe("/livez") != 200 || sees_traffic()));
