@@ -17,13 +17,15 @@ pub fn running(settings: &str) -> (App, Shim) {
     (app, shim)
 }
 
+/// A drain that only connections to `app` hold.
+fn while_connected_to(app: &App, timeout: &str) -> String {
+    format!("drain: {{delay: 0s, quiet: 0s, ports: [{}], timeout: {timeout}}}", app.address.port())
+}
+
 /// A sidecar whose drain lasts as long as the returned connection.
 fn with_open_connection(timeout: &str) -> (App, Shim, TcpStream) {
     let app = App::saying("RUNNING");
-    let drain = format!(
-        "drain: {{delay: 0s, quiet: 0s, ports: [{}], timeout: {timeout}}}",
-        app.address.port()
-    );
+    let drain = while_connected_to(&app, timeout);
     let shim = Shim::start(&(watching(&app, STATE_RULES) + &drain));
     let connection = TcpStream::connect(app.address).unwrap();
     (app, shim, connection)
@@ -241,8 +243,7 @@ fn the_sidecars_own_fetch_is_no_connection_to_wait_for() {
 fn a_half_closed_client_is_waited_for_but_not_a_fetch_that_was_given_up() {
     let app = App::saying("");
     let _stuck = Gate::before(&app, "RUNNING");
-    let drain =
-        format!("drain: {{delay: 0s, quiet: 0s, ports: [{}], timeout: 1h}}", app.address.port());
+    let drain = while_connected_to(&app, "1h");
     let shim = Shim::start(&(watching(&app, "timeout: 200ms") + &drain));
     assert_eq!(shim.probe("/readyz"), 503);
     let client = Asked::send(app.address, "/slow");

@@ -1,7 +1,6 @@
 //! The `file` source.
 
 use std::fs::File;
-use std::process::Command;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::kit::*;
@@ -30,7 +29,7 @@ fn a_missing_file_is_seen_by_exists_and_unknown_to_other_rules() {
 #[test]
 fn what_is_not_a_readable_file_fails_even_a_rule_that_wants_none() {
     let folder = Folder::new();
-    assert_passes(&finish(Command::new("mkfifo").arg(folder.path("pipe")), b""));
+    make_pipe(folder.path("pipe"));
     File::create(folder.path("huge")).unwrap().set_len(1 << 30).unwrap();
     std::fs::create_dir(folder.path("inner")).unwrap();
     for (name, why) in [

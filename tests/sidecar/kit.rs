@@ -176,3 +176,8 @@ pub fn header<'a>(request: &'a str, name: &str) -> Option<&'a str> {
     let mut fields = request.lines().filter_map(|line| line.split_once(": "));
     fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
 }
+
+#[track_caller]
+pub fn make_pipe(path: impl AsRef<Path>) {
+    assert_passes(&finish(Command::new("mkfifo").arg(path.as_ref()), b""));
+}

@@ -163,7 +163,7 @@ fn a_config_that_was_briefly_a_pipe_is_reloaded_afterwards() {
     let app = App::saying("");
     let shim = Shim::start(&watching(&app, ""));
     fs::remove_file(shim.config_path()).unwrap();
-    assert_passes(&finish(std::process::Command::new("mkfifo").arg(shim.config_path()), b""));
+    make_pipe(shim.config_path());
     shim.signal("HUP");
     shim.expect_log("not a regular file");
     fs::remove_file(shim.config_path()).unwrap();
@@ -175,7 +175,7 @@ fn a_file_that_goes_missing_during_start_up_is_still_watched() {
     let (app, folder) = (App::saying(""), Folder::new());
     // Start-up stalls until this pipe, into which it copies the program, is opened.
     let pipe = folder.path("copy.partial");
-    assert_passes(&finish(std::process::Command::new("mkfifo").arg(&pipe), b""));
+    make_pipe(&pipe);
     let shim = Shim::start_with(&watching(&app, ""), |serve| {
         serve.args(["--copy-to", &folder.path("copy")]);
     });
