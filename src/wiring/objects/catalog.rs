@@ -13,6 +13,8 @@ enum Tag<'a> {
     Name(&'a str),
     /// A Service that it routes to or configures.
     Service(&'a str),
+    /// A quoted word of the JSON in which a Service names its BackendConfigs.
+    BackendConfig(&'a str),
     /// One label that its selector needs, or none if it needs none.
     Label(Option<(&'a str, &'a str)>),
     /// A label of its pods. These entries all have the kind [`ANY_KIND`].
@@ -43,6 +45,7 @@ impl<'a> Catalog<'a> {
         let mut index = Vec::new();
         for object in objects {
             let tags = services_of(object).into_iter().map(Tag::Service);
+            let tags = tags.chain(backend_config_words(object).map(Tag::BackendConfig));
             let tags = tags.chain([Tag::Name(object.name)]).chain(selector(object).map(rarest));
             index.extend(tags.map(|tag| Entry { kind: object.kind, tag, object }));
             for (key, value) in Workload::all_in(object).flat_map(|own| labels(own.labels())) {
@@ -80,7 +83,12 @@ impl<'a> Catalog<'a> {
         self.tagged(kind, service.namespace, Tag::Service(service.name))
     }
 
-    /// The Services or NetworkPolicies that select the workload's pods.
+    /// The Services that may have this BackendConfig attached.
+    pub fn mentioning(&self, config: &Object) -> Vec<&'a Object<'a>> {
+        self.tagged("Service", config.namespace, Tag::BackendConfig(config.name))
+    }
+
+    /// The Services, NetworkPolicies or LimitRanges that select the workload's pods.
     pub fn selecting(&self, kind: &str, workload: &Workload) -> Vec<&'a Object<'a>> {
         let tags = labels(workload.labels()).map(Some).chain([None]).map(Tag::Label);
         let candidates = tags.flat_map(|tag| self.tagged(kind, workload.object.namespace, tag));
@@ -111,12 +119,18 @@ fn labels(map: &Node) -> impl Iterator<Item = (&str, &str)> {
     map.entries().map(|(key, value)| (key, value.as_text().unwrap_or_default()))
 }
 
+fn backend_config_words<'a>(object: &Object<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    let lists = labels(object.annotations()).filter(|(key, _)| key.ends_with("/backend-config"));
+    lists.flat_map(|(_, json)| json.split('"').skip(1).step_by(2))
+}
+
 fn selector<'a>(object: &Object<'a>) -> Option<&'a Node> {
     match (object.group, object.kind) {
         ("", "Service") => {
             object.spec().get("selector").filter(|map| map.entries().next().is_some())
         }
-        ("networking.k8s.io", "NetworkPolicy") => {
+        // A LimitRange has no selector, and so takes every pod of its namespace.
+        ("networking.k8s.io", "NetworkPolicy") | ("", "LimitRange") => {
             Some(object.spec().at(&["podSelector", "matchLabels"]))
         }
         _ => None,

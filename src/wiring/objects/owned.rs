@@ -1,6 +1,6 @@
 //! The objects that are made for a workload.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::catalog::Catalog;
 use super::changes::Changes;
@@ -66,7 +66,7 @@ impl Workload<'_> {
         };
         let is_same =
             body.entries().all(|(key, value)| old.node.at(&[key]).to_json() == value.to_json());
-        if !is_same && !self.owns(old) {
+        if !is_same && !is_made_for(&[*self])(old) {
             return Err(old.refusal(format_args!(
                 "{} needs an object of this name; rename this one",
                 self.object
@@ -76,29 +76,27 @@ impl Workload<'_> {
         body.entries().filter(|_| !is_same).for_each(|(key, value)| kept.set(key, value));
         Ok(())
     }
+}
 
-    /// Whether `object` was made for this workload. Kustomize may have set the namespace since.
-    pub fn owns(&self, object: &Object) -> bool {
-        let Object { namespace, kind, name, .. } = self.object;
-        object.annotation(OWNER).is_some_and(|owner| {
-            owner == self.owner()
-                || (object.namespace == *namespace && owner == format!("{kind}/{name}"))
-        })
+/// A test of whether an object was made for one of these workloads.
+fn is_made_for<'a>(workloads: &[Workload<'a>]) -> impl Fn(&Object) -> bool + use<'a> {
+    // Kustomize may have set the namespace since, so a mark without one holds in the workload's own.
+    let marks_of = |workload: &Workload<'a>| {
+        let Object { namespace, kind, name, .. } = *workload.object;
+        [(None, workload.owner()), (Some(namespace), format!("{kind}/{name}"))]
+    };
+    let marks: HashSet<_> = workloads.iter().flat_map(marks_of).collect();
+    move |object| {
+        let holds = |owner: &str, namespace| marks.contains(&(namespace, owner.into()));
+        let owner = object.annotation(OWNER);
+        owner.is_some_and(|owner| holds(owner, None) || holds(owner, Some(object.namespace)))
     }
 }
 
 impl<'a> Catalog<'a> {
     /// The objects that an earlier run made for any of these workloads.
     pub fn made_for(&self, workloads: &[Workload]) -> Vec<&'a Object<'a>> {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for workload in workloads {
-            by_name.entry(workload.object.name).or_default().push(workload);
-        }
-        let is_owned = |object: &&Object| {
-            let name = object.annotation(OWNER).and_then(|owner| owner.rsplit('/').next());
-            name.and_then(|name| by_name.get(name))
-                .is_some_and(|all| all.iter().any(|own| own.owns(object)))
-        };
-        self.objects.iter().filter(is_owned).collect()
+        let is_owned = is_made_for(workloads);
+        self.objects.iter().filter(|object| is_owned(object)).collect()
     }
 }

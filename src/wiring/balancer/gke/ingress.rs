@@ -89,14 +89,13 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
 
 fn refuse_shared(pod: &Backend, config: &Object) -> Result<()> {
     let uses_it = |other: &&Object| {
-        other.kind == "Service"
-            && other.namespace == config.namespace
+        other.namespace == config.namespace
             && !selects(other, &pod.workload)
             && json(other, backend_config_key(other)).is_some_and(|attached| {
                 backend_configs(other, &attached, &[]).contains(&Some(config.name))
             })
     };
-    pod.catalog.objects.iter().find(uses_it).map_or(Ok(()), |other| {
+    pod.catalog.mentioning(config).into_iter().find(uses_it).map_or(Ok(()), |other| {
         Err(config.refusal(format_args!("{other} uses it too, and its pods would fail the sidecar's check; give each Service its own")))
     })
 }
