@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::Understood;
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::access::{Readers, readers};
+use crate::wiring::contract::access::{Readers, mode, readers};
 use crate::wiring::contract::conventions::probe_field;
 use crate::wiring::contract::needs;
 use crate::wiring::objects::catalog::Catalog;
@@ -130,19 +130,14 @@ impl<'a> Container<'a> {
     pub fn projected_file(&self, path: &str) -> Option<ProjectedFile<'a>> {
         let (mount, volume, within) = self.locate(path)?;
         let within = Path::new(mount.text("subPath").unwrap_or_default()).join(within);
-        let default_mode = volume.entries().find_map(|(_, source)| source.get("defaultMode"));
+        let mode = mode(volume, &within).unwrap_or(DEFAULT_FILE_MODE);
         let sources = volume_sources(volume).filter(|_| mount.get("subPathExpr").is_none());
-        let files = sources.filter_map(|source| self.file_from(source, &within, default_mode));
+        let files = sources.filter_map(|source| self.file_from(source, &within, mode));
         // Of a projected volume's sources, the last that has the file wins.
         files.max_by_key(|file| file.exists)
     }
 
-    fn file_from(
-        &self,
-        source: &'a Node,
-        within: &Path,
-        default_mode: Option<&Node>,
-    ) -> Option<ProjectedFile<'a>> {
+    fn file_from(&self, source: &'a Node, within: &Path, mode: u64) -> Option<ProjectedFile<'a>> {
         let (kind, source) = match source.get("secret") {
             Some(secret) => ("Secret", secret),
             None => ("ConfigMap", source.get("configMap")?),
@@ -163,12 +158,11 @@ impl<'a> Container<'a> {
             return None;
         }
         let value = object.zip(key).and_then(|(object, key)| value_in(object, key));
-        let mode = item.and_then(|item| item.get("mode")).or(default_mode);
         Some(ProjectedFile {
             text: value.filter(|_| kind == "ConfigMap"),
             is_secret: kind == "Secret",
             exists: value.is_some() || object.is_none() && key.is_some(),
-            mode: mode.and_then(Node::as_count).unwrap_or(DEFAULT_FILE_MODE),
+            mode,
         })
     }
 

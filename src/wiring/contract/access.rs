@@ -43,7 +43,7 @@ pub fn readers(workload: &Workload, container: &Node, file: &str) -> Readers {
 }
 
 /// The mode that a volume sets for one of the files that the kubelet writes into it.
-fn mode(volume: &Node, path: &Path) -> Option<u64> {
+pub fn mode(volume: &Node, path: &Path) -> Option<u64> {
     let sources = volume_sources(volume).flat_map(Node::entries);
     let mut items = sources.flat_map(|(_, source)| source.at(&["items"]).items());
     let item = items.find(|item| item.text("path").is_some_and(|own| Path::new(own) == path));
