@@ -1,5 +1,7 @@
 //! `probeshim inject`
 
+use std::path::Path;
+
 use indexmap::IndexSet;
 
 use super::config_args::ConfigFile;
@@ -33,6 +35,10 @@ enum Output {
 }
 
 pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
+    if args.wiring.url().is_some_and(|url| Path::new(url).is_file()) {
+        let why = "manifests go on stdin, as in `probeshim inject < FILE`; a config is -c FILE";
+        return Err(Error::Usage(why.into()));
+    }
     // A bad config is reported before anything waits for stdin.
     let config = args.wiring.config(file)?;
     let input = manifests::read_stdin()?;

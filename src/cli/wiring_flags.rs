@@ -55,6 +55,10 @@ impl WiringFlags {
         Ok(config)
     }
 
+    pub(super) fn url(&self) -> Option<&str> {
+        self.check.url.as_deref()
+    }
+
     pub fn has_adopt_or_a_check(&self) -> bool {
         self.adopt || self.check.to_yaml().is_some()
     }

@@ -225,3 +225,11 @@ fn a_hook_that_names_the_old_sidecars_port_is_repaired() {
     let wired = app(&inject(&input, JIRA, &[]).stdout);
     assert_eq!(wired["lifecycle"]["preStop"]["httpGet"], get("/drained"));
 }
+
+#[test]
+fn manifests_given_as_an_argument_are_pointed_to_stdin() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let ran = finish(probeshim().args(["inject", "--adopt"]).arg(file.path()), b"");
+    assert_eq!(ran.code, 2);
+    assert_has(&ran.stderr, "manifests go on stdin");
+}
