@@ -6,6 +6,7 @@
 # You supply: `user` and `password`, unless inject finds them. The user needs no privilege.
 # Source: github.com/MariaDB/mariadb-docker, healthcheck.sh
 x-pod:
+  needsLogin: true
   credentials:
     mysql:
       - password: [MARIADB_ROOT_PASSWORD, MYSQL_ROOT_PASSWORD]

@@ -4,7 +4,8 @@
 # and queue, and fails under load and during an alarm. Older releases report a failure with
 # a 200. Set an `interval` to spare a busy broker.
 # `rabbitmq-upgrade drain` closes this port, so silence is no reason to restart.
-# You supply: the management plugin, and `auth` for a user with a management tag.
+# You supply: the management plugin, and `auth` for a user with a management tag, unless inject
+#   finds one.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet, since peers must find each other before they are ready.
 # Source: github.com/rabbitmq/rabbitmq-server, rabbit_mgmt_wm_healthchecks.erl
@@ -12,6 +13,15 @@
 x-pod:
   sidePort: true
   readyNeedsPeers: true
+  needsLogin: true
+  credentials:
+    http:
+      - password: [RABBITMQ_DEFAULT_PASS]
+        user: [RABBITMQ_DEFAULT_USER]
+        defaultUser: guest
+      - password: [RABBITMQ_PASSWORD]
+        user: [RABBITMQ_USERNAME]
+        defaultUser: user
 checks:
   rabbitmq-legacy:
     http:

@@ -4,8 +4,9 @@
 # so they must be able to connect. RabbitMQ's own operator keeps such a node ready too.
 # `rabbitmq-upgrade drain` closes this port, and a restart would end the maintenance, so
 # silence is no reason to restart.
-# You supply: the management plugin, and `auth` for a user with a management tag. The amqp
-#   recipe needs neither. To take a node with an alarm out of service, give `ready: []`.
+# You supply: the management plugin, and `auth` for a user with a management tag, unless inject
+#   finds one. The amqp recipe needs neither. To take a node with an alarm out of service, give
+#   `ready: []`.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
 #   Parallel on the StatefulSet, since peers must find each other before they are ready.
 # Source: github.com/rabbitmq/rabbitmq-server, rabbit_mgmt_wm_health_check_local_alarms.erl
@@ -13,6 +14,15 @@
 x-pod:
   sidePort: true
   readyNeedsPeers: true
+  needsLogin: true
+  credentials:
+    http:
+      - password: [RABBITMQ_DEFAULT_PASS]
+        user: [RABBITMQ_DEFAULT_USER]
+        defaultUser: guest
+      - password: [RABBITMQ_PASSWORD]
+        user: [RABBITMQ_USERNAME]
+        defaultUser: user
 checks:
   rabbitmq:
     http:

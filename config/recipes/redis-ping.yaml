@@ -9,6 +9,7 @@
 #   source starts from the second check below.
 # Source: github.com/redis/redis, src/server.c and src/networking.c
 x-pod:
+  needsLogin: true
   credentials:
     redis:
       - password: [REDIS_PASSWORD, VALKEY_PASSWORD, KEYDB_PASSWORD]

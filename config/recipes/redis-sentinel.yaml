@@ -7,6 +7,7 @@
 # Source: github.com/redis/redis, src/sentinel.c
 x-pod:
   readyNeedsPeers: true
+  needsLogin: true
   credentials:
     redis:
       - password: [REDIS_SENTINEL_PASSWORD, VALKEY_SENTINEL_PASSWORD, REDIS_PASSWORD, VALKEY_PASSWORD]

@@ -15,6 +15,7 @@
 x-pod:
   # The cluster bus.
   peerPort: 16379
+  needsLogin: true
   credentials:
     redis:
       - password: [REDIS_PASSWORD, VALKEY_PASSWORD, KEYDB_PASSWORD]

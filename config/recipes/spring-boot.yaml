@@ -5,7 +5,8 @@
 # OUT_OF_SERVICE also occurs at start-up, so it is not a drain.
 # You supply: Actuator. For liveness to see livenessState, set
 #   management.endpoint.health.probes.enabled=true and
-#   management.endpoint.health.show-components=always.
+#   management.endpoint.health.show-components=always. inject leaves a probe of
+#   /actuator/health/liveness as it is, which needs no components shown.
 # Source: github.com/spring-projects/spring-boot, LivenessStateHealthIndicator.java,
 #   ReadinessStateHealthIndicator.java and ApplicationAvailability.java
 checks:

@@ -148,6 +148,22 @@ fn one_label_wires_pods_and_an_absent_injector_blocks_none() {
         pod["metadata"]["annotations"]["sidecar.istio.io/nativeSidecar"] == "true"
     });
 
+    apps.apply(json!({
+        "apiVersion": "v1",
+        "kind": "LimitRange",
+        "metadata": {"name": "least"},
+        "spec": {"limits": [{"type": "Container", "min": {"cpu": "150m", "memory": "128Mi"}}]},
+    }));
+    let mut sized = opted_in();
+    sized["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": 1, "memory": "1Gi"}});
+    wait_until("the sidecar asks for the least that the namespace admits", || {
+        admit(&apps, &sized).is_ok_and(|pod| {
+            let requests = &pod["spec"]["initContainers"][0]["resources"]["requests"];
+            *requests == json!({"cpu": "150m", "memory": "128Mi"})
+        })
+    });
+    apps.kubectl(&["delete", "limitrange", "least"]);
+
     injector.home.kubectl(&["scale", "deployment/shim-injector", "--replicas=0"]);
     injector.wait_for_replicas(0);
     for pod in &pods {

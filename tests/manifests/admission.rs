@@ -20,7 +20,7 @@ fn plan(pod: &Value, fallback: Option<&str>) -> Result<PodPlan, Refusal> {
     let fallback = fallback.map(|text| ConfigText::named("a rule".into(), text));
     plan_pod(
         pod,
-        None,
+        &[],
         fallback.as_ref(),
         &Options { image: Some("mine:1".into()), ..Options::default() },
     )
@@ -75,7 +75,7 @@ fn a_mesh_that_only_the_namespace_shows_is_asked_for_a_native_proxy() {
     let pod = request(json!({"probeshim/config": READY_ONLY}));
     let annotations = |metadata: Value| {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        let plan = plan_pod(&pod, Some(&namespace), None, &Options::default()).unwrap();
+        let plan = plan_pod(&pod, &[namespace], None, &Options::default()).unwrap();
         patched(pod.clone(), &plan.patch)["metadata"]["annotations"].take()
     };
     let (native, skipped) =

@@ -1,9 +1,9 @@
-//! A database's recipe takes its login from the app's container.
+//! A recipe takes its login from the app's container.
 
 use serde_json::{Value, json};
 
 use crate::common::*;
-use crate::support::assert_lacks;
+use crate::support::{assert_has, assert_lacks};
 
 const FROM_SECRET: &str = "valueFrom: {secretKeyRef: {name: db, key: password}}";
 
@@ -90,6 +90,41 @@ fn redis_keeps_the_port_that_the_pod_shows() {
     );
     let source = json!({"address": "localhost:6380", "password": "${REDIS_PASSWORD}"});
     assert_eq!(check_in(&wired), json!({"redis": source}));
+}
+
+#[test]
+fn rabbitmq_gets_basic_auth_unless_it_has_some() {
+    let official =
+        "env: [{name: RABBITMQ_DEFAULT_USER, value: a}, {name: RABBITMQ_DEFAULT_PASS, SECRET}]";
+    let auth =
+        json!({"username": "${RABBITMQ_DEFAULT_USER}", "password": "${RABBITMQ_DEFAULT_PASS}"});
+    assert_eq!(check_in(&wire("recipe: rabbitmq", official)), json!({"http": {"auth": auth}}));
+    let wired = wire(
+        "recipe: rabbitmq-legacy, http: 'http://localhost:80'",
+        "env: [{name: RABBITMQ_PASSWORD_FILE, value: /keys/a}]",
+    );
+    let auth = json!({"username": "user", "password": "${file:/keys/a}"});
+    assert_eq!(check_in(&wired), json!({"http": {"url": "http://localhost:80", "auth": auth}}));
+    for own in [
+        json!({"auth": null}),
+        json!({"headers": {"authorization": "${file:/keys/a}"}}),
+        json!("http://other.example:15672"),
+    ] {
+        let wired = wire(&format!("recipe: rabbitmq, http: {own}"), official);
+        assert_eq!(check_in(&wired), json!({"http": own}));
+    }
+}
+
+#[test]
+fn a_recipe_that_fails_without_its_login_says_that_none_was_found() {
+    let said = |recipe: &str| {
+        let input = database("envFrom: [{secretRef: {name: unseen}}]");
+        inject(&input, &format!("checks: {{db: {{recipe: {recipe}}}}}"), &[]).stderr
+    };
+    for recipe in ["rabbitmq", "galera", "redis"] {
+        assert_has(&said(recipe), "the container db shows no login for the check db");
+    }
+    assert_lacks(&said("postgres"), "login");
 }
 
 #[test]

@@ -35,14 +35,13 @@ fn it_renders_the_same_each_time_and_keeps_away_from_the_system() {
 
 #[test]
 #[ignore = "needs helm"]
-fn with_cert_manager_it_only_reads_namespaces() {
+fn with_cert_manager_it_only_reads() {
     let text = render(json!({"certificates": {"certManager": true}})).stdout;
     assert_has(&text, "cert-manager.io/inject-ca-from: home/probeshim-injector");
     assert_has(&text, "secret: {secretName: probeshim-injector-tls}");
     let objects = serde_yaml::Deserializer::from_str(&text).flat_map(Value::deserialize);
     let rules: Vec<_> = objects.filter_map(|it| it.get("rules").cloned()).collect();
-    let reading =
-        json!({"apiGroups": [""], "resources": ["namespaces"], "verbs": ["list", "watch"]});
+    let reading = json!({"apiGroups": [""], "resources": ["namespaces", "limitranges"], "verbs": ["list", "watch"]});
     assert_eq!(rules, [json!([reading])]);
 }
 

@@ -139,6 +139,13 @@ fn a_pass_that_is_kept_brings_a_startup_probe() {
 fn a_recipe_takes_its_address_from_the_pod() {
     let get = |get: Value| json!({"name": "app", "ports": [{"name": "web", "containerPort": 3000}], "readinessProbe": {"httpGet": get}});
     let ports = |ports: Value| json!({"name": "app", "ports": ports});
+    let with_address = |path: &str, env: Value| {
+        let mut container = get(json!({"port": 3000, "path": path}));
+        container["env"] = env;
+        container
+    };
+    let address = json!({"name": "BIND", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
+    let on_localhost = json!({"http": {"url": "http://localhost:3000/status"}});
     let host = json!([{"name": "Host", "value": "a.test"}]);
     for (recipe, container, wanted) in [
         (
@@ -167,6 +174,18 @@ fn a_recipe_takes_its_address_from_the_pod() {
             json!({"tcp": {"address": "localhost:11212"}}),
         ),
         ("jira", ports(json!([{"containerPort": 8080}, {"containerPort": 40001}])), json!({})),
+        (
+            "jira",
+            with_address("/status", json!([address])),
+            // The kubelet makes `$` of `$$`.
+            json!({"http": {"url": "http://$${POD_IP}:3000/status"}}),
+        ),
+        ("jira", with_address("/other", json!([address])), on_localhost.clone()),
+        (
+            "jira",
+            with_address("/status", json!([address, {"name": "POD_IP", "value": "a"}])),
+            on_localhost,
+        ),
         ("jira", json!({"name": "app"}), json!({})),
         ("envoy", get(json!({"port": 3000, "path": "/healthz"})), json!({})),
     ] {
@@ -186,6 +205,30 @@ fn a_recipe_takes_its_address_from_the_pod() {
     assert_refused(&https, "checks: {a: {recipe: memcached}}", &[], "only 3000 (HTTP)");
     assert_refused(&https, "checks: {a: {http: 'http://localhost:3000'}}", &[], "with https");
     inject(&two, "checks: {a: {recipe: jira, http: 'http://localhost:3/status'}}", &[]);
+}
+
+#[test]
+fn a_liveness_page_below_the_recipes_stays_on_the_app() {
+    let probes = |path: &str, keys: &str| {
+        let probe = json!({"httpGet": {"port": 8080, "path": path}});
+        let input = with_containers(
+            json!([{"name": "app", "livenessProbe": probe, "startupProbe": probe}]),
+        );
+        let config = format!("checks: {{a: {{recipe: spring-boot, {keys}}}}}");
+        let app = app(&inject(&input, &config, &[]).stdout);
+        json!(
+            ["readinessProbe", "livenessProbe", "startupProbe"]
+                .map(|key| &app[key]["httpGet"]["path"])
+        )
+    };
+    let (own, wired) =
+        ("/shop/actuator/health/liveness", json!(["/readyz", "/livez", "/startupz"]));
+    for keys in ["", "http: 'http://localhost:8080'"] {
+        assert_eq!(probes(own, keys), json!(["/readyz", own, own]));
+    }
+    assert_eq!(probes(own, "live: [{status: any}]"), wired);
+    assert_eq!(probes("/actuator/health", ""), wired);
+    assert_eq!(probes("/actuator/health/", ""), wired);
 }
 
 #[test]
@@ -280,9 +323,33 @@ fn the_sidecars_resources_follow_the_pods() {
     for (list, because) in [
         ("cpu=1", "expected requests or limits"),
         ("limits.cpu=fast", "not a quantity"),
+        ("limits.memory=64m", "under a megabyte"),
         ("limits.cpu=1,requests.cpu=2", "above its limit"),
     ] {
         assert_refused(APP, config, &["--resources", list], because);
+    }
+}
+
+#[test]
+fn the_sidecar_asks_for_the_least_that_a_limit_range_admits() {
+    let input = with_container(APP, "resources: {requests: {cpu: 1, memory: 1Gi}}");
+    let input = edit(&input, "  name: web\n", "  name: web\n  namespace: shop\n");
+    let resources = |namespace: &str, kind: &str| {
+        let range = json!({
+            "apiVersion": "v1",
+            "kind": "LimitRange",
+            "metadata": {"name": "least", "namespace": namespace},
+            "spec": {"limits": [{"type": kind, "min": {"cpu": 0.07, "memory": "100M"}}]},
+        });
+        let wired = inject(&format!("{input}---\n{range}\n"), READY_ONLY, &[]).stdout;
+        sidecar(&wired)["resources"].take()
+    };
+    assert_eq!(
+        resources("shop", "Container"),
+        json!({"requests": {"cpu": "70m", "memory": "96Mi"}, "limits": {"memory": "96Mi"}})
+    );
+    for other in [resources("other", "Container"), resources("shop", "Pod")] {
+        assert_eq!(other["requests"], json!({"cpu": "10m", "memory": "16Mi"}));
     }
 }
 

@@ -25,7 +25,7 @@ metadata:
   name: {{ $clusterName }}
   labels: {{- include "injector.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, limitranges], verbs: [list, watch]}
   {{- if not .Values.certificates.certManager }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

@@ -146,10 +146,10 @@ fn decide(
         Ok(pod) => pod,
         Err(error) => return leave(&error.to_string()),
     };
-    let namespace = namespace.and_then(|name| settings.namespaces.get(name));
+    let surroundings = namespace.map(|name| settings.namespaces.get(name)).unwrap_or_default();
     let has_own_config =
         [CONFIG_ANNOTATION, RECIPE_ANNOTATION].iter().any(|key| metadata.annotation(key).is_some());
-    match wiring::plan_pod(&pod, namespace.as_ref(), fallback, &settings.options) {
+    match wiring::plan_pod(&pod, &surroundings, fallback, &settings.options) {
         Ok(plan) if plan.patch.is_empty() => Decision::skip(),
         Ok(plan) => Decision::wired(metadata, plan)
             .unwrap_or_else(|| leave("its annotations leave no room for the wiring's")),

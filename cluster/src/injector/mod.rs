@@ -42,7 +42,7 @@ struct Args {
     /// A config for the pods sent to /mutate/NAME that have none of their own; may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_rule)]
     rule: Vec<(String, PathBuf)>,
-    /// Read the namespaces from the cluster, to learn which of them turn on a service mesh
+    /// Read the namespaces from the cluster, to learn of their service meshes and LimitRanges
     #[arg(long)]
     watch_namespaces: bool,
     /// Where to serve HTTPS

@@ -1,17 +1,17 @@
-//! A copy of each namespace's labels and annotations, so that an admission calls no API.
+//! A copy of each namespace's labels, annotations and LimitRanges, so that an admission calls no API.
 //!
 //! A mesh is usually turned on for a whole namespace. Its injector is called after this one, so the
-//! pod does not show it yet.
+//! pod does not show it yet. A LimitRange would refuse a pod whose sidecar asks for too little.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
-use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{Api, ListParams, WatchEvent, WatchParams};
+use k8s_openapi::api::core::v1::{LimitRange, Namespace};
+use kube::api::{Api, ApiResource, DynamicObject, ListParams, WatchEvent, WatchParams};
 use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -26,56 +26,88 @@ const LONGEST_WATCH: Duration = Duration::from_secs(300);
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Namespaces(Mutex<HashMap<String, Value>>);
+pub struct Namespaces(Mutex<BTreeMap<Key, Value>>);
+
+/// The namespace that an object is or is in, its kind, and its name.
+type Key = (String, String, String);
 
 impl Namespaces {
-    pub fn get(&self, name: &str) -> Option<Value> {
-        self.0.lock().get(name).cloned()
+    /// The Namespace of this name, and the objects in it.
+    pub fn get(&self, name: &str) -> Vec<Value> {
+        let all = self.0.lock();
+        let own = all.range((name.into(), String::new(), String::new())..);
+        own.take_while(|(key, _)| key.0 == name).map(|(_, object)| object.clone()).collect()
     }
 
     /// Returns after the first try to read them all, and then keeps the copy up to date.
     pub async fn follow(self: Arc<Self>, client: Client) {
-        let api = Api::all(client);
-        let mut listed = self.list(&api).await;
+        let kinds = [ApiResource::erase::<Namespace>(&()), ApiResource::erase::<LimitRange>(&())];
+        let [namespaces, ranges] = kinds.map(|kind| {
+            let api = Api::all_with(client.clone(), &kind);
+            Follower { copies: self.clone(), api, kind: kind.kind }.start()
+        });
+        tokio::join!(namespaces, ranges);
+    }
+}
+
+/// Copies the objects of one kind.
+struct Follower {
+    copies: Arc<Namespaces>,
+    api: Api<DynamicObject>,
+    kind: String,
+}
+
+impl Follower {
+    async fn start(self) {
+        let mut listed = self.list().await;
         tokio::spawn(async move {
             loop {
                 match listed {
-                    Ok(version) => _ = timeout(LONGEST_WATCH, self.watch(&api, &version)).await,
-                    Err(error) => warn!(error = %describe(&error), "cannot read the namespaces"),
+                    Ok(version) => _ = timeout(LONGEST_WATCH, self.watch(&version)).await,
+                    Err(error) => {
+                        warn!(error = %describe(&error), "cannot read the {}s", self.kind)
+                    }
                 }
                 sleep(RETRY).await;
-                listed = self.list(&api).await;
+                listed = self.list().await;
             }
         });
     }
 
     /// Returns the list's version.
-    async fn list(&self, api: &Api<Namespace>) -> Result<String> {
-        let list = timeout(PATIENCE, api.list(&ListParams::default())).await;
+    async fn list(&self) -> Result<String> {
+        let list = timeout(PATIENCE, self.api.list(&ListParams::default())).await;
         let list = list.context("the API server did not answer")??;
-        *self.0.lock() = list.items.iter().map(|it| (it.name_any(), copy(it))).collect();
+        let mut copies = self.copies.0.lock();
+        copies.retain(|key, _| key.1 != self.kind);
+        copies.extend(list.items.iter().map(|it| (self.key(it), self.copy(it))));
         Ok(list.metadata.resource_version.unwrap_or_default())
     }
 
-    async fn watch(&self, api: &Api<Namespace>, version: &str) -> Result<()> {
-        let mut events = pin!(api.watch(&WatchParams::default(), version).await?);
+    async fn watch(&self, version: &str) -> Result<()> {
+        let mut events = pin!(self.api.watch(&WatchParams::default(), version).await?);
         while let Some(event) = events.try_next().await? {
             match event {
                 WatchEvent::Added(it) | WatchEvent::Modified(it) => {
-                    self.0.lock().insert(it.name_any(), copy(&it));
+                    self.copies.0.lock().insert(self.key(&it), self.copy(&it));
                 }
-                WatchEvent::Deleted(it) => _ = self.0.lock().remove(&it.name_any()),
+                WatchEvent::Deleted(it) => _ = self.copies.0.lock().remove(&self.key(&it)),
                 WatchEvent::Bookmark(_) => {}
                 WatchEvent::Error(_) => break,
             }
         }
         Ok(())
     }
-}
 
-fn copy(namespace: &Namespace) -> Value {
-    let (name, labels, annotations) =
-        (namespace.name_any(), namespace.labels(), namespace.annotations());
-    let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
-    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+    fn key(&self, object: &DynamicObject) -> Key {
+        let name = object.name_any();
+        (object.namespace().unwrap_or_else(|| name.clone()), self.kind.clone(), name)
+    }
+
+    fn copy(&self, object: &DynamicObject) -> Value {
+        let (name, labels, annotations) =
+            (object.name_any(), object.labels(), object.annotations());
+        let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
+        json!({"apiVersion": "v1", "kind": self.kind, "metadata": metadata, "spec": object.data["spec"]})
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::endpoint::POD_IP;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
@@ -16,7 +17,7 @@ pub fn keeps_a_pass(check: &Check) -> bool {
 /// The port in the pod that a check calls.
 pub fn local_port(check: &Check) -> Option<u64> {
     let address = check.source.needs().address.as_ref()?;
-    let is_local = address.is_local() || address.host == "${POD_IP}";
+    let is_local = address.is_local() || address.host == POD_IP;
     is_local.then_some(address.port.into())
 }
 

@@ -1,13 +1,14 @@
-//! Gives a database's recipe the login that the app's own container was set up with.
+//! Gives a recipe the login that the app's own container was set up with.
 //!
 //! A recipe's `x-pod.credentials` maps a source to a list of logins, best first. A login names the
 //! variables that may hold its `password` and its `user`, and may have a `defaultUser`. The images
-//! also read each of them from the file that `NAME_FILE` names.
+//! also read each of them from the file that `NAME_FILE` names. `x-pod.needsLogin` says that the check
+//! fails without one, on a server that asks for it.
 
 use super::access::{self, Readers};
 use super::endpoint::Endpoint;
 use super::needs;
-use super::recipe::{self, POD_FACTS};
+use super::recipe::{self, Fit, POD_FACTS};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Workload, mount_holding};
@@ -29,14 +30,14 @@ const NEUTRAL_CHECK_KEYS: [&str; 9] = [
 const SERVER_KEYS: [&str; 3] = ["address", "socket", "tls"];
 
 /// Writes references to the login, never its values, into each check of `config` that has none.
-/// `app` is the container that the user named. Returns a line for each change.
+/// `app` is the container that the user named.
 pub fn fill(
     config: &mut Node,
     workload: &Workload,
     app: Option<&Node>,
     catalog: &Catalog,
-) -> Vec<String> {
-    let mut changes = Vec::new();
+    fit: &mut Fit,
+) {
     for (name, check) in config.entry(&["checks"]).map_mut() {
         let Some((recipe, file)) = recipe::file_of(check) else { continue };
         let Some((kind, logins)) = file.at(&[POD_FACTS, "credentials"]).entries().next() else {
@@ -45,27 +46,37 @@ pub fn fill(
         let usual = file.at(&["checks", recipe]);
         let Some(mut source) = source_lacking_login(check, usual, kind) else { continue };
         // A server outside the pod need not know the app's users.
-        let target = source.text("address").or(address_in(usual)).and_then(Endpoint::parse);
+        let target = recipe::target_of(&source).or(address_in(usual)).and_then(Endpoint::parse);
         let container = target.and_then(|it| recipe::container_for(check, &it, workload, app));
         let Some(container) = container else { continue };
         let variables = Variables { container, catalog, workload };
+        let (name, owner) = (name.as_str(), name_of(container));
+        let (parent, user_key) = login_place(kind);
+        let key = parent.first().unwrap_or(&"password");
         let Some(login) = logins.items().iter().find_map(|login| variables.login(login)) else {
+            if file.at(&[POD_FACTS, "needsLogin"]).as_flag() == Some(true) {
+                fit.doubts.push(format!(
+                    "the container {owner} shows no login for the check {name}; if the app asks for one, the pod is never ready until you give its {kind} source {key}"
+                ));
+            }
             continue;
         };
-        changes.push(format!(
-            "the check {} logs in with {}, from the container {}; to have it not log in, give its {kind} source password: null",
-            name.as_str(),
+        fit.changes.push(format!(
+            "the check {name} logs in with {}, from the container {owner}; to have it not log in, give its {kind} source {key}: null",
             login.password,
-            name_of(container),
         ));
         if let Some(user) = login.user {
-            source.set("user", user);
+            source.entry(parent).set(user_key, user);
         }
-        source.set("password", login.password);
+        source.entry(parent).set("password", login.password);
         check.remove("tcp");
         check.set(kind, source);
     }
-    changes
+}
+
+/// The map in a source that holds its login, and the key of the user there.
+fn login_place(kind: &str) -> (&'static [&'static str], &'static str) {
+    if kind == "http" { (&["auth"], "username") } else { (&[], "user") }
 }
 
 /// The check's own keys for the source `kind`, as a map. `None` if the user has settled the login,
@@ -76,10 +87,16 @@ fn source_lacking_login(check: &Node, usual: &Node, kind: &str) -> Option<Node> 
     let has_only = |node: &Node, keys: &[&str]| node.entries().all(|(key, _)| keys.contains(&key));
     let is_open = match changes_source {
         true => has_only(check, &NEUTRAL_CHECK_KEYS) && has_only(own, &SERVER_KEYS),
-        false => [check.get("tcp"), own.get("user"), own.get("password")] == [None; 3],
+        false => {
+            let mut headers = own.at(&["headers"]).entries();
+            [check.get("tcp"), own.get("user"), own.get("password"), own.get("auth")] == [None; 4]
+                && !headers.any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+        }
     };
     is_open.then(|| match own.as_text() {
-        Some(address) => Node::map([("address", address.into())]),
+        Some(target) => {
+            Node::map([(if kind == "http" { "url" } else { "address" }, target.into())])
+        }
         None => own.clone(),
     })
 }

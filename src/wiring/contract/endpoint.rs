@@ -6,12 +6,14 @@ use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{http_path, resolve_port};
 use crate::yaml::Node;
 
-const LOCALHOST: &str = "localhost:";
+const LOCALHOST: &str = "localhost";
+pub const POD_IP: &str = "${POD_IP}";
 
 #[derive(Clone, PartialEq)]
 pub struct Endpoint<'a> {
     /// `None` if it does not speak HTTP.
     pub scheme: Option<&'a str>,
+    pub host: &'static str,
     pub port: u64,
     /// With its query.
     pub path: String,
@@ -22,26 +24,36 @@ impl<'a> Endpoint<'a> {
     /// From a URL or an address on localhost.
     pub fn parse(target: &'a str) -> Option<Self> {
         let (scheme, rest) = target.split_once("://").map_or((None, target), |(a, b)| (Some(a), b));
-        let rest = rest.strip_prefix(LOCALHOST).or(rest.strip_prefix("127.0.0.1:"))?;
+        let rest = rest.strip_prefix(LOCALHOST).or(rest.strip_prefix("127.0.0.1"))?;
+        let rest = rest.strip_prefix(':')?;
         let (port, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        Some(Self { scheme, port: port.parse().ok()?, path: path.into(), headers: Vec::new() })
+        Some(Self {
+            scheme,
+            host: LOCALHOST,
+            port: port.parse().ok()?,
+            path: path.into(),
+            headers: Vec::new(),
+        })
     }
 
     /// What a container's own HTTP probes call, readiness first.
     pub fn probed(container: &'a Node) -> Vec<Self> {
-        let of_probe = |probe| {
-            let get = container.at(&[probe_field(probe)]).get("httpGet")?;
-            let headers = (get.at(&["httpHeaders"]).items().iter())
-                .filter_map(|header| Some((name_of(header), header.text("value")?)))
-                .filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
-            Some(Self {
-                scheme: Some(if get.text("scheme") == Some("HTTPS") { "https" } else { "http" }),
-                port: resolve_port(get.at(&["port"]), container)?,
-                path: http_path(get),
-                headers: headers.collect(),
-            })
-        };
-        [Probe::Ready, Probe::Startup, Probe::Live].into_iter().filter_map(of_probe).collect()
+        let all = [Probe::Ready, Probe::Startup, Probe::Live];
+        all.into_iter().filter_map(|probe| Self::of_probe(container, probe)).collect()
+    }
+
+    pub fn of_probe(container: &'a Node, probe: Probe) -> Option<Self> {
+        let get = container.at(&[probe_field(probe)]).get("httpGet")?;
+        let headers = (get.at(&["httpHeaders"]).items().iter())
+            .filter_map(|header| Some((name_of(header), header.text("value")?)))
+            .filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
+        Some(Self {
+            scheme: Some(if get.text("scheme") == Some("HTTPS") { "https" } else { "http" }),
+            host: LOCALHOST,
+            port: resolve_port(get.at(&["port"]), container)?,
+            path: http_path(get),
+            headers: headers.collect(),
+        })
     }
 
     /// What comes before `other`'s path in this one's, if it is there at all.
@@ -59,6 +71,6 @@ impl<'a> Endpoint<'a> {
 
     pub fn target(&self) -> String {
         let scheme = self.scheme.map(|scheme| format!("{scheme}://")).unwrap_or_default();
-        format!("{scheme}{LOCALHOST}{}{}", self.port, self.path)
+        format!("{scheme}{}:{}{}", self.host, self.port, self.path)
     }
 }

@@ -1,8 +1,9 @@
 //! Points a config's recipes at the scheme, port and path prefix that the pod shows for its app.
 
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, POD_IP};
 use super::placement::container_serving;
 use crate::config::recipes;
+use crate::rules::verdict::Probe;
 use crate::support::text::listed;
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Workload, probed_ports, tcp_ports};
@@ -25,7 +26,7 @@ pub(super) fn file_of(check: &Node) -> Option<(&'static str, Node)> {
 pub struct Fit {
     /// A line for each change to the config.
     pub changes: Vec<String>,
-    /// A line for each path that no probe of the pod confirms.
+    /// A line for each thing that a check needs and the pod does not confirm.
     pub doubts: Vec<String>,
 }
 
@@ -51,11 +52,19 @@ pub fn fit(config: &mut Node, workload: &Workload, app: Option<&Node>) -> Result
                 || source.get("socket").is_some()
                 || (key != kind && !source.is_null())
         });
-        let Some(container) =
-            container_for(check, &usual, workload, app).filter(|_| !has_own_target)
-        else {
+        let Some(container) = container_for(check, &usual, workload, app) else { continue };
+        let has_recipes_live =
+            check.get("live").is_none() && file.at(&["checks", recipe]).get("live").is_some();
+        if has_recipes_live && has_a_liveness_page(container, &usual) {
+            check.entry(&["live"]).clone_from(&Node::NULL);
+            changes.push(format!(
+                "the container {} keeps its liveness probe, whose page may tell more than the check {name} sees",
+                name_of(container)
+            ));
+        }
+        if has_own_target {
             continue;
-        };
+        }
         let is_side_port = file.at(&[POD_FACTS, "sidePort"]).as_flag() == Some(true);
         let found = shown(&usual, is_side_port, container).map_err(|ports| {
             format!(
@@ -87,6 +96,23 @@ pub fn fit(config: &mut Node, workload: &Workload, app: Option<&Node>) -> Result
         }
     }
     Ok(Fit { changes, doubts })
+}
+
+/// Whether its liveness probe calls a page below the recipe's, as Spring's `/liveness` is.
+fn has_a_liveness_page(container: &Node, usual: &Endpoint) -> bool {
+    Endpoint::of_probe(container, Probe::Live).is_some_and(|probe| {
+        let below = probe.prefix_of(usual).map(|prefix| format!("{prefix}{}/", usual.path));
+        below.and_then(|below| probe.path.strip_prefix(&below)).is_some_and(|page| !page.is_empty())
+    })
+}
+
+/// An app that is told its pod's address may listen there alone.
+fn is_told_its_address(container: &Node) -> bool {
+    let is_address = |variable: &Node| {
+        variable.at(&["valueFrom", "fieldRef"]).text("fieldPath") == Some("status.podIP")
+    };
+    let env = container.at(&["env"]);
+    named(env, "POD_IP").map_or_else(|| env.items().iter().any(is_address), is_address)
 }
 
 fn refuse_other_scheme(name: &str, own: &Endpoint, workload: &Workload) -> Result<(), String> {
@@ -139,7 +165,10 @@ fn shown<'a>(
 ) -> Result<Endpoint<'a>, String> {
     let probes = Endpoint::probed(container);
     let with_prefix = |probe: &Endpoint<'a>| {
-        Some(Endpoint { path: as_text(probe.prefix_of(usual)?) + &usual.path, ..probe.clone() })
+        // The kubelet has had this page from the pod's address.
+        let host = if is_told_its_address(container) { POD_IP } else { usual.host };
+        let path = as_text(probe.prefix_of(usual)?) + &usual.path;
+        Some(Endpoint { host, path, ..probe.clone() })
     };
     if let Some(found) = probes.iter().find_map(with_prefix) {
         return Ok(found);

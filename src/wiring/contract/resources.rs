@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
@@ -13,6 +14,8 @@ const CPU_REQUEST_MILLIS: u64 = 10;
 /// Ten milliseconds in each period of the scheduler, which is many probes' worth.
 const CPU_LIMIT_MILLIS: u64 = 100;
 const MEMORY_REQUEST_MIB: u64 = 16;
+/// Less than this is a slip, such as `64m` for `64Mi`.
+const LEAST_MEMORY: f64 = 1e6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Qos {
@@ -61,7 +64,12 @@ pub fn quantity(text: &str) -> Option<f64> {
 }
 
 /// The sidecar's `resources` in a pod that does not have it yet. They keep the pod's QoS class.
-pub fn for_sidecar(workload: &Workload, memory_mib: u64, chosen: &Resources) -> Node {
+pub fn for_sidecar(
+    workload: &Workload,
+    catalog: &Catalog,
+    memory_mib: u64,
+    chosen: &Resources,
+) -> Node {
     // Under a budget for the pod, the sidecar shares that and asks for nothing.
     let class =
         if has_pod_budget(workload) { Qos::BestEffort } else { Qos::of(workload.all_containers()) };
@@ -73,6 +81,10 @@ pub fn for_sidecar(workload: &Workload, memory_mib: u64, chosen: &Resources) -> 
             ("cpu", "m", CPU_REQUEST_MILLIS, CPU_LIMIT_MILLIS),
             ("memory", "Mi", MEMORY_REQUEST_MIB, memory_mib),
         ] {
+            let floor = least_admitted(workload, catalog, name);
+            let floor =
+                if name == "cpu" { (floor * 1e3).round() } else { floor / f64::from(1 << 20) };
+            let (least, limit) = (least.max(floor.ceil() as u64), limit.max(floor.ceil() as u64));
             // A LimitRange that admits the app's ratio of limit to request admits any lower one.
             let ratios = workload.containers().iter().filter_map(|own| limit_ratio(own, name));
             let ratio = ratios.reduce(f64::max);
@@ -86,6 +98,14 @@ pub fn for_sidecar(workload: &Workload, memory_mib: u64, chosen: &Resources) -> 
     }
     chosen.apply(&mut resources, class);
     resources
+}
+
+/// The least that the LimitRanges of the workload's namespace let a container ask for.
+fn least_admitted(workload: &Workload, catalog: &Catalog, name: &str) -> f64 {
+    let ranges = catalog.selecting("LimitRange", workload);
+    let limits = ranges.iter().flat_map(|range| range.spec().at(&["limits"]).items());
+    let of_containers = limits.filter(|limit| limit.text("type") == Some("Container"));
+    of_containers.filter_map(|limit| quantity(limit.at(&["min"]).text(name)?)).fold(0.0, f64::max)
 }
 
 /// How many times its request a container's limit is. `None` if it has no limit.
@@ -150,9 +170,13 @@ impl FromStr for Resources {
                 Some((
                     (side @ ("requests" | "limits"), name @ ("cpu" | "memory" | "ephemeral-storage")),
                     amount,
-                )) => quantity(amount)
-                    .map(|_| [side, name, amount].map(String::from))
-                    .ok_or_else(|| format!("{amount:?} is not a quantity, such as 50m or 64Mi")),
+                )) => match quantity(amount) {
+                    None => Err(format!("{amount:?} is not a quantity, such as 50m or 64Mi")),
+                    Some(bytes) if name == "memory" && bytes > 0.0 && bytes < LEAST_MEMORY => {
+                        Err(format!("{amount:?} is under a megabyte; write memory as in 64Mi"))
+                    }
+                    Some(_) => Ok([side, name, amount].map(String::from)),
+                },
                 _ => Err("expected requests or limits of cpu, memory or ephemeral-storage, as in requests.cpu=50m,limits.memory=64Mi".into()),
             }
         };

@@ -18,21 +18,23 @@ pub struct PodPlan {
     pub warnings: Vec<String>,
 }
 
-/// The caller has decided that the pod is to be wired. Its `namespace`, if that is known, tells of
-/// a mesh. `fallback` is for a pod that has no annotation with a config or a recipe. The pod needs
-/// no name, and nothing else is made.
+/// The caller has decided that the pod is to be wired. `surroundings` are its Namespace and the
+/// LimitRanges there, as far as those are known. `fallback` is for a pod that has no annotation with
+/// a config or a recipe. The pod needs no name, and nothing else is made.
 pub fn plan_pod(
     pod: &serde_json::Value,
-    namespace: Option<&serde_json::Value>,
+    surroundings: &[serde_json::Value],
     fallback: Option<&ConfigText>,
     options: &Options,
 ) -> Result<PodPlan> {
-    let (node, namespace) = (Node::from(pod), namespace.map(Node::from));
-    let namespace = namespace.as_ref().map(Object::alone);
+    let node = Node::from(pod);
+    let surroundings: Vec<_> = surroundings.iter().map(Node::from).collect();
+    let surroundings: Vec<_> = surroundings.iter().map(Object::alone).collect();
+    let namespace = surroundings.iter().find(|other| other.kind == "Namespace");
     let mut object = Object::alone(&node);
     (object.group, object.kind, object.templates) = ("", "Pod", vec![Vec::new()]);
-    object.namespace = namespace.as_ref().map_or(object.namespace, |namespace| namespace.name);
-    let objects: Vec<_> = [object].into_iter().chain(namespace).collect();
+    object.namespace = namespace.map_or(object.namespace, |namespace| namespace.name);
+    let objects: Vec<_> = [object].into_iter().chain(surroundings).collect();
     let pod = Workload::of(&objects[0]).ok_or_else(|| Refusal::new("expected a pod"))?;
     if earlier::has_sidecar(&pod) {
         return Ok(PodPlan::default());

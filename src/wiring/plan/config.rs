@@ -95,17 +95,16 @@ pub fn load(
     let refuse = |why: String| workload.object.refusal(why);
     let mut tree =
         yaml::read(&text.text, Dialect::Config).map_err(|error| refuse(error.to_string()))?;
-    let recipe::Fit { mut changes, doubts } =
-        recipe::fit(&mut tree, workload, app).map_err(refuse)?;
-    changes.extend(credentials::fill(&mut tree, workload, app, request.catalog));
-    if !changes.is_empty() {
+    let mut fit = recipe::fit(&mut tree, workload, app).map_err(refuse)?;
+    credentials::fill(&mut tree, workload, app, request.catalog, &mut fit);
+    if !fit.changes.is_empty() {
         *text = ConfigText::named(
             format!("{}: the config as fitted to the pod", workload.object),
             &yaml::write(&tree),
         );
         config = text.parse(Env::LeaveUnresolved).map_err(|error| Refusal::new(error.0))?;
     }
-    plan.warnings.extend(changes.into_iter().chain(doubts));
+    plan.warnings.extend(fit.changes.into_iter().chain(fit.doubts));
     check_first_start(request, workload, &tree, plan)?;
     if !variables::fits(CONFIG_TEXT, &text.text) {
         return Err(refuse("the config is too large for a variable, which holds 128 KiB; leave out its tests and comments".into()));

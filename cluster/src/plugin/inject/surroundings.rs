@@ -22,8 +22,13 @@ const FRONTS: [Kind; 9] = [
     ("networking.gke.io/v1", "GCPBackendPolicy"),
     ("argoproj.io/v1alpha1", "Rollout"),
 ];
-const OTHERS: [Kind; 4] =
-    [("v1", "ConfigMap"), ("v1", "ServiceAccount"), (RBAC, "Role"), (RBAC, "RoleBinding")];
+const OTHERS: [Kind; 5] = [
+    ("v1", "ConfigMap"),
+    ("v1", "LimitRange"),
+    ("v1", "ServiceAccount"),
+    (RBAC, "Role"),
+    (RBAC, "RoleBinding"),
+];
 /// An earlier run may have made these outside the namespace.
 const MADE_ELSEWHERE: [Kind; 4] =
     [(RBAC, "ClusterRole"), (RBAC, "ClusterRoleBinding"), (RBAC, "Role"), (RBAC, "RoleBinding")];
