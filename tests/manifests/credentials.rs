@@ -105,6 +105,8 @@ fn rabbitmq_gets_basic_auth_unless_it_has_some() {
     );
     let auth = json!({"username": "user", "password": "${file:/keys/a}"});
     assert_eq!(check_in(&wired), json!({"http": {"url": "http://localhost:80", "auth": auth}}));
+    let on_pod_address = wire("recipe: rabbitmq, http: 'http://${POD_IP}:15672'", official);
+    assert_eq!(check_in(&on_pod_address)["http"]["auth"]["username"], "${RABBITMQ_DEFAULT_USER}");
     for own in [
         json!({"auth": null}),
         json!({"headers": {"authorization": "${file:/keys/a}"}}),

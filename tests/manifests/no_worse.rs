@@ -145,6 +145,8 @@ fn a_recipe_takes_its_address_from_the_pod() {
         container
     };
     let address = json!({"name": "BIND", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
+    let mut on_node = with_address("/status", json!([address]));
+    on_node["readinessProbe"]["httpGet"]["host"] = "127.0.0.1".into();
     let on_localhost = json!({"http": {"url": "http://localhost:3000/status"}});
     let host = json!([{"name": "Host", "value": "a.test"}]);
     for (recipe, container, wanted) in [
@@ -180,6 +182,7 @@ fn a_recipe_takes_its_address_from_the_pod() {
             // The kubelet makes `$` of `$$`.
             json!({"http": {"url": "http://$${POD_IP}:3000/status"}}),
         ),
+        ("jira", on_node, on_localhost.clone()),
         ("jira", with_address("/other", json!([address])), on_localhost.clone()),
         (
             "jira",
@@ -331,25 +334,33 @@ fn the_sidecars_resources_follow_the_pods() {
 }
 
 #[test]
-fn the_sidecar_asks_for_the_least_that_a_limit_range_admits() {
-    let input = with_container(APP, "resources: {requests: {cpu: 1, memory: 1Gi}}");
-    let input = edit(&input, "  name: web\n", "  name: web\n  namespace: shop\n");
-    let resources = |namespace: &str, kind: &str| {
+fn the_sidecar_keeps_within_the_limit_ranges_of_its_namespace() {
+    let input = with_container(APP, "resources: {requests: {cpu: 40m}, limits: {cpu: 80m}}");
+    let resources = |namespace: &str, limits: Value| {
         let range = json!({
             "apiVersion": "v1",
             "kind": "LimitRange",
-            "metadata": {"name": "least", "namespace": namespace},
-            "spec": {"limits": [{"type": kind, "min": {"cpu": 0.07, "memory": "100M"}}]},
+            "metadata": {"name": "bounds", "namespace": namespace},
+            "spec": {"limits": limits},
         });
-        let wired = inject(&format!("{input}---\n{range}\n"), READY_ONLY, &[]).stdout;
+        let both = format!("{input}---\n{range}\n");
+        let wired = inject(&both, READY_ONLY, &["--namespace", "shop"]).stdout;
+        let alone = verb(&["inject"], &only(&wired, "Deployment").to_string()).stdout;
+        assert_eq!(pod(&alone), pod(&wired), "a run without the LimitRange");
         sidecar(&wired)["resources"].take()
     };
+    let least = |kind| json!({"type": kind, "min": {"cpu": 0.07, "memory": "100M"}});
+    let most = json!({"type": "Container", "min": {"cpu": "20m"}, "max": {"cpu": "80m"}});
+    let amounts = |cpu: &str, memory: &str| json!({"cpu": cpu, "memory": memory});
     assert_eq!(
-        resources("shop", "Container"),
-        json!({"requests": {"cpu": "70m", "memory": "96Mi"}, "limits": {"memory": "96Mi"}})
+        resources("shop", json!([least("Container"), most])),
+        json!({"requests": amounts("70m", "96Mi"), "limits": amounts("80m", "96Mi")})
     );
-    for other in [resources("other", "Container"), resources("shop", "Pod")] {
-        assert_eq!(other["requests"], json!({"cpu": "10m", "memory": "16Mi"}));
+    for other in [resources("other", json!([most])), resources("shop", json!([least("Pod")]))] {
+        assert_eq!(
+            other,
+            json!({"requests": amounts("50m", "16Mi"), "limits": amounts("100m", "32Mi")})
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! A copy of each namespace's labels, annotations and LimitRanges, so that an admission calls no API.
 //!
 //! A mesh is usually turned on for a whole namespace. Its injector is called after this one, so the
-//! pod does not show it yet. A LimitRange would refuse a pod whose sidecar asks for too little.
+//! pod does not show it yet. A LimitRange would refuse a pod whose sidecar is out of its bounds.
 
 use std::collections::BTreeMap;
 use std::pin::pin;

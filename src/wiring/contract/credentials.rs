@@ -6,7 +6,7 @@
 //! fails without one, on a server that asks for it.
 
 use super::access::{self, Readers};
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, LOCALHOST, POD_IP};
 use super::needs;
 use super::recipe::{self, Fit, POD_FACTS};
 use crate::wiring::objects::catalog::Catalog;
@@ -45,16 +45,21 @@ pub fn fill(
         };
         let usual = file.at(&["checks", recipe]);
         let Some(mut source) = source_lacking_login(check, usual, kind) else { continue };
-        // A server outside the pod need not know the app's users.
-        let target = recipe::target_of(&source).or(address_in(usual)).and_then(Endpoint::parse);
-        let container = target.and_then(|it| recipe::container_for(check, &it, workload, app));
+        let needs_login = file.at(&[POD_FACTS, "needsLogin"]).as_flag() == Some(true);
+        // A server outside the pod need not know the app's users. One on the pod's address may
+        // know them only on loopback, which is worth the risk if the check fails without a login.
+        let target = recipe::target_of(&source).or(address_in(usual)).unwrap_or_default();
+        let target =
+            if needs_login { target.replacen(POD_IP, LOCALHOST, 1) } else { target.into() };
+        let container = Endpoint::parse(&target)
+            .and_then(|it| recipe::container_for(check, &it, workload, app));
         let Some(container) = container else { continue };
         let variables = Variables { container, catalog, workload };
         let (name, owner) = (name.as_str(), name_of(container));
         let (parent, user_key) = login_place(kind);
         let key = parent.first().unwrap_or(&"password");
         let Some(login) = logins.items().iter().find_map(|login| variables.login(login)) else {
-            if file.at(&[POD_FACTS, "needsLogin"]).as_flag() == Some(true) {
+            if needs_login {
                 fit.doubts.push(format!(
                     "the container {owner} shows no login for the check {name}; if the app asks for one, the pod is never ready until you give its {kind} source {key}"
                 ));

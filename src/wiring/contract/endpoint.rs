@@ -6,7 +6,7 @@ use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{http_path, resolve_port};
 use crate::yaml::Node;
 
-const LOCALHOST: &str = "localhost";
+pub const LOCALHOST: &str = "localhost";
 pub const POD_IP: &str = "${POD_IP}";
 
 #[derive(Clone, PartialEq)]
@@ -49,7 +49,8 @@ impl<'a> Endpoint<'a> {
             .filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
         Some(Self {
             scheme: Some(if get.text("scheme") == Some("HTTPS") { "https" } else { "http" }),
-            host: LOCALHOST,
+            // A probe that names a host is that of a pod on the node's network, calling loopback.
+            host: if get.text("host").is_none_or(str::is_empty) { POD_IP } else { LOCALHOST },
             port: resolve_port(get.at(&["port"]), container)?,
             path: http_path(get),
             headers: headers.collect(),

@@ -7,6 +7,7 @@ pub mod credentials;
 mod endpoint;
 pub mod exposure;
 pub mod hooks;
+pub mod limit_range;
 pub mod needs;
 pub mod peers;
 pub mod placement;

@@ -1,6 +1,6 @@
 //! Points a config's recipes at the scheme, port and path prefix that the pod shows for its app.
 
-use super::endpoint::{Endpoint, POD_IP};
+use super::endpoint::Endpoint;
 use super::placement::container_serving;
 use crate::config::recipes;
 use crate::rules::verdict::Probe;
@@ -165,8 +165,8 @@ fn shown<'a>(
 ) -> Result<Endpoint<'a>, String> {
     let probes = Endpoint::probed(container);
     let with_prefix = |probe: &Endpoint<'a>| {
-        // The kubelet has had this page from the pod's address.
-        let host = if is_told_its_address(container) { POD_IP } else { usual.host };
+        // The kubelet has had this very page from the probe's host.
+        let host = if is_told_its_address(container) { probe.host } else { usual.host };
         let path = as_text(probe.prefix_of(usual)?) + &usual.path;
         Some(Endpoint { host, path, ..probe.clone() })
     };
@@ -205,7 +205,7 @@ fn shown<'a>(
     };
     Ok(match probes.iter().find(|probe| probe.port == port) {
         _ if usual.scheme.is_none() => Endpoint { port, ..usual.clone() },
-        Some(probe) => Endpoint { path: usual.path.clone(), ..probe.clone() },
+        Some(probe) => Endpoint { host: usual.host, path: usual.path.clone(), ..probe.clone() },
         None if name_of_port(port).starts_with("https") => {
             Endpoint { scheme: Some("https"), port, ..usual.clone() }
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::wiring::objects::catalog::Catalog;
+use super::limit_range;
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
@@ -63,10 +63,11 @@ pub fn quantity(text: &str) -> Option<f64> {
     (amount.is_finite() && amount >= 0.0).then(|| (amount * 1e3).round() / 1e3)
 }
 
-/// The sidecar's `resources` in a pod that does not have it yet. They keep the pod's QoS class.
+/// The sidecar's `resources` in a pod that does not have it yet. They keep the pod's QoS class,
+/// and the `bounds` of its LimitRanges.
 pub fn for_sidecar(
     workload: &Workload,
-    catalog: &Catalog,
+    bounds: Option<&Node>,
     memory_mib: u64,
     chosen: &Resources,
 ) -> Node {
@@ -81,10 +82,8 @@ pub fn for_sidecar(
             ("cpu", "m", CPU_REQUEST_MILLIS, CPU_LIMIT_MILLIS),
             ("memory", "Mi", MEMORY_REQUEST_MIB, memory_mib),
         ] {
-            let floor = least_admitted(workload, catalog, name);
-            let floor =
-                if name == "cpu" { (floor * 1e3).round() } else { floor / f64::from(1 << 20) };
-            let (least, limit) = (least.max(floor.ceil() as u64), limit.max(floor.ceil() as u64));
+            let [least, limit] =
+                [least, limit].map(|own| limit_range::admit(bounds, name, own, unit));
             // A LimitRange that admits the app's ratio of limit to request admits any lower one.
             let ratios = workload.containers().iter().filter_map(|own| limit_ratio(own, name));
             let ratio = ratios.reduce(f64::max);
@@ -98,14 +97,6 @@ pub fn for_sidecar(
     }
     chosen.apply(&mut resources, class);
     resources
-}
-
-/// The least that the LimitRanges of the workload's namespace let a container ask for.
-fn least_admitted(workload: &Workload, catalog: &Catalog, name: &str) -> f64 {
-    let ranges = catalog.selecting("LimitRange", workload);
-    let limits = ranges.iter().flat_map(|range| range.spec().at(&["limits"]).items());
-    let of_containers = limits.filter(|limit| limit.text("type") == Some("Container"));
-    of_containers.filter_map(|limit| quantity(limit.at(&["min"]).text(name)?)).fold(0.0, f64::max)
 }
 
 /// How many times its request a container's limit is. `None` if it has no limit.

@@ -34,6 +34,8 @@ pub struct Input<'a> {
     pub config: &'a Config,
     /// The value of `PROBESHIM_TIMEOUTS`, which `config` already reflects.
     pub timeouts: &'a str,
+    /// The `min` and `max` for a container of its namespace.
+    pub limit_range: Option<&'a Node>,
     pub placement: Placement<'a>,
 }
 

@@ -18,6 +18,8 @@ pub struct Record {
     pub container: Option<String>,
     pub namespace: Option<String>,
     pub resources: Resources,
+    /// The bounds that the sidecar was fitted to, for a run whose input has no LimitRange.
+    pub limit_range: Option<Node>,
     pub added_grace_seconds: u64,
     pub adopted: Option<Adopted>,
     /// Each under a JSON Pointer into the template, in which a container's name stands for its index.
@@ -115,6 +117,9 @@ impl Record {
         if !self.resources.is_empty() {
             root.set("resources", self.resources.to_string());
         }
+        if let Some(bounds) = self.limit_range.as_ref().filter(|bounds| !bounds.is_empty()) {
+            root.set("limitRange", in_one_style(bounds));
+        }
         if let Some(Adopted { config, variables }) = &self.adopted {
             root.set("adopted", format!("{config}/{variables}"));
         }
@@ -156,6 +161,7 @@ impl Record {
             container: root.text("container").map(String::from),
             namespace: root.text("namespace").map(String::from),
             resources: root.text("resources").unwrap_or_default().parse().ok()?,
+            limit_range: root.get("limitRange").cloned(),
             added_grace_seconds: root.get("addedGraceSeconds")?.as_count()?,
             adopted: root.text("adopted").and_then(|both| both.split_once('/')).map(
                 |(config, variables)| Adopted {

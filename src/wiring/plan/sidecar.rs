@@ -72,7 +72,7 @@ fn arguments(input: &Input, stopping: &Stopping) -> Node {
 fn resources(input: &Input, plan: &mut Plan) -> Node {
     let (workload, chosen) = (&input.workload, input.options.resources.clone().unwrap_or_default());
     let memory = input.config.memory_limit() as u64;
-    let own = resources::for_sidecar(workload, input.request.catalog, memory, &chosen);
+    let own = resources::for_sidecar(workload, input.limit_range, memory, &chosen);
     let sidecar = node!({"resources": (&own)});
     let (before, after) =
         (Qos::of(workload.all_containers()), Qos::of(workload.all_containers().chain([&sidecar])));

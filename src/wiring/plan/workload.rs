@@ -6,6 +6,7 @@ use super::{Input, Request, config, hooks, ports, probes, rbac, restore, shape, 
 use crate::support::text::listed;
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
+use crate::wiring::contract::limit_range;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, named};
@@ -28,6 +29,9 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     let mut config = config::load(request, &workload, app, &mut chosen, plan)?;
     let placement = Placement::new(&workload, &config, app).map_err(|why| object.refusal(why))?;
     let timeouts = probes::pass_on_timeouts(&mut config, &placement, earlier.as_ref());
+    let limit_range =
+        limit_range::tightest(&workload, request.catalog, options.namespace.as_deref())
+            .or_else(|| earlier.as_ref()?.record.as_ref()?.limit_range.clone());
     let input = Input {
         request,
         workload,
@@ -36,6 +40,7 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
         chosen: &chosen,
         config: &config,
         timeouts: &timeouts,
+        limit_range: limit_range.as_ref(),
         placement,
     };
 
@@ -49,6 +54,7 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     let template = plan.changes.edit_template(&workload);
     let mut record = Record::new(&options, added_grace_seconds, workload.template(), template);
     record.adopted = chosen.is_adopted.then(|| Adopted::new(&chosen.text.text, &workload));
+    record.limit_range = limit_range;
     record.store(template);
     Ok(())
 }
