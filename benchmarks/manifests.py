@@ -33,7 +33,7 @@ class Shape:
     objects: Objects
     # Writes the objects as text of about this size.
     fill: Callable[[Objects, int], str]
-    # More flags for `inject --adopt`.
+    # More flags for `inject`.
     flags: Sequence[str] = ()
 
 
@@ -96,7 +96,7 @@ def measure(binary: str, shape: Shape) -> list[list[str]]:
         inputs = {is_wired: shape.fill(own, size).encode() for is_wired, own in objects.items()}
         times = []
         for arguments, is_wired in VERBS.values():
-            flags = shape.flags if "--adopt" in arguments else []
+            flags = shape.flags if "inject" in arguments else []
             times.append(harness.cpu_of([binary, *arguments, *flags], inputs[is_wired], runs=1))
         rows.append([f"{shape.name}, {label}", *times])
     return rows
