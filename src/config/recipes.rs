@@ -97,7 +97,7 @@ fn overlay(mut under: Map, over: Map) -> Map {
 
 /// `http: URL` as `http: {url: URL}`.
 fn long_form(kind: &Kind, node: &Node) -> Map {
-    let short = || Node::map(kind.settings.first().map(|first| (first.key, node.clone())));
+    let short = || Node::map([(kind.short_key(), node.clone())]);
     node.as_map().cloned().unwrap_or_else(|| std::mem::take(short().map_mut()))
 }
 

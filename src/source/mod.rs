@@ -66,6 +66,13 @@ pub struct Kind {
     read: fn(&mut Reader) -> Read<Box<dyn Fetch>>,
 }
 
+impl Kind {
+    /// The setting that the short form gives.
+    pub fn short_key(&self) -> &'static str {
+        self.settings.first().map_or("", |setting| setting.key)
+    }
+}
+
 /// What the rules can look at in an answer.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Form {

@@ -82,7 +82,7 @@ impl Source {
             shown: String::new(),
             needs: Needs::default(),
             default_port: None,
-            first_key: kind.settings.first().map_or("", |setting| setting.key),
+            first_key: kind.short_key(),
             contents,
             inputs: BTreeMap::new(),
             variables: BTreeMap::new(),

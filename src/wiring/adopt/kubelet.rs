@@ -9,8 +9,9 @@ use super::text::{escape, from_input};
 use super::trial::{Path, Trial};
 use super::{Understood, shell, syntax};
 use crate::rules::verdict::Probe;
+use crate::wiring::contract::endpoint::POD_IP;
 use crate::wiring::objects::object::named;
-use crate::wiring::objects::workload::{Timing, resolve_port};
+use crate::wiring::objects::workload::{Timing, handler_host, is_pod_address, resolve_port};
 use crate::yaml::{Node, node};
 
 /// Apps tell probes from users by the start of this.
@@ -40,7 +41,7 @@ pub fn translate(container: Container, probe: Probe, written: &Node) -> Understo
     }
     let port = resolve_port(handler.at(&["port"]), container.node)
         .ok_or("its port is not one of the container's")?;
-    let address = match handler.text("host").filter(|host| !host.is_empty()) {
+    let address = match handler_host(handler) {
         None => pod_address(container, port)?,
         Some(host)
             if host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-".contains(c))
@@ -77,12 +78,11 @@ pub fn translate(container: Container, probe: Probe, written: &Node) -> Understo
 /// An app may listen on the pod's address alone, or on loopback alone, so it is not `localhost`.
 fn pod_address(container: Container, port: u64) -> Understood<String> {
     let own = named(container.node.at(&["env"]), "POD_IP");
-    let field = own.and_then(|own| own.at(&["valueFrom", "fieldRef"]).text("fieldPath"));
     match container.variable("POD_IP") {
-        Variable::Fixed(_) | Variable::Supplied(_) if field != Some("status.podIP") => {
+        Variable::Fixed(_) | Variable::Supplied(_) if !own.is_some_and(is_pod_address) => {
             Err("the container's POD_IP is not the pod's address".into())
         }
-        _ => Ok(format!("${{POD_IP}}:{port}")),
+        _ => Ok(format!("{POD_IP}:{port}")),
     }
 }
 

@@ -43,3 +43,8 @@ pub fn is_sidecars_header(name: &str) -> bool {
         .iter()
         .any(|own| own.eq_ignore_ascii_case(name))
 }
+
+/// Whether a check's `http` source sets this header.
+pub fn has_header(source: &Node, name: &str) -> bool {
+    source.at(&["headers"]).entries().any(|(own, _)| own.eq_ignore_ascii_case(name))
+}

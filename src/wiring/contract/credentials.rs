@@ -6,9 +6,11 @@
 //! fails without one, on a server that asks for it.
 
 use super::access::{self, Readers};
+use super::conventions::has_header;
 use super::endpoint::{Endpoint, LOCALHOST, POD_IP};
 use super::needs;
 use super::recipe::{self, Fit, POD_FACTS};
+use crate::source::KINDS;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::{name_of, named};
 use crate::wiring::objects::workload::{Workload, mount_holding};
@@ -93,15 +95,13 @@ fn source_lacking_login(check: &Node, usual: &Node, kind: &str) -> Option<Node> 
     let is_open = match changes_source {
         true => has_only(check, &NEUTRAL_CHECK_KEYS) && has_only(own, &SERVER_KEYS),
         false => {
-            let mut headers = own.at(&["headers"]).entries();
             [check.get("tcp"), own.get("user"), own.get("password"), own.get("auth")] == [None; 4]
-                && !headers.any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+                && !has_header(own, "authorization")
         }
     };
+    let short_key = KINDS.iter().find(|known| known.key == kind)?.short_key();
     is_open.then(|| match own.as_text() {
-        Some(target) => {
-            Node::map([(if kind == "http" { "url" } else { "address" }, target.into())])
-        }
+        Some(target) => Node::map([(short_key, target.into())]),
         None => own.clone(),
     })
 }

@@ -3,7 +3,7 @@
 use super::conventions::{is_sidecars_header, probe_field};
 use crate::rules::verdict::Probe;
 use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{http_path, resolve_port};
+use crate::wiring::objects::workload::{handler_host, http_path, resolve_port};
 use crate::yaml::Node;
 
 pub const LOCALHOST: &str = "localhost";
@@ -50,7 +50,7 @@ impl<'a> Endpoint<'a> {
         Some(Self {
             scheme: Some(if get.text("scheme") == Some("HTTPS") { "https" } else { "http" }),
             // A probe that names a host is that of a pod on the node's network, calling loopback.
-            host: if get.text("host").is_none_or(str::is_empty) { POD_IP } else { LOCALHOST },
+            host: if handler_host(get).is_none() { POD_IP } else { LOCALHOST },
             port: resolve_port(get.at(&["port"]), container)?,
             path: http_path(get),
             headers: headers.collect(),

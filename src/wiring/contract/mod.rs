@@ -4,7 +4,7 @@ pub mod access;
 pub mod checks;
 pub mod conventions;
 pub mod credentials;
-mod endpoint;
+pub mod endpoint;
 pub mod exposure;
 pub mod hooks;
 pub mod limit_range;

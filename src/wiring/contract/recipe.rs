@@ -1,12 +1,13 @@
 //! Points a config's recipes at the scheme, port and path prefix that the pod shows for its app.
 
+use super::conventions::has_header;
 use super::endpoint::Endpoint;
 use super::placement::container_serving;
 use crate::config::recipes;
 use crate::rules::verdict::Probe;
 use crate::support::text::listed;
 use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Workload, probed_ports, tcp_ports};
+use crate::wiring::objects::workload::{Workload, is_pod_address, probed_ports, tcp_ports};
 use crate::yaml::{self, Dialect, Node};
 
 /// The top-level key under which a recipe's file says what it expects of a pod.
@@ -108,11 +109,8 @@ fn has_a_liveness_page(container: &Node, usual: &Endpoint) -> bool {
 
 /// An app that is told its pod's address may listen there alone.
 fn is_told_its_address(container: &Node) -> bool {
-    let is_address = |variable: &Node| {
-        variable.at(&["valueFrom", "fieldRef"]).text("fieldPath") == Some("status.podIP")
-    };
     let env = container.at(&["env"]);
-    named(env, "POD_IP").map_or_else(|| env.items().iter().any(is_address), is_address)
+    named(env, "POD_IP").map_or_else(|| env.items().iter().any(is_pod_address), is_pod_address)
 }
 
 fn refuse_other_scheme(name: &str, own: &Endpoint, workload: &Workload) -> Result<(), String> {
@@ -165,9 +163,9 @@ fn shown<'a>(
 ) -> Result<Endpoint<'a>, String> {
     let probes = Endpoint::probed(container);
     let with_prefix = |probe: &Endpoint<'a>| {
+        let path = as_text(probe.prefix_of(usual)?) + &usual.path;
         // The kubelet has had this very page from the probe's host.
         let host = if is_told_its_address(container) { probe.host } else { usual.host };
-        let path = as_text(probe.prefix_of(usual)?) + &usual.path;
         Some(Endpoint { host, path, ..probe.clone() })
     };
     if let Some(found) = probes.iter().find_map(with_prefix) {
@@ -220,9 +218,8 @@ fn point_at(source: &mut Node, endpoint: &Endpoint) {
         source.entry(&["tls"]).set("insecure", true);
     }
     for (name, value) in &endpoint.headers {
-        let is_settled =
-            source.at(&["headers"]).entries().any(|(own, _)| own.eq_ignore_ascii_case(name))
-                || name.eq_ignore_ascii_case("authorization") && source.get("auth").is_some();
+        let is_settled = has_header(source, name)
+            || name.eq_ignore_ascii_case("authorization") && source.get("auth").is_some();
         if !is_settled {
             source.entry(&["headers"]).set(name, as_text(value));
         }

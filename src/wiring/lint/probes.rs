@@ -4,7 +4,7 @@ use super::{Report, SidecarPod, calls};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::{checks, timing};
-use crate::wiring::objects::workload::Timing;
+use crate::wiring::objects::workload::{Timing, handler_host};
 
 pub fn have_one_handler(pod: &SidecarPod, report: &mut Report) {
     for (field, consequence) in calls::with_wrong_handlers(pod.workload) {
@@ -34,9 +34,7 @@ pub fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
             }
         } else if call.kind == "grpc" || call.handler.text("scheme") == Some("HTTPS") {
             unreachable("scheme", "the sidecar speaks plain HTTP", "use httpGet with no scheme");
-        } else if call.handler.text("host").is_some_and(|host| !host.is_empty())
-            && !pod.workload.has_host_network()
-        {
+        } else if handler_host(&call.handler).is_some() && !pod.workload.has_host_network() {
             unreachable(
                 "host",
                 "the kubelet dials that host from the node, and misses the pod",

@@ -204,6 +204,20 @@ pub fn http_path(get: &Node) -> String {
     format!("/{}", get.text("path").unwrap_or_default().trim_start_matches('/'))
 }
 
+/// The host that a probe or hook names. With none, the kubelet calls the pod's address.
+pub fn handler_host(handler: &Node) -> Option<&str> {
+    handler.text("host").filter(|host| !host.is_empty())
+}
+
+/// The field of the pod that a variable takes its value from.
+pub fn pod_field(variable: &Node) -> Option<&str> {
+    variable.at(&["valueFrom", "fieldRef"]).text("fieldPath")
+}
+
+pub fn is_pod_address(variable: &Node) -> bool {
+    pod_field(variable) == Some("status.podIP")
+}
+
 pub fn mount_path(mount: &Node) -> &str {
     mount.text("mountPath").unwrap_or_default()
 }

@@ -9,7 +9,7 @@ use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::name_of;
 use crate::wiring::objects::workload::{
-    DEFAULT_GRACE_SECONDS, GRACE, http_path, is_native_sidecar, resolve_port,
+    DEFAULT_GRACE_SECONDS, GRACE, handler_host, http_path, is_native_sidecar, resolve_port,
 };
 use crate::yaml::{Node, node};
 
@@ -82,7 +82,7 @@ fn call(get: &Node, container: &Node) -> std::result::Result<Vec<Node>, String> 
     })?;
     let flags = [
         Some(format!("--get={port}{}", http_path(get))),
-        get.text("host").filter(|host| !host.is_empty()).map(|host| format!("--host={host}")),
+        handler_host(get).map(|host| format!("--host={host}")),
         (get.text("scheme") == Some("HTTPS")).then(|| "--https".into()),
     ];
     let header = |header: &Node| {

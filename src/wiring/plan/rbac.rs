@@ -8,6 +8,7 @@ use crate::wiring::contract::needs;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::named;
 use crate::wiring::objects::owned::Made;
+use crate::wiring::objects::workload::pod_field;
 use crate::yaml::{Node, node};
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
@@ -156,8 +157,7 @@ fn rules(
     let scope_of =
         |name: &str| match name.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
             Some(variable) => {
-                let field =
-                    named(env, variable)?.at(&["valueFrom", "fieldRef"]).text("fieldPath")?;
+                let field = pod_field(named(env, variable)?)?;
                 (field == "metadata.namespace").then_some(Scope::OwnNamespace)
             }
             None if Some(name) == namespace => Some(Scope::OwnNamespace),

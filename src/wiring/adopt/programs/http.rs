@@ -3,7 +3,7 @@
 use super::Call;
 use crate::wiring::adopt::Understood;
 use crate::wiring::adopt::text::{Symbol, is_symbol};
-use crate::wiring::contract::conventions::is_sidecars_header;
+use crate::wiring::contract::conventions::{has_header, is_sidecars_header};
 use crate::yaml::{Node, node};
 
 const PROXY_VARIABLES: [&str; 5] =
@@ -24,8 +24,8 @@ pub fn check_path(path: &str) -> Understood<()> {
 
 /// `value` is a config's string.
 pub fn add_header(source: &mut Node, name: &str, value: Node) -> Understood<()> {
+    let is_repeated = has_header(source, name);
     let headers = source.entry(&["headers"]);
-    let is_repeated = headers.entries().any(|(known, _)| known.eq_ignore_ascii_case(name));
     if is_repeated || value.as_text() == Some("") || is_sidecars_header(name) {
         return Err(format!("the header {name} is repeated, empty, or one that the sidecar sets"));
     }

@@ -14,7 +14,9 @@ use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, Object};
 use crate::wiring::objects::owned::Made;
 use crate::wiring::objects::report::{Field, Report};
-use crate::wiring::objects::workload::{container_declaring, http_path, resolve_port};
+use crate::wiring::objects::workload::{
+    container_declaring, handler_host, http_path, resolve_port,
+};
 use crate::yaml::{Node, node};
 
 const UNATTACHED: &str =
@@ -139,7 +141,7 @@ fn inferred_path(pod: &Backend, port: u64) -> String {
         let get = container.at(&["readinessProbe", "httpGet"]);
         let mut headers = get.at(&["httpHeaders"]).items().iter();
         let is_copied = resolve_port(get.at(&["port"]), container) == Some(port)
-            && get.text("host").is_none_or(str::is_empty)
+            && handler_host(get).is_none()
             && headers.all(|header| header.text("name") == Some("Host"));
         is_copied.then(|| http_path(get))
     };
