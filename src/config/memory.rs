@@ -6,7 +6,7 @@ use crate::yaml::{Node, Value};
 const MIB: usize = 1 << 20;
 /// The process, a flood of connections, and `probeshim drain` beside it.
 const BASE: usize = 20 * MIB;
-/// What is set aside for the config itself. A larger one takes from the room for answers first.
+/// What is set aside for the config itself. A larger one takes from the memory for answers first.
 const USUAL_CONFIG: usize = 4 * MIB;
 /// Judging a body may take this many times its size, to decode, index and unescape it.
 const WORKING_COPIES: usize = 5;
@@ -17,7 +17,7 @@ const NODE: usize = 1200;
 
 impl Config {
     /// How much all checks together may hold for answers. Past it, a fetch cannot tell.
-    pub fn room_for_answers(&self) -> usize {
+    pub fn memory_for_answers(&self) -> usize {
         let sizes = || self.checks.iter().map(|check| check.largest_answer());
         let all_at_once = sizes().sum::<usize>() + LEAST_SPARE;
         let costliest = sizes().max().unwrap_or(0) * WORKING_COPIES;
@@ -26,7 +26,7 @@ impl Config {
 
     /// The container's memory limit, in whole MiB.
     pub fn memory_limit(&self) -> usize {
-        (BASE + self.own_size().max(USUAL_CONFIG) + self.room_for_answers()).div_ceil(MIB)
+        (BASE + self.own_size().max(USUAL_CONFIG) + self.memory_for_answers()).div_ceil(MIB)
     }
 
     fn own_size(&self) -> usize {

@@ -70,7 +70,7 @@ impl Config {
 
     /// Blocks. What the fetchers of a process that starts with this config have in common.
     pub fn shared(&self) -> Shared {
-        let shared = Shared::new(self.room_for_answers());
+        let shared = Shared::new(self.memory_for_answers());
         self.share_secrets(&shared, "the config");
         shared
     }

@@ -182,7 +182,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         match self.text()? {
             // The kubelet writes an empty file for an annotation that is absent.
             "" if self.observation.modified.is_some() => Err(Doubt::unknown("an empty file")),
-            text => Document::parse(text, self.reach, self.observation.claim.room()),
+            text => Document::parse(text, self.reach, self.observation.claim.budget()),
         }
     }
 

@@ -9,7 +9,7 @@ use http::header::CONTENT_TYPE;
 
 use super::truth::Doubt;
 use crate::support::failure::FetchError;
-use crate::support::room::{Claim, NoRoom};
+use crate::support::memory_budget::{Claim, OverBudget};
 use crate::support::secrets::Secrets;
 
 /// One answer from a source.
@@ -70,7 +70,7 @@ impl Observation {
         let declared = self.charset().map_or(Some(UTF_8), Encoding::for_label_no_replacement);
         let (encoding, bom) = Encoding::for_bom(body).unwrap_or((declared.unwrap_or(UTF_8), 0));
         let body = &body[bom..];
-        let mut claim = self.claim.room().empty_claim();
+        let mut claim = self.claim.budget().empty_claim();
         let as_it_is = (encoding == UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii()))
             .then(|| UTF_8.decode_without_bom_handling_and_without_replacement(body));
         let text = match as_it_is.flatten() {
@@ -101,9 +101,9 @@ fn decode(
     mut body: &[u8],
     encoding: &'static Encoding,
     claim: &mut Claim,
-) -> Result<String, NoRoom> {
+) -> Result<String, OverBudget> {
     let mut decoder = encoding.new_decoder_without_bom_handling();
-    // Room that is never written takes no memory.
+    // Capacity that is never written takes no memory.
     let mut text = String::with_capacity(body.len() * 3);
     let mut piece = String::with_capacity(8 << 10);
     loop {

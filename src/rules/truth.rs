@@ -1,6 +1,6 @@
 //! The logic of rules: true, false, and three kinds of doubt.
 
-use crate::support::room::NoRoom;
+use crate::support::memory_budget::OverBudget;
 
 /// Ordered so that `all` is the minimum and `any` the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,9 +83,9 @@ impl Doubt {
     }
 }
 
-impl From<NoRoom> for Doubt {
-    fn from(_: NoRoom) -> Self {
-        Self::cannot_tell(NoRoom::WHY)
+impl From<OverBudget> for Doubt {
+    fn from(_: OverBudget) -> Self {
+        Self::cannot_tell(OverBudget::WHY)
     }
 }
 

@@ -73,7 +73,7 @@ impl Connections {
     }
 
     /// Returns once so many more places are free.
-    pub async fn make_room(&self, places: usize) {
+    pub async fn free_up(&self, places: usize) {
         let is_full = || self.table.lock().places_taken + places > self.capacity;
         while is_full() {
             // The newest connection reads its request, and the last one evicted closes its socket.
@@ -190,7 +190,7 @@ impl Caller {
 
     /// Takes more places, for a protocol that needs more memory.
     pub async fn take_more_places(&self, places: usize) {
-        self.connections.make_room(places).await;
+        self.connections.free_up(places).await;
         let table = &mut *self.connections.table.lock();
         if let Some(connection) = table.open.get_mut(&self.id) {
             connection.places += places;

@@ -63,7 +63,7 @@ impl Listener {
                     let peer = peer
                         .as_socket()
                         .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
-                    connections.make_room(1).await;
+                    connections.free_up(1).await;
                     let socket = Arc::new(socket);
                     connections.spawn(id, socket.clone(), peer, |caller| {
                         converse(socket, handler.clone(), caller)

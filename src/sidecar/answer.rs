@@ -194,7 +194,7 @@ impl Sidecar {
         let old = self.running();
         let mut leftover: BTreeMap<&str, &Arc<Monitor>> =
             old.monitors.iter().map(|m| (m.check().name.as_str(), m)).collect();
-        self.shared.room.resize(config.room_for_answers());
+        self.shared.budget.resize(config.memory_for_answers());
         self.shared.learn("the config", config.secrets.clone());
         self.events.enable(config.events);
         self.drainer.reconfigure(drain::Settings::of(&config, &self.pod));

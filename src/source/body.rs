@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
-use crate::support::room::{Claim, Room};
+use crate::support::memory_budget::{Claim, MemoryBudget};
 use crate::support::text;
 
 const LEAST_READ: usize = 4096;
@@ -16,11 +16,11 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(limit: usize, room: &Room) -> Self {
-        Self { bytes: Vec::new(), claim: room.empty_claim(), limit }
+    pub fn new(limit: usize, budget: &MemoryBudget) -> Self {
+        Self { bytes: Vec::new(), claim: budget.empty_claim(), limit }
     }
 
-    /// Makes room for `more` bytes, or refuses them before they are read.
+    /// Reserves memory for `more` bytes, or refuses them before they are read.
     pub fn expect(&mut self, more: u64) -> Fetched<()> {
         let total = usize::try_from(more).unwrap_or(usize::MAX).saturating_add(self.bytes.len());
         self.admit(total)?;

@@ -14,7 +14,7 @@ use crate::net::transport::Transport;
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind as Kind, Fetched};
-use crate::support::room::Room;
+use crate::support::memory_budget::MemoryBudget;
 use crate::support::text;
 
 /// With the default `timeout`, this still ends within the kubelet's one second.
@@ -36,7 +36,7 @@ pub(super) struct Session {
     pub transport: Transport,
     pub limits: Limits,
     pub deadline: Instant,
-    pub room: Room,
+    pub budget: MemoryBudget,
     /// The status and headers, once they have arrived. They are judged even if the body fails.
     pub head: Option<Observation>,
     /// Set by sources whose server sends bytes before its answer, which then prove nothing.
@@ -55,19 +55,19 @@ pub struct Fetcher {
 }
 
 impl Session {
-    pub fn new(limits: Limits, room: Room) -> Self {
+    pub fn new(limits: Limits, budget: MemoryBudget) -> Self {
         let (transport, deadline) = (Transport::default(), Instant::now());
-        Self { transport, limits, deadline, room, head: None, awaits_head: false, is_call: false }
+        Self { transport, limits, deadline, budget, head: None, awaits_head: false, is_call: false }
     }
 
     pub fn buffer(&self) -> Buffer {
-        Buffer::new(self.limits.max_body, &self.room)
+        Buffer::new(self.limits.max_body, &self.budget)
     }
 }
 
 impl Fetcher {
     pub fn new(source: Arc<Source>, limits: Limits, shared: Shared) -> Self {
-        let (session, fetch) = (Session::new(limits, shared.room.clone()), source.fetch.clone());
+        let (session, fetch) = (Session::new(limits, shared.budget.clone()), source.fetch.clone());
         Self { source, shared, session, prepared: (fetch, BTreeMap::new()) }
     }
 

@@ -10,7 +10,7 @@ use super::{Fetch, Form, Kind, Pending, Session};
 use crate::net::connect::{NOT_MOUNTED, is_folder_missing};
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
-use crate::support::room::Room;
+use crate::support::memory_budget::MemoryBudget;
 use crate::yaml::settings::{Shape, setting};
 
 const MAX_INPUT: usize = 1 << 20;
@@ -60,7 +60,7 @@ impl Fetch for File {
 
 /// Blocks. A BOM and a final newline are no part of the content.
 pub fn read_input(path: &str) -> Fetched<String> {
-    let file = observe(path, Some(Buffer::new(MAX_INPUT, &Room::default())));
+    let file = observe(path, Some(Buffer::new(MAX_INPUT, &MemoryBudget::default())));
     let file = file.map_err(|error| match refusal_in(error) {
         Ok(_) => unreadable(path, "too large: over 1MiB"),
         Err(error) => unreadable(path, error),

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::support::room::Room;
+use crate::support::memory_budget::MemoryBudget;
 use crate::support::secrets::Secrets;
 
 /// Secrets are pooled because an app may echo one check's credential in another check's answer.
 #[derive(Clone)]
 pub struct Shared {
-    pub room: Room,
+    pub budget: MemoryBudget,
     secrets: Arc<Mutex<Known>>,
 }
 
@@ -23,8 +23,8 @@ struct Known {
 }
 
 impl Shared {
-    pub fn new(room: usize) -> Self {
-        Self { room: Room::of(room), secrets: Arc::default() }
+    pub fn new(budget: usize) -> Self {
+        Self { budget: MemoryBudget::of(budget), secrets: Arc::default() }
     }
 
     /// Hides `secrets` from now on. The set that they replace stays hidden too, since an app may

@@ -5,7 +5,7 @@ pub mod credentials;
 pub mod failure;
 pub mod log;
 pub mod memory;
-pub mod room;
+pub mod memory_budget;
 pub mod secrets;
 pub mod spelling;
 pub mod text;

@@ -25,7 +25,7 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 4 << 20;
 const SMALL_BODY: usize = 128 << 10;
 /// The bytes of the bodies that are held at once, in each lane.
-const ROOM: usize = 16 << 20;
+const BODY_BUDGET: usize = 16 << 20;
 
 struct Webhook {
     settings: Settings,
@@ -37,7 +37,7 @@ struct Webhook {
 /// Large bodies queue apart, so that they cannot hold up ordinary pods.
 struct Lane {
     /// One permit for each byte of a body that is held.
-    room: Semaphore,
+    body_budget: Semaphore,
     /// One for each pod that is being planned.
     planners: Arc<Semaphore>,
 }
@@ -45,8 +45,10 @@ struct Lane {
 type Refusal = (StatusCode, String);
 
 pub fn webhook(settings: Settings, metrics: Arc<Metrics>) -> Router {
-    let lane =
-        |planners| Lane { room: Semaphore::new(ROOM), planners: Semaphore::new(planners).into() };
+    let lane = |planners| Lane {
+        body_budget: Semaphore::new(BODY_BUDGET),
+        planners: Semaphore::new(planners).into(),
+    };
     Router::new()
         .route("/mutate", post(mutate))
         .route("/mutate/{rule}", post(mutate))
@@ -91,7 +93,7 @@ async fn admit(
         return Err(too_large());
     }
     let lane = if length <= SMALL_BODY as u64 { &webhook.small } else { &webhook.large };
-    let _room = lane.room.acquire_many(length as u32).await.map_err(broken)?;
+    let _claim = lane.body_budget.acquire_many(length as u32).await.map_err(broken)?;
     let body = match timeout(PATIENCE, Limited::new(body, MAX_BODY).collect()).await {
         Ok(Ok(body)) => body.to_bytes(),
         Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),

@@ -8,7 +8,7 @@ use super::lenient;
 use super::reach::{ROOT, Reach, StateId};
 use crate::rules::truth::Doubt;
 use crate::rules::value::{NUMERALS, Value, ValueKind};
-use crate::support::room::{Claim, Room};
+use crate::support::memory_budget::{Claim, MemoryBudget};
 
 const MAX_NODES: usize = 1 << 20;
 /// jiter's own limit for the parts that it skips.
@@ -41,13 +41,13 @@ struct Node {
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(text: &'a str, reach: &Reach, room: &Room) -> Result<Self, Doubt> {
+    pub fn parse(text: &'a str, reach: &Reach, budget: &MemoryBudget) -> Result<Self, Doubt> {
         u32::try_from(text.len()).map_err(|_| TOO_MANY)?;
-        let (nodes, mut claim) = match Parser::run(text.as_bytes(), reach, room) {
+        let (nodes, mut claim) = match Parser::run(text.as_bytes(), reach, budget) {
             Err(NOT_JSON) if lenient::may_help(text) => {
-                let mut copy = room.empty_claim();
+                let mut copy = budget.empty_claim();
                 copy.set(text.len())?;
-                Parser::run(&lenient::copy_for_jiter(text), reach, room)?
+                Parser::run(&lenient::copy_for_jiter(text), reach, budget)?
             }
             parsed => parsed?,
         };
@@ -66,8 +66,8 @@ impl<'a> Document<'a> {
         self.value(0)
     }
 
-    pub(super) fn room(&self) -> &Room {
-        self.claim.room()
+    pub(super) fn budget(&self) -> &MemoryBudget {
+        self.claim.budget()
     }
 
     pub(super) fn size(&self) -> usize {
@@ -158,14 +158,14 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn run(text: &[u8], reach: &Reach, room: &Room) -> Result<(Vec<Node>, Claim), Doubt> {
+    fn run(text: &[u8], reach: &Reach, budget: &MemoryBudget) -> Result<(Vec<Node>, Claim), Doubt> {
         let jiter = Jiter::new(text).with_allow_inf_nan();
         let mut parser = Parser {
             jiter,
             reach,
             active: Vec::new(),
             nodes: Vec::new(),
-            claim: room.empty_claim(),
+            claim: budget.empty_claim(),
         };
         reach.enter(ROOT, &mut parser.active, 0);
         let peek = parser.jiter.peek()?;

@@ -50,7 +50,7 @@ impl<'a> Selection<'_, 'a> {
 
     fn query(&mut self, query: &Query, current: NodeId) -> Bounded<Vec<NodeId>> {
         let mut nodes = vec![if query.from_root { 0 } else { current }];
-        let mut claim = self.document.room().empty_claim();
+        let mut claim = self.document.budget().empty_claim();
         for segment in &query.segments {
             let (inputs, mut selected) = (nodes.len(), Vec::new());
             for node in nodes {

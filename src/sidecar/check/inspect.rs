@@ -94,7 +94,7 @@ impl Inspector {
         let (check, liveness) = (self.check.clone(), Arc::new(OnceLock::new()));
         let early = liveness.clone();
         let job = self.judge.run(move || {
-            let mut scratch = seen.claim.room().empty_claim();
+            let mut scratch = seen.claim.budget().empty_claim();
             scratch.set(check.weight.scratch)?;
             let keep = |verdict: &_| _ = early.set(Clone::clone(verdict));
             Ok((check.rules.judge_liveness_first(Ok(&seen), SystemTime::now(), keep), Ok(seen)))

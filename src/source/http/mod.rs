@@ -22,7 +22,7 @@ use crate::net::errors::{broken, malformed};
 use crate::net::tls::Tls;
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
-use crate::support::room::Room;
+use crate::support::memory_budget::MemoryBudget;
 use crate::yaml::settings::Shape::{Flag, Keys, Text};
 use crate::yaml::settings::{Setting, setting};
 
@@ -121,5 +121,5 @@ pub async fn call_plainly(
     let url = Url::parse(&format!("http://{address}{path}")).map_err(broken)?;
     let limits = Limits { timeout: Duration::MAX, max_body: 1 << 30, reads_body: true };
     let call = Call::new(method, &url, headers, String::new()).map_err(malformed)?;
-    call.send(&mut Session::new(limits, Room::default())).await
+    call.send(&mut Session::new(limits, MemoryBudget::default())).await
 }

@@ -16,7 +16,7 @@ use crate::rules::observation::Observation;
 use crate::source::http::Call;
 use crate::source::{Limits, Session, file};
 use crate::support::failure::{FetchErrorKind, Fetched};
-use crate::support::room::Room;
+use crate::support::memory_budget::MemoryBudget;
 
 /// Where the kubelet puts the pod's token.
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -43,7 +43,7 @@ impl Api {
             || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
         let call = self.0.run(read).await?.call(&url_of(path)?, &HeaderMap::new(), json)?;
         let limits = Limits { timeout: Duration::MAX, max_body: 1 << 20, reads_body: true };
-        call.send(&mut Session::new(limits, Room::default())).await
+        call.send(&mut Session::new(limits, MemoryBudget::default())).await
     }
 }
 

@@ -7,33 +7,33 @@ use super::failure::{FetchError, FetchErrorKind};
 
 /// The default has no limit.
 #[derive(Clone, Default)]
-pub struct Room(Option<Arc<Counts>>);
+pub struct MemoryBudget(Option<Arc<Counts>>);
 
 struct Counts {
     size: AtomicUsize,
     taken: AtomicUsize,
 }
 
-/// A share of the room, given back on drop.
+/// A share of the budget, given back on drop.
 #[derive(Default)]
 pub struct Claim {
-    room: Room,
+    budget: MemoryBudget,
     bytes: usize,
 }
 
-pub struct NoRoom;
+pub struct OverBudget;
 
-impl NoRoom {
+impl OverBudget {
     pub const WHY: &str = "more than the memory for answers can hold; raise maxBody";
 }
 
-impl From<NoRoom> for FetchError {
-    fn from(_: NoRoom) -> Self {
-        FetchErrorKind::Exhausted.because(NoRoom::WHY)
+impl From<OverBudget> for FetchError {
+    fn from(_: OverBudget) -> Self {
+        FetchErrorKind::Exhausted.because(OverBudget::WHY)
     }
 }
 
-impl Room {
+impl MemoryBudget {
     pub fn of(size: usize) -> Self {
         Self(Some(Arc::new(Counts { size: size.into(), taken: 0.into() })))
     }
@@ -43,28 +43,28 @@ impl Room {
     }
 
     pub fn empty_claim(&self) -> Claim {
-        Claim { room: self.clone(), bytes: 0 }
+        Claim { budget: self.clone(), bytes: 0 }
     }
 }
 
 impl Claim {
-    pub fn room(&self) -> &Room {
-        &self.room
+    pub fn budget(&self) -> &MemoryBudget {
+        &self.budget
     }
 
-    /// Grows or shrinks the claim. It never waits, since those who hold room may want more too.
-    pub fn set(&mut self, bytes: usize) -> Result<(), NoRoom> {
-        if let Some(counts) = self.room.0.as_ref().filter(|_| bytes != self.bytes) {
+    /// Grows or shrinks the claim. It never waits, since those who hold a claim may want more too.
+    pub fn set(&mut self, bytes: usize) -> Result<(), OverBudget> {
+        if let Some(counts) = self.budget.0.as_ref().filter(|_| bytes != self.bytes) {
             let fits = |taken: &usize| bytes < self.bytes || *taken <= counts.size.load(Relaxed);
             let change = |taken: usize| (taken - self.bytes).checked_add(bytes).filter(fits);
-            counts.taken.fetch_update(Relaxed, Relaxed, change).map_err(|_| NoRoom)?;
+            counts.taken.fetch_update(Relaxed, Relaxed, change).map_err(|_| OverBudget)?;
             self.bytes = bytes;
         }
         Ok(())
     }
 
     /// Grows the claim in steps, for callers that ask after each small addition.
-    pub fn cover(&mut self, bytes: usize) -> Result<(), NoRoom> {
+    pub fn cover(&mut self, bytes: usize) -> Result<(), OverBudget> {
         const STEP: usize = 16 << 10;
         if bytes <= self.bytes + STEP { Ok(()) } else { self.set(bytes) }
     }
@@ -81,11 +81,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn claims_share_the_room_and_give_it_back() {
-        let room = Room::of(100);
-        let (mut first, mut second) = (room.empty_claim(), room.empty_claim());
+    fn claims_share_the_budget_and_give_it_back() {
+        let budget = MemoryBudget::of(100);
+        let (mut first, mut second) = (budget.empty_claim(), budget.empty_claim());
         assert!(first.set(60).is_ok() && second.set(41).is_err() && second.set(40).is_ok());
-        room.resize(50);
+        budget.resize(50);
         assert!(first.set(59).is_ok() && second.set(41).is_err());
         drop(first);
         assert!(second.set(50).is_ok());
