@@ -19,6 +19,7 @@ pub mod source;
 
 pub mod config;
 
+#[cfg(feature = "manifests")]
 pub mod wiring;
 
 pub mod sidecar;

@@ -1,25 +1,19 @@
 //! The command line: one file for each verb. What is public is for the kubectl plugin.
 
 pub mod admin;
-pub mod adopt;
 mod check;
 mod check_flags;
-mod command_line;
 pub mod config_args;
 mod drain;
 mod hook;
-mod inject;
-mod krm;
-mod lint;
-mod manifests;
+#[cfg_attr(not(feature = "manifests"), path = "without_manifests.rs")]
+pub mod manifests;
 pub mod output;
 mod recipes;
 mod serve;
 pub mod status;
-mod uninject;
 mod validate;
 mod wait;
-pub mod wiring_flags;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -68,16 +62,10 @@ enum Verb {
     Resume(admin::Args),
     /// Show the running sidecar's verdicts, reasons and history
     Status(status::Args),
-    /// Add the sidecar to the manifests on stdin, and print them
-    Inject(inject::Args),
-    /// Take the sidecar out of the manifests on stdin, and print them
-    Uninject(uninject::Args),
+    #[command(flatten)]
+    Manifests(manifests::Verb),
     /// Wait for the drain, then run a container's own preStop hook; `inject` sets this up
     Hook(hook::Args),
-    /// Print the config that a workload's own probes translate to
-    Adopt(adopt::Args),
-    /// Find wiring mistakes in manifests
-    Lint(lint::Args),
     /// Print the config's JSON Schema, for editors
     Schema,
     /// Print shell completions
@@ -125,11 +113,8 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
         Verb::Drain(args) => block_on(drain::drain(args, &file)),
         Verb::Resume(args) => block_on(drain::resume(args, &file)),
         Verb::Status(args) => block_on(status::run(args, &file)),
-        Verb::Inject(args) => inject::run(&args, &file),
-        Verb::Uninject(args) => uninject::run(&args),
+        Verb::Manifests(verb) => manifests::run(verb, &file),
         Verb::Hook(args) => block_on(hook::run(args)),
-        Verb::Adopt(args) => adopt::run(&args),
-        Verb::Lint(args) => lint::run(&args, &file),
         Verb::Schema => output::data(config::schema().as_bytes()),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

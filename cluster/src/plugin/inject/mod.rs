@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use probeshim::cli::config_args::ConfigFile;
-use probeshim::cli::wiring_flags::WiringFlags;
-use probeshim::cli::{adopt, output};
+use probeshim::cli::manifests::adopt;
+use probeshim::cli::manifests::wiring_flags::WiringFlags;
+use probeshim::cli::output;
 use probeshim::config::load::ConfigText;
 use probeshim::wiring::{Options, no_image_warning};
 use serde_json::Value;

@@ -1,6 +1,7 @@
 //! `probeshim adopt`
 
-use super::{Error, VerbResult, manifests, output};
+use super::read;
+use crate::cli::{Error, VerbResult, output};
 use crate::wiring::{self, Adoption, Fate, Options};
 
 #[derive(clap::Args)]
@@ -14,8 +15,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> VerbResult {
-    let input = manifests::read_stdin()?;
-    let documents = manifests::parse(&input)?;
+    let input = read::stdin()?;
+    let documents = read::parse(&input)?;
     let options = Options {
         workloads: args.workload.iter().cloned().collect(),
         container: args.container.clone(),

@@ -1,6 +1,7 @@
 //! `probeshim uninject`
 
-use super::{VerbResult, manifests, output};
+use super::read;
+use crate::cli::{VerbResult, output};
 use crate::wiring;
 
 #[derive(clap::Args)]
@@ -11,8 +12,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> VerbResult {
-    let input = manifests::read_stdin()?;
-    let mut documents = manifests::parse(&input)?;
+    let input = read::stdin()?;
+    let mut documents = read::parse(&input)?;
     let plan = wiring::plan_removal(&documents.objects(), &args.workload)?;
     documents.apply(plan.changes);
     plan.warnings.iter().for_each(|warning| output::warning(warning));

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::Error;
-use super::check_flags::CheckFlags;
-use super::config_args::ConfigFile;
+use crate::cli::Error;
+use crate::cli::check_flags::CheckFlags;
+use crate::cli::config_args::ConfigFile;
 use crate::config::Env;
 use crate::config::load::ConfigText;
 use crate::wiring::{BALANCERS, Balancer, Options, Resources};

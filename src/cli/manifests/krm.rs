@@ -2,8 +2,9 @@
 
 use clap::{Args as _, FromArgMatches};
 
-use super::config_args::ConfigFile;
-use super::{Error, command_line, inject};
+use super::{command_line, inject};
+use crate::cli::Error;
+use crate::cli::config_args::ConfigFile;
 use crate::config::load::ConfigText;
 use crate::support::text::one_line;
 use crate::yaml::Node;

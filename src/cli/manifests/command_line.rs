@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use super::{Cli, Verb};
+use crate::cli::{Cli, Verb};
 use crate::wiring::lint::CommandLine;
 
 pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {

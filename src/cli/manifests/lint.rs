@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::config_args::ConfigFile;
-use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
-use super::{Error, VerbResult, command_line, manifests};
+use super::{command_line, read};
+use crate::cli::config_args::ConfigFile;
+use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
+use crate::cli::{Error, VerbResult};
 use crate::config::Env;
 use crate::support::text::counted;
 use crate::wiring::lint::{self, Finding, Linted};
@@ -15,7 +16,7 @@ use crate::wiring::lint::{self, Finding, Linted};
 #[derive(clap::Args)]
 pub struct Args {
     /// Manifests, read as one set; - is stdin
-    #[arg(value_name = "FILE", default_value = manifests::STDIN)]
+    #[arg(value_name = "FILE", default_value = read::STDIN)]
     files: Vec<PathBuf>,
     /// Leave out a rule's findings
     #[arg(long, value_name = "RULE", value_delimiter = ',', hide_possible_values = true,
@@ -39,8 +40,8 @@ pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     let fallback = file.0.is_some().then(|| file.read()).transpose()?;
     fallback.as_ref().map(|text| text.parse(Env::LeaveUnresolved)).transpose()?;
     let inputs: Vec<_> =
-        args.files.iter().map(|path| manifests::read(path)).collect::<Result<_, _>>()?;
-    let documents = manifests::parse(&inputs)?;
+        args.files.iter().map(|path| read::file(path)).collect::<Result<_, _>>()?;
+    let documents = read::parse(&inputs)?;
     let objects = documents.objects();
     // Otherwise a pipe whose first command failed would pass.
     if objects.iter().all(|object| object.kind.is_empty()) {

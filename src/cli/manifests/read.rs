@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use super::Error;
+use crate::cli::Error;
 use crate::support::text::one_line;
 use crate::support::user_file;
 use crate::wiring::{Documents, Refusal};
@@ -26,11 +26,11 @@ pub fn parse(inputs: &[Manifests]) -> Result<ManuallyDrop<Documents<'_>>, Error>
     Ok(ManuallyDrop::new(documents))
 }
 
-pub fn read_stdin() -> Result<[Manifests; 1], Error> {
-    Ok([read(STDIN.as_ref())?])
+pub fn stdin() -> Result<[Manifests; 1], Error> {
+    Ok([file(STDIN.as_ref())?])
 }
 
-pub fn read(path: &Path) -> Result<Manifests, Error> {
+pub fn file(path: &Path) -> Result<Manifests, Error> {
     let is_stdin = path == Path::new(STDIN);
     let name = if is_stdin { "stdin".into() } else { one_line(&path.to_string_lossy(), 1000) };
     let refuse = |why: String| Error::Usage(format!("{name}: {why}"));

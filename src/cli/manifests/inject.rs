@@ -4,9 +4,10 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::config_args::ConfigFile;
 use super::wiring_flags::WiringFlags;
-use super::{Error, VerbResult, adopt, command_line, krm, manifests, output};
+use super::{adopt, command_line, krm, read};
+use crate::cli::config_args::ConfigFile;
+use crate::cli::{Error, VerbResult, output};
 use crate::config::load::ConfigText;
 use crate::wiring::lint::{self, Finding};
 use crate::wiring::{self, Documents, Options};
@@ -41,8 +42,8 @@ pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     }
     // A bad config is reported before anything waits for stdin.
     let config = args.wiring.config(file)?;
-    let input = manifests::read_stdin()?;
-    let mut documents = manifests::parse(&input)?;
+    let input = read::stdin()?;
+    let mut documents = read::parse(&input)?;
     let patch = match documents.function_config().map(krm::settings).transpose()?.flatten() {
         Some((args, own)) => wire(&args, own.or(config).as_ref(), &mut documents)?,
         None => wire(args, config.as_ref(), &mut documents)?,

@@ -1,0 +1,34 @@
+//! The verbs that read Kubernetes manifests. The sidecar's image is built without them.
+
+pub mod adopt;
+mod command_line;
+mod inject;
+mod krm;
+mod lint;
+mod read;
+mod uninject;
+pub mod wiring_flags;
+
+use super::VerbResult;
+use super::config_args::ConfigFile;
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Add the sidecar to the manifests on stdin, and print them
+    Inject(Box<inject::Args>),
+    /// Take the sidecar out of the manifests on stdin, and print them
+    Uninject(uninject::Args),
+    /// Print the config that a workload's own probes translate to
+    Adopt(adopt::Args),
+    /// Find wiring mistakes in manifests
+    Lint(lint::Args),
+}
+
+pub fn run(verb: Verb, file: &ConfigFile) -> VerbResult {
+    match verb {
+        Verb::Inject(args) => inject::run(&args, file),
+        Verb::Uninject(args) => uninject::run(&args),
+        Verb::Adopt(args) => adopt::run(&args),
+        Verb::Lint(args) => lint::run(&args, file),
+    }
+}
