@@ -3,7 +3,7 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
 COPY . .
 # The ldd line fails the build if the binary is not static.
-RUN binary=$(.ci/build-static) \
+RUN binary=$(.ci/build-static sidecar) \
  && mkdir -p /out/etc/ssl/certs \
  && cp "$binary" /out/probeshim \
  && ! ldd /out/probeshim | grep -q 'libc\.so' \

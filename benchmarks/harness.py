@@ -36,10 +36,11 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def release_binary(given: Path | None) -> Path:
+def release_binary(given: Path | None, build: str = "sidecar") -> Path:
+    """The binary to measure: the one given, or else that build of `.ci/build-static`."""
     if given:
         return given.resolve()
-    return Path(subprocess.check_output([ROOT / ".ci" / "build-static"], text=True).strip())
+    return Path(subprocess.check_output([ROOT / ".ci" / "build-static", build], text=True).strip())
 
 
 def status_body(size: int, state: str, seed: int = 1) -> str:

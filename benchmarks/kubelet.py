@@ -42,7 +42,7 @@ def busy_cores(namespace: kube.Namespace, pods: Sequence[str]) -> float:
 
 def main() -> None:
     args = kube.arguments(__doc__).parse_args()
-    binary = harness.release_binary(args.binary)
+    binary = harness.release_binary(args.binary, "probeshim")
     names = [f"pod{number}" for number in range(PODS)]
     probed = [kube.pod(name, args.busybox, EVERY_SECOND) for name in names]
     cases = {

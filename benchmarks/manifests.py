@@ -104,7 +104,7 @@ def measure(binary: str, shape: Shape) -> list[list[str]]:
 
 def main() -> None:
     args = harness.arguments(__doc__).parse_args()
-    binary = str(harness.release_binary(args.binary))
+    binary = str(harness.release_binary(args.binary, "probeshim"))
     rows = [["CPU on", *VERBS], *(row for shape in shapes() for row in measure(binary, shape))]
     harness.publish("manifests", harness.table(rows), args.write)
 

@@ -117,7 +117,7 @@ def row(app: App, times: Mapping[tuple[App, str], list[float]]) -> list[str]:
 
 def main() -> None:
     args = kube.arguments(__doc__).parse_args()
-    binary = harness.release_binary(args.binary)
+    binary = harness.release_binary(args.binary, "probeshim")
     cases = [(app, way) for app in APPS for way in WAYS if app.can_be_timed(way)]
     trials: dict[str, Trial] = {}
     for turn in range(ROUNDS):

@@ -14,7 +14,17 @@ env:
   IMAGE: ${{ vars.IMAGE }}
 
 jobs:
+  advisories:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: Check the dependencies for security advisories
+        run: |
+          cargo install --locked cargo-deny@^0.19
+          cargo deny --workspace check advisories
+
   build:
+    needs: advisories
     strategy:
       matrix:
         include:
@@ -31,6 +41,12 @@ jobs:
           docker build -t "${IMAGE:?set the repository variable IMAGE}:$version-$ARCH" .
           docker cp "$(docker create "$IMAGE:$version-$ARCH"):/probeshim" .
           test "$(./probeshim --version)" = "probeshim $version"
+          .ci/check-sidecar ./probeshim
+          PROBESHIM_BIN=$PWD/probeshim cargo test --locked --test sidecar
+      - name: Build the whole command, and test it
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          cp "$(.ci/build-static probeshim)" .
           PROBESHIM_BIN=$PWD/probeshim cargo test --locked
           tar -czf "probeshim-$version-linux-$ARCH.tar.gz" probeshim LICENSE
       - name: Build the injector's image and the plugin

@@ -15,6 +15,7 @@ const NOT_WIRED_ANNOTATION: &str = "probeshim/not-wired";
 
 /// Runs a program, and gives probeshim's exit statuses: 1 for a failure, and 2 for bad usage.
 fn run(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+    probeshim::support::name_services::use_only_built_in_name_services();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(program);

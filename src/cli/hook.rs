@@ -13,10 +13,10 @@ use http::{HeaderMap, HeaderValue, Method};
 
 use super::{Error, VerbResult};
 use crate::config::load::ConfigText;
+use crate::config::load::POD_IP_VARIABLE;
 use crate::config::{DEFAULT_LISTEN, Env};
 use crate::sidecar::check::inspect::Inspector;
 use crate::source::http::call_plainly;
-use crate::wiring::POD_IP_VARIABLE;
 use crate::yaml::{self, Node, node};
 
 /// The probe port keeps places for the kubelet's hooks, and apps tell hooks from traffic by this.

@@ -21,6 +21,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{self, load::LoadError};
+use crate::support::name_services::use_only_built_in_name_services;
 
 /// Turns what an app's status endpoint says into 200 or 503, for Kubernetes probes and load balancers
 #[derive(Parser)]
@@ -93,6 +94,7 @@ impl From<LoadError> for Error {
 }
 
 pub fn main() -> ExitCode {
+    use_only_built_in_name_services();
     let (message, code) = match run(Cli::parse()) {
         Ok(passed) => return u8::from(!passed).into(),
         Err(Error::Failed(message)) => (message, 1),

@@ -15,6 +15,8 @@ use crate::yaml::field::parse_duration;
 pub const DEFAULT_PATH: &str = "/etc/probeshim/probeshim.yaml";
 /// The variable that holds a config's text.
 pub const CONFIG_TEXT: &str = "PROBESHIM_CONFIG_TEXT";
+/// Tells the wrapper of an `httpGet` hook which address the kubelet would have called.
+pub const POD_IP_VARIABLE: &str = "PROBESHIM_POD_IP";
 /// The variable that gives checks with no `timeout` more time, as in `app=10s,db=2s`.
 pub const TIMEOUTS: &str = "PROBESHIM_TIMEOUTS";
 const MAX_SIZE: usize = 1 << 20;

@@ -6,6 +6,7 @@ pub mod failure;
 pub mod log;
 pub mod memory;
 pub mod memory_budget;
+pub mod name_services;
 pub mod secrets;
 pub mod spelling;
 pub mod text;

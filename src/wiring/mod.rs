@@ -20,8 +20,7 @@ pub mod lint;
 
 pub use balancer::{BALANCERS, Balancer};
 pub use contract::conventions::{
-    CONFIG_ANNOTATION, INJECT_LABEL, POD_IP_VARIABLE, RECIPE_ANNOTATION, SIDECAR, WIRED_LABEL,
-    probe_field,
+    CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION, SIDECAR, WIRED_LABEL, probe_field,
 };
 pub use contract::resources::Resources;
 pub use documents::Documents;

@@ -20,6 +20,7 @@ mod mongodb;
 mod monitoring;
 mod mqtt;
 mod mysql;
+mod name_services;
 mod nats;
 mod opensearch;
 mod outside;

@@ -17,8 +17,6 @@ pub const MOUNTED_ANNOTATION: &str = "probeshim/mounted-at-admission";
 /// Where 0.1 kept the config.
 pub const CONFIG_VOLUME: &str = "probeshim-config";
 pub const CONFIG_KEY: &str = "probeshim.yaml";
-/// Tells the wrapper of an `httpGet` hook which address the kubelet would have called.
-pub const POD_IP_VARIABLE: &str = "PROBESHIM_POD_IP";
 pub const HANDLERS: [&str; 4] = ["httpGet", "tcpSocket", "grpc", "exec"];
 pub const TOKEN_VOLUME: &str = "probeshim-token";
 pub const TOKEN_FOLDER: &str = crate::source::kubernetes::SERVICE_ACCOUNT;

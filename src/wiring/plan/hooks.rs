@@ -2,8 +2,8 @@
 
 use super::Input;
 use crate::config::PodFacts;
+use crate::config::load::POD_IP_VARIABLE;
 use crate::wiring::Result;
-use crate::wiring::contract::conventions::POD_IP_VARIABLE;
 use crate::wiring::contract::hooks::{FOLDER, Hook, VOLUME, WRAPPER};
 use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;

@@ -2,11 +2,11 @@
 
 use super::earlier::Earlier;
 use super::record::Change;
+use crate::config::load::POD_IP_VARIABLE;
 use crate::rules::verdict::Probe;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::conventions::{
-    CONFIG_VOLUME, POD_IP_VARIABLE, RECORD_ANNOTATION, SIDECAR, TOKEN_VOLUME, WIRED_LABEL,
-    probe_field,
+    CONFIG_VOLUME, RECORD_ANNOTATION, SIDECAR, TOKEN_VOLUME, WIRED_LABEL, probe_field,
 };
 use crate::wiring::contract::hooks::{self, PRE_STOP};
 use crate::wiring::objects::object::{ANNOTATIONS, name_of, named};

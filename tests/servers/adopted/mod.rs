@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 use crate::harness::Folder;
 use crate::support::{Ran, finish, probeshim};
 
+/// `PROBESHIM_BIN` may name the image's binary, which has no `adopt`.
+const WHOLE_COMMAND: &str = env!("CARGO_BIN_EXE_probeshim");
+
 /// A container whose volume is a real folder, and whose variables its probes really get.
 struct Pod {
     folder: Folder,
@@ -71,7 +74,10 @@ impl Pod {
         let (shell, script) =
             script.strip_prefix("bash:").map_or(("sh", script), |own| ("bash", own));
         let command = [shell, "-c", script].map(String::from).to_vec();
-        let ran = finish(probeshim().arg("adopt"), self.manifest(&command).to_string().as_bytes());
+        let ran = finish(
+            Command::new(WHOLE_COMMAND).arg("adopt"),
+            self.manifest(&command).to_string().as_bytes(),
+        );
         assert!(matches!(ran.code, 0 | 1), "{script}: {}", ran.stderr);
         if ran.stderr.contains("left as it is") {
             return Err(ran);
