@@ -8,6 +8,7 @@ mod drain;
 mod hook;
 #[cfg_attr(not(feature = "manifests"), path = "without_manifests.rs")]
 pub mod manifests;
+mod old_wiring;
 pub mod output;
 mod recipes;
 mod serve;

@@ -10,6 +10,7 @@ use tracing::{info, warn};
 
 use super::check_flags::CheckFlags;
 use super::config_args::ConfigFile;
+use super::old_wiring::{self, PodFlags};
 use super::{Error, VerbResult};
 use crate::config::{self, Config, PodFacts};
 use crate::server::admin::{self, AdminPort};
@@ -20,7 +21,6 @@ use crate::sidecar::drain::{Cause, Marker};
 use crate::sidecar::reload::Reloader;
 use crate::support::log::{Log, LogFormat};
 use crate::support::memory;
-use crate::yaml::field::parse_duration;
 
 /// Each can take some 44 KiB, and a flood of them must stay within 16 MiB on a fragmented heap.
 const MAX_CONNECTIONS: usize = 288;
@@ -52,38 +52,6 @@ pub struct Args {
     pub check: CheckFlags,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "About the pod (set by inject)")]
-pub struct PodFlags {
-    /// More ports whose traffic a drain waits for
-    #[arg(long, value_name = "PORTS", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(1..))]
-    app_ports: Vec<u16>,
-    /// The least time that a drain waits, whatever the config says
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    least_delay: Option<Duration>,
-    /// drain.delay, if the config has none
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    default_delay: Option<Duration>,
-    /// drain.timeout, if the config has none
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    default_timeout: Option<Duration>,
-    /// Fail only balancers' checks while the pod terminates, as externalTrafficPolicy: Local needs
-    #[arg(long)]
-    ready_while_terminating: bool,
-}
-
-impl From<PodFlags> for PodFacts {
-    fn from(flags: PodFlags) -> Self {
-        Self {
-            app_ports: flags.app_ports,
-            least_delay: flags.least_delay,
-            default_delay: flags.default_delay,
-            default_timeout: flags.default_timeout,
-            ready_while_terminating: flags.ready_while_terminating,
-        }
-    }
-}
-
 pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     memory::tune_allocator();
     let cannot_start = |error: io::Error| Error::Failed(format!("cannot start: {error}"));
@@ -95,6 +63,8 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         config.listen = args.listen.unwrap_or(config.listen);
         config.admin = args.admin.unwrap_or(config.admin);
     };
+    let pod = pod_facts(args.pod)?;
+    let is_wired = pod.native_sidecar || old_wiring::may_be_in_use();
     let text = file.read_or(&args.check)?;
     let mut config = text.load()?;
     adjust(&mut config);
@@ -125,7 +95,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let origin =
         text.path.as_ref().map_or(text.text.as_str().into(), |path| path.to_string_lossy());
     let marker = Marker::new(&format!("{} {} {origin}", config.listen, config.admin));
-    let sidecar = Sidecar::start(config, args.pod.into());
+    let sidecar = Sidecar::start(config, pod);
     sidecar.drainer.keep_orders_in(marker);
     tokio::spawn(probes.serve(ProbePort(sidecar.clone()), max_connections));
     tokio::spawn(admin.serve(AdminPort(sidecar.clone()), admin::MAX_CONNECTIONS));
@@ -137,7 +107,11 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
 
     let terminated = async {
         terminate.recv().await;
-        forget_what_a_stop_command_ordered(&sidecar);
+        // With no `drain --hook`, a plain `drain` may itself be how the sidecar is stopped: a
+        // service's stop command, or the preStop hook that 0.1 wrote. That drain must end here.
+        if !is_wired && !sidecar.drainer.has(&Cause::Hook) {
+            sidecar.drainer.forget_order();
+        }
         if args.no_drain { "SIGTERM" } else { drain(&sidecar).await }
     };
     let interrupted = async {
@@ -155,23 +129,19 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     Ok(true)
 }
 
-/// With no `drain --hook` before SIGTERM, a plain `drain` may itself be how the sidecar is stopped:
-/// a service's stop command, or the preStop hook in a pod that 0.1 wired. That drain must end here.
-fn forget_what_a_stop_command_ordered(sidecar: &Sidecar) {
-    if !is_wired_with_the_hook() && !sidecar.drainer.has(&Cause::Hook) {
-        sidecar.drainer.forget_order();
+/// Reads the pod's facts from their variable, or from the older `flags` if it is not set.
+fn pod_facts(flags: PodFlags) -> Result<PodFacts, Error> {
+    match std::env::var_os(PodFacts::VARIABLE).filter(|json| !json.is_empty()) {
+        Some(json) => PodFacts::from_json(&json.to_string_lossy()).map_err(Error::Usage),
+        None => Ok(flags.into()),
     }
-}
-
-fn is_wired_with_the_hook() -> bool {
-    std::env::var_os(config::load::CONFIG_TEXT).is_some()
 }
 
 /// Returns why it is time to stop.
 async fn drain(sidecar: &Arc<Sidecar>) -> &'static str {
     // The kubelet also runs the hook and sends SIGTERM when it restarts only the sidecar. The app
     // must not be told to stop then, so after the hook it is left to the app's own hook to say so.
-    if !(is_wired_with_the_hook() && sidecar.drainer.has(&Cause::Hook)) {
+    if !sidecar.drainer.has(&Cause::Hook) {
         sidecar.drainer.set_cause(Cause::Sigterm, true);
     }
     let app_gone = async {

@@ -64,20 +64,53 @@ fn only_both_hooks_together_notify_and_then_the_work_is_waited_for() {
 }
 
 #[test]
-fn a_restart_of_only_the_sidecar_in_a_wired_pod_does_not_notify() {
+fn a_restart_of_only_the_sidecar_does_not_notify_however_it_was_wired() {
+    const NATIVE: &str = r#"{"nativeSidecar":true}"#;
+    for (facts, is_config_in_a_file, hook_arrives, calls) in [
+        (NATIVE, true, true, 0),
+        (NATIVE, false, true, 0),
+        // The hook of a frozen or starved sidecar can fail.
+        (NATIVE, true, false, 0),
+        ("", true, true, 0),
+        ("", false, true, 0),
+        // Outside a pod, the app is stopped along with its sidecar.
+        ("", true, false, 1),
+        ("", false, false, 1),
+    ] {
+        let (app, listener) = (App::saying(""), App::saying(""));
+        let notify = format!("{{http: '{}'}}", listener.url());
+        let drain = format!("drain: {{delay: 0s, quiet: 0s, timeout: 1h, notify: {notify}}}");
+        let config = watching(&app, "") + &drain;
+        let mut shim = Shim::start_with(&config, |command| {
+            command.env("PROBESHIM_POD", facts);
+            if !is_config_in_a_file {
+                command.env_remove("PROBESHIM_CONFIG").env("PROBESHIM_CONFIG_TEXT", &config);
+            }
+        });
+        if hook_arrives {
+            assert_passes(&shim.verb(&["drain", "--hook"]));
+        }
+        shim.signal("TERM");
+        shim.expect_exit(0);
+        assert_eq!(listener.hits(), calls, "{:?}", (facts, is_config_in_a_file, hook_arrives));
+    }
+}
+
+#[test]
+fn the_pods_facts_come_from_a_variable_that_wins_over_the_older_flags() {
     let app = App::saying("");
-    let config = format!(
-        "{}drain: {{delay: 0s, quiet: 0s, timeout: 1h, notify: {{http: '{}'}}}}",
-        watching(&app, ""),
-        app.url()
-    );
-    let mut shim = Shim::start_with(&config, |command| {
-        command.env_remove("PROBESHIM_CONFIG").env("PROBESHIM_CONFIG_TEXT", &config);
+    let shim = Shim::start_with(&watching(&app, ""), |command| {
+        let facts = r#"{"defaultDelaySeconds":40,"defaultTimeoutSeconds":90}"#;
+        command.env("PROBESHIM_POD", facts).arg("--least-delay=1h");
     });
-    assert_passes(&shim.verb(&["drain", "--hook"]));
-    shim.signal("TERM");
-    shim.expect_exit(0);
-    assert_lacks(&shim.log(), "notify");
+    begin_drain(&shim);
+    let status = shim.status()["drain"].take();
+    assert_eq!(status["waitingFor"][0], "the delay of 40s");
+    assert_eq!(status["timeoutSeconds"], 90.0);
+
+    let serve = ["serve", "--listen=127.0.0.1:0", "--admin=0"];
+    let ran = run_in(&[("PROBESHIM_POD", "{")], &watching(&app, ""), &serve);
+    assert_refused(&ran, "PROBESHIM_POD does not describe a pod");
 }
 
 #[test]

@@ -29,6 +29,8 @@ pub fn probeshim() -> Command {
         "PROBESHIM_CONFIG_TEXT",
         "PROBESHIM_TIMEOUTS",
         "PROBESHIM_ADMIN",
+        "PROBESHIM_POD",
+        "PROBESHIM_LOG",
         "PROBESHIM_LOG_FORMAT",
         "CLICOLOR_FORCE",
     ] {

@@ -20,6 +20,7 @@ pub struct Settings {
     pub notifies: bool,
     pub waits_until_idle: bool,
     pub ready_while_terminating: bool,
+    pub native_sidecar: bool,
 }
 
 impl Settings {
@@ -47,6 +48,7 @@ impl Settings {
                 .any(|it| !it.optional && it.rules.has_idle_when()),
             ports: drain.ports,
             ready_while_terminating: facts.ready_while_terminating,
+            native_sidecar: facts.native_sidecar,
         }
     }
 

@@ -37,6 +37,7 @@ pub fn of(input: &Input) -> PodFacts {
         least_delay: least_delay.or(old(LEAST_DELAY)),
         default_delay,
         default_timeout,
+        native_sidecar: true,
         ready_while_terminating: has_local_traffic(input),
     }
 }

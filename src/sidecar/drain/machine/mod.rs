@@ -130,7 +130,8 @@ impl Drain {
     /// The sidecar's hook also runs when the sidecar alone is restarted, and the app's when the app
     /// alone is. Only the two together mean a deletion.
     pub fn app_is_about_to_stop(&self) -> bool {
-        self.has(&Cause::Sigterm) || (self.has(&Cause::Hook) && self.is_a_hook_waiting())
+        let stops_with_the_sidecar = self.has(&Cause::Sigterm) && !self.settings.native_sidecar;
+        stops_with_the_sidecar || (self.is_terminating() && self.is_a_hook_waiting())
     }
 
     pub fn set_cause(&mut self, cause: Cause, holds: bool, now: Instant) -> Option<Transition> {
