@@ -7,4 +7,5 @@ pub mod object;
 pub mod owned;
 pub mod patch;
 pub mod report;
+pub mod views;
 pub mod workload;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::views::Metadata;
 use crate::wiring::Refusal;
 use crate::yaml::Node;
 
@@ -88,8 +89,12 @@ impl<'a> Object<'a> {
         self.node.at(&["spec"])
     }
 
+    pub fn metadata(&self) -> Metadata<'a> {
+        Metadata::of(self.node)
+    }
+
     pub fn annotations(&self) -> &'a Node {
-        self.node.at(&ANNOTATIONS)
+        self.metadata().annotations().node()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&'a str> {

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::object::{Object, Step, named};
+pub use super::views::Timing;
+use super::views::{PodSpec, PodTemplate, ProbeSpec};
 use crate::yaml::Node;
 
 #[derive(Clone, Copy)]
@@ -48,8 +50,16 @@ impl<'a> Workload<'a> {
         })
     }
 
+    pub fn pod_template(&self) -> PodTemplate<'a> {
+        PodTemplate::new(self.template())
+    }
+
+    pub fn pod_spec(&self) -> PodSpec<'a> {
+        self.pod_template().spec()
+    }
+
     pub fn pod(&self) -> &'a Node {
-        self.template().at(&["spec"])
+        self.pod_spec().node()
     }
 
     pub fn labels(&self) -> &'a Node {
@@ -156,28 +166,9 @@ pub fn is_native_sidecar(container: &Node) -> bool {
     container.text("restartPolicy") == Some("Always")
 }
 
-/// A probe's timing, with the kubelet's defaults.
-pub struct Timing {
-    pub delay: u64,
-    pub period: u64,
-    pub timeout: u64,
-    pub failures: u64,
-}
-
 impl Timing {
     pub fn of(probe: &Node) -> Self {
-        let read = |key, default| probe.at(&[key]).as_count().filter(|n| *n > 0).unwrap_or(default);
-        Self {
-            delay: read("initialDelaySeconds", 0),
-            period: read("periodSeconds", 10),
-            timeout: read("timeoutSeconds", 1),
-            failures: read("failureThreshold", 3),
-        }
-    }
-
-    /// How many seconds of failure it tolerates.
-    pub fn window(&self) -> u64 {
-        self.period.saturating_mul(self.failures)
+        ProbeSpec::new(probe).timing()
     }
 }
 
