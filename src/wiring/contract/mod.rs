@@ -8,6 +8,7 @@ pub mod endpoint;
 pub mod exposure;
 pub mod hooks;
 pub mod limit_range;
+pub mod mismatch;
 pub mod needs;
 pub mod peers;
 pub mod placement;

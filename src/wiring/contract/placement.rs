@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::checks::local_port;
 use super::conventions::SIDECAR;
+use super::mismatch::Mismatch;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
 use crate::support::text::listed;
@@ -23,7 +24,7 @@ impl<'a> Placement<'a> {
         workload: &Workload<'a>,
         config: &Config,
         app: Option<&'a Node>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Mismatch> {
         let containers = workload.containers();
         let names = || listed(containers.iter().map(name_of));
         let mut found = Vec::new();
@@ -46,20 +47,26 @@ impl<'a> Placement<'a> {
                 _ if !restarts(check) => continue,
                 (None, _) if containers.len() == 1 => continue,
                 _ => {
-                    return Err(format!(
-                        "the check {} can restart a container, and no port of the app's containers shows which; give the check container: with one of {}{}",
-                        check.name,
-                        names(),
-                        if subjects.len() == 1 { ", or name it with --container" } else { "" }
-                    ));
+                    let cause = format!(
+                        "the check {} can restart a container, and no port of the app's containers shows which",
+                        check.name
+                    );
+                    let or_flag =
+                        if subjects.len() == 1 { ", or name it with --container" } else { "" };
+                    let fix = format!("give the check container: with one of {}{or_flag}", names());
+                    return Err(Mismatch { cause, fix: Some(fix) });
                 }
             };
             homes.insert(check.name.clone(), home);
         }
         let first_home = config.checks.iter().find_map(|check| homes.get(&check.name).copied());
         let main = app.or(first_home).or(containers.first().filter(|_| containers.len() == 1));
-        let main = main.ok_or_else(|| {
-            format!("it has several containers; name the app's with container: in each check, or with --container: {}", names())
+        let main = main.ok_or_else(|| Mismatch {
+            cause: "it has several containers".into(),
+            fix: Some(format!(
+                "name the app's with container: in each check, or with --container: {}",
+                names()
+            )),
         })?;
         Ok(Self { main, homes })
     }
@@ -78,13 +85,17 @@ pub fn restarts(check: &Check) -> bool {
 pub fn declared_home<'a>(
     workload: &Workload<'a>,
     check: &Check,
-) -> Result<Option<&'a Node>, String> {
+) -> Result<Option<&'a Node>, Mismatch> {
     let Some(wanted) = &check.container else {
         return Ok(local_port(check).and_then(|port| container_serving(workload, port)));
     };
     named(workload.pod().at(&["containers"]), wanted).map(Some).ok_or_else(|| {
         let names = listed(workload.containers().iter().map(name_of));
-        format!("the check {} is for the container {wanted}, which is none of {names}", check.name)
+        let cause = format!(
+            "the check {} is for the container {wanted}, which is none of {names}",
+            check.name
+        );
+        Mismatch { cause, fix: None }
     })
 }
 

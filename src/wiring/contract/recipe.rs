@@ -2,6 +2,7 @@
 
 use super::conventions::has_header;
 use super::endpoint::Endpoint;
+use super::mismatch::Mismatch;
 use super::placement::container_serving;
 use crate::config::recipes;
 use crate::rules::verdict::Probe;
@@ -34,7 +35,7 @@ pub struct Fit {
 /// Points each check that leaves its address to a recipe at what the pod shows. `config` is a
 /// config's tree, and `app` the container that the user named. The error is the
 /// contradiction between a check and the pod.
-pub fn fit(config: &mut Node, workload: &Workload, app: Option<&Node>) -> Result<Fit, String> {
+pub fn fit(config: &mut Node, workload: &Workload, app: Option<&Node>) -> Result<Fit, Mismatch> {
     let (mut changes, mut doubts) = (Vec::new(), Vec::new());
     for (name, check) in config.entry(&["checks"]).map_mut() {
         let name = name.as_str();
@@ -68,12 +69,13 @@ pub fn fit(config: &mut Node, workload: &Workload, app: Option<&Node>) -> Result
         }
         let is_side_port = file.at(&[POD_FACTS, "sidePort"]).as_flag() == Some(true);
         let found = shown(&usual, is_side_port, container).map_err(|ports| {
-            format!(
-                "the recipe {recipe} calls port {}, but the container {} shows only {ports}; give the check {name} the app's own {}",
+            let cause = format!(
+                "the recipe {recipe} calls port {}, but the container {} shows only {ports}",
                 usual.port,
-                name_of(container),
-                if usual.scheme.is_some() { "URL" } else { "address" }
-            )
+                name_of(container)
+            );
+            let target = if usual.scheme.is_some() { "URL" } else { "address" };
+            Mismatch { cause, fix: Some(format!("give the check {name} the app's own {target}")) }
         })?;
         let mut probes = Endpoint::probed(container);
         probes.retain(|probe| probe.port == found.port && usual.path.len() > 1);
@@ -113,17 +115,20 @@ fn is_told_its_address(container: &Node) -> bool {
     named(env, "POD_IP").map_or_else(|| env.items().iter().any(is_pod_address), is_pod_address)
 }
 
-fn refuse_other_scheme(name: &str, own: &Endpoint, workload: &Workload) -> Result<(), String> {
+fn refuse_other_scheme(name: &str, own: &Endpoint, workload: &Workload) -> Result<(), Mismatch> {
     let mut probed: Vec<_> = workload.containers().iter().flat_map(Endpoint::probed).collect();
     probed.retain(|probe| probe.port == own.port);
     let agrees = |probe: &Endpoint| {
         probe.scheme.zip(own.scheme).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
     };
     match probed.first().and_then(|probe| probe.scheme) {
-        Some(scheme) if !probed.iter().any(agrees) => Err(format!(
-            "the pod's own probes call port {} with {scheme}, and the check {name} does not; correct its URL",
-            own.port
-        )),
+        Some(scheme) if !probed.iter().any(agrees) => Err(Mismatch {
+            cause: format!(
+                "the pod's own probes call port {} with {scheme}, and the check {name} does not",
+                own.port
+            ),
+            fix: Some("correct its URL".into()),
+        }),
         _ => Ok(()),
     }
 }

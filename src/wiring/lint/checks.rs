@@ -95,7 +95,7 @@ pub fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
                 (None, _) if is_narrowed => continue,
                 (None, Ok(placement)) => name_of(placement.home(&check.name)),
                 (None, Err(why)) => {
-                    report.note(&call.at("path"), why.split(';').next().unwrap_or_default(), &fix);
+                    report.note(&call.at("path"), &why.cause, &fix);
                     continue;
                 }
             };
@@ -152,8 +152,8 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
             }
         }
         Err(why) => {
-            let (consequence, fix) = why.split_once("; ").unwrap_or((&why, "correct the check"));
-            report.mistake(&field, format!("{consequence}, so the pod may never be ready"), fix);
+            let fix = why.fix.as_deref().unwrap_or("correct the check");
+            report.mistake(&field, format!("{}, so the pod may never be ready", why.cause), fix);
         }
     }
 }

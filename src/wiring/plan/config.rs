@@ -95,7 +95,8 @@ pub fn load(
     let refuse = |why: String| workload.object.refusal(why);
     let mut tree =
         yaml::read(&text.text, Dialect::Config).map_err(|error| refuse(error.to_string()))?;
-    let mut fit = recipe::fit(&mut tree, workload, app).map_err(refuse)?;
+    let mut fit =
+        recipe::fit(&mut tree, workload, app).map_err(|why| workload.object.refusal(why))?;
     credentials::fill(&mut tree, workload, app, request.catalog, &mut fit);
     if !fit.changes.is_empty() {
         *text = ConfigText::named(
