@@ -4,7 +4,8 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::check::{Check, one_source, source_settings};
+use super::check::Check;
+use super::read_check::{one_source, source_settings};
 use crate::source::{Scope, Source};
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{self, Defined, Either, List, Null, Whole};

@@ -6,9 +6,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Config, Env};
+use super::read_root;
+use super::root::Config;
 use crate::support::text::one_line;
 use crate::support::user_file;
+use crate::support::variables::Env;
 use crate::yaml::Problem;
 use crate::yaml::field::parse_duration;
 
@@ -78,7 +80,7 @@ impl ConfigText {
     }
 
     pub fn parse(&self, env: Env) -> Result<Config, LoadError> {
-        super::parse(&self.text, env).map_err(|problems| LoadError(self.describe(&problems)))
+        read_root::parse(&self.text, env).map_err(|problems| LoadError(self.describe(&problems)))
     }
 
     pub fn describe(&self, problems: &[Problem]) -> String {

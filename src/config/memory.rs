@@ -1,6 +1,7 @@
 //! The most memory that a config can make the sidecar take. Pure.
 
-use super::{Check, Config};
+use super::check::Check;
+use super::root::Config;
 use crate::yaml::{Node, Value};
 
 const MIB: usize = 1 << 20;

@@ -7,6 +7,8 @@ pub mod load;
 mod memory;
 mod operand;
 mod pod_facts;
+mod read_check;
+mod read_root;
 pub mod recipes;
 mod root;
 pub mod route;
@@ -14,78 +16,14 @@ mod rule;
 mod rule_set;
 mod schema;
 mod test_case;
+mod test_run;
 mod traps;
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
-use std::sync::Arc;
 
 pub use check::Check;
 pub use drain::Drain;
 pub use pod_facts::PodFacts;
-pub use root::{DEFAULT_ADMIN, DEFAULT_LISTEN, parse, parse_admin, parse_listen};
+pub use read_root::{DEFAULT_ADMIN, DEFAULT_LISTEN, parse, parse_admin, parse_listen};
+pub use root::Config;
 pub use schema::schema;
 
-use crate::rules::verdict::Probe;
-use crate::source::{Shared, Source};
-use crate::support::secrets::Secrets;
 pub use crate::support::variables::Env;
-use crate::yaml::Problem;
-
-pub struct Config {
-    pub listen: SocketAddr,
-    pub admin: SocketAddr,
-    pub paths: BTreeMap<String, Probe>,
-    pub events: bool,
-    pub drain: Drain,
-    pub checks: Vec<Arc<Check>>,
-    /// The names used as `${NAME}`.
-    pub variables: BTreeSet<String>,
-    /// Things that load, but that often do not mean what was intended.
-    pub warnings: Vec<Problem>,
-    /// Each place where a credential is spelt out, with its text. No manifest should carry one.
-    pub literal_credentials: Vec<(Problem, String)>,
-    pub secrets: Secrets,
-    pattern_memory: usize,
-}
-
-impl Config {
-    /// Whether a check that counts has this list.
-    pub fn has_list(&self, probe: Probe) -> bool {
-        self.checks.iter().any(|check| !check.optional && check.has_list(probe))
-    }
-
-    /// Whether a path such as `/readyz/a,b` exists.
-    pub fn has_path(&self, probe: Probe, names: &str) -> bool {
-        names.split(',').all(|name| {
-            self.checks.iter().any(|check| check.name == name && check.has_path_for(probe))
-        })
-    }
-
-    /// Each source, after the name of its check or `drain.notify`.
-    pub fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
-        let of_checks = self.checks.iter().map(|check| (check.name.as_str(), &*check.source));
-        of_checks.chain(self.drain.notify.as_deref().map(|source| ("drain.notify", source)))
-    }
-
-    /// Blocks. What the fetchers of a process that starts with this config have in common.
-    pub fn shared(&self) -> Shared {
-        let shared = Shared::new(self.memory_for_answers());
-        self.share_secrets(&shared, "the config");
-        shared
-    }
-
-    /// Blocks. Has `shared` hide this config's secrets, also those in files.
-    pub fn share_secrets(&self, shared: &Shared, origin: &str) {
-        shared.learn(origin, self.secrets.clone());
-        self.sources().for_each(|(_, source)| source.learn_secrets(shared));
-    }
-
-    /// Runs every check's `tests`, and returns the expectations that are not met.
-    pub fn failing_tests(&self) -> Vec<Problem> {
-        let of_check = |check: &Arc<Check>| -> Vec<Problem> {
-            check.tests.iter().flat_map(|test| test.run(check)).collect()
-        };
-        self.checks.iter().flat_map(of_check).collect()
-    }
-}

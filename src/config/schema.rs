@@ -2,14 +2,14 @@
 
 use serde_json::{Map, json};
 
-use super::{check, root, rule, test_case};
+use super::{read_check, read_root, rule, test_case};
 use crate::source::{KINDS, TLS};
 use crate::yaml::settings::{Shape, object};
 
 pub fn schema() -> String {
-    let source_settings: Vec<_> = check::source_settings().collect();
+    let source_settings: Vec<_> = read_check::source_settings().collect();
     let shared = [
-        ("check", object(&check::settings(), true)),
+        ("check", object(&read_check::settings(), true)),
         ("rule", object(rule::SETTINGS, false)),
         ("source", object(&source_settings, false)),
         ("test", object(test_case::SETTINGS, false)),
@@ -21,7 +21,7 @@ pub fn schema() -> String {
     });
     let definitions: Map<_, _> =
         shared.into_iter().chain(sources).map(|(name, schema)| (name.into(), schema)).collect();
-    let mut schema = object(root::SETTINGS, false);
+    let mut schema = object(read_root::SETTINGS, false);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = "probeshim config".into();
     schema["patternProperties"] = json!({"^x-": {"description": "Ignored: a place for anchors."}});

@@ -1,16 +1,13 @@
 //! A check's `tests`: given answers, and the verdicts expected of them.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::rule::RuleReader;
-use super::{Check, Env};
 use crate::rules::RuleSet;
-use crate::rules::observation::Observation;
-use crate::rules::verdict::{Probe, Verdict, Verdicts};
 use crate::source::{Form, Scope, Source};
-use crate::support::failure::FetchErrorKind;
+use crate::support::variables::Env;
 use crate::yaml::Problem;
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{self, Anything, Flag, Keys, MapOf, Text, Whole};
@@ -36,22 +33,22 @@ const EXPECT: &[Setting] = &[
 ];
 
 pub struct TestCase {
-    status: u16,
-    headers: HeaderMap,
+    pub(super) status: u16,
+    pub(super) headers: HeaderMap,
     /// `None` for a file that does not exist.
-    body: Option<Vec<u8>>,
+    pub(super) body: Option<Vec<u8>>,
     /// How long ago a file was modified.
-    age: Duration,
+    pub(super) age: Duration,
     /// The check's rules with this test's variables, if they use any.
-    rules: Option<RuleSet>,
-    expectations: Vec<Expectation>,
+    pub(super) rules: Option<RuleSet>,
+    pub(super) expectations: Vec<Expectation>,
 }
 
-struct Expectation {
-    key: String,
-    passes: bool,
+pub(super) struct Expectation {
+    pub(super) key: String,
+    pub(super) passes: bool,
     /// Its message names the test.
-    place: Problem,
+    pub(super) place: Problem,
 }
 
 impl TestCase {
@@ -118,53 +115,6 @@ impl TestCase {
             rules: None,
             expectations,
         })
-    }
-
-    /// Returns the expectations that do not hold.
-    pub(super) fn run(&self, check: &Check) -> Vec<Problem> {
-        let (now, source) = (SystemTime::now(), &check.source);
-        let given = Observation {
-            status: Some(self.status),
-            headers: self.headers.clone(),
-            body: self.body.clone(),
-            modified: now.checked_sub(self.age).filter(|_| source.form == Form::File),
-            ..Observation::default()
-        };
-        let too_large = FetchErrorKind::TooLarge.because("over maxBody");
-        let fetched =
-            match given.size() > check.max_body && source.holds_answers(check.rules.reads_body()) {
-                true if source.form.has_status() => Ok(given.head(too_large)),
-                true => Err(too_large),
-                false => source.accept(given),
-            };
-        let verdicts = self.rules.as_ref().unwrap_or(&check.rules).judge(fetched.as_ref(), now);
-        self.expectations.iter().filter_map(|expected| expected.problem_in(&verdicts)).collect()
-    }
-}
-
-impl Expectation {
-    fn problem_in(&self, verdicts: &Verdicts) -> Option<Problem> {
-        let (got, list) = match Probe::named(&self.key) {
-            Some(probe) => (verdicts.passes(probe), Some(&verdicts.lists[probe])),
-            None if self.key == "idle" => {
-                (verdicts.idle.as_ref().is_none_or(Verdict::passes), Some(&verdicts.idle))
-            }
-            None => (verdicts.draining == Some(true), None),
-        };
-        if got == self.passes {
-            return None;
-        }
-        let why = match list {
-            Some(Some(Verdict::Fail(reason) | Verdict::Inconclusive(reason))) => {
-                format!(" ({reason})")
-            }
-            Some(_) if !got => " (drainWhen passes)".into(),
-            Some(None) => " (the check has no such list)".into(),
-            _ => String::new(),
-        };
-        let (test, wanted) = (&self.place.message, self.passes);
-        let message = format!("{test} failed: expected {wanted}, got {got}{why}");
-        Some(Problem { message, ..self.place.clone() })
     }
 }
 

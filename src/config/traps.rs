@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Check;
+use super::check::Check;
 use crate::rules::comparison::Comparison;
 use crate::rules::value::Number;
 use crate::rules::verdict::Probe;

@@ -9,9 +9,9 @@ use super::comparison::Comparison;
 use super::json::{Document, Reach};
 use super::metric::{Malformed, is_metrics_page};
 use super::observation::{Observation, Text};
+use super::rule::{Rule, Subject, Test, ValueTest};
 use super::truth::{Doubt, Truth};
 use super::value::{Value, ValueKind};
-use super::{Rule, Subject, Test, ValueTest};
 use crate::support::text::VALUE_WIDTH;
 
 const NOT_METRICS: Doubt = Doubt::unreadable("a body that is not Prometheus metrics");

@@ -5,10 +5,10 @@ use std::time::UNIX_EPOCH;
 use chrono::DateTime;
 
 use super::evaluate::{Evaluator, Finding, Seen};
+use super::rule::{Rule, Test};
 use super::truth::Truth;
 use super::value::ValueKind;
-use super::{Rule, Test};
-use crate::rules::verdict::{CANNOT_TELL, Reason};
+use super::verdict::{CANNOT_TELL, Reason};
 use crate::support::text::VALUE_WIDTH;
 
 /// How many of an `any`'s values a reason lists.

@@ -3,13 +3,13 @@
 use std::cell::OnceCell;
 use std::time::SystemTime;
 
-use super::comparison::Comparison;
 use super::evaluate::Evaluator;
+use super::explain::Explanation;
 use super::json::Reach;
 use super::observation::Observation;
+use super::rule::{Rule, Subject, Test};
 use super::truth::Truth;
 use super::verdict::{PerProbe, Probe, Reason, Verdict, Verdicts};
-use super::{Explanation, Rule, Subject, Test, ValueTest};
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind};
 
 pub enum List {
@@ -174,18 +174,6 @@ impl RuleSet {
         match self.lists.probes[probe].as_ref()? {
             List::Own(rules) => Some(rules),
             List::SameAsLive => self.rules_of(Probe::Live),
-        }
-    }
-}
-
-impl ValueTest {
-    fn reads_body(&self) -> bool {
-        match self.subject {
-            Subject::Header(_) => false,
-            Subject::File => {
-                self.comparisons.iter().any(|it| !matches!(it, Comparison::NewerThan(_)))
-            }
-            Subject::Body | Subject::Reply | Subject::Json(_) | Subject::Metric(_) => true,
         }
     }
 }

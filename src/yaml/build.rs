@@ -1,6 +1,7 @@
 //! Making and changing trees.
 
-use super::{Key, Kind, Map, Node, Scalar, Value, write};
+use super::tree::{Key, Kind, Map, Node, Scalar, Value};
+use super::write;
 
 /// A tree from JSON-like syntax. An expression of several tokens goes in parentheses.
 macro_rules! node {
@@ -17,16 +18,6 @@ macro_rules! node {
 pub(crate) use node;
 
 impl Node {
-    pub const NULL: Self = Self::scalar(String::new(), Kind::Null);
-
-    pub const fn at_line(line: usize, value: Value) -> Self {
-        Self { line, value, comments: None }
-    }
-
-    const fn scalar(text: String, kind: Kind) -> Self {
-        Self::at_line(0, Value::Scalar(Scalar { text, kind }))
-    }
-
     pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Node)>) -> Self {
         let entries = entries.into_iter().map(|(key, node)| (Key(text(key)), node));
         Self::at_line(0, Value::Map(entries.collect()))

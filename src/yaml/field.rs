@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::Problem;
+use super::problem::Problem;
 use super::settings::Setting;
+use super::tree::{Kind, Node};
 use crate::support::spelling::nearest;
 use crate::support::text::one_line;
-use crate::yaml::{Kind, Node};
 
 /// Keeps every sum of a duration and a clock reading from overflowing.
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 86_400);

@@ -8,22 +8,16 @@ use granit_parser::{
     ErrorKind, Event, Parser, Placement, ScalarStyle, ScanError, Span, StrInput, StructureStyle,
 };
 
-use super::comments::Comment;
-use super::{Key, Kind, Map, Node, Value, lenient, scalar};
+use super::comment::Comment;
+use super::lenient;
+use super::scalar::{self, Dialect};
+use super::tree::{Key, Kind, Map, Node, Value};
 
 pub const MAX_DEPTH: usize = 100;
 
 /// Aliases may add this much to a document, in bytes of tree.
 const ALIAS_ALLOWANCE: usize = 8 << 20;
 const NODE_COST: usize = size_of::<Node>();
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
-    /// A repeated key is an error, and numbers keep their spelling: `1.10` is not `1.1`.
-    Config,
-    /// The last of a repeated or merged key wins, as in kubectl. Comments are kept.
-    Manifest,
-}
 
 /// Holds no part of any value, so it is safe to print.
 #[derive(Debug, thiserror::Error)]

@@ -3,7 +3,15 @@
 use granit_parser::Tag;
 
 use super::lenient::SEPARATORS;
-use super::{Dialect, Kind, Scalar};
+use super::tree::{Kind, Scalar, flag};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// A repeated key is an error, and numbers keep their spelling: `1.10` is not `1.1`.
+    Config,
+    /// The last of a repeated or merged key wins, as in kubectl. Comments are kept.
+    Manifest,
+}
 
 /// The error names no part of the value, which may be a secret.
 pub(super) fn resolve(
@@ -21,7 +29,7 @@ pub(super) fn resolve(
             ("bool", Kind::Bool) => Kind::Bool,
             ("int" | "float", Kind::Number) => Kind::Number,
             // `!!bool yes` and `!!int 0644` mean to kubectl what they do with no tag.
-            ("bool", Kind::Plain) if super::flag(&text).is_some() => Kind::Plain,
+            ("bool", Kind::Plain) if flag(&text).is_some() => Kind::Plain,
             ("int" | "float", Kind::Plain) if is_digits(&text.replace('_', "")) => Kind::Plain,
             _ => return Err("the value is not of the type that its !!tag names"),
         },

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::comments::{Comment, Comments};
-use super::{Kind, Node, Scalar, Value};
+use super::comment::{Comment, Comments};
+use super::tree::{Kind, Node, Scalar, Value};
 
 /// Readers give up on a longer key unless it has a `?` before it.
 const LONGEST_SIMPLE_KEY: usize = 1000;

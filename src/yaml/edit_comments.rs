@@ -2,42 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Node, Value};
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Comment {
-    /// Tells apart comments that read the same. Zero for one that was not read from a file.
-    pub line: usize,
-    /// What follows the `#`.
-    pub text: String,
-}
-
-/// For a map's value, these are the comments of its key too.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Comments {
-    pub above: Vec<Comment>,
-    pub beside: Option<Comment>,
-    /// Only a document's root has these.
-    pub below: Vec<Comment>,
-}
-
-impl Comment {
-    /// Such as `# {"$imagepolicy": "apps:web"}`.
-    pub fn is_marker(&self) -> bool {
-        self.text.trim_start().starts_with('{')
-    }
-}
-
-impl Comments {
-    fn iter(&self) -> impl Iterator<Item = &Comment> {
-        self.above.iter().chain(&self.beside).chain(&self.below)
-    }
-}
+use super::comment::Comment;
+use super::tree::{Node, Value};
+use super::write::is_printable;
 
 impl Node {
     /// Adds a line of comment above this value. No character in `text` can end the comment.
     pub fn add_comment(&mut self, text: &str) {
-        let printable = text.chars().map(|c| if super::write::is_printable(c) { c } else { ' ' });
+        let printable = text.chars().map(|c| if is_printable(c) { c } else { ' ' });
         let text = std::iter::once(' ').chain(printable).collect();
         self.add_above(vec![Comment { line: 0, text }]);
     }
@@ -125,9 +97,5 @@ impl Node {
             Value::Map(map) => map.values_mut().for_each(Node::keep_only_markers),
             Value::Scalar(_) => {}
         }
-    }
-
-    pub(super) fn children(&self) -> impl Iterator<Item = &Node> {
-        self.items().iter().chain(self.entries().map(|(_, node)| node))
     }
 }

@@ -1,0 +1,141 @@
+//! Reads one entry of the config's `checks`.
+
+use std::sync::Arc;
+
+use super::check::Check;
+use super::rule::RuleReader;
+use super::test_case::TestCase;
+use super::{recipes, traps};
+use crate::source::{KINDS, Scope, Source};
+use crate::support::text::one_line;
+use crate::yaml::Node;
+use crate::yaml::field::{Field, Read};
+use crate::yaml::settings::Shape::{self, Defined, Either, Flag, List, Text};
+use crate::yaml::settings::{Setting, setting};
+
+const DEFAULT_MAX_BODY: usize = 8 << 20;
+const LARGEST_MAX_BODY: u64 = 1 << 30;
+const MAX_NAME: usize = 128;
+
+const RULES: Shape = List(&Defined("rule"));
+const SETTINGS: &[Setting] = &[
+    setting("recipe", Text, "A built-in check to start from. `probeshim recipes` lists them."),
+    setting("live", RULES, "The app is restarted if a rule is not true."),
+    setting(
+        "ready",
+        Either(&[RULES, Flag]),
+        "The pod gets traffic while every rule is true. Default: the live list; false for none.",
+    ),
+    setting(
+        "startup",
+        Either(&[RULES, Flag]),
+        "The app has started once every rule is true. Default: the live list; false for none.",
+    ),
+    setting("drainWhen", RULES, "The pod drains while every rule is true."),
+    setting("idleWhen", RULES, "The app has no work left. A drain waits for it."),
+    setting("timeout", Shape::Duration, "For the whole fetch. 10s for kubernetes.")
+        .or(r#""800ms""#),
+    setting("maxBody", Text, "The largest answer, after decompression.").or(r#""8MiB""#),
+    setting("interval", Shape::Duration, "Fetch in the background this often. 60s for kubernetes.")
+        .or(r#""0s""#),
+    setting(
+        "failAfter",
+        Shape::Duration,
+        "A passing ready or live list fails only after this long.",
+    )
+    .or(r#""0s""#),
+    setting("passAfter", Shape::Duration, "A failed ready list passes again only after this long.")
+        .or(r#""0s""#),
+    setting("optional", Flag, "Fetched and reported, but part of no probe's verdict.").or("false"),
+    setting("container", Text, "Whose probes this check feeds, in a pod with several containers."),
+    setting("hint", Text, "Advice that is added to the reason when a fetch fails."),
+    setting("tests", List(&Defined("test")), "Answers, and the verdicts that they must get."),
+];
+
+pub(super) fn read_check(name: &str, written: &Field, scope: &mut Scope) -> Read<Check> {
+    let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_name_char) {
+        return written
+            .refuse(format!("a check's name is up to {MAX_NAME} letters, digits, - and _"));
+    }
+    written.allow_only(&settings())?;
+    let recipe = written.read("recipe", |field| field.parse(recipes::find))?;
+    let base = recipe.map(|recipe| recipe.check_under(written.node));
+    let base = base.transpose().map_err(|why| written.problem(why))?;
+    let mut definition = match &base {
+        Some(base) => recipes::apply(base, written.node),
+        None => written.node.clone(),
+    };
+    definition.remove("tests");
+    let source = one_source(&written.holding(&definition), base.as_ref(), scope)?;
+    // A recipe's `idleWhen` is for this pod's app. A drain does not wait for a dependency's work.
+    if written.get("idleWhen").is_none() && !source.is_inside_pod() {
+        definition.remove("idleWhen");
+    }
+    let field = &written.holding(&definition);
+    let mut reader = RuleReader::new(scope, &source);
+    let rules = reader.rule_set(field)?;
+    // A test has its own variables, and so needs its own copy of rules that use any.
+    let rules_for_tests = reader.uses_variables.then_some(field);
+    let weight = scope.patterns.take_weight();
+    let duration = |key| field.read(key, Field::duration);
+    let check = Check {
+        name: name.into(),
+        timeout: (field.read("timeout", Field::positive_duration)?)
+            .unwrap_or(source.kind.default_timeout()),
+        has_own_timeout: written.get("timeout").is_some_and(|it| !it.node.is_null()),
+        max_body: field.read("maxBody", |f| f.parse(parse_max_body))?.unwrap_or(DEFAULT_MAX_BODY),
+        interval: duration("interval")?.unwrap_or(source.kind.default_interval()),
+        fail_after: duration("failAfter")?,
+        pass_after: duration("passAfter")?.unwrap_or_default(),
+        optional: field.read("optional", Field::boolean)?.unwrap_or(false),
+        container: field.read("container", Field::filled_text)?.map(String::from),
+        hint: field.read("hint", Field::filled_text)?.map(|hint| one_line(hint.trim(), 300)),
+        tests: TestCase::read_all(written, &source, rules_for_tests, scope)?,
+        inherits_live: recipe.is_some() && written.get("live").is_none(),
+        recipe,
+        rules,
+        weight,
+        source,
+        definition: Node::NULL,
+    };
+    scope.warnings.extend(traps::of_check(&check, field));
+    Ok(Check { definition, ..check })
+}
+
+pub(super) fn settings() -> Vec<Setting> {
+    source_settings().chain(SETTINGS.iter().copied()).collect()
+}
+
+/// A key for each kind of source.
+pub(super) fn source_settings() -> impl Iterator<Item = Setting> {
+    KINDS.iter().map(|kind| setting(kind.key, Defined(kind.key), kind.about))
+}
+
+/// The source among the keys of `map`. `recipe` is the check that it was laid over.
+pub(super) fn one_source(
+    map: &Field,
+    recipe: Option<&Node>,
+    scope: &mut Scope,
+) -> Read<Arc<Source>> {
+    let mut sources = KINDS.iter().filter_map(|kind| Some((*kind, map.get(kind.key)?)));
+    match (sources.next(), sources.next()) {
+        (Some((kind, field)), None) => {
+            Source::read(kind, &field, recipe.and_then(|it| it.get(kind.key)), scope).map(Arc::new)
+        }
+        (Some((first, _)), Some((_, second))) => second
+            .refuse(format!("there is exactly one source, and this one already has {}", first.key)),
+        (None, _) => {
+            let keys: Vec<_> = KINDS.iter().map(|kind| kind.key).collect();
+            map.refuse(format!("needs a recipe or a source: {}", keys.join(", ")))
+        }
+    }
+}
+
+fn parse_max_body(text: &str) -> Result<usize, String> {
+    match parse_size::parse_size(text) {
+        Ok(size @ 1..=LARGEST_MAX_BODY) => Ok(size as usize),
+        Ok(_) => Err("must be between 1 byte and 1GiB".into()),
+        Err(_) => Err("expected a size such as 512KiB, 8Mi, 1MB or a number of bytes".into()),
+    }
+}

@@ -1,0 +1,155 @@
+//! The config's top level.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use super::check::Check;
+use super::drain::{self, Drain};
+use super::read_check::read_check;
+use super::root::Config;
+use super::route::Route;
+use super::rule_set::is_turned_off;
+use crate::rules::verdict::Probe;
+use crate::source::Scope;
+use crate::support::variables::Env;
+use crate::yaml::field::{Field, Read};
+use crate::yaml::settings::Shape::{Defined, Flag, Keys, MapOf, Text, Words};
+use crate::yaml::settings::{Setting, setting};
+use crate::yaml::{self, Dialect, Problem, YamlError, node};
+
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V6(Ipv6Addr::UNSPECIFIED), 18503);
+pub const DEFAULT_ADMIN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 18504);
+
+pub(super) const SETTINGS: &[Setting] = &[
+    setting("listen", Text, "The probe port: a port, or an IP address and a port.")
+        .or(r#""[::]:18503""#),
+    setting("admin", Text, "The admin port. It must be on loopback; a bare port is.")
+        .or(r#""127.0.0.1:18504""#),
+    setting("paths", MapOf(&Words(&["ready", "live", "startup"])), "More paths on the probe port."),
+    setting("events", Flag, "Post each change as a Kubernetes Event on the pod.").or("false"),
+    setting("drain", Keys(drain::SETTINGS), "When a drain is over."),
+    setting("checks", MapOf(&Defined("check")), "The checks, by name.").required(),
+];
+const MAX_PROBLEMS: usize = 20;
+
+/// Returns the first problem of each broken check.
+pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
+    let root = yaml::read(text, Dialect::Config).map_err(|YamlError { line, message }| {
+        vec![Problem { line, key: String::new(), message }]
+    })?;
+    let root = Field::root(&root);
+    let alone = |problem| vec![problem];
+    let mut config = settings(&root).map_err(alone)?;
+    let mut scope = Scope::new(env);
+    let checks = root.require("checks").map_err(alone)?;
+    config.checks = read_checks(&checks, &mut scope)?;
+    // A worker may have nothing but work to wait for.
+    let is_on_purpose = |(_, check): (_, Field)| {
+        check.get("idleWhen").is_some() || check.get("ready").is_some_and(|it| is_turned_off(&it))
+    };
+    if !config.has_list(Probe::Ready) && !checks.entries().map_err(alone)?.any(is_on_purpose) {
+        return Err(alone(
+            checks.problem("no check has a ready list, so readiness would test nothing"),
+        ));
+    }
+    let no_keys = node!({});
+    let drain = root.get("drain").unwrap_or(root.holding(&no_keys));
+    config.drain = Drain::read(&drain, &config.checks, &mut scope).map_err(alone)?;
+    Ok(Config {
+        variables: scope.variables,
+        warnings: scope.warnings,
+        literal_credentials: scope.literal_credentials,
+        secrets: scope.secrets,
+        pattern_memory: scope.patterns.memory(),
+        ..config
+    })
+}
+
+fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<Problem>> {
+    let mut checks = Vec::new();
+    let mut problems = Vec::new();
+    for (name, field) in field.entries().map_err(|problem| vec![problem])? {
+        match read_check(name, &field, scope) {
+            Ok(check) => checks.push(Arc::new(check)),
+            Err(problem) => problems.push(problem),
+        }
+        if problems.len() == MAX_PROBLEMS {
+            break;
+        }
+    }
+    if problems.is_empty() { Ok(checks) } else { Err(problems) }
+}
+
+/// All but the checks and the drain.
+fn settings(root: &Field) -> Read<Config> {
+    if root.node.is_null() {
+        return root.refuse("the config is empty; it needs checks");
+    }
+    // `x-` keys are a place for anchors, as in Compose files.
+    let is_known = |key: &str| SETTINGS.iter().any(|it| it.key == key) || key.starts_with("x-");
+    if let Some((key, field)) = root.entries()?.find(|(key, _)| !is_known(key)) {
+        return Err(field.unknown_key(key, SETTINGS));
+    }
+    let listen = root.read("listen", |f| f.parse(parse_listen))?.unwrap_or(DEFAULT_LISTEN);
+    let admin = root.read("admin", |f| f.parse(parse_admin))?.unwrap_or(DEFAULT_ADMIN);
+    if let Some(field) = root.get("admin").or(root.get("listen"))
+        && listen.port() == admin.port()
+        && listen.port() != 0
+    {
+        return field.refuse("listen and admin need different ports");
+    }
+    Ok(Config {
+        listen,
+        admin,
+        paths: root.read("paths", paths)?.unwrap_or_default(),
+        events: root.read("events", Field::boolean)?.unwrap_or(false),
+        drain: Drain::default(),
+        checks: Vec::new(),
+        variables: Default::default(),
+        warnings: Vec::new(),
+        literal_credentials: Vec::new(),
+        secrets: Default::default(),
+        pattern_memory: 0,
+    })
+}
+
+fn paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
+    let entry = |(path, field): (&str, Field)| {
+        let Some(probe) = Probe::named(field.text()?) else {
+            return field.refuse("expected ready, live or startup");
+        };
+        if !path.starts_with('/')
+            || !path.bytes().all(|b| b.is_ascii_graphic() && !b"?#".contains(&b))
+        {
+            return field.refuse("a path starts with / and has no query, spaces or non-ASCII text");
+        }
+        match Route::built_in(path) {
+            None => Ok((path.to_owned(), probe)),
+            Some(Route::Balancer) if probe == Probe::Ready => Ok((path.to_owned(), probe)),
+            Some(Route::Probe(same, None)) if same == probe => Ok((path.to_owned(), probe)),
+            Some(_) => field.refuse("this path is built in, and its meaning cannot be changed"),
+        }
+    };
+    field.entries()?.map(entry).collect()
+}
+
+pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
+    socket_address(text, DEFAULT_LISTEN.ip())
+}
+
+pub fn parse_admin(text: &str) -> Result<SocketAddr, String> {
+    match socket_address(text, DEFAULT_ADMIN.ip())? {
+        address if address.ip().is_loopback() => Ok(address),
+        _ => Err("the admin port can drain the pod, so it must be on loopback; reach it with kubectl port-forward".into()),
+    }
+}
+
+fn socket_address(text: &str, default_ip: IpAddr) -> Result<SocketAddr, String> {
+    match text.strip_prefix(':').unwrap_or(text).parse() {
+        Ok(port) => Ok(SocketAddr::new(default_ip, port)),
+        Err(_) => (text.replace("localhost", "127.0.0.1").parse()).map_err(|_| {
+            "expected a port, or an IP address and a port such as 127.0.0.1:18503".into()
+        }),
+    }
+}
