@@ -17,7 +17,6 @@ mod validate;
 mod wait;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -34,9 +33,6 @@ struct Cli {
     #[arg(short, long, global = true, value_name = "FILE", help_heading = None)]
     config: Option<std::path::PathBuf>,
 }
-
-/// Longer than the gap between probes, so that each does not start a thread of its own.
-const WORKER_IDLE: Duration = Duration::from_secs(300);
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -130,10 +126,7 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
 fn block_on(verb: impl Future<Output = VerbResult>) -> VerbResult {
     // Each check that is being fetched holds a socket.
     _ = rlimit::increase_nofile_limit(16_384);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .thread_keep_alive(WORKER_IDLE)
-        .build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
     let result = runtime.block_on(verb);
     // A stuck name lookup or file read must not hold up the exit.

@@ -20,7 +20,7 @@ use crate::sidecar::Sidecar;
 use crate::sidecar::drain::{Cause, Marker};
 use crate::sidecar::reload::Reloader;
 use crate::support::log::{Log, LogFormat};
-use crate::support::memory;
+use crate::support::{memory, threads};
 
 /// Each can take some 44 KiB, and a flood of them must stay within 16 MiB on a fragmented heap.
 const MAX_CONNECTIONS: usize = 288;
@@ -76,6 +76,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let (probes, admin) = (bind("probe", config.listen)?, bind("admin", config.admin)?);
 
     let log = Log::start(args.log_format).map_err(cannot_start)?;
+    threads::reserve();
     let (listen, admin_address) =
         (probes.address().map_err(cannot_start)?, admin.address().map_err(cannot_start)?);
     info!(%listen, admin = %admin_address, checks = config.checks.len(), version = %env!("CARGO_PKG_VERSION"), "serving");

@@ -17,7 +17,7 @@ use netlink_packet_sock_diag::{AF_INET, AF_INET6, IPPROTO_TCP, SockDiagMessage};
 use netlink_sys::Socket;
 use netlink_sys::protocols::NETLINK_SOCK_DIAG;
 
-use super::connection::{Connection, State};
+use super::connection::{ObservedConnection, TcpState};
 
 /// `SKNLGRP_INET_TCP_DESTROY` and `SKNLGRP_INET6_TCP_DESTROY`, as a mask.
 const CLOSING_GROUPS: u32 = 0b101;
@@ -53,7 +53,7 @@ impl Diagnostics {
 
     /// Blocks. Visits the connections that closed since the last call, and then the open ones.
     /// Returns `false` if so many closed that some were missed.
-    pub fn read(&mut self, mut visit: impl FnMut(Connection)) -> io::Result<bool> {
+    pub fn read(&mut self, mut visit: impl FnMut(ObservedConnection)) -> io::Result<bool> {
         let is_complete = self.read_closings(&mut visit)?;
         let mut states = StateFlags::ESTABLISHED | StateFlags::CLOSE_WAIT;
         // What lingers in TIME_WAIT is all that is left of the time before the start.
@@ -64,7 +64,7 @@ impl Diagnostics {
         Ok(is_complete)
     }
 
-    fn read_closings(&self, visit: &mut impl FnMut(Connection)) -> io::Result<bool> {
+    fn read_closings(&self, visit: &mut impl FnMut(ObservedConnection)) -> io::Result<bool> {
         let (mut buffer, mut is_complete) = (Vec::with_capacity(LARGEST_DATAGRAM), true);
         for _ in 0..MOST_CLOSINGS {
             match receive(&self.closings, &mut buffer, &mut as_connections(false, visit)) {
@@ -105,7 +105,7 @@ pub fn loopback_listener(port: u16) -> io::Result<Option<u64>> {
 
 fn as_connections(
     is_listing: bool,
-    visit: &mut impl FnMut(Connection),
+    visit: &mut impl FnMut(ObservedConnection),
 ) -> impl FnMut(&InetResponse, &[u8]) {
     move |response, message| {
         connection(response, message, is_listing, Instant::now()).into_iter().for_each(&mut *visit)
@@ -173,7 +173,7 @@ fn connection(
     message: &[u8],
     is_listed: bool,
     now: Instant,
-) -> Option<Connection> {
+) -> Option<ObservedConnection> {
     let millis = |bytes: &[u8], at: usize| {
         Some(Duration::from_millis(u32::from_ne_bytes(*bytes.get(at..)?.first_chunk()?).into()))
     };
@@ -189,14 +189,14 @@ fn connection(
         (millis(info, LAST_DATA_RECV)?, bytes)
     };
     let id = &response.header.socket_id;
-    (id.destination_port != 0).then_some(Connection {
+    (id.destination_port != 0).then_some(ObservedConnection {
         id: u64::from_ne_bytes(id.cookie),
         local: SocketAddr::new(id.source_address.to_canonical(), id.source_port),
         remote: SocketAddr::new(id.destination_address.to_canonical(), id.destination_port),
         state: match is_listed {
-            _ if lingers => State::Lingering,
-            true => State::Open,
-            false => State::Closed,
+            _ if lingers => TcpState::Lingering,
+            true => TcpState::Open,
+            false => TcpState::Closed,
         },
         last_heard: now.checked_sub(silence)?,
         bytes_received,

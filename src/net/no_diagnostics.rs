@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::connection::Connection;
+use super::connection::ObservedConnection;
 
 pub enum Diagnostics {}
 
@@ -11,7 +11,7 @@ impl Diagnostics {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn read(&mut self, _: impl FnMut(Connection)) -> io::Result<bool> {
+    pub fn read(&mut self, _: impl FnMut(ObservedConnection)) -> io::Result<bool> {
         match *self {}
     }
 }

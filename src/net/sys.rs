@@ -2,12 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::io;
+#[cfg(target_os = "linux")]
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use socket2::Socket;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{Interest, ReadBuf};
+
+use crate::support::poll::is_ready;
 
 /// Has the event loop watch `socket`.
 pub fn register(socket: Arc<Socket>, interest: Interest) -> io::Result<AsyncFd<Arc<Socket>>> {
@@ -29,9 +32,7 @@ pub fn receive(socket: &Socket, buf: &mut ReadBuf) -> io::Result<usize> {
 
 /// Whether a connection waits. Asking costs a fraction of an `accept` that finds none.
 pub fn has_pending_connection(listener: &Socket) -> bool {
-    let mut watch = libc::pollfd { fd: listener.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    // SAFETY: the pointer and count describe `watch`, and the call does not block.
-    unsafe { libc::poll(&raw mut watch, 1, 0) != 0 }
+    is_ready(listener, libc::POLLIN)
 }
 
 /// Has the kernel keep a connection until its request has arrived, which saves a wake-up.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::threads;
 
 /// Runs one job at a time, so a stuck job holds one thread however often it is retried.
 #[derive(Clone, Default)]
@@ -16,12 +17,12 @@ impl Worker {
         job: impl FnOnce() -> Fetched<T> + Send + 'static,
     ) -> Fetched<T> {
         let turn = self.0.clone().lock_owned().await;
-        let task = tokio::task::spawn_blocking(move || {
+        let job = move || {
             let result = job();
             drop(turn);
             result
-        });
-        task.await.map_err(|_| FetchErrorKind::Exhausted.because("the sidecar is stopping"))?
+        };
+        threads::run(job).await.map_err(|error| FetchErrorKind::Exhausted.because(error))?
     }
 
     /// Whether a job is still running, though its caller may have given up on it.

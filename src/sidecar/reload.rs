@@ -18,6 +18,7 @@ use crate::config::{Check, Config};
 use crate::rules::verdict::{Probe, Verdict};
 use crate::source::Shared;
 use crate::support::memory;
+use crate::support::threads;
 
 /// Half of a file that is still being written may be a valid config.
 const SETTLE: Duration = Duration::from_millis(200);
@@ -80,7 +81,7 @@ impl Reloader {
         let (path, in_force) = (self.path.clone(), self.in_force.clone());
         let shared = self.sidecar.shared.clone();
         let load = move || load_if_changed(&path, &in_force, &shared);
-        let loaded = tokio::task::spawn_blocking(load).await;
+        let loaded = threads::run(load).await;
         let Some((text, mut config)) =
             loaded.map_err(|error| does_not_load(error.to_string()))??
         else {

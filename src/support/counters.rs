@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub static DROPPED_EVENTS: Counter = Counter::new();
+pub static DROPPED_LOG_LINES: Counter = Counter::new();
 pub static EVICTED_CONNECTIONS: Counter = Counter::new();
 
 #[derive(Default)]

@@ -6,7 +6,6 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tracing::warn;
 
@@ -18,6 +17,7 @@ use crate::net::diagnostics::Diagnostics;
 use crate::net::own;
 use crate::sidecar::Sidecar;
 use crate::source::Fetcher;
+use crate::support::threads;
 
 const TICK: Duration = Duration::from_millis(100);
 /// A reading walks the whole node's socket table, so on a busy node it is taken less often.
@@ -124,6 +124,6 @@ async fn count_connections(ports: Vec<u16>) -> Connections {
 async fn blocking<T: Send + 'static>(
     job: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, String> {
-    let result = spawn_blocking(job).await.unwrap_or_else(|error| Err(error.into()));
+    let result = threads::run_brief(job).await.unwrap_or_else(Err);
     result.map_err(|error| error.to_string())
 }

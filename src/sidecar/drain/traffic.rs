@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use crate::net::connection::{Connection, State};
+use crate::net::connection::{ObservedConnection, TcpState};
 
 /// A connection this young that has sent nothing is judged at the next reading, since a probe is
 /// known by the size of its request.
@@ -46,9 +46,9 @@ pub struct Traffic {
 struct Beats(BTreeMap<(u16, u64), Instant>);
 
 impl Traffic {
-    pub fn saw(&mut self, mut it: Connection, around: &Surroundings) {
+    pub fn saw(&mut self, mut it: ObservedConnection, around: &Surroundings) {
         // If a client inside the pod closed first, only its own end lingers in TIME_WAIT.
-        if it.state == State::Lingering
+        if it.state == TcpState::Lingering
             && it.is_internal()
             && around.ports.contains(&it.remote.port())
         {
@@ -57,7 +57,7 @@ impl Traffic {
         if !around.ports.contains(&it.local.port()) {
             return;
         }
-        let is_open = it.state == State::Open;
+        let is_open = it.state == TcpState::Open;
         let when = Some((it.last_heard, it.local.port()));
         let known =
             if is_open { self.known.get(&it.id).copied() } else { self.known.remove(&it.id) };
@@ -88,7 +88,7 @@ impl Traffic {
 
     /// A node passes on clients' traffic from the kubelet's own address, so that address proves
     /// nothing. But a probe also repeats one request, a whole number of seconds after the last.
-    fn is_probe(&mut self, it: &Connection, around: &Surroundings) -> bool {
+    fn is_probe(&mut self, it: &ObservedConnection, around: &Surroundings) -> bool {
         if around.kubelet == Some(it.remote.ip()) {
             return self.from_the_node.is_repeated_by(it);
         }
@@ -102,7 +102,7 @@ impl Traffic {
 
 impl Beats {
     /// Records the request. Returns whether one like it came a whole number of seconds before.
-    fn is_repeated_by(&mut self, it: &Connection) -> bool {
+    fn is_repeated_by(&mut self, it: &ObservedConnection) -> bool {
         if self.0.len() >= MOST_PROBE_SHAPES {
             self.0.clear();
         }
@@ -145,11 +145,11 @@ mod tests {
                 is_own: |_, _| false,
                 now,
             };
-            let it = Connection {
+            let it = ObservedConnection {
                 id,
                 local,
                 remote,
-                state: State::Closed,
+                state: TcpState::Closed,
                 last_heard: now,
                 bytes_received,
             };
