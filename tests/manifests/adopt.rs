@@ -1,6 +1,7 @@
 //! `adopt` and `inject --adopt`. tests/servers compares the configs with the real commands.
 
 use std::io::Write;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -131,6 +132,77 @@ fn a_huge_or_deeply_nested_script_is_left_alone() {
     for script in scripts {
         let ran = adopt_script(&script);
         assert_eq!(ran.code, 1, "{:.60}: {}", script, ran.stderr);
+    }
+}
+
+/// Runs a verb with at most 2 GiB of memory, so that a runaway fails the test and not the machine.
+fn run_limited(args: &[&str], input: &str) -> Ran {
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"ulimit -v 2097152; exec "$@""#, "-", env!("CARGO_BIN_EXE_probeshim")]);
+    finish(command.args(args), input.as_bytes())
+}
+
+/// Defines a function `f15` that runs `body` 32,768 times.
+fn run_very_often(body: &str) -> String {
+    let doubling: String = (1..16).map(|n| format!("f{n}() {{ f{0}; f{0}; }}; ", n - 1)).collect();
+    format!("f0() {{ {body}; }}; {doubling} f15")
+}
+
+#[test]
+fn a_probe_that_would_exhaust_its_reader_is_left_alone_and_the_run_goes_on() {
+    let arithmetic = format!("echo {}{}1{}", "${a[".repeat(4), "1+".repeat(2000), "]}".repeat(4));
+    let defaults = format!("f() {{ : {}$(f){}; }}; f", "${a:-".repeat(25), "}".repeat(25));
+    let double = |times| "a=$a$a; ".repeat(times);
+    let scripts = [
+        ("echo 2147483648>/dev/null".into(), "redirects to or from a file"),
+        ("ls ~99999999999999999999".into(), "a form of expansion"),
+        ("cat <<'' ".into(), "redirects to or from a file"),
+        ("if ".repeat(500), "too deeply nested"),
+        (arithmetic, "a form of expansion"),
+        (defaults, "too deeply nested"),
+        (format!("true {}", "2>&1 ".repeat(3000)), "too deeply nested"),
+        (format!("a=$LONG_TOKEN; {} $a", double(17)), "does too much"),
+        (format!("a=s; {} curl -$a", double(17)), "arguments of curl"),
+        (format!("a='-H a:b '; {} curl $a", double(12)), "too many arguments"),
+        (format!("a=ab; {} echo $a | grep -E 'a[ab]{{900}}c'", double(16)), "does too much"),
+        (run_very_often("export LONG_TOKEN"), "does too much"),
+        (format!("a=x; {} {}", double(17), run_very_often("local a=")), "does too much"),
+    ];
+    for (script, reason) in scripts {
+        let input = pod_with(json!({
+            "env": [{"name": "LONG_TOKEN", "value": "x".repeat(100_000)}],
+            "livenessProbe": {"exec": {"command": ["sh", "-c", script]}},
+            "readinessProbe": {"tcpSocket": {"port": 8080}},
+        }));
+        for args in [&["adopt"][..], &["inject", "--adopt"]] {
+            let ran = run_limited(args, &input);
+            assert_eq!(ran.code, 0, "{args:?} {script:.60}: {}", ran.stderr);
+            assert_has(&ran.stderr, "adopted as app");
+            assert_has(&ran.stderr, reason);
+        }
+        let ran = run_limited(&["lint"], &input);
+        assert!(matches!(ran.code, 0 | 1), "lint {script:.60}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn what_cannot_be_followed_is_harmless_where_the_script_never_goes() {
+    for unreached in [
+        "for a in b c; do echo $a; done",
+        "for ((i = 0; i < 3; i++)); do :; done",
+        "while read -r line; do :; done < <(ls) > /tmp/out",
+        "cat <<END\n}\nit's \"text\nEND",
+        "cat <<-'END' | wc\n\t) fi\n\tEND",
+        "a=$((1 + (2 * 3))); ((a++))",
+        "echo ${a%%\"}\"*} ${#a} $'it\\'s' ~/b `echo \\`c\\``",
+        "[[ $a =~ ^(b|c d)+$ && $a == @(e|f) || $a < b ]]",
+        "declare -A a=([b]=c); a+=(d)",
+        "case $a in (b) ;& c|d) sleep 1 & ;; esac",
+        "a=$(case b in b) echo ')' ;; esac) # it's )",
+    ] {
+        let script = format!("unused() {{\n{unreached}\n}}\ncurl -f \\\n  localhost:8080");
+        let ran = adopt_script(&script);
+        assert_eq!(checks(&ran)["app"]["http"], "http://localhost:8080", "{unreached}");
     }
 }
 

@@ -208,6 +208,13 @@ impl<'a> Container<'a> {
         self.node.at(&["volumeMounts"]).items().iter().map(mount_path)
     }
 
+    /// How many entries the lists have that a look-up of a variable or a file searches.
+    pub fn list_entries(&self) -> usize {
+        let lists =
+            ["env", "envFrom", "volumeMounts"].map(|key| self.node.at(&[key]).items().len());
+        lists.iter().sum::<usize>() + self.workload.pod().at(&["volumes"]).items().len()
+    }
+
     pub fn image(&self) -> &'a str {
         self.node.text("image").unwrap_or_default()
     }

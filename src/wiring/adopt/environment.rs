@@ -20,6 +20,13 @@ pub struct Binding {
 impl Environment {
     /// As a program finds it. One that the manifest does not set is taken to be unset.
     pub fn get(&self, name: &str, trial: &mut Trial) -> Understood<Option<String>> {
+        let value = self.look_up(name, trial)?;
+        trial.spend_on_lookup()?;
+        trial.spend(trial.symbols.full_size(value.as_deref().unwrap_or_default()))?;
+        Ok(value)
+    }
+
+    fn look_up(&self, name: &str, trial: &mut Trial) -> Understood<Option<String>> {
         if let Some(binding) = self.0.get(name) {
             return Ok(binding.items.first().cloned());
         }
@@ -62,13 +69,15 @@ impl Environment {
         Self(self.0.iter().filter_map(inherited).collect())
     }
 
+    /// About how many bytes a copy takes.
     pub fn size(&self) -> usize {
-        self.0
-            .values()
-            .flat_map(|binding| &binding.items)
-            .map(|item| item.len() + size_of::<String>())
-            .sum()
+        self.0.iter().map(|(name, binding)| name.len() + size_of_texts(&binding.items)).sum()
     }
+}
+
+/// About how many bytes a copy of `texts` takes.
+pub fn size_of_texts<'t>(texts: impl IntoIterator<Item = &'t String>) -> usize {
+    texts.into_iter().map(|text| text.len() + size_of::<String>()).sum()
 }
 
 /// Such a variable's value stays out of the config, even if the manifest shows it.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::conclude::{Question, conclude};
 use super::container::{Container, Variable};
 use super::programs::{address, http};
+use super::syntax::parser::{MAX_SCRIPT, TOO_LONG};
 use super::text::{escape, from_input};
 use super::trial::{Path, Trial};
-use super::{Understood, shell, syntax};
+use super::{Understood, shell};
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::endpoint::POD_IP;
 use crate::wiring::objects::object::named;
@@ -115,8 +116,8 @@ pub fn paths(probe: &Node, trial: &mut Trial) -> Understood<Vec<Path>> {
     for word in command(probe) {
         let word = expand(word, trial.container)?;
         size += word.len() + 1;
-        if size > syntax::MAX_SCRIPT {
-            return Err(syntax::TOO_LONG.into());
+        if size > MAX_SCRIPT {
+            return Err(TOO_LONG.into());
         }
         words.push(word);
     }
@@ -140,8 +141,8 @@ fn exec(container: Container, probe: Probe, written: &Node) -> Understood<Transl
 
 /// The kubelet makes `$$` a `$`, and fills in `$(NAME)` from the `env` as it is written.
 fn expand(word: &str, container: Container) -> Understood<String> {
-    if word.len() > syntax::MAX_SCRIPT {
-        return Err(syntax::TOO_LONG.into());
+    if word.len() > MAX_SCRIPT {
+        return Err(TOO_LONG.into());
     }
     let (mut expanded, mut rest) = (String::new(), word);
     while let Some((before, after)) = rest.split_once('$') {
@@ -153,7 +154,7 @@ fn expand(word: &str, container: Container) -> Understood<String> {
                     .map(|variable| variable.text("value"))
                 {
                     None => expanded.extend(["$(", name, ")"]),
-                    Some(Some(value)) if value.len() + expanded.len() <= syntax::MAX_SCRIPT => {
+                    Some(Some(value)) if value.len() + expanded.len() <= MAX_SCRIPT => {
                         expanded += value
                     }
                     Some(_) => {

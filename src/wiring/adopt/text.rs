@@ -5,11 +5,13 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
 use super::Understood;
 
 const FIRST_SYMBOL: u32 = 0xF_0000;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Symbol {
     /// One of the container's variables, with its value if the input shows it.
     Variable(String, Option<String>),
@@ -36,7 +38,7 @@ pub enum Symbol {
 }
 
 #[derive(Default)]
-pub struct Symbols(Vec<Symbol>);
+pub struct Symbols(IndexSet<Symbol>);
 
 pub fn is_symbol(c: char) -> bool {
     u32::from(c) >= FIRST_SYMBOL
@@ -57,10 +59,7 @@ pub fn escape(text: &str) -> String {
 
 impl Symbols {
     pub fn text_for(&mut self, symbol: Symbol) -> String {
-        let index = self.0.iter().position(|known| *known == symbol).unwrap_or_else(|| {
-            self.0.push(symbol);
-            self.0.len() - 1
-        });
+        let (index, _) = self.0.insert_full(symbol);
         char::from_u32(FIRST_SYMBOL + index as u32).unwrap_or(char::MAX).into()
     }
 
@@ -69,7 +68,7 @@ impl Symbols {
     }
 
     pub fn get(&self, c: char) -> Option<&Symbol> {
-        self.0.get(u32::from(c).checked_sub(FIRST_SYMBOL)? as usize)
+        self.0.get_index(u32::from(c).checked_sub(FIRST_SYMBOL)? as usize)
     }
 
     pub fn all_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a Symbol> {
@@ -79,6 +78,23 @@ impl Symbols {
     /// The symbol that is the whole of `text`.
     pub fn only(&self, text: &str) -> Option<&Symbol> {
         self.get(text.parse().ok()?)
+    }
+
+    /// The length of `text` together with the texts that its symbols hold. One character can stand
+    /// for a long value, so this is what handling `text` may cost.
+    pub fn full_size(&self, text: &str) -> usize {
+        let held = self.all_in(text).map(|symbol| match symbol {
+            Symbol::Variable(name, value) => name.len() + value.as_ref().map_or(0, String::len),
+            Symbol::Dialogue(one, other, _) | Symbol::Default(one, other) => {
+                one.len() + other.len()
+            }
+            Symbol::SecretFile(text)
+            | Symbol::Base64(text)
+            | Symbol::Unseen(text)
+            | Symbol::Unknown(text) => text.len(),
+            Symbol::Body(_) | Symbol::StatusCode(_) | Symbol::ErrorReply(_) | Symbol::Failure => 0,
+        });
+        text.len() + held.sum::<usize>()
     }
 
     /// `text` with what is known of it filled in.

@@ -8,7 +8,9 @@ use regex::{Regex, RegexBuilder};
 
 use super::Understood;
 use super::container::Container;
-use super::syntax::{self, Command, Dialect};
+use super::syntax;
+use super::syntax::parser::MAX_SCRIPT;
+use super::syntax::tree::{Command, Dialect};
 use super::text::{self, Symbol, Symbols};
 use crate::yaml::Node;
 
@@ -17,6 +19,9 @@ const MAX_FACTS: usize = 8;
 const MAX_REGEX_SIZE: usize = 64 << 10;
 /// Roughly in bytes of text handled, over all paths.
 const WORK_ALLOWANCE: usize = 2 << 20;
+/// Searching so many entries of a list costs as much as handling one byte.
+const ENTRIES_PER_UNIT_OF_WORK: usize = 16;
+const TOO_MANY_BRANCHES: &str = "the script has too many branches";
 
 pub const STATUS_CODES: std::ops::RangeInclusive<u16> = 200..=999;
 
@@ -109,19 +114,19 @@ impl<'a> Trial<'a> {
         follow: impl Fn(&mut Self) -> Understood<bool>,
     ) -> Understood<Vec<Path>> {
         let mut paths = Vec::new();
-        while paths.len() < MAX_PATHS && self.facts.len() <= MAX_FACTS {
+        loop {
             self.taken = 0;
             self.path.passes = follow(self)?;
             paths.push(std::mem::take(&mut self.path));
+            if paths.len() >= MAX_PATHS || self.facts.len() > MAX_FACTS {
+                return Err(TOO_MANY_BRANCHES.into());
+            }
+            // The next path goes the other way at the last fork that has only gone one way.
             let Some(last_open) = self.turns.iter().rposition(|turn| *turn) else {
-                break;
+                return Ok(paths);
             };
             self.turns.truncate(last_open);
             self.turns.push(false);
-        }
-        match paths.len() < MAX_PATHS && self.facts.len() <= MAX_FACTS {
-            true => Ok(paths),
-            false => Err("the script has too many branches".into()),
         }
     }
 
@@ -180,12 +185,20 @@ impl<'a> Trial<'a> {
     }
 
     pub fn spend(&mut self, work: usize) -> Understood<()> {
+        if self.facts.len() > MAX_FACTS {
+            return Err(TOO_MANY_BRANCHES.into());
+        }
         self.work_left = self.work_left.checked_sub(work).ok_or("the script does too much")?;
         Ok(())
     }
 
+    /// Counts the work of one search through the container's variables or volumes.
+    pub fn spend_on_lookup(&mut self) -> Understood<()> {
+        self.spend(self.container.list_entries() / ENTRIES_PER_UNIT_OF_WORK)
+    }
+
     pub fn parse(&mut self, script: &str, dialect: Dialect) -> Understood<Rc<Command>> {
-        self.spend(script.len().min(syntax::MAX_SCRIPT))?;
+        self.spend(script.len().min(MAX_SCRIPT))?;
         if let Some(known) = self.scripts.get(&(script.into(), dialect)) {
             return Ok(known.clone());
         }

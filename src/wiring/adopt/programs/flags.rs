@@ -1,4 +1,4 @@
-//! A program's command line, read by a list of the flags that are understood.
+//! Reads a program's command line, given a list of the flags that adoption understands.
 
 use super::Call;
 use crate::wiring::adopt::Understood;
@@ -18,61 +18,91 @@ pub struct Flags {
     pub operands: Vec<String>,
 }
 
-impl Flags {
-    /// Each of `known` is a flag's spellings with `|` between them. A final `=` marks one that
-    /// takes a value, and a `?` one whose value, if any, is in the same word.
-    pub fn parse(call: &Call, style: Style, known: &'static str) -> Understood<Self> {
-        let find = |spelling: &str| {
-            let mut flags =
-                known.split_whitespace().map(|flag| (flag.trim_end_matches(['=', '?']), flag));
-            let (spellings, flag) =
-                flags.find(|(spellings, _)| spellings.split('|').any(|own| own == spelling))?;
-            Some((spellings.split('|').next()?, &flag[spellings.len()..]))
+/// Whether a flag takes a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Takes {
+    Nothing,
+    /// One in the same word, or else the next word.
+    Value,
+    /// One in the same word, or none, as with mysql's `-p`.
+    AttachedValue,
+}
+
+/// Looks a flag up in a list of known ones. Returns its first spelling, and what it takes.
+fn find(known: &'static str, spelling: &str) -> Option<(&'static str, Takes)> {
+    known.split_whitespace().find_map(|entry| {
+        let (spellings, takes) = match (entry.strip_suffix('='), entry.strip_suffix('?')) {
+            (Some(spellings), _) => (spellings, Takes::Value),
+            (_, Some(spellings)) => (spellings, Takes::AttachedValue),
+            _ => (entry, Takes::Nothing),
         };
+        let first = spellings.split('|').next()?;
+        spellings.split('|').any(|own| own == spelling).then_some((first, takes))
+    })
+}
+
+impl Flags {
+    /// Reads the arguments of `call`, and refuses any flag that is not in `known`.
+    ///
+    /// `known` lists flags with blanks between them, and each flag's spellings with `|` between
+    /// them. A final `=` marks a flag that takes a value. A final `?` marks one whose value, if it
+    /// has any, is in the same word.
+    pub fn parse(call: &Call, style: Style, known: &'static str) -> Understood<Self> {
         let unknown =
             |spelling: &str| format!("the flag {spelling} of {} is not understood", call.name);
         let mut flags = Self { given: Vec::new(), operands: Vec::new() };
-        let mut words = call.arguments.iter();
+        let mut words = call.arguments.iter().map(String::as_str);
         while let Some(word) = words.next() {
-            if !word.starts_with('-')
-                || word == "-"
-                || style == Style::Words && !flags.operands.is_empty()
-            {
-                flags.operands.push(word.clone());
+            let have_flags_ended = style == Style::Words && !flags.operands.is_empty();
+            if !word.starts_with('-') || word == "-" || have_flags_ended {
+                flags.operands.push(word.into());
                 continue;
             }
-            let is_whole = style == Style::Words || word.starts_with("--") || find(word).is_some();
-            let mut rest = word.clone();
-            loop {
-                let (spelling, attached) = match (is_whole, rest.char_indices().nth(2)) {
-                    (true, _) => rest
-                        .split_once('=')
-                        .map_or((&*rest, None), |(name, value)| (name, Some(value))),
-                    (false, Some((end, _))) => (&rest[..end], Some(&rest[end..])),
-                    (false, None) => (&*rest, None),
-                };
-                let (name, takes) = find(spelling).ok_or_else(|| unknown(spelling))?;
-                let value = match (takes, attached) {
-                    ("", Some(more)) if !is_whole => {
-                        flags.given.push((name, String::new()));
-                        rest = format!("-{more}");
-                        continue;
-                    }
-                    ("", Some(_)) => return Err(unknown(spelling)),
-                    ("=", None) => words.next().ok_or_else(|| unknown(spelling))?,
-                    (_, attached) => attached.unwrap_or_default(),
-                };
-                flags.given.push((name, value.into()));
-                break;
-            }
+            let is_one_flag =
+                style == Style::Words || word.starts_with("--") || find(known, word).is_some();
+            let (spelling, attached) = if !is_one_flag {
+                flags.add_leading_letters(word, known)
+            } else if let Some((spelling, value)) = word.split_once('=') {
+                (spelling.to_owned(), Some(value))
+            } else {
+                (word.to_owned(), None)
+            };
+            let (name, takes) = find(known, &spelling).ok_or_else(|| unknown(&spelling))?;
+            let value = match (takes, attached) {
+                (Takes::Nothing, Some(_)) => return Err(unknown(&spelling)),
+                (Takes::Value, None) => words.next().ok_or_else(|| unknown(&spelling))?,
+                (_, attached) => attached.unwrap_or_default(),
+            };
+            flags.given.push((name, value.into()));
         }
         // A variable that stands alone could hold a flag.
         let is_flag = |operand: &String| {
             operand.starts_with(is_symbol) && call.trial.symbols.filled(operand).starts_with('-')
         };
-        match flags.operands.iter().any(is_flag) {
-            true => Err(format!("a variable holds flags for {}", call.name)),
-            false => Ok(flags),
+        if flags.operands.iter().any(is_flag) {
+            return Err(format!("a variable holds flags for {}", call.name));
+        }
+        Ok(flags)
+    }
+
+    /// Adds all but the last flag of a word such as `-sfm5`. Returns the last, `-m`, and its value.
+    fn add_leading_letters<'w>(
+        &mut self,
+        word: &'w str,
+        known: &'static str,
+    ) -> (String, Option<&'w str>) {
+        let mut letters = word[1..].chars();
+        loop {
+            let spelling = String::from_iter(['-'].into_iter().chain(letters.next()));
+            let rest = Some(letters.as_str()).filter(|rest| !rest.is_empty());
+            match find(known, &spelling) {
+                Some((name, Takes::Nothing)) if rest.is_some() => {
+                    if !self.has(name) {
+                        self.given.push((name, String::new()));
+                    }
+                }
+                _ => return (spelling, rest),
+            }
         }
     }
 

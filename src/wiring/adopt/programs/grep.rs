@@ -9,6 +9,8 @@ use crate::yaml::{Node, node};
 
 const FLAGS: &str = "-q|--quiet|--silent -s|--no-messages -i|--ignore-case -x|--line-regexp \
     -E|--extended-regexp -F|--fixed-strings -e|--regexp=";
+/// A regex can take far longer over a byte than a copy does.
+const COST_OF_A_SEARCHED_BYTE: usize = 32;
 const NOT_UNDERSTOOD: &str = "grep's pattern is not understood";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,9 +67,11 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
         {
             false
         }
-        _ => call
-            .trial
-            .test_text(&input, |text| text.split('\n').any(|line| regex.is_match(line)))?,
+        _ => {
+            call.trial.spend(call.trial.symbols.full_size(&input) * COST_OF_A_SEARCHED_BYTE)?;
+            let has_match = |text: &str| text.split('\n').any(|line| regex.is_match(line));
+            call.trial.test_text(&input, has_match)?
+        }
     };
     let stdout =
         if is_found && !flags.has("-q") { call.unmodelled_output() } else { String::new() };

@@ -6,6 +6,7 @@ use crate::wiring::adopt::text::{Symbol, is_symbol};
 use crate::wiring::contract::conventions::{has_header, is_sidecars_header};
 use crate::yaml::{Node, node};
 
+const MAX_HEADERS: usize = 1000;
 const PROXY_VARIABLES: [&str; 5] =
     ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
@@ -28,6 +29,9 @@ pub fn add_header(source: &mut Node, name: &str, value: Node) -> Understood<()> 
     let headers = source.entry(&["headers"]);
     if is_repeated || value.as_text() == Some("") || is_sidecars_header(name) {
         return Err(format!("the header {name} is repeated, empty, or one that the sidecar sets"));
+    }
+    if headers.entries().count() >= MAX_HEADERS {
+        return Err("it has too many headers".into());
     }
     headers.set(name, value);
     Ok(())

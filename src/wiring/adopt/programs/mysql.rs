@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::flags::{Flags, Style};
 use super::{Call, Exit, sql};
 use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::container::Container;
-use crate::wiring::adopt::trial::{Fact, Target};
+use crate::wiring::adopt::trial::{Fact, Target, Trial};
 use crate::yaml::Node;
 
 const ADMIN_FLAGS: &str =
@@ -94,7 +93,7 @@ fn login(call: &mut Call, flags: &Flags, mut source: Node) -> Understood<Node> {
 
 fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
     call.refuse_variables(&["MARIADB_HOST", "MYSQL_HOME", "MARIADB_HOME"])?;
-    let options = client_options(&call.trial.container)?;
+    let options = client_options(call.trial)?;
     let option = |flag, key| flags.get(flag).or(options.get(key).copied());
     let host = call.setting(flags.get("-h"), "MYSQL_HOST")?.unwrap_or("localhost".into());
     let is_localhost = call.trial.symbols.filled(&host) == "localhost";
@@ -119,9 +118,10 @@ fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
 }
 
 /// What a mounted `my.cnf` tells clients.
-fn client_options<'a>(container: &Container<'a>) -> Understood<HashMap<&'a str, &'a str>> {
+fn client_options<'a>(trial: &mut Trial<'a>) -> Understood<HashMap<&'a str, &'a str>> {
     const UNFOLLOWED: &str = "a mounted my.cnf has settings that are not followed";
     let mut options = HashMap::new();
+    let container = trial.container;
     for mount in container.mount_paths() {
         let is_file = mount.ends_with("my.cnf");
         let path =
@@ -130,6 +130,8 @@ fn client_options<'a>(container: &Container<'a>) -> Understood<HashMap<&'a str, 
             None if is_file => return Err(UNFOLLOWED.into()),
             text => text.unwrap_or_default(),
         };
+        trial.spend_on_lookup()?;
+        trial.spend(text.len())?;
         let mut is_for_clients = false;
         for line in text
             .lines()

@@ -6,7 +6,7 @@ use super::{Flow, Shell, Stop, ended, test};
 use crate::wiring::adopt::Understood;
 use crate::wiring::adopt::environment::Environment;
 use crate::wiring::adopt::programs::{self, Status};
-use crate::wiring::adopt::syntax::Dialect;
+use crate::wiring::adopt::syntax::tree::Dialect;
 use crate::wiring::adopt::text::is_symbol;
 use crate::wiring::adopt::trial::Trial;
 

@@ -4,7 +4,7 @@ use super::test::Pattern;
 use super::{Flow, Shell, Stop, ended};
 use crate::wiring::adopt::Understood;
 use crate::wiring::adopt::programs::Status;
-use crate::wiring::adopt::syntax::{Command, Dialect, Piece, PieceKind, Word, is_name};
+use crate::wiring::adopt::syntax::tree::{Command, Dialect, Piece, PieceKind, Word, is_name};
 use crate::wiring::adopt::text::Symbol;
 use crate::wiring::adopt::trial::Trial;
 
@@ -52,13 +52,16 @@ impl Shell {
 
     /// One item, but for `$@` and arrays.
     fn expand(&mut self, piece: &Piece, trial: &mut Trial) -> Flow<Vec<String>> {
+        trial.spend(1)?;
         let items = match &piece.kind {
             PieceKind::Text(text) => vec![text.clone()],
             PieceKind::Variable(name) => match self.lookup(name, trial)? {
                 None if self.refuses_unset => return Err(Stop::Exit(Status::Failure)),
                 value => vec![value.unwrap_or_default()],
             },
-            PieceKind::Default(name, default) => vec![self.or_default(name, default, trial)?],
+            PieceKind::Default(name, default) => {
+                vec![self.nested(|shell| shell.or_default(name, default, trial))?]
+            }
             PieceKind::Items(name) if name == "@" => {
                 self.arguments.iter().skip(1).cloned().collect()
             }
@@ -67,7 +70,10 @@ impl Shell {
             }
             PieceKind::Substitution(command) => vec![self.substitute(command, trial)?],
         };
-        trial.spend(items.iter().map(|item| item.len() + size_of::<String>()).sum())?;
+        trial.spend_on_lookup()?;
+        for item in &items {
+            trial.spend(trial.symbols.full_size(item) + size_of::<String>())?;
+        }
         Ok(items)
     }
 

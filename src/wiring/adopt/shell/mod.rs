@@ -10,12 +10,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::Understood;
-use super::environment::{Binding, Environment};
+use super::environment::{Binding, Environment, size_of_texts};
 use super::programs::{self, Call, Exit, Status};
-use super::syntax::{Assigned, Assignment, Command, Dialect, Redirect, Word};
+use super::syntax::tree::{Assigned, Assignment, Command, Dialect, Operator, Redirect, Word};
 use super::trial::Trial;
 
+/// How deep commands, calls and expansions may lie within one another. It bounds the stack.
 const MAX_DEPTH: usize = 60;
+const MAX_ARGUMENTS: usize = 1000;
 /// What one command costs of a trial's allowance, beside its text.
 const STEP_COST: usize = 32;
 
@@ -104,7 +106,7 @@ impl Shell {
         }
     }
 
-    fn nested(&mut self, follow: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         if self.depth == MAX_DEPTH {
             return Err("the script is too deeply nested".into());
         }
@@ -148,6 +150,7 @@ impl Shell {
             }
             Command::Case(word, arms) => self.case(word, arms, trial),
             Command::Function(name, body) => {
+                trial.spend(name.len())?;
                 self.functions.insert(name.clone(), body.clone());
                 Ok(Status::SUCCESS)
             }
@@ -164,17 +167,19 @@ impl Shell {
         }
     }
 
-    fn and_or(&mut self, first: &Command, rest: &[(bool, Command)], trial: &mut Trial) -> Flow {
-        let Some(((last_needs, last), middle)) = rest.split_last() else {
-            return self.run(first, trial);
-        };
+    fn and_or(&mut self, first: &Command, rest: &[(Operator, Command)], trial: &mut Trial) -> Flow {
         let mut status = self.condition(first, trial)?;
-        for (needs_success, command) in middle {
-            if status.is_success() == *needs_success {
-                status = self.condition(command, trial)?;
+        for (index, (operator, command)) in rest.iter().enumerate() {
+            trial.spend(1)?;
+            if status.is_success() != (*operator == Operator::And) {
+                continue;
             }
+            // `set -e` applies only to the last command of the chain.
+            let is_last = index + 1 == rest.len();
+            status =
+                if is_last { self.run(command, trial)? } else { self.condition(command, trial)? };
         }
-        if status.is_success() == *last_needs { self.run(last, trial) } else { Ok(status) }
+        Ok(status)
     }
 
     fn case(&mut self, word: &Word, arms: &[(Vec<Word>, Command)], trial: &mut Trial) -> Flow {
@@ -190,8 +195,11 @@ impl Shell {
     }
 
     fn subshell(&mut self, trial: &mut Trial) -> Understood<Self> {
-        let arguments: usize = self.arguments.iter().map(String::len).sum();
-        trial.spend(self.variables.size() + arguments + self.stdout.len())?;
+        let hidden = self.hidden.iter().flatten().flat_map(|(name, outer)| {
+            outer.iter().flat_map(|binding| &binding.items).chain([name])
+        });
+        let copied = self.arguments.iter().chain(self.functions.keys()).chain(hidden);
+        trial.spend(self.variables.size() + size_of_texts(copied) + self.stdout.len())?;
         let stdin = self.take_stdin(trial);
         Ok(Self { stdin, stdout: String::new(), ..self.clone() })
     }
@@ -211,6 +219,8 @@ impl Shell {
     }
 
     fn value_of(&mut self, assignment: &Assignment, trial: &mut Trial) -> Flow<Vec<String>> {
+        trial.spend(assignment.name.len())?;
+        trial.spend_on_lookup()?;
         match &assignment.value {
             Assigned::Nothing => Ok(self.lookup(&assignment.name, trial)?.into_iter().collect()),
             Assigned::Scalar(word) => Ok(vec![self.joined(word, trial)?]),
@@ -230,7 +240,9 @@ impl Shell {
         for (Assignment { name, value }, mut items) in assignments.iter().zip(values?) {
             if is_local {
                 let hidden = self.hidden.as_mut().ok_or("local stands outside a function")?;
-                hidden.push((name.clone(), self.variables.0.get(name).cloned()));
+                let outer = self.variables.0.get(name).cloned();
+                trial.spend(size_of_texts(outer.iter().flat_map(|binding| &binding.items)))?;
+                hidden.push((name.clone(), outer));
                 // dash keeps the outer value, and bash does not.
                 if let Assigned::Nothing = value {
                     items =
@@ -288,8 +300,9 @@ impl Shell {
 
     fn call_function(&mut self, body: &Command, mut words: Vec<String>, trial: &mut Trial) -> Flow {
         words[0] = self.arguments.first().cloned().unwrap_or_default();
-        let (arguments, hidden) =
-            (replace(&mut self.arguments, words), self.hidden.replace(Vec::new()));
+        trial.spend(words[0].len())?;
+        let arguments = replace(&mut self.arguments, words);
+        let hidden = self.hidden.replace(Vec::new());
         let flow = self.run(body, trial);
         self.arguments = arguments;
         for (name, outer) in replace(&mut self.hidden, hidden).into_iter().flatten().rev() {
@@ -313,6 +326,9 @@ impl Shell {
         trial: &mut Trial,
     ) -> Flow {
         let (path, arguments) = words.split_first().ok_or("the command is empty")?;
+        if arguments.len() > MAX_ARGUMENTS {
+            return Err("a command has too many arguments".into());
+        }
         let path = trial.symbols.literal(path)?;
         if trial.container.is_on_volume(&path) {
             let shell = builtins::interpreter(&path, by_shell, trial)?;

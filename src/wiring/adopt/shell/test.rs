@@ -2,7 +2,7 @@
 
 use crate::wiring::adopt::Understood;
 use crate::wiring::adopt::programs::{Status, files};
-use crate::wiring::adopt::syntax::Dialect;
+use crate::wiring::adopt::syntax::tree::Dialect;
 use crate::wiring::adopt::text::Symbol;
 use crate::wiring::adopt::trial::{Fact, Trial};
 use crate::yaml::node;
