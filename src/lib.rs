@@ -27,3 +27,6 @@ pub mod sidecar;
 pub mod server;
 
 pub mod cli;
+
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;

@@ -10,6 +10,6 @@ mod metrics;
 mod page;
 mod plots;
 pub mod probes;
-mod proxy;
+pub mod proxy;
 pub mod request;
 mod response;
