@@ -1,15 +1,9 @@
 //! What kubectl's YAML 1.1 reader takes otherwise than our YAML 1.2 parser.
 
 use granit_parser::{ErrorKind, Options, ScanError, Scanner, StrInput, TokenType};
-use serde::de::IgnoredAny;
 
 /// Each repair costs one more reading of the document.
 pub(super) const MAX_REPAIRS: usize = 32;
-
-/// Line breaks in YAML 1.1, which stay in a value as they are.
-pub(super) const SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
-/// A line break in YAML 1.1, which a value holds as a newline.
-pub(super) const NEXT_LINE: char = '\u{85}';
 
 pub(super) fn options(emit_comments: bool) -> Options {
     granit_parser::options! {
@@ -18,23 +12,6 @@ pub(super) fn options(emit_comments: bool) -> Options {
         block_scalar_eof_without_line_feed: true,
         bom_inside_document_as_content: true,
     }
-}
-
-/// Whether `text` has line breaks that only YAML 1.1 knows. JSON has none.
-pub(super) fn has_old_breaks(text: &str) -> bool {
-    !text.is_ascii()
-        && (text.contains(NEXT_LINE) || text.contains(SEPARATORS))
-        && serde_json::from_str::<IgnoredAny>(text).is_err()
-}
-
-/// Drops the indentation after each separator: that of a block scalar, or else all blanks.
-pub(super) fn unindent_after_separators(value: &str, block_indent: Option<usize>) -> String {
-    let mut lines = value.split_inclusive(SEPARATORS);
-    let first = lines.next().unwrap_or_default().to_owned();
-    lines.fold(first, |joined, line| {
-        let blanks = line.len() - line.trim_start_matches([' ', '\t']).len();
-        joined + &line[block_indent.map_or(blanks, |indent| indent.min(blanks))..]
-    })
 }
 
 /// The same document in YAML 1.2, on the same lines, if kubectl would have had no such error.

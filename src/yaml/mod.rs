@@ -5,6 +5,7 @@ mod comment;
 mod edit_comments;
 pub mod field;
 mod lenient;
+mod line_breaks;
 mod problem;
 mod read;
 mod scalar;

@@ -10,6 +10,7 @@ use granit_parser::{
 
 use super::comment::Comment;
 use super::lenient;
+use super::line_breaks::{LineBreaks, NEXT_LINE, has_old_breaks};
 use super::scalar::{self, Dialect};
 use super::tree::{Key, Kind, Map, Node, Value};
 
@@ -42,21 +43,34 @@ fn too_deep() -> String {
 
 /// Reads one document.
 pub fn read(text: &str, dialect: Dialect) -> Result<Node, YamlError> {
-    let has_old_breaks = lenient::has_old_breaks(text);
-    let mut text = Cow::Borrowed(text.trim_start_matches('\u{feff}'));
-    if has_old_breaks {
-        text = text.replace(lenient::NEXT_LINE, "\n").into();
+    let text = text.trim_start_matches('\u{feff}');
+    if !has_old_breaks(text) {
+        return read_with_repairs(text, dialect, &LineBreaks::default());
     }
-    let mut repairs = 0..lenient::MAX_REPAIRS;
+    let (with_newlines, breaks) = LineBreaks::replace_in(text);
+    match read_with_repairs(&with_newlines, dialect, &breaks) {
+        // A config need not pass kubectl, so it may hold a separator where only YAML 1.2 allows one.
+        Err(_) if dialect == Dialect::Config => {
+            read_with_repairs(&text.replace(NEXT_LINE, "\n"), dialect, &LineBreaks::default())
+        }
+        result => result,
+    }
+}
+
+/// Reads `text`, and tries again each time that a syntax error is one which kubectl would accept.
+fn read_with_repairs(text: &str, dialect: Dialect, breaks: &LineBreaks) -> Result<Node, YamlError> {
+    let mut text = Cow::Borrowed(text);
+    let mut repairs = 0;
     loop {
-        let error = match Reader::new(&text, dialect, has_old_breaks).document() {
+        let error = match Reader::new(&text, dialect, breaks).document() {
             Ok(root) => return Ok(root),
             Err(Stop::Refused(error)) => return Err(error),
             Err(Stop::Syntax(error)) => error,
         };
-        match repairs.next().and_then(|_| lenient::repair(&text, &error)) {
-            Some(repaired) => text = repaired.into(),
-            None => return Err(explain(&text, &error)),
+        repairs += 1;
+        match lenient::repair(&text, &error) {
+            Some(repaired) if repairs <= lenient::MAX_REPAIRS => text = repaired.into(),
+            _ => return Err(explain(&text, &error)),
         }
     }
 }
@@ -85,7 +99,7 @@ fn explain(text: &str, error: &ScanError) -> YamlError {
 struct Reader<'a> {
     text: &'a str,
     dialect: Dialect,
-    has_old_breaks: bool,
+    breaks: &'a LineBreaks,
     parser: Parser<'a, StrInput<'a>>,
     /// The event after the last one taken. Reading ahead brings in the comments before it.
     ahead: (Event<'a>, Span),
@@ -107,12 +121,12 @@ struct Anchored {
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, dialect: Dialect, has_old_breaks: bool) -> Self {
+    fn new(text: &'a str, dialect: Dialect, breaks: &'a LineBreaks) -> Self {
         let options = lenient::options(dialect == Dialect::Manifest && text.contains('#'));
         Self {
             text,
             dialect,
-            has_old_breaks,
+            breaks,
             parser: Parser::new_from_str_with_options(text, options),
             ahead: (Event::stream_start(), Span::default()),
             comments: Vec::new(),
@@ -216,15 +230,10 @@ impl<'a> Reader<'a> {
     }
 
     fn scalar_text(&self, value: Cow<str>, style: ScalarStyle, span: Span) -> String {
-        let is_block = matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. });
-        let written = || span.slice(self.text).unwrap_or_default();
-        match style {
-            ScalarStyle::Plain { implicit: true, .. } => String::new(),
-            _ if self.has_old_breaks && written().contains(lenient::SEPARATORS) => {
-                lenient::unindent_after_separators(&value, is_block.then(|| span.start.col()))
-            }
-            _ => value.into(),
+        if let ScalarStyle::Plain { implicit: true, .. } = style {
+            return String::new();
         }
+        self.breaks.restore(&value, style, span, self.text).unwrap_or_else(|| value.into())
     }
 
     fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Node, Stop> {

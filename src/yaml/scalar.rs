@@ -2,7 +2,7 @@
 
 use granit_parser::Tag;
 
-use super::lenient::SEPARATORS;
+use super::line_breaks::SEPARATORS;
 use super::tree::{Kind, Scalar, flag};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

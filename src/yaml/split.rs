@@ -2,6 +2,8 @@
 
 use serde::de::IgnoredAny;
 
+use super::line_breaks::is_line_break;
+
 /// The pieces of a stream, joined in order, are the stream.
 pub struct Piece<'a> {
     /// With the `---` line before it, if there is one.
@@ -16,7 +18,8 @@ impl<'a> Piece<'a> {
             let line = line.trim_start_matches('\u{feff}');
             is_comment(after_marker(line, "---").unwrap_or(line))
         };
-        self.text.split_at(self.text.split_inclusive('\n').take_while(is_head).map(str::len).sum())
+        let head_lines = self.text.split_inclusive(is_line_break).take_while(is_head);
+        self.text.split_at(head_lines.map(str::len).sum())
     }
 
     pub fn has_marker(&self) -> bool {

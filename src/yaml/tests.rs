@@ -81,6 +81,59 @@ fn what_only_yaml_1_1_allows_is_read() {
     }
 }
 
+/// The values are those that kubectl reads.
+#[test]
+fn unicode_separators_are_line_breaks_that_a_value_keeps() {
+    for (text, value) in [
+        ("a: \"x\u{2028}\n    y\"", "x\u{2028}\ny"),
+        ("a: >\n    x\u{2028}    y\n    z\n", "x\u{2028}y z\n"),
+        ("a: x\n    \u{2029}    y", "x\u{2029}y"),
+        ("# comment\u{2028}a: x\u{2029}b: y", "x"),
+    ] {
+        let (_, body) = split(text)[0].head_and_body();
+        assert_eq!(read(body, Dialect::Manifest).unwrap().text("a"), Some(value), "{text:?}");
+    }
+    assert!(read("a: x\u{2028}y", Dialect::Manifest).is_err());
+    assert_eq!(read("a: x\u{2028}y", Dialect::Config).unwrap().text("a"), Some("x\u{2028}y"));
+}
+
+/// The second reader is a port of libyaml, as kubectl's is.
+#[test]
+fn every_kind_of_line_break_is_read_and_written_as_yaml_1_1_does() {
+    let second_reader = |text: &str| serde_yaml::from_str::<serde_json::Value>(text);
+    let styles = [("", ""), ("'", "'"), ("\"", "\"")].into_iter().chain(
+        ["|\n  ", "|-\n  ", "|+\u{2028}  ", "|2\n  ", ">\n  ", ">+\n  ", ">2-\n  "]
+            .map(|head| (head, "")),
+    );
+    let styles: Vec<_> = styles.collect();
+    let breaks = ["\n", "\r\n", "\u{85}", "\u{2028}", "\u{2029}"];
+    let words = ["x", "é y", " ", "", "", "''", "\\", "\\n", "\\ "];
+    let mut random = fastrand::Rng::with_seed(2028);
+    let mut compared = 0;
+    for _ in 0..20_000 {
+        let (open, close) = *random.choice(&styles).unwrap();
+        let mut text = format!("# \u{2028}a: {open}");
+        for _ in 0..random.usize(1..5) {
+            text += random.choice(words).unwrap();
+            text += random.choice(breaks).unwrap();
+            text += random.choice(["  ", "  ", "  ", "   ", ""]).unwrap();
+        }
+        text += random.choice(words).unwrap();
+        text += close;
+        text +=
+            random.choice(["\nb: 1\n", "\u{2029}b: 1", "\n # c\u{2028}b: 1", "\n", ""]).unwrap();
+        let Ok(wanted) = second_reader(&text) else {
+            continue;
+        };
+        let root =
+            read(&text, Dialect::Manifest).unwrap_or_else(|error| panic!("{error}: {text:?}"));
+        assert_eq!(root.to_json(), wanted, "{text:?}");
+        assert_eq!(second_reader(&write_with_comments(&root)).unwrap(), wanted, "{text:?}");
+        compared += 1;
+    }
+    assert!(compared > 10_000, "only {compared} were valid");
+}
+
 #[test]
 fn errors_show_no_part_of_a_value() {
     for value in ["{a: b,SECRET,SECRET}", "!SECRET", "*SECRET", "!!int SECRET", "!SECRET!x y", "@"]

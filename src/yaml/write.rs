@@ -192,7 +192,7 @@ mod tests {
     fn any_text_reads_back_as_itself() {
         let pieces = [
             "a", "on", "0644", " ", "\n", "\n", "\r", "\t", "\"", "'", "\\", ": ", " #", "-",
-            "---", "é", "😀", "\u{85}", "\u{2028}", "\u{feff}", "\0", "|", "<<",
+            "---", "é", "😀", "\u{85}", "\u{2028}", "\u{2029}", "\u{feff}", "\0", "|", "<<",
         ];
         let mut random = fastrand::Rng::with_seed(5);
         for round in 0..5000 {
@@ -202,6 +202,8 @@ mod tests {
                 Node::map([(&*text, Node::list([Node::list([&*text]), text.clone().into()]))]);
             let written = write(&tree);
             assert_eq!(read(&written, Dialect::Manifest).unwrap(), tree, "{written}");
+            let second_reading: serde_json::Value = serde_yaml::from_str(&written).unwrap();
+            assert_eq!(second_reading, tree.to_json(), "{written}");
         }
     }
 }
