@@ -31,6 +31,10 @@ pub struct Check {
     pub rules: RuleSet,
     /// Of the regexes in `rules`.
     pub weight: Weight,
+    /// The most memory that its regexes take while they search, those of its source included.
+    pub(super) search_memory: usize,
+    /// What the regexes of its source cost, such as the `until` of a `tcp` one.
+    pub(super) source_weight: Weight,
     pub tests: Vec<TestCase>,
     /// The check as written, with its recipe applied and without its tests.
     pub(super) definition: Node,

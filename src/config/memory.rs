@@ -1,51 +1,73 @@
 //! The most memory that a config can make the sidecar take. Pure.
+//!
+//! The container's limit is the sum of three parts: the process, the loaded config, and the budget
+//! that the checks share for answers. The library chart repeats the sum in `_resources.tpl`.
 
 use super::check::Check;
 use super::root::Config;
-use crate::yaml::{Node, Value};
+use super::size::size_of_tree;
 
 const MIB: usize = 1 << 20;
 /// The process, a flood of connections, and `probeshim drain` beside it.
 const BASE: usize = 20 * MIB;
-/// What is set aside for the config itself. A larger one takes from the memory for answers first.
+/// The least that is set aside for the loaded config.
 const USUAL_CONFIG: usize = 4 * MIB;
-/// Judging a body may take this many times its size, to decode, index and unescape it.
-const WORKING_COPIES: usize = 5;
-/// The index of a small body of tiny values, and the caches of its regexes.
+/// The least that the budget holds beside the bodies, for the work of judging them.
 const LEAST_SPARE: usize = 8 * MIB;
-/// A value's share of the tree, of the copy that is kept of it, and of the rule made from it.
-const NODE: usize = 1200;
+/// The part of [`LEAST_SPARE`] that regex searches may take. More is added for larger ones.
+const SPARE_FOR_SEARCHES: usize = 4 * MIB;
+/// The budget usually holds the largest body this many times, which leaves a margin for a body that
+/// is costly in two ways at once.
+const USUAL_COPIES: usize = 5;
+
+/// What the limit grows by if the sidecar copies its program for the app's preStop hooks. The copy
+/// is in a memory-backed volume, whose pages count against the container that wrote them. This fits
+/// the whole `probeshim` command, which a user's own image may hold.
+pub const HOOK_COPY_MIB: usize = 10;
 
 impl Config {
-    /// How much all checks together may hold for answers. Past it, a fetch cannot tell.
+    /// The size of the budget that all checks share, to hold answers and to judge them.
     pub fn memory_for_answers(&self) -> usize {
-        let sizes = || self.checks.iter().map(|check| check.largest_answer());
-        let all_at_once = sizes().sum::<usize>() + LEAST_SPARE;
-        let costliest = sizes().max().unwrap_or(0) * WORKING_COPIES;
-        all_at_once.max(costliest.saturating_sub(self.own_size().saturating_sub(USUAL_CONFIG)))
+        let checks = || self.checks.iter();
+
+        // Every check can hold its largest answer and search it, all at the same time.
+        let answers: usize = checks().map(|check| check.largest_answer()).sum();
+        let searches: usize = checks().map(|check| check.search_memory).sum();
+        let all_at_once = answers + LEAST_SPARE + searches.saturating_sub(SPARE_FOR_SEARCHES);
+
+        // Any one check can judge its costliest answer.
+        let costliest = checks().map(|check| check.memory_to_judge()).max().unwrap_or(0);
+
+        // A large config takes from the margin before it raises the limit.
+        let largest = checks().map(|check| check.largest_answer()).max().unwrap_or(0);
+        let large_config = self.own_size().saturating_sub(USUAL_CONFIG);
+        let with_margin = (largest * USUAL_COPIES).saturating_sub(large_config);
+
+        all_at_once.max(costliest).max(with_margin)
     }
 
-    /// The container's memory limit, in whole MiB.
+    /// The container's memory limit in whole MiB, without [`HOOK_COPY_MIB`].
     pub fn memory_limit(&self) -> usize {
         (BASE + self.own_size().max(USUAL_CONFIG) + self.memory_for_answers()).div_ceil(MIB)
     }
 
+    /// The bytes that the loaded config holds, with its regexes and tests.
     fn own_size(&self) -> usize {
         let checks = self.checks.iter().map(|check| size_of_tree(&check.definition));
-        self.pattern_memory + checks.sum::<usize>()
+        let tests = self.checks.iter().flat_map(|check| &check.tests).map(|test| test.size);
+        self.pattern_memory + checks.sum::<usize>() + tests.sum::<usize>()
     }
 }
 
 impl Check {
+    /// The most that a fetch holds of an answer's body.
     fn largest_answer(&self) -> usize {
         if self.source.holds_answers(self.rules.reads_body()) { self.max_body } else { 0 }
     }
-}
 
-fn size_of_tree(node: &Node) -> usize {
-    NODE + match &node.value {
-        Value::Scalar(scalar) => 4 * scalar.text.len(),
-        Value::List(items) => items.iter().map(size_of_tree).sum(),
-        Value::Map(map) => map.values().map(size_of_tree).sum(),
+    /// The memory that it takes to hold and to judge a body of the largest size.
+    fn memory_to_judge(&self) -> usize {
+        let body = self.largest_answer();
+        body + self.rules.working_memory(body) + self.search_memory
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::check::Check;
 use super::rule::RuleReader;
-use super::test_case::TestCase;
+use super::test_case::TestReader;
 use super::{recipes, traps};
 use crate::source::{KINDS, Scope, Source};
 use crate::support::text::one_line;
@@ -52,7 +52,12 @@ const SETTINGS: &[Setting] = &[
     setting("tests", List(&Defined("test")), "Answers, and the verdicts that they must get."),
 ];
 
-pub(super) fn read_check(name: &str, written: &Field, scope: &mut Scope) -> Read<Check> {
+pub(super) fn read_check(
+    name: &str,
+    written: &Field,
+    scope: &mut Scope,
+    tests: &mut TestReader,
+) -> Read<Check> {
     let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_name_char) {
         return written
@@ -68,6 +73,7 @@ pub(super) fn read_check(name: &str, written: &Field, scope: &mut Scope) -> Read
     };
     definition.remove("tests");
     let source = one_source(&written.holding(&definition), base.as_ref(), scope)?;
+    let source_weight = scope.patterns.take_heaviest();
     // A recipe's `idleWhen` is for this pod's app. A drain does not wait for a dependency's work.
     if written.get("idleWhen").is_none() && !source.is_inside_pod() {
         definition.remove("idleWhen");
@@ -91,14 +97,18 @@ pub(super) fn read_check(name: &str, written: &Field, scope: &mut Scope) -> Read
         optional: field.read("optional", Field::boolean)?.unwrap_or(false),
         container: field.read("container", Field::filled_text)?.map(String::from),
         hint: field.read("hint", Field::filled_text)?.map(|hint| one_line(hint.trim(), 300)),
-        tests: TestCase::read_all(written, &source, rules_for_tests, scope)?,
+        tests: tests.read_all(written, &source, rules_for_tests, scope)?,
         inherits_live: recipe.is_some() && written.get("live").is_none(),
         recipe,
         rules,
         weight,
+        search_memory: weight.scratch.max(source_weight.scratch),
+        source_weight,
         source,
         definition: Node::NULL,
     };
+    // The next check must not take the regexes of these rules and tests for those of its source.
+    scope.patterns.take_heaviest();
     scope.warnings.extend(traps::of_check(&check, field));
     Ok(Check { definition, ..check })
 }

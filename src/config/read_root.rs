@@ -10,6 +10,7 @@ use super::read_check::read_check;
 use super::root::Config;
 use super::route::Route;
 use super::rule_set::is_turned_off;
+use super::test_case::TestReader;
 use crate::rules::verdict::Probe;
 use crate::source::Scope;
 use crate::support::variables::Env;
@@ -69,8 +70,9 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
 fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<Problem>> {
     let mut checks = Vec::new();
     let mut problems = Vec::new();
+    let mut tests = TestReader::default();
     for (name, field) in field.entries().map_err(|problem| vec![problem])? {
-        match read_check(name, &field, scope) {
+        match read_check(name, &field, scope, &mut tests) {
             Ok(check) => checks.push(Arc::new(check)),
             Err(problem) => problems.push(problem),
         }

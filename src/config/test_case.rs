@@ -5,13 +5,15 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::rule::RuleReader;
+use super::size::{size_of_tree, size_with_variables};
 use crate::rules::RuleSet;
+use crate::rules::verdict::Probe;
 use crate::source::{Form, Scope, Source};
 use crate::support::variables::Env;
-use crate::yaml::Problem;
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{self, Anything, Flag, Keys, MapOf, Text, Whole};
 use crate::yaml::settings::{Setting, setting};
+use crate::yaml::{Node, Problem};
 
 pub const SETTINGS: &[Setting] = &[
     setting("name", Text, "Shown when the test fails."),
@@ -32,6 +34,9 @@ const EXPECT: &[Setting] = &[
     setting("idle", Flag, "Whether idleWhen passes."),
 ];
 
+/// The most memory that the tests of one config may take, with their copies of the rules.
+const MAX_TOTAL_SIZE: usize = 64 << 20;
+
 pub struct TestCase {
     pub(super) status: u16,
     pub(super) headers: HeaderMap,
@@ -42,45 +47,90 @@ pub struct TestCase {
     /// The check's rules with this test's variables, if they use any.
     pub(super) rules: Option<RuleSet>,
     pub(super) expectations: Vec<Expectation>,
+    /// Where the test is written. The message is the test's name.
+    pub(super) place: Problem,
+    /// About how many bytes the test holds.
+    pub(super) size: usize,
 }
 
+/// One key of a test's `expect`.
 pub(super) struct Expectation {
-    pub(super) key: String,
+    pub(super) outcome: Outcome,
     pub(super) passes: bool,
-    /// Its message names the test.
+    /// Where the key is written. The message is the test's name.
     pub(super) place: Problem,
 }
 
-impl TestCase {
-    /// `with_variables` is the check's definition, if its rules use variables.
-    pub(super) fn read_all(
+/// What an expectation is about.
+#[derive(Clone, Copy)]
+pub(super) enum Outcome {
+    Probe(Probe),
+    Draining,
+    Idle,
+}
+
+/// Reads the tests of all of a config's checks, and holds them to [`MAX_TOTAL_SIZE`].
+#[derive(Default)]
+pub(super) struct TestReader {
+    total_size: usize,
+}
+
+impl TestReader {
+    /// Reads the `tests` of `check`. `with_variables` is its definition, if its rules use variables.
+    /// Each test then gets its own copy of the rules, with the test's values filled in.
+    pub fn read_all(
+        &mut self,
         check: &Field,
         source: &Source,
         with_variables: Option<&Field>,
         scope: &mut Scope,
-    ) -> Read<Vec<Self>> {
+    ) -> Read<Vec<TestCase>> {
         let Some(list) = check.get("tests").filter(|list| !list.node.is_null()) else {
             return Ok(Vec::new());
         };
-        let read = |test: Field| {
-            let case = Self::read(&test, source.form)?;
-            let env = test.node.at(&["given", "env"]);
-            // The pod's own variables differ from pod to pod, so a test never sees them.
-            let lookup = |name: &str| env.text(name).map(String::from);
-            let mut own = Scope::new(match env.is_null() {
-                true => Env::LeaveUnresolved,
-                false => Env::Resolve(&lookup),
-            });
-            std::mem::swap(&mut own.patterns, &mut scope.patterns);
-            let rules =
-                with_variables.map(|check| RuleReader::new(&mut own, source).rule_set(check));
-            own.patterns.take_weight();
-            scope.patterns = own.patterns;
-            Ok(Self { rules: rules.transpose()?, ..case })
-        };
-        list.items()?.map(read).collect()
+        let mut tests = Vec::new();
+        for field in list.items()? {
+            let mut test = TestCase::read(&field, source.form)?;
+            let env = field.node.at(&["given", "env"]);
+            if let Some(definition) = with_variables {
+                test.size += size_with_variables(definition.node, env);
+            }
+            self.total_size += test.size;
+            if self.total_size > MAX_TOTAL_SIZE {
+                return field.refuse(
+                    "the config's tests are too large together: over 64MiB, as each has a copy of rules that use variables; write fewer tests",
+                );
+            }
+            if let Some(definition) = with_variables {
+                test.rules = Some(rules_with_variables(definition, source, env, scope)?);
+            }
+            tests.push(test);
+        }
+        Ok(tests)
     }
+}
 
+/// Reads a check's rules again, with the variables in a test's `env`. The pod's own variables differ
+/// from pod to pod, so a test never sees them.
+fn rules_with_variables(
+    definition: &Field,
+    source: &Source,
+    env: &Node,
+    scope: &mut Scope,
+) -> Read<RuleSet> {
+    let lookup = |name: &str| env.text(name).map(String::from);
+    let variables = if env.is_null() { Env::LeaveUnresolved } else { Env::Resolve(&lookup) };
+    // The test's scope borrows the config's regex compiler, so that the same limits apply.
+    let mut test_scope = Scope::new(variables);
+    std::mem::swap(&mut test_scope.patterns, &mut scope.patterns);
+    let rules = RuleReader::new(&mut test_scope, source).rule_set(definition);
+    scope.patterns = test_scope.patterns;
+    // These regexes never search a live answer, so they add to no check's weight.
+    scope.patterns.take_weight();
+    rules
+}
+
+impl TestCase {
     fn read(field: &Field, form: Form) -> Read<Self> {
         field.allow_only(SETTINGS)?;
         let name = field.read("name", |name| Ok(format!("test {:?}", name.text()?)))?;
@@ -93,11 +143,12 @@ impl TestCase {
         })?;
         expect.allow_only(EXPECT)?;
         let expectation = |(key, field): (&str, Field)| {
-            Ok(Expectation {
-                key: key.into(),
-                passes: field.boolean()?,
-                place: field.problem(&name),
-            })
+            let outcome = match Probe::named(key) {
+                Some(probe) => Outcome::Probe(probe),
+                None if key == "idle" => Outcome::Idle,
+                None => Outcome::Draining,
+            };
+            Ok(Expectation { outcome, passes: field.boolean()?, place: field.problem(&name) })
         };
         let expectations: Vec<_> = expect.entries()?.map(expectation).collect::<Read<_>>()?;
         if expectations.is_empty() {
@@ -107,10 +158,13 @@ impl TestCase {
             field.whole_number::<http::StatusCode>("a status such as 200").map(u16::from)
         };
         let exists = given.read("exists", Field::boolean)?.unwrap_or(true);
+        let body = given.read("body", read_body)?.unwrap_or_default();
         Ok(Self {
+            size: body.len() + size_of_tree(given.node.at(&["headers"])),
+            place: field.problem(&name),
             status: given.read("status", status)?.unwrap_or(200),
             headers: given.read("headers", read_headers)?.unwrap_or_default(),
-            body: Some(given.read("body", read_body)?.unwrap_or_default()).filter(|_| exists),
+            body: exists.then_some(body),
             age: given.read("age", Field::duration)?.unwrap_or_default(),
             rules: None,
             expectations,

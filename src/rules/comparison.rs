@@ -43,6 +43,17 @@ impl Comparison {
         }
     }
 
+    /// The most steps that [`Self::holds`] takes on a value of `length` bytes.
+    pub fn steps(&self, length: usize) -> usize {
+        match self {
+            Self::OneOf { options, .. } => options.len().saturating_mul(length + 1),
+            Self::Matches(pattern) => pattern.steps_to_search(length),
+            Self::Contains(_) | Self::Min(_) | Self::Max(_) => length + 1,
+            // Each format of time is tried in turn.
+            Self::NewerThan(_) => length + 100,
+        }
+    }
+
     /// For a file's modification time.
     pub fn holds_at(&self, time: SystemTime, now: SystemTime) -> Truth {
         match self {

@@ -7,14 +7,16 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::comparison::Comparison;
 use super::json::{Document, Reach};
-use super::metric::{Malformed, is_metrics_page};
+use super::metric::{NOT_METRICS, is_metrics_page};
 use super::observation::{Observation, Text};
 use super::rule::{Rule, Subject, Test, ValueTest};
 use super::truth::{Doubt, Truth};
 use super::value::{Value, ValueKind};
+use super::work::WorkLimit;
 use crate::support::text::VALUE_WIDTH;
 
-const NOT_METRICS: Doubt = Doubt::unreadable("a body that is not Prometheus metrics");
+/// The steps that a rule costs before it has read anything.
+const RULE_STEPS: usize = 20;
 
 /// Decodes and parses the body at most once, and only if a rule asks.
 pub struct Evaluator<'a, 'o> {
@@ -23,14 +25,17 @@ pub struct Evaluator<'a, 'o> {
     json: OnceCell<Result<Document<'a>, Doubt>>,
     is_metrics_page: OnceCell<bool>,
     reach: &'a Reach,
+    work: &'a WorkLimit,
     now: SystemTime,
 }
 
+#[derive(Clone)]
 pub struct Finding<'a> {
     pub truth: Truth,
     pub seen: Seen<'a>,
 }
 
+#[derive(Clone)]
 pub enum Seen<'a> {
     Value(Value<'a>),
     Status(u16),
@@ -46,40 +51,56 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         observation: &'o Observation,
         text: &'a OnceCell<Result<Text<'o>, Doubt>>,
         reach: &'a Reach,
+        work: &'a WorkLimit,
         now: SystemTime,
     ) -> Self {
-        let (json, is_metrics_page) = (OnceCell::new(), OnceCell::new());
-        Self { observation, text, json, is_metrics_page, reach, now }
+        Self {
+            observation,
+            text,
+            json: OnceCell::new(),
+            is_metrics_page: OnceCell::new(),
+            reach,
+            work,
+            now,
+        }
     }
 
+    /// Works out whether `rule` is true of the observation.
     pub fn judge(&self, rule: &Rule) -> Finding<'a> {
-        let parts = |rules: &[Rule], combine: fn(Vec<Truth>) -> Truth| {
-            let parts: Vec<_> = rules.iter().map(|rule| self.judge(rule)).collect();
-            Finding {
-                truth: combine(parts.iter().map(|part| part.truth).collect()),
-                seen: Seen::Parts(parts),
-            }
-        };
-        let mut finding = match &rule.test {
-            Test::Any(rules) => parts(rules, Truth::any),
-            Test::All(rules) => parts(rules, Truth::all),
-            Test::Status { accepted, negated } => {
-                let status = self.observation.status.unwrap_or_default();
-                let found = accepted.iter().any(|range| range.contains(&status));
-                Finding { truth: (found != *negated).into(), seen: Seen::Status(status) }
-            }
-            Test::Values(test) => match &test.count {
-                Some(wanted) => self.count(test, wanted),
-                None => self.every_value(test),
-            }
-            .unwrap_or_else(|doubt| Finding { truth: doubt.truth, seen: Seen::Note(doubt.seen) }),
-        };
+        let mut finding = self
+            .run_test(&rule.test)
+            .unwrap_or_else(|doubt| Finding { truth: doubt.truth, seen: Seen::Note(doubt.seen) });
         if rule.unknown_passes && finding.truth.is_unknown() {
             finding.truth = Truth::True;
         }
         finding
     }
 
+    fn run_test(&self, test: &Test) -> Result<Finding<'a>, Doubt> {
+        self.work.spend(RULE_STEPS)?;
+        match test {
+            Test::Any(rules) | Test::All(rules) => {
+                let parts: Vec<_> = rules.iter().map(|rule| self.judge(rule)).collect();
+                let truths = parts.iter().map(|part| part.truth);
+                let is_any = matches!(test, Test::Any(_));
+                let truth = if is_any { Truth::any(truths) } else { Truth::all(truths) };
+                Ok(Finding { truth, seen: Seen::Parts(parts) })
+            }
+            Test::Status { accepted, negated } => {
+                self.work.spend(accepted.len())?;
+                let status = self.observation.status.unwrap_or_default();
+                let is_accepted = accepted.iter().any(|range| range.contains(&status));
+                let truth = Truth::from(is_accepted).negated_if(*negated);
+                Ok(Finding { truth, seen: Seen::Status(status) })
+            }
+            Test::Values(test) => match &test.count {
+                Some(wanted) => self.count(test, wanted),
+                None => self.every_value(test),
+            },
+        }
+    }
+
+    /// Judges a rule with no `count`, in which every value must pass. The worst value decides.
     fn every_value(&self, test: &ValueTest) -> Result<Finding<'a>, Doubt> {
         let mut worst: Option<Finding> = None;
         self.compare_each(test, |truth, seen| {
@@ -94,14 +115,21 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         Ok(worst.unwrap_or(Finding { truth: Truth::Unknown, seen: self.nothing() }))
     }
 
+    /// Judges a rule with `count` or `exists`, in which the number of passing values decides.
     fn count(&self, test: &ValueTest, wanted: &RangeInclusive<u64>) -> Result<Finding<'a>, Doubt> {
         self.require_format(&test.subject)?;
-        let (mut passing, mut unknown, mut doubt) = (0, 0, Truth::Unknown);
+        let mut passing = 0;
+        let mut unknown = 0;
+        let mut doubt = Truth::Unknown;
         self.compare_each(test, |truth, _| match truth {
             Truth::True => passing += 1,
             Truth::False => {}
-            _ => (unknown, doubt) = (unknown + 1, doubt.max(truth)),
+            Truth::Unknown | Truth::Unreadable | Truth::CannotTell => {
+                unknown += 1;
+                doubt = doubt.max(truth);
+            }
         })?;
+        // Each unknown value may or may not pass, so the real count lies from `passing` to `most`.
         let most = passing + unknown;
         let truth = if wanted.contains(&passing) && wanted.contains(&most) {
             Truth::True
@@ -131,74 +159,110 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         is_metrics.then_some(()).ok_or(NOT_METRICS)
     }
 
-    /// Gives `visit` each value's truth, and a closure that copies the value for a reason to show.
+    /// Compares each value that `test` selects. `visit` gets the result, and a closure that copies
+    /// the value, which it calls only if a reason may have to show that value.
     fn compare_each(
         &self,
         test: &ValueTest,
         mut visit: impl FnMut(Truth, &dyn Fn() -> Seen<'a>),
     ) -> Result<(), Doubt> {
-        let holds = |value: &Value| {
-            Truth::all(test.comparisons.iter().map(|comparison| comparison.holds(value, self.now)))
-        };
-        let mut compare = |value: Value<'a>| match (&test.extract, value.as_text()) {
-            (None, _) => visit(holds(&value), &|| self.keep(&value)),
-            (Some(_), None) => visit(Truth::Unknown, &|| self.keep(&value)),
-            (Some(pattern), Some(text)) => pattern.extract(text, |part| {
-                let truth = holds(&Value::new(ValueKind::Text, part));
-                visit(truth, &|| self.copy(ValueKind::Text, part));
-            }),
-        };
-        match &test.subject {
-            Subject::Reply if self.text()?.starts_with('"') => {
-                let document = self.json.get_or_init(|| self.parse_json());
-                compare(document.as_ref().map_err(|doubt| *doubt)?.root());
+        if let Subject::File = test.subject {
+            if !self.is_missing_file() {
+                let finding = self.compare_file(&test.comparisons)?;
+                visit(finding.truth, &|| finding.seen.clone());
             }
-            Subject::Body | Subject::Reply if test.extract.is_none() => compare(self.body()?),
-            Subject::Body if self.is_missing_file() => {}
-            Subject::Body | Subject::Reply => compare(Value::new(ValueKind::Text, self.text()?)),
-            Subject::File if self.is_missing_file() => {}
-            Subject::File => {
-                let (truth, by_content) = self.compare_file(&test.comparisons)?;
-                let modified = self.observation.modified.unwrap_or(UNIX_EPOCH);
-                visit(truth, &|| by_content.clone().map_or(Seen::Modified(modified), Seen::Value));
+            return Ok(());
+        }
+        self.select_each(test, |value| {
+            self.work.spend(1 + value.text.len())?;
+            match (&test.extract, value.as_text()) {
+                (None, _) => visit(self.compare(&value, &test.comparisons)?, &|| self.keep(&value)),
+                (Some(_), None) => visit(Truth::Unknown, &|| self.keep(&value)),
+                (Some(pattern), Some(text)) => pattern.extract(text, self.work, |part| {
+                    let truth =
+                        self.compare(&Value::new(ValueKind::Text, part), &test.comparisons)?;
+                    visit(truth, &|| self.copy(ValueKind::Text, part));
+                    Ok(())
+                })?,
+            }
+            Ok(())
+        })
+    }
+
+    /// Calls `visit` with each value of the test's subject.
+    fn select_each(
+        &self,
+        test: &ValueTest,
+        mut visit: impl FnMut(Value<'a>) -> Result<(), Doubt>,
+    ) -> Result<(), Doubt> {
+        let budget = self.observation.claim.budget();
+        match &test.subject {
+            Subject::Reply if self.text()?.starts_with('"') => visit(self.document()?.root()),
+            Subject::Body | Subject::Reply | Subject::File if test.extract.is_none() => {
+                visit(self.body()?)
+            }
+            Subject::Body if self.is_missing_file() => Ok(()),
+            // A `regex` sees the white space around the body too.
+            Subject::Body | Subject::Reply | Subject::File => {
+                visit(Value::new(ValueKind::Text, self.text()?))
             }
             Subject::Header(name) => {
+                let mut copy = budget.empty_claim();
                 for value in self.observation.headers.get_all(name) {
-                    compare(Value::new(ValueKind::Text, String::from_utf8_lossy(value.as_bytes())));
+                    // In the copy, each byte that is not UTF-8 becomes a character of three.
+                    copy.cover(3 * value.len())?;
+                    visit(Value::new(ValueKind::Text, String::from_utf8_lossy(value.as_bytes())))?;
                 }
+                Ok(())
             }
-            Subject::Json(path) => {
-                let document = self.json.get_or_init(|| self.parse_json());
-                path.select(document.as_ref().map_err(|doubt| *doubt)?)?.for_each(compare);
+            Subject::Json(path) => path.select(self.document()?, self.work)?.try_for_each(visit),
+            Subject::Metric(selector) => {
+                selector.select(self.text()?, budget, self.work, |value| {
+                    visit(Value::new(ValueKind::Number, value))
+                })
             }
-            Subject::Metric(selector) => selector
-                .select(self.text()?, |value| compare(Value::new(ValueKind::Number, value)))
-                .map_err(|Malformed| NOT_METRICS)?,
         }
-        Ok(())
+    }
+
+    /// Whether all the `comparisons` hold for `value`.
+    fn compare(&self, value: &Value, comparisons: &[Comparison]) -> Result<Truth, Doubt> {
+        for comparison in comparisons {
+            self.work.spend(comparison.steps(value.text.len()))?;
+        }
+        Ok(Truth::all(comparisons.iter().map(|comparison| comparison.holds(value, self.now))))
+    }
+
+    /// The body as JSON. It is parsed on the first call.
+    fn document(&self) -> Result<&Document<'a>, Doubt> {
+        self.json.get_or_init(|| self.parse_json()).as_ref().map_err(|doubt| *doubt)
     }
 
     fn parse_json(&self) -> Result<Document<'a>, Doubt> {
-        match self.text()? {
-            // The kubelet writes an empty file for an annotation that is absent.
-            "" if self.observation.modified.is_some() => Err(Doubt::unknown("an empty file")),
-            text => Document::parse(text, self.reach, self.observation.claim.budget()),
+        let text = self.text()?;
+        // The kubelet writes an empty file for an annotation that is absent.
+        if text.is_empty() && self.observation.modified.is_some() {
+            return Err(Doubt::unknown("an empty file"));
         }
+        self.work.spend(self.reach.steps_to_index(text.len()))?;
+        Document::parse(text, self.reach, self.observation.claim.budget())
     }
 
-    /// Also returns the content, if that decided and not the modification time.
-    fn compare_file(&self, all: &[Comparison]) -> Result<(Truth, Option<Value<'a>>), Doubt> {
-        let mut worst = (Truth::True, None);
-        for comparison in all {
-            let (truth, content) = if let Comparison::NewerThan(_) = comparison {
-                let modified = self.observation.modified.unwrap_or(UNIX_EPOCH);
-                (comparison.holds_at(modified, self.now), None)
+    /// Compares a file: `newerThan` with its modification time, and the rest with its content.
+    /// Returns the worst result.
+    fn compare_file(&self, comparisons: &[Comparison]) -> Result<Finding<'a>, Doubt> {
+        let modified = self.observation.modified.unwrap_or(UNIX_EPOCH);
+        let mut worst = Finding { truth: Truth::True, seen: Seen::Modified(modified) };
+        for comparison in comparisons {
+            let finding = if let Comparison::NewerThan(_) = comparison {
+                let truth = comparison.holds_at(modified, self.now);
+                Finding { truth, seen: Seen::Modified(modified) }
             } else {
                 let content = self.body()?;
-                (comparison.holds(&content, self.now), Some(content))
+                let truth = self.compare(&content, std::slice::from_ref(comparison))?;
+                Finding { truth, seen: Seen::Value(content) }
             };
-            if truth <= worst.0 {
-                worst = (truth, content);
+            if finding.truth <= worst.truth {
+                worst = finding;
             }
         }
         Ok(worst)
@@ -213,10 +277,14 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
 
     /// Copies only as much as a reason shows, or each rule of an `any` would hold a whole body.
     fn copy(&self, kind: ValueKind, text: &str) -> Seen<'a> {
-        Seen::Value(match text.len() > 4 * VALUE_WIDTH {
-            true => Value::new(kind, self.observation.secrets.hide(text, VALUE_WIDTH)),
-            false => Value::new(kind, text.to_owned()),
-        })
+        // A character takes at most four bytes.
+        let is_long = text.len() > 4 * VALUE_WIDTH;
+        let kept = if is_long {
+            self.observation.secrets.hide(text, VALUE_WIDTH)
+        } else {
+            text.to_owned()
+        };
+        Seen::Value(Value::new(kind, kept))
     }
 
     fn text(&self) -> Result<&'a str, Doubt> {
@@ -225,7 +293,9 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     }
 
     pub(super) fn body(&self) -> Result<Value<'a>, Doubt> {
-        Ok(Value::new(ValueKind::Text, self.text()?.trim()))
+        let text = self.text()?;
+        self.work.spend(text.len())?;
+        Ok(Value::new(ValueKind::Text, text.trim()))
     }
 
     fn nothing(&self) -> Seen<'a> {

@@ -5,7 +5,13 @@ use std::borrow::Cow;
 use memchr::memmem::Finder;
 
 use super::pattern::{Flags, Pattern, Patterns};
+use super::truth::Doubt;
 use super::value::Number;
+use super::work::WorkLimit;
+use crate::support::memory_budget::{Claim, MemoryBudget};
+
+/// What a rule saw if a line is not a sample, a comment or blank.
+pub const NOT_METRICS: Doubt = Doubt::unreadable("a body that is not Prometheus metrics");
 
 /// `name{label="value", other=~"regex"}`.
 pub struct MetricSelector {
@@ -23,9 +29,6 @@ enum Wanted {
     Text(String),
     Pattern(Pattern),
 }
-
-/// A line that is no sample, comment or blank.
-pub struct Malformed;
 
 impl MetricSelector {
     pub fn parse(text: &str, patterns: &mut Patterns) -> Result<Self, String> {
@@ -56,10 +59,16 @@ impl MetricSelector {
     pub fn select<'a>(
         &self,
         page: &'a str,
-        mut visit: impl FnMut(&'a str),
-    ) -> Result<(), Malformed> {
+        budget: &MemoryBudget,
+        work: &WorkLimit,
+        mut visit: impl FnMut(&'a str) -> Result<(), Doubt>,
+    ) -> Result<(), Doubt> {
+        work.spend(page.len().saturating_mul(1 + self.matchers.len()))?;
         let bytes = page.as_bytes();
-        let mut labels = Vec::new();
+        let mut claim = budget.empty_claim();
+        // The value of each matcher's label in the current line. A line may have millions of
+        // labels, so the others are not kept.
+        let mut label_values = vec![None; self.matchers.len()];
         let mut end = 0;
         while let Some(found) = self.name.find(&bytes[end..]).map(|at| end + at) {
             let start = memchr::memrchr(b'\n', &bytes[..found]).map_or(0, |at| at + 1);
@@ -68,28 +77,48 @@ impl MetricSelector {
             if !line.starts_with('{') && !line.as_bytes().starts_with(self.name.needle()) {
                 continue;
             }
-            labels.clear();
-            let (name, value) = sample(line, |label| labels.push(label)).ok_or(Malformed)?;
+            label_values.fill(None);
+            let keep_if_wanted = |label: Label<'a>| {
+                for (matcher, kept) in self.matchers.iter().zip(&mut label_values) {
+                    if kept.is_none() && matcher.label == label.name {
+                        *kept = Some(label.value);
+                    }
+                }
+            };
+            let (name, value) = sample(line, keep_if_wanted).ok_or(NOT_METRICS)?;
             if name.as_bytes() == self.name.needle()
-                && self.matchers.iter().all(|m| m.accepts(&labels))
+                && self.accepts(&label_values, &mut claim, work)?
             {
-                visit(value);
+                visit(value)?;
             }
         }
         Ok(())
     }
-}
 
-impl Matcher {
-    fn accepts(&self, labels: &[Label]) -> bool {
-        // As in PromQL, a missing label is an empty one.
-        let found = labels.iter().find(|label| label.name == self.label);
-        let value = unescape(found.map_or("", |label| label.value));
-        let matches = match &self.wanted {
-            Wanted::Text(text) => value == *text,
-            Wanted::Pattern(regex) => regex.is_match(&*value),
-        };
-        matches != self.negated
+    /// Whether each matcher accepts its label's value. `claim` grows to cover unescaped copies.
+    fn accepts(
+        &self,
+        label_values: &[Option<&str>],
+        claim: &mut Claim,
+        work: &WorkLimit,
+    ) -> Result<bool, Doubt> {
+        for (matcher, escaped) in self.matchers.iter().zip(label_values) {
+            // As in PromQL, a missing label is an empty one.
+            let escaped = escaped.unwrap_or_default();
+            claim.cover(escaped.len())?;
+            let value = unescape(escaped);
+            let matches = match &matcher.wanted {
+                Wanted::Text(text) => value == *text,
+                Wanted::Pattern(regex) => {
+                    work.spend(regex.steps_to_search(value.len()))?;
+                    regex.is_match(&*value)
+                }
+            };
+            if matches == matcher.negated {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -164,6 +193,15 @@ fn unescape(text: &str) -> Cow<'_, str> {
     if !text.contains('\\') {
         return text.into();
     }
-    let parts = text.split("\\\\").map(|part| part.replace("\\n", "\n").replace("\\\"", "\""));
-    parts.collect::<Vec<_>>().join("\\").into()
+    let mut unescaped = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let escaped = chars.next_if(|next| c == '\\' && matches!(next, 'n' | '"' | '\\'));
+        unescaped.push(match escaped {
+            Some('n') => '\n',
+            Some(itself) => itself,
+            None => c,
+        });
+    }
+    unescaped.into()
 }

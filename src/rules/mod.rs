@@ -13,6 +13,7 @@ pub mod time;
 pub mod truth;
 pub mod value;
 pub mod verdict;
+pub mod work;
 
 pub use explain::Explanation;
 pub use rule::{Rule, Subject, Test, ValueTest};

@@ -5,11 +5,12 @@ use std::time::SystemTime;
 
 use super::evaluate::Evaluator;
 use super::explain::Explanation;
-use super::json::Reach;
+use super::json::{Document, Reach};
 use super::observation::Observation;
 use super::rule::{Rule, Subject, Test};
 use super::truth::Truth;
 use super::verdict::{PerProbe, Probe, Reason, Verdict, Verdicts};
+use super::work::WorkLimit;
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind};
 
 pub enum List {
@@ -31,6 +32,7 @@ pub struct RuleSet {
     lists: Lists,
     reach: Reach,
     reads_body: bool,
+    has_json_path: bool,
 }
 
 /// Why a list does not pass.
@@ -42,7 +44,9 @@ struct Shortfall {
 
 impl RuleSet {
     pub fn new(lists: Lists) -> Self {
-        let (mut reach, mut reads_body) = (Reach::default(), false);
+        let mut reach = Reach::default();
+        let mut reads_body = false;
+        let mut has_json_path = false;
         let own = lists.probes.present().filter_map(|(_, list)| match list {
             List::Own(rules) => Some(rules),
             List::SameAsLive => None,
@@ -55,13 +59,14 @@ impl RuleSet {
                     reads_body |= test.reads_body();
                     if let Subject::Json(path) = &test.subject {
                         reach.add(path);
+                        has_json_path = true;
                     }
                 }
                 Test::Any(rules) | Test::All(rules) => pending.extend(rules),
                 Test::Status { .. } => {}
             }
         }
-        Self { lists, reach, reads_body }
+        Self { lists, reach, reads_body, has_json_path }
     }
 
     pub fn has_list(&self, probe: Probe) -> bool {
@@ -80,8 +85,17 @@ impl RuleSet {
         self.reads_body
     }
 
+    /// The memory that judging a body of `size` bytes takes, on top of the body and its regexes.
+    ///
+    /// It is the larger of two needs: copies of the text, to decode or unescape it, and the index
+    /// of its JSON. A body that has the worst case of both at once takes more.
+    pub fn working_memory(&self, size: usize) -> usize {
+        let copies = 3 * size;
+        if self.has_json_path { copies.max(Document::largest_index(size)) } else { copies }
+    }
+
     pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
-        self.judge_liveness_first(fetched, now, |_| {})
+        self.judge_within(fetched, now, &WorkLimit::unlimited(), |_| {})
     }
 
     /// Tells `early` the `live` verdict before the other lists run, since a regex in those may run
@@ -92,12 +106,23 @@ impl RuleSet {
         now: SystemTime,
         early: impl FnOnce(&Verdict),
     ) -> Verdicts {
+        self.judge_within(fetched, now, &WorkLimit::unlimited(), early)
+    }
+
+    /// Judges as [`Self::judge_liveness_first`] does, but gives up on each rule once `work` is spent.
+    pub fn judge_within(
+        &self,
+        fetched: Result<&Observation, &FetchError>,
+        now: SystemTime,
+        work: &WorkLimit,
+        early: impl FnOnce(&Verdict),
+    ) -> Verdicts {
         let observation = match fetched {
             Ok(observation) => observation,
             Err(error) => return self.judge_failed_fetch(error),
         };
         let text = OnceCell::new();
-        let evaluator = Evaluator::new(observation, &text, &self.reach, now);
+        let evaluator = Evaluator::new(observation, &text, &self.reach, work, now);
         let fault = observation.fault.as_ref();
         let live = self.rules_of(Probe::Live).and_then(|rules| shortfall(&evaluator, rules));
         let liveness = lenient(live.as_ref(), fault);
@@ -146,7 +171,8 @@ impl RuleSet {
         now: SystemTime,
     ) -> Vec<(&'static str, Vec<Explanation>)> {
         let text = OnceCell::new();
-        let evaluator = Evaluator::new(observation, &text, &self.reach, now);
+        let work = WorkLimit::unlimited();
+        let evaluator = Evaluator::new(observation, &text, &self.reach, &work, now);
         let lists =
             Probe::ALL.map(|probe| (probe.name(), self.rules_of(probe))).into_iter().chain([
                 ("drainWhen", self.lists.drain_when.as_deref()),

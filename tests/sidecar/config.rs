@@ -328,3 +328,58 @@ fn a_recipe_tells_only_an_app_in_the_pod_to_stop() {
         assert_eq!((config.drain.notify.is_some(), waits), (is_own, is_own), "{host}");
     }
 }
+
+/// A check with these `keys`, and `count` copies of a test that gives it `body`.
+fn with_aliased_tests(keys: &str, body: &str, count: usize) -> String {
+    let test = format!("&test {{given: {{body: '{body}'}}, expect: {{ready: false}}}}");
+    one_check(&format!("{keys}\ntests: [{test}{}]", ", *test".repeat(count - 1)))
+}
+
+#[test]
+fn tests_that_take_too_much_work_fail_and_do_not_stop_the_sidecar() {
+    let slow = "[ab]*a[ab]{2000}c";
+    let text = crate::overload::noise(60_000);
+    let rules = |rules: &str| format!("http: http://localhost:1\nready: [{rules}]");
+    let many = |rule: &str| rules(&format!("{{any: [{}]}}", format!("{rule}, ").repeat(2_000)));
+    let nested = format!("{}{}", "[".repeat(100), "]".repeat(100));
+    for (keys, body) in [
+        (rules(&format!("{{matches: '{slow}'}}")), text.clone()),
+        (rules("{regex: '[ab]*c|[ab]', count: 0}"), text.clone()),
+        (format!("tcp: {{address: 'localhost:1', until: '{slow}'}}"), text.clone()),
+        (
+            rules(&format!(r#"{{json: '$[?search(@, "{slow}")]', count: 1}}"#)),
+            format!(r#"["{text}"]"#),
+        ),
+        (rules("{json: '$[?search(@, $[0])]', count: 9}"), format!(r#"["{slow}", "{text}"]"#)),
+        (
+            rules(&format!(r#"{{metric: 'up{{a=~"{slow}"}}', min: 1}}"#)),
+            format!(r#"up{{a="{text}"}} 1"#),
+        ),
+        (many("{contains: c}"), text.clone()),
+        (many("{json: '$..*..*..*..*', count: 0}"), nested),
+    ] {
+        let config = with_aliased_tests(&keys, &body, 100);
+        assert_fails(&run_with_config(&config, &["validate"]), "over 50 million steps");
+    }
+
+    let config = with_aliased_tests(&rules(&format!("{{matches: '{slow}'}}")), &text, 100);
+    let shim = Shim::start(&config);
+    shim.expect_log("over 50 million steps");
+    assert_eq!(shim.probe("/livez"), 200);
+}
+
+#[test]
+fn a_large_set_of_ordinary_tests_is_run() {
+    let rules = r#"ready: [{regex: 'lag=(\d+)', max: 9}, {matches: '\w{1,40}'}, {json: "$.shards[?@.up==false]", count: 1}]"#;
+    let body =
+        format!(r#"{{"shards": [{}{{}}]}}"#, r#"{"up": true, "note": "lag=1"}, "#.repeat(60));
+    let config = with_aliased_tests(&format!("http: http://localhost:1\n{rules}"), &body, 50);
+    assert_passes(&run_with_config(config, &["validate"]));
+}
+
+#[test]
+fn tests_cannot_multiply_the_rules_without_limit() {
+    let keys = format!("tcp: 1\nready: [{}]", "{equals: '${A}'}, ".repeat(2_000));
+    let ran = run_with_config(with_aliased_tests(&keys, "x", 2_000), &["validate"]);
+    assert_refused(&ran, "tests are too large together");
+}

@@ -43,23 +43,38 @@ struct Node {
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str, reach: &Reach, budget: &MemoryBudget) -> Result<Self, Doubt> {
         u32::try_from(text.len()).map_err(|_| TOO_MANY)?;
-        let (nodes, mut claim) = match Parser::run(text.as_bytes(), reach, budget) {
-            Err(NOT_JSON) if lenient::may_help(text) => {
-                let mut copy = budget.empty_claim();
-                copy.set(text.len())?;
-                Parser::run(&lenient::copy_for_jiter(text), reach, budget)?
+        let longest_key = longest_escaped_key(text.as_bytes());
+        let (nodes, mut claim) = {
+            // The parser unescapes each key that it reads into a buffer of its own.
+            let mut key_buffer = budget.empty_claim();
+            key_buffer.set(longest_key)?;
+            match Parser::run(text.as_bytes(), reach, budget) {
+                Err(NOT_JSON) if lenient::may_help(text) => {
+                    let mut copy = budget.empty_claim();
+                    copy.set(text.len())?;
+                    Parser::run(&lenient::copy_for_jiter(text), reach, budget)?
+                }
+                parsed => parsed?,
             }
-            parsed => parsed?,
         };
-        // Unescaping a string takes two copies of it, and a filter holds a third.
-        let copies = if reach.has_filter { 3 } else { 2 };
-        let escaped = nodes.iter().filter_map(|node| {
+        let escaped_values = nodes.iter().filter_map(|node| {
             let written = text.get(node.start as usize..node.end as usize)?;
             let is_long = written.len() > LONG_STRING && written.starts_with('"');
             (is_long && written.contains('\\')).then_some(written.len())
         });
-        claim.cover(size_of_val(&nodes[..]) + copies * escaped.max().unwrap_or(0))?;
+        let longest_string = escaped_values.max().unwrap_or(0).max(longest_key);
+        // Unescaping a string takes two copies of it, and a filter holds a third.
+        let copies = if reach.has_filter { 3 } else { 2 };
+        claim.cover(size_of_val(&nodes[..]) + copies * longest_string)?;
         Ok(Self { text, nodes, claim })
+    }
+
+    /// The most memory that the index of `length` bytes of JSON takes, with a path's selection.
+    pub fn largest_index(length: usize) -> usize {
+        // A value takes at least two bytes, with its comma.
+        let nodes = (length / 2 + 1).min(MAX_NODES);
+        // Each step of a path holds the nodes that it starts from, and those that it selects.
+        nodes * (size_of::<Node>() + 2 * size_of::<NodeId>())
     }
 
     pub fn root(&self) -> Value<'a> {
@@ -126,6 +141,32 @@ impl<'a> Document<'a> {
     fn first_byte(&self, id: NodeId) -> u8 {
         self.text.as_bytes()[self.node(id).start as usize]
     }
+}
+
+/// The length of the longest key that has an escape in it, if that is over [`LONG_STRING`].
+///
+/// It looks only at the string around every [`LONG_STRING`]th byte, so it skips nearly all of an
+/// ordinary text.
+fn longest_escaped_key(text: &[u8]) -> usize {
+    let is_unescaped = |quote: &usize| {
+        let backslashes = text[..*quote].iter().rev().take_while(|byte| **byte == b'\\').count();
+        backslashes % 2 == 0
+    };
+    let mut longest = 0;
+    let mut at = LONG_STRING;
+    while let Some((before, after)) = text.split_at_checked(at) {
+        let mut later_quotes = memchr::memchr_iter(b'"', after).map(|offset| at + offset);
+        let Some(end) = later_quotes.find(is_unescaped) else {
+            break;
+        };
+        let start = memchr::memrchr_iter(b'"', before).find(is_unescaped).unwrap_or(0);
+        let is_key = text[end + 1..].trim_ascii_start().starts_with(b":");
+        if is_key && text[start..end].contains(&b'\\') {
+            longest = longest.max(end - start);
+        }
+        at = end + LONG_STRING;
+    }
+    longest
 }
 
 /// The content of a string that jiter has already checked.

@@ -41,6 +41,12 @@ impl Reach {
         self.add_query(&path.0, ROOT);
     }
 
+    /// The most steps that indexing `length` bytes takes. Each `..` is tried at every node below it.
+    pub fn steps_to_index(&self, length: usize) -> usize {
+        let descents = self.states.iter().filter(|state| state.inherited).count();
+        length.saturating_mul(1 + descents) + self.states.len()
+    }
+
     /// Appends `state`, and what it implies, to the set that begins at `active[set]`.
     pub(super) fn enter(&self, state: StateId, active: &mut Vec<StateId>, set: usize) {
         if !self.states[state].is_dead_end() && !active[set..].contains(&state) {

@@ -1,39 +1,91 @@
 //! Evaluates a path on a document, within a budget of steps.
 
+use std::ops::Range;
+
 use regex::{Regex, RegexBuilder};
 
 use super::document::{Document, NodeId};
 use super::path::{Filter, JsonPath, Operand, Pattern, Query, Selector, translate_pattern};
 use crate::rules::truth::Doubt;
 use crate::rules::value::{Value, ValueKind};
+use crate::rules::work::WorkLimit;
+use crate::support::memory_budget::Claim;
 
 /// Ordinary paths visit each node a few times, and a node takes at least two bytes.
 const STEPS_PER_BYTE: usize = 4;
 const FREE_STEPS: usize = 50_000;
-/// Compiling a pattern that came from the body costs about this many steps.
-const PATTERN_STEPS: usize = 5_000;
 const MAX_SELECTED: usize = 1 << 20;
+
+/// The longest regex that `match()` and `search()` take from the body itself.
+const MAX_BODY_REGEX: usize = 1024;
+/// The most memory that such a regex takes compiled, and that each of its search caches takes.
+const BODY_REGEX_SIZE: usize = 256 << 10;
+/// Compiling such a regex costs about this many steps, and searching a byte with it at most as many.
+const BODY_REGEX_STEPS: usize = 5_000;
+/// Parsing it takes up to this much memory for each of its bytes, as `\w` is a table of ranges.
+const PARSED_BYTE_SIZE: usize = 4 << 10;
 
 const TOO_COSTLY: Doubt = Doubt::cannot_tell("a body on which this JSONPath takes too many steps");
 
 type Bounded<T> = Result<T, Doubt>;
 
 impl JsonPath {
-    pub fn select<'a>(&self, document: &Document<'a>) -> Bounded<impl Iterator<Item = Value<'a>>> {
-        let mut selection = Selection {
-            document,
-            steps: FREE_STEPS + document.size() * STEPS_PER_BYTE,
-            last_pattern: None,
-        };
-        let nodes = selection.query(&self.0, 0)?;
-        Ok(nodes.into_iter().map(|id| document.value(id)))
+    /// Returns the values that this path selects in `document`, in order.
+    pub fn select<'a>(
+        &self,
+        document: &Document<'a>,
+        work: &WorkLimit,
+    ) -> Bounded<impl Iterator<Item = Value<'a>>> {
+        let allowed = FREE_STEPS + document.size() * STEPS_PER_BYTE;
+        let mut selection = Selection { document, work, steps_left: allowed, body_regex: None };
+        let selected = selection.query(&self.0, 0);
+        work.spend(allowed - selection.steps_left)?;
+        let NodeList { ids, claim } = selected?;
+        Ok(ids.into_iter().map(move |id| {
+            // The list's memory stays claimed for as long as the caller reads from it.
+            let _held = &claim;
+            document.value(id)
+        }))
     }
 }
 
+/// The state of evaluating one path on one document.
 struct Selection<'d, 'a> {
     document: &'d Document<'a>,
-    steps: usize,
-    last_pattern: Option<(String, Option<Regex>)>,
+    work: &'d WorkLimit,
+    /// How many more steps this path may take.
+    steps_left: usize,
+    /// The last regex that came from the body. Neighbouring values often have the same one.
+    body_regex: Option<BodyRegex>,
+}
+
+/// A regex for `match()` or `search()` that the body holds, and not the path.
+struct BodyRegex {
+    source: String,
+    /// `None` if it is not a valid regex. By the RFC it then matches nothing.
+    compiled: Option<Regex>,
+    _claim: Claim,
+}
+
+/// Selected nodes, and the claim on the memory that the list takes.
+struct NodeList {
+    ids: Vec<NodeId>,
+    claim: Claim,
+}
+
+impl NodeList {
+    fn new(document: &Document) -> Self {
+        Self { ids: Vec::new(), claim: document.budget().empty_claim() }
+    }
+
+    fn push(&mut self, id: NodeId) -> Bounded<()> {
+        if self.ids.len() == MAX_SELECTED {
+            return Err(TOO_COSTLY);
+        }
+        self.claim.cover(size_of_val(&self.ids[..]))?;
+        self.ids.push(id);
+        Ok(())
+    }
 }
 
 /// An operand's value, and its node if it came from the document.
@@ -44,55 +96,61 @@ struct Item<'v> {
 
 impl<'a> Selection<'_, 'a> {
     fn spend(&mut self, steps: usize) -> Bounded<()> {
-        self.steps = self.steps.checked_sub(steps).ok_or(TOO_COSTLY)?;
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or(TOO_COSTLY)?;
         Ok(())
     }
 
-    fn query(&mut self, query: &Query, current: NodeId) -> Bounded<Vec<NodeId>> {
-        let mut nodes = vec![if query.from_root { 0 } else { current }];
-        let mut claim = self.document.budget().empty_claim();
+    /// Returns the nodes that `query` selects. `current` is the node that `@` stands for.
+    fn query(&mut self, query: &Query, current: NodeId) -> Bounded<NodeList> {
+        let mut nodes = NodeList::new(self.document);
+        nodes.push(if query.from_root { 0 } else { current })?;
+        let mut selected = NodeList::new(self.document);
         for segment in &query.segments {
-            let (inputs, mut selected) = (nodes.len(), Vec::new());
-            for node in nodes {
+            for &node in &nodes.ids {
                 let parents =
                     if segment.descendants { self.document.subtree(node) } else { node..node + 1 };
                 for parent in parents {
                     for selector in &segment.selectors {
                         self.spend(1)?;
                         self.select(selector, parent, &mut selected)?;
-                        if selected.len() > MAX_SELECTED {
-                            return Err(TOO_COSTLY);
-                        }
-                        claim.cover((inputs + selected.len()) * size_of::<NodeId>())?;
                     }
                 }
             }
-            nodes = selected;
+            std::mem::swap(&mut nodes, &mut selected);
+            selected.ids.clear();
+            if nodes.ids.is_empty() {
+                break;
+            }
         }
         Ok(nodes)
     }
 
-    fn select(
-        &mut self,
-        selector: &Selector,
-        parent: NodeId,
-        out: &mut Vec<NodeId>,
-    ) -> Bounded<()> {
+    /// Adds the children of `parent` that `selector` picks to `out`.
+    fn select(&mut self, selector: &Selector, parent: NodeId, out: &mut NodeList) -> Bounded<()> {
         let document = self.document;
         match selector {
-            Selector::Name(_) | Selector::Index(_) => out.extend(self.child(selector, parent)?),
-            Selector::Slice { start, end, step } if document.is_array(parent) => {
-                let elements: Vec<_> = document.children(parent).collect();
-                self.spend(elements.len())?;
-                slice(&elements, *start, *end, *step, out);
+            Selector::Name(_) | Selector::Index(_) => {
+                if let Some(child) = self.child(selector, parent)? {
+                    out.push(child)?;
+                }
             }
-            Selector::Slice { .. } => {}
-            Selector::Wildcard | Selector::Filter(_) => {
+            Selector::Slice { start, end, step } => {
+                if document.is_array(parent) && *step != 0 {
+                    let range = slice_range(self.length(parent)?, *start, *end, *step);
+                    push_slice(document.children(parent), range, *step, out)?;
+                }
+            }
+            Selector::Wildcard => {
                 for child in document.children(parent) {
                     self.spend(1)?;
-                    match selector {
-                        Selector::Filter(filter) if !self.holds(filter, child)? => {}
-                        _ => out.push(child),
+                    out.push(child)?;
+                }
+            }
+            Selector::Filter(filter) => {
+                for child in document.children(parent) {
+                    self.spend(1)?;
+                    if self.holds(filter, child)? {
+                        out.push(child)?;
                     }
                 }
             }
@@ -146,7 +204,7 @@ impl<'a> Selection<'_, 'a> {
         let mut node = if query.from_root { 0 } else { current };
         for segment in &query.segments {
             let Some(step) = segment.only_step() else {
-                let nodes = self.query(query, current)?;
+                let nodes = self.query(query, current)?.ids;
                 return Ok(nodes.first().copied().filter(|_| nodes.len() == 1));
             };
             match self.child(step, node)? {
@@ -170,7 +228,7 @@ impl<'a> Selection<'_, 'a> {
                 Ok(!deciding)
             }
             Filter::Not(inner) => Ok(!self.holds(inner, current)?),
-            Filter::Exists(query) => Ok(!self.query(query, current)?.is_empty()),
+            Filter::Exists(query) => Ok(!self.query(query, current)?.ids.is_empty()),
             Filter::Equal(left, right) => {
                 let (left, right) = (self.operand(left, current)?, self.operand(right, current)?);
                 self.equal(left, right)
@@ -186,34 +244,49 @@ impl<'a> Selection<'_, 'a> {
                     return Ok(false);
                 };
                 match pattern {
-                    Pattern::Fixed(regex) => Ok(regex.is_match(&*text.text)),
+                    Pattern::Fixed(regex) => {
+                        self.work.spend(regex.steps_to_search(text.text.len()))?;
+                        Ok(regex.is_match(&*text.text))
+                    }
                     Pattern::FromBody { source, whole } => {
-                        match self.text_operand(source, current)? {
-                            Some(source) => {
-                                self.matches(&text.text, translate_pattern(&source.text, *whole))
-                            }
-                            None => Ok(false),
-                        }
+                        let Some(source) = self.text_operand(source, current)? else {
+                            return Ok(false);
+                        };
+                        self.matches_body_regex(&text.text, &source.text, *whole)
                     }
                 }
             }
         }
     }
 
-    fn matches(&mut self, text: &str, pattern: String) -> Bounded<bool> {
-        if self.last_pattern.as_ref().is_none_or(|(last, _)| *last != pattern) {
-            self.spend(PATTERN_STEPS + pattern.len() * 100)?;
-            let regex = match RegexBuilder::new(&pattern)
-                .size_limit(256 << 10)
-                .dfa_size_limit(256 << 10)
-                .build()
-            {
-                Err(regex::Error::CompiledTooBig(_)) => return Err(TOO_COSTLY),
-                built => built.ok(),
-            };
-            self.last_pattern = Some((pattern, regex));
+    /// Whether the regex `source`, which came from the body, matches `text` or the `whole` of it.
+    fn matches_body_regex(&mut self, text: &str, source: &str, whole: bool) -> Bounded<bool> {
+        if source.len() > MAX_BODY_REGEX {
+            return Err(TOO_COSTLY);
         }
-        Ok(matches!(&self.last_pattern, Some((_, Some(regex))) if regex.is_match(text)))
+        let source = translate_pattern(source, whole);
+        if self.body_regex.as_ref().is_none_or(|last| last.source != source) {
+            self.body_regex = None;
+            self.body_regex = Some(self.compile(source)?);
+        }
+        self.work.spend(text.len().saturating_mul(BODY_REGEX_STEPS))?;
+        let regex = self.body_regex.as_ref().and_then(|regex| regex.compiled.as_ref());
+        Ok(regex.is_some_and(|regex| regex.is_match(text)))
+    }
+
+    /// Compiles a regex from the body, after paying for the time and the memory that it takes.
+    fn compile(&mut self, source: String) -> Bounded<BodyRegex> {
+        self.spend(BODY_REGEX_STEPS + source.len() * 100)?;
+        self.work.spend(source.len() * BODY_REGEX_STEPS)?;
+        let mut claim = self.document.budget().empty_claim();
+        claim.set(4 * BODY_REGEX_SIZE + source.len().min(MAX_BODY_REGEX) * PARSED_BYTE_SIZE)?;
+        let mut builder = RegexBuilder::new(&source);
+        builder.size_limit(BODY_REGEX_SIZE).dfa_size_limit(BODY_REGEX_SIZE);
+        let compiled = match builder.build() {
+            Err(regex::Error::CompiledTooBig(_)) => return Err(TOO_COSTLY),
+            built => built.ok(),
+        };
+        Ok(BodyRegex { source, compiled, _claim: claim })
     }
 
     fn text_operand<'v>(
@@ -240,7 +313,7 @@ impl<'a> Selection<'_, 'a> {
             Operand::Value(query) => {
                 return self.only_node(query, current)?.map(|id| self.item(id)).transpose();
             }
-            Operand::Count(query) => self.query(query, current)?.len(),
+            Operand::Count(query) => self.query(query, current)?.ids.len(),
             Operand::Length(of) => match self.operand(of, current)? {
                 Some(Item { value, .. }) if value.kind == ValueKind::Text => {
                     value.text.chars().count()
@@ -305,25 +378,35 @@ fn is_less(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn slice(
-    elements: &[NodeId],
-    start: Option<i64>,
-    end: Option<i64>,
-    step: i64,
-    out: &mut Vec<NodeId>,
-) {
-    let length = elements.len() as i64;
-    // Going backwards, `start` is the last element taken and `end` the first one left out.
-    let shift = i64::from(step < 0);
+/// The positions that `[start:end:step]` spans in an array of `length` elements.
+fn slice_range(length: usize, start: Option<i64>, end: Option<i64>, step: i64) -> Range<usize> {
+    let goes_backwards = step < 0;
     let position = |index: i64| {
-        (if index < 0 { index + length } else { index } + shift).clamp(0, length) as usize
+        let from_start = if index < 0 { index + length as i64 } else { index };
+        // Going backwards, `start` is the last element taken and `end` the first one left out.
+        let shifted = if goes_backwards { from_start + 1 } else { from_start };
+        shifted.clamp(0, length as i64) as usize
     };
-    let (from, to) = if step < 0 { (end, start) } else { (start, end) };
-    let range = from.map_or(0, position)..to.map_or(elements.len(), position);
-    let within = elements.get(range).unwrap_or_default().iter();
-    match step.unsigned_abs() as usize {
-        0 => {}
-        stride if step < 0 => out.extend(within.rev().step_by(stride)),
-        stride => out.extend(within.step_by(stride)),
+    let (low, high) = if goes_backwards { (end, start) } else { (start, end) };
+    low.map_or(0, position)..high.map_or(length, position)
+}
+
+/// Adds every `step`th of the `elements` in `range` to `out`. A negative step starts at the end.
+fn push_slice(
+    elements: impl Iterator<Item = NodeId>,
+    range: Range<usize>,
+    step: i64,
+    out: &mut NodeList,
+) -> Bounded<()> {
+    let stride = step.unsigned_abs() as usize;
+    // Elements can only be walked forwards, so a backward slice is collected and then reversed.
+    let skipped = if step < 0 { range.len().saturating_sub(1) % stride } else { 0 };
+    let first_new = out.ids.len();
+    for element in elements.take(range.end).skip(range.start + skipped).step_by(stride) {
+        out.push(element)?;
     }
+    if step < 0 {
+        out.ids[first_new..].reverse();
+    }
+    Ok(())
 }

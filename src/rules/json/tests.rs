@@ -3,6 +3,8 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::rules::pattern::Patterns;
 use crate::rules::value::ValueKind;
+use crate::rules::work::WorkLimit;
+use crate::support::memory_budget::{MemoryBudget, OverBudget};
 
 fn parse(path: &str) -> Result<JsonPath, String> {
     JsonPath::parse(path, &mut Patterns::default())
@@ -10,8 +12,9 @@ fn parse(path: &str) -> Result<JsonPath, String> {
 
 fn select_within(path: &JsonPath, text: &str, reach: &Reach) -> Result<Vec<Json>, &'static str> {
     let document = Document::parse(text, reach, &Default::default()).map_err(|doubt| doubt.seen)?;
+    let work = WorkLimit::unlimited();
     let values =
-        path.select(&document).map_err(|doubt| doubt.seen)?.map(|value| match value.kind {
+        path.select(&document, &work).map_err(|doubt| doubt.seen)?.map(|value| match value.kind {
             ValueKind::Text => json!(value.text),
             _ => value.text.parse().unwrap(),
         });
@@ -88,6 +91,18 @@ fn runaway_bodies_and_paths_are_cut_off() {
         ("$[*]", format!("[{}0]", "0,".repeat(1 << 20)), "a million"),
     ] {
         assert!(select(path, &text).unwrap_err().contains(want), "{path}");
+    }
+}
+
+#[test]
+fn a_long_escaped_key_is_counted_against_the_budget() {
+    let parse = |text: &str| {
+        Document::parse(text, &Reach::everything(), &MemoryBudget::of(100_000)).map(|_| ())
+    };
+    let long = "x".repeat(200_000);
+    assert_eq!(parse(&format!(r#"{{"a": "\\", "{long}": 1}}"#)), Ok(()));
+    for key in [format!(r#"\"{long}"#), format!(r"{long}\\")] {
+        assert_eq!(parse(&format!(r#"{{"a": 1, "{key}" : 1}}"#)), Err(OverBudget.into()));
     }
 }
 

@@ -9,7 +9,9 @@ use regex_automata::Input;
 use regex_automata::meta::{self, Cache, Regex};
 use regex_automata::util::iter::Searcher;
 
+use super::truth::Doubt;
 use super::value::NUMERALS;
+use super::work::WorkLimit;
 pub use syntax::Flags;
 
 const MAX_LENGTH: usize = 32 << 10;
@@ -29,36 +31,73 @@ struct Compiled {
     regex: Regex,
     cache: Mutex<Option<Cache>>,
     /// A cache that grows past this is dropped after its search.
-    kept: usize,
+    max_kept_cache: usize,
     may_match_a_number: bool,
+    /// The most steps that a search takes for each byte of text.
+    steps_per_byte: usize,
+    /// The length of the longest possible match. `None` if there is no limit.
+    longest_match: Option<usize>,
 }
 
-/// Compiles one config's patterns, within limits on them all.
+/// Compiles the regexes of one config, and holds them to the limits on all of them together.
 pub struct Patterns {
+    /// The bytes that the regexes so far hold between searches.
     memory: usize,
+    /// How many more code points may have their case folded.
     fold_budget: u64,
+    /// The weight of the regexes compiled since the last [`Self::take_weight`].
     weight: Weight,
+    /// The heaviest of the weights taken since the last [`Self::take_heaviest`].
+    heaviest: Weight,
 }
 
-/// What searching with some patterns may cost.
+/// What searching with a group of regexes may cost, such as those in one check's rules.
 #[derive(Clone, Copy, Default)]
 pub struct Weight {
-    /// A search takes at worst this times the text's length.
-    steps: usize,
-    /// The most memory that one of the searches takes while it runs.
+    /// The sum of their compiled sizes. The time to search one byte with them all grows with it.
+    total_size: usize,
+    /// The most steps of a [`WorkLimit`] that one of them takes for each byte of text.
+    pub steps_per_byte: usize,
+    /// The most memory that their searches take at one time, in bytes.
     pub scratch: usize,
+    /// The part of `scratch` for a `regex` subject, whose search stays open while other regexes
+    /// search the values that it finds.
+    extraction_scratch: usize,
 }
 
 impl Weight {
     /// Whether the worst case on `length` bytes is short enough for the serving thread.
     pub fn is_quick_on(self, length: usize) -> bool {
-        length <= 16 << 10 && self.steps.saturating_mul(length) <= 1 << 27
+        length <= 16 << 10 && self.total_size.saturating_mul(length) <= 1 << 27
+    }
+
+    /// Adds a regex that compiled to `size` bytes.
+    fn add(&mut self, size: usize, steps_per_byte: usize, flags: Flags) {
+        // Finding every match may read the text once for each of them.
+        let passes = if flags.extracts { 16 } else { 1 };
+        self.total_size += size.max(8 << 10) * passes;
+        self.steps_per_byte = self.steps_per_byte.max(steps_per_byte);
+
+        // A search has up to three lazy automata, and a slower engine to fall back on.
+        let scratch = 4 * size.max(SEARCH_CACHE);
+        let mut matching_scratch = self.scratch - self.extraction_scratch;
+        if flags.extracts {
+            self.extraction_scratch = self.extraction_scratch.max(scratch);
+        } else {
+            matching_scratch = matching_scratch.max(scratch);
+        }
+        self.scratch = self.extraction_scratch + matching_scratch;
     }
 }
 
 impl Default for Patterns {
     fn default() -> Self {
-        Self { memory: 0, fold_budget: FOLD_BUDGET, weight: Weight::default() }
+        Self {
+            memory: 0,
+            fold_budget: FOLD_BUDGET,
+            weight: Weight::default(),
+            heaviest: Weight::default(),
+        }
     }
 }
 
@@ -70,7 +109,16 @@ impl Patterns {
 
     /// The weight of the patterns compiled since the last call.
     pub fn take_weight(&mut self) -> Weight {
-        std::mem::take(&mut self.weight)
+        let weight = std::mem::take(&mut self.weight);
+        self.heaviest.scratch = self.heaviest.scratch.max(weight.scratch);
+        self.heaviest.steps_per_byte = self.heaviest.steps_per_byte.max(weight.steps_per_byte);
+        weight
+    }
+
+    /// Returns the largest `scratch` and `steps_per_byte` among the weights taken since the last
+    /// call. A source takes the weights of its own regexes, and its check learns of them this way.
+    pub fn take_heaviest(&mut self) -> Weight {
+        std::mem::take(&mut self.heaviest)
     }
 
     pub fn compile(&mut self, pattern: &str, flags: Flags) -> Result<Pattern, String> {
@@ -91,16 +139,21 @@ impl Patterns {
         if size > SEARCH_CACHE {
             regex = build(size)?;
         }
-        let kept = KEPT_CACHE + size;
-        self.memory += size + kept;
+        let max_kept_cache = KEPT_CACHE + size;
+        self.memory += size + max_kept_cache;
         if self.memory > MAX_TOTAL_SIZE {
             return Err("the config's regexes are too large together: over 64MiB compiled".into());
         }
-        // Finding every match may read the text once for each of them.
-        self.weight.steps += size.max(8 << 10) * if flags.extracts { 16 } else { 1 };
-        self.weight.scratch = self.weight.scratch.max(4 * size.max(SEARCH_CACHE));
-        let may_match_a_number = syntax::may_match_within(&hir, NUMERALS);
-        Ok(Pattern(Arc::new(Compiled { regex, cache: None.into(), kept, may_match_a_number })))
+        let steps_per_byte = syntax::positions(&hir);
+        self.weight.add(size, steps_per_byte, flags);
+        Ok(Pattern(Arc::new(Compiled {
+            regex,
+            cache: Mutex::new(None),
+            max_kept_cache,
+            may_match_a_number: syntax::may_match_within(&hir, NUMERALS),
+            steps_per_byte,
+            longest_match: hir.properties().maximum_len(),
+        })))
     }
 }
 
@@ -116,7 +169,13 @@ impl Pattern {
     }
 
     /// Calls `visit` with the first group, or else the whole, of each match.
-    pub fn extract<'t>(&self, text: &'t str, mut visit: impl FnMut(&'t str)) {
+    pub fn extract<'t>(
+        &self,
+        text: &'t str,
+        work: &WorkLimit,
+        mut visit: impl FnMut(&'t str) -> Result<(), Doubt>,
+    ) -> Result<(), Doubt> {
+        work.spend(self.steps_to_search(text.len()))?;
         self.search(|regex, cache| {
             let mut groups = regex.create_captures();
             let mut matches = Searcher::new(Input::new(text));
@@ -125,9 +184,19 @@ impl Pattern {
                 Ok(groups.get_match())
             }) {
                 let span = groups.get_group(1).unwrap_or(whole.span());
-                visit(text.get(span.range()).unwrap_or_default());
+                visit(text.get(span.range()).unwrap_or_default())?;
+                // The search may have read on in hope of a longer match. The next reads that again.
+                let rest = text.len() - whole.end();
+                let read_again = self.0.longest_match.map_or(rest, |longest| longest.min(rest));
+                work.spend(self.steps_to_search(read_again))?;
             }
-        });
+            Ok(())
+        })
+    }
+
+    /// The most steps that one search of `length` bytes takes.
+    pub fn steps_to_search(&self, length: usize) -> usize {
+        self.0.steps_per_byte.saturating_mul(length + 1)
     }
 
     pub fn may_match_a_number(&self) -> bool {
@@ -135,11 +204,11 @@ impl Pattern {
     }
 
     fn search<T>(&self, search: impl FnOnce(&Regex, &mut Cache) -> T) -> T {
-        let Compiled { regex, cache, kept, .. } = &*self.0;
+        let Compiled { regex, cache, max_kept_cache, .. } = &*self.0;
         // Taken out, so that a long search holds no lock.
         let mut own = cache.lock().take().unwrap_or_else(|| regex.create_cache());
         let found = search(regex, &mut own);
-        if own.memory_usage() <= *kept {
+        if own.memory_usage() <= *max_kept_cache {
             *cache.lock() = Some(own);
         }
         found

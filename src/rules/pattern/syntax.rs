@@ -53,6 +53,23 @@ pub fn may_match_within(hir: &Hir, alphabet: &[u8]) -> bool {
     }
 }
 
+/// Counts the characters and classes in a regex, with each counted repeat written out: `a{3}b` has
+/// four. At worst a search is at every one of these positions at once.
+pub fn positions(hir: &Hir) -> usize {
+    match hir.kind() {
+        HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => 1,
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Repetition(repeated) => {
+            let copies = repeated.max.unwrap_or(repeated.min).max(1);
+            positions(&repeated.sub).saturating_mul(copies as usize)
+        }
+        HirKind::Capture(group) => positions(&group.sub),
+        HirKind::Concat(parts) | HirKind::Alternation(parts) => {
+            parts.iter().map(positions).fold(0, usize::saturating_add)
+        }
+    }
+}
+
 /// Keeps the groups up to number `kept`.
 fn without_groups(hir: Hir, kept: u32) -> Hir {
     if hir.properties().explicit_captures_len() == 0 {
