@@ -23,7 +23,7 @@ const USUAL_COPIES: usize = 5;
 /// What the limit grows by if the sidecar copies its program for the app's preStop hooks. The copy
 /// is in a memory-backed volume, whose pages count against the container that wrote them. This fits
 /// the whole `probeshim` command, which a user's own image may hold.
-pub const HOOK_COPY_MIB: usize = 10;
+const HOOK_COPY_MIB: usize = 10;
 
 impl Config {
     /// The size of the budget that all checks share, to hold answers and to judge them.
@@ -46,7 +46,13 @@ impl Config {
         all_at_once.max(costliest).max(with_margin)
     }
 
-    /// The container's memory limit in whole MiB, without [`HOOK_COPY_MIB`].
+    /// The container's memory limit in whole MiB. `copies_itself` is whether the sidecar copies its
+    /// program for the app's preStop hooks.
+    pub fn container_memory_limit(&self, copies_itself: bool) -> usize {
+        self.memory_limit() + if copies_itself { HOOK_COPY_MIB } else { 0 }
+    }
+
+    /// The most memory that the sidecar's processes take, in whole MiB.
     pub fn memory_limit(&self) -> usize {
         (BASE + self.own_size().max(USUAL_CONFIG) + self.memory_for_answers()).div_ceil(MIB)
     }

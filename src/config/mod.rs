@@ -22,7 +22,6 @@ mod traps;
 
 pub use check::Check;
 pub use drain::Drain;
-pub use memory::HOOK_COPY_MIB;
 pub use pod_facts::PodFacts;
 pub use read_root::{DEFAULT_ADMIN, DEFAULT_LISTEN, parse, parse_admin, parse_listen};
 pub use root::Config;

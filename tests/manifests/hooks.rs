@@ -41,6 +41,16 @@ fn an_own_command_runs_after_the_drain() {
 }
 
 #[test]
+fn the_memory_limit_holds_the_copy_of_the_program_for_an_own_hook() {
+    let limit_of = |app: &str| {
+        let app = with_container(app, "resources: {requests: {memory: 1Gi}}");
+        sidecar(&inject(&app, JIRA, &[]).stdout)["resources"]["limits"]["memory"].clone()
+    };
+    assert_eq!(limit_of(APP), "64Mi");
+    assert_eq!(limit_of(&with_hook("{exec: {command: [stop]}}")), "74Mi");
+}
+
+#[test]
 fn an_own_call_runs_after_the_drain() {
     let hook = "{httpGet: {path: '/quit?now', port: http, scheme: HTTPS, httpHeaders: [{name: A, value: 'b: c'}]}}";
     let out = inject(&with_hook(hook), JIRA, &[]).stdout;

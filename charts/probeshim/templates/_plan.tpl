@@ -34,7 +34,9 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- end -}}
 {{- if not $hasReady -}}{{- fail "probeshim.config: no check has a ready list" -}}{{- end -}}
 {{- $_ := set $plan "variables" $variables -}}
-{{- $_ := set $plan "memory" (include "probeshim.memory" $bodies) -}}
+{{- /* The copy of the program for the app's own hook counts against the sidecar's memory. */ -}}
+{{- $hookCopy := ternary 0 10 (empty (include "probeshim.wrapsHook" .)) -}}
+{{- $_ := set $plan "memory" (include "probeshim.memory" $bodies | add $hookCopy) -}}
 {{- $_ := set $plan "drain" (include "probeshim.drain" (list $values $drain) | fromJson) -}}
 
 {{- $listen := toString (dig "listen" 18503 $config) -}}

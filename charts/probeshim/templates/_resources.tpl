@@ -53,7 +53,7 @@
 {{- mulf (trimSuffix $unit $text) (get $units $unit | default 1) -}}
 {{- end -}}
 
-{{/* The memory limit in MiB, as if every check's rules read its body. Takes their maxBody in bytes. */}}
+{{/* The memory limit in MiB, as if every check searched its body with regexes. Takes their maxBody in bytes. */}}
 {{- define "probeshim.memory" -}}
 {{- $sum := 8388608 -}}
 {{- $costliest := 0 -}}
@@ -61,6 +61,7 @@
   {{- $sum = add $sum . -}}
   {{- $costliest = max $costliest (mul . 5) -}}
 {{- end -}}
-{{- /* A template cannot measure a regex, so the limit stays at the usual one, which has room for them. */ -}}
+{{- /* A template cannot measure a regex. Usual ones take up to 2 MiB a check, and the sum has the first 4. */ -}}
+{{- $sum = sub (len .) 2 | max 0 | mul 2097152 | add $sum -}}
 {{- add 24 (div (add (max $sum $costliest) 1048575) 1048576) | max 64 -}}
 {{- end -}}

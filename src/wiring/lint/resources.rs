@@ -1,7 +1,7 @@
 //! Rules for the sidecar's CPU and memory, beside those of the rest of its pod.
 
 use super::{Report, SidecarPod};
-use crate::config::Config;
+use crate::wiring::contract::hooks;
 use crate::wiring::contract::resources::{
     COMPUTE, Qos, amounts, has_pod_budget, limit_ratio, quantity,
 };
@@ -71,7 +71,9 @@ fn fit_the_budget(pod: &SidecarPod, report: &mut Report) {
 fn have_a_floor_and_a_ceiling(pod: &SidecarPod, report: &mut Report) {
     let resources = pod.sidecar.at(&["resources"]);
     let limit = resources.at(&["limits", "memory"]);
-    let needed = pod.config().map(Config::memory_limit);
+    let mounts = pod.sidecar.node.at(&["volumeMounts"]).items();
+    let copies_itself = mounts.iter().any(|mount| mount.text("name") == Some(hooks::VOLUME));
+    let needed = pod.config().map(|config| config.container_memory_limit(copies_itself));
     let advised = needed
         .map_or("give it a memory limit".into(), |mib| format!("limit its memory to {mib}Mi"));
     if resources.node.at(&["requests"]).is_empty() && Qos::of(others(pod)) != Qos::Guaranteed {

@@ -37,7 +37,7 @@ pub fn add(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Result<Node> 
             "terminationGracePeriodSeconds": 2,
         },
         "lifecycle": {"preStop": {"exec": {"command": ["/probeshim", "drain", "--hook"]}}},
-        "resources": (resources(input, plan)),
+        "resources": (resources(input, stopping, plan)),
         "securityContext": (security::context(input, &env.variables(), plan)?),
     });
     sidecar.map_mut().retain(|_, value| !value.is_empty());
@@ -69,9 +69,9 @@ fn arguments(input: &Input, stopping: &Stopping) -> Node {
     Node::list(own.into_iter().flatten().chain(facts::arguments(&stopping.facts)))
 }
 
-fn resources(input: &Input, plan: &mut Plan) -> Node {
+fn resources(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Node {
     let (workload, chosen) = (&input.workload, input.options.resources.clone().unwrap_or_default());
-    let memory = input.config.memory_limit() as u64;
+    let memory = input.config.container_memory_limit(stopping.wraps_hooks) as u64;
     let own = resources::for_sidecar(workload, input.limit_range, memory, &chosen);
     let sidecar = node!({"resources": (&own)});
     let (before, after) =
