@@ -89,6 +89,7 @@ impl Check {
             timeout: self.timeout,
             max_body: self.max_body,
             reads_body: self.rules.reads_body(),
+            reads_headers: self.rules.reads_headers(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Where a server listens.
 
 use std::fmt;
-use std::net::{IpAddr, UdpSocket};
+use std::net::{IpAddr, Ipv6Addr, UdpSocket};
 
 use url::Url;
 
@@ -40,14 +40,30 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "[{}]:{}", self.host, self.port),
-            false => write!(f, "{}:{}", self.host, self.port),
+        if self.host.contains(':') {
+            write!(f, "[{}]:{}", self.host, self.port)
+        } else {
+            write!(f, "{}:{}", self.host, self.port)
         }
     }
 }
 
-/// Only an address of this pod can be bound.
+/// Whether `ip` is an address of this network namespace.
+///
+/// Being able to bind it proves nothing, since `ip_nonlocal_bind` allows that for any address. So
+/// this asks the kernel how it would route to it. Connecting a UDP socket sends nothing.
 pub(super) fn is_own(ip: IpAddr) -> bool {
-    UdpSocket::bind((ip, 0)).is_ok()
+    const ANY_PORT: u16 = 9;
+    let ip = ip.to_canonical();
+    let source: IpAddr = match ip {
+        // The kernel finds no route from an IPv4 address that is not its own.
+        IpAddr::V4(_) => ip,
+        // It does not check that for IPv6, but it reaches an own address from that same address.
+        IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    let routed_from = UdpSocket::bind((source, 0)).and_then(|socket| {
+        socket.connect((ip, ANY_PORT))?;
+        socket.local_addr()
+    });
+    routed_from.is_ok_and(|address| address.ip() == ip)
 }

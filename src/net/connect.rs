@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::net::{TcpStream, UnixStream};
 
 use super::address::{Address, is_own};
-use super::errors::explain;
+use super::errors::classify;
 use super::own;
 use super::worker::Worker;
 use crate::support::failure::{FetchErrorKind, Fetched};
@@ -27,7 +27,7 @@ static LOCALHOST: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
 
 pub async fn to_address(address: &Address, worker: &Worker) -> Fetched<TcpStream> {
     let candidates = resolve(address, worker).await?;
-    connect_to_any(&candidates).await.map_err(|error| explain(&error, FetchErrorKind::Connect))
+    connect_to_any(&candidates).await.map_err(|error| classify(&error, FetchErrorKind::Connect))
 }
 
 pub async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
@@ -45,7 +45,7 @@ pub async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
             io::ErrorKind::WouldBlock => {
                 FetchErrorKind::Connect.because("the server's backlog is full")
             }
-            _ => explain(&error, FetchErrorKind::Connect),
+            _ => classify(&error, FetchErrorKind::Connect),
         }
     })
 }

@@ -8,7 +8,7 @@ use rustls::AlertDescription as Alert;
 use crate::support::failure::{FetchError, FetchErrorKind};
 
 /// Keeps only the innermost message, which is the one that names the cause.
-pub fn explain(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
+pub fn classify(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
     let mut cause = error;
     loop {
         if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
@@ -40,15 +40,19 @@ pub fn explain(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> Fetc
     }
 }
 
-pub fn broken(error: impl Error + 'static) -> FetchError {
-    explain(&error, FetchErrorKind::Protocol)
+pub fn protocol_error(error: impl Error + 'static) -> FetchError {
+    classify(&error, FetchErrorKind::Protocol)
 }
 
 pub fn malformed(what: &str) -> FetchError {
     FetchErrorKind::Protocol.because(what)
 }
 
-pub const CUT_SHORT: &str = "it is cut short";
+/// The error for a connection that ends while more is expected. The fetcher turns it into a broken
+/// answer if the server had sent anything before.
+pub fn closed_early() -> FetchError {
+    FetchErrorKind::Closed.because("")
+}
 
 pub(super) const NO_COMMON_CIPHER: &str = "the server may share no cipher or version with probeshim, \
     which needs TLS 1.2 or 1.3 with ECDHE, and AES-GCM or ChaCha20";

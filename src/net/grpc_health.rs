@@ -5,6 +5,7 @@ use prost::Message;
 pub const CHECK: &str = "/grpc.health.v1.Health/Check";
 pub const SERVING: i32 = 1;
 pub const NOT_SERVING: i32 = 2;
+pub const SERVICE_UNKNOWN: i32 = 3;
 
 #[derive(Message)]
 pub struct HealthCheckRequest {
@@ -26,5 +27,8 @@ pub fn encode(message: &impl Message) -> Vec<u8> {
 /// `None` unless `body` is one uncompressed message.
 pub fn decode<M: Message + Default>(body: &[u8]) -> Option<M> {
     let (length, message) = body.strip_prefix(&[0])?.split_first_chunk()?;
-    M::decode(message).ok().filter(|_| u32::from_be_bytes(*length) as usize == message.len())
+    if u32::from_be_bytes(*length) as usize != message.len() {
+        return None;
+    }
+    M::decode(message).ok()
 }

@@ -7,21 +7,28 @@ use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
-use super::errors::{CUT_SHORT, broken, malformed};
-use super::transport::Connection;
+use super::errors::{closed_early, malformed, protocol_error};
+use super::head::{Head, HeadLimits, KEPT_FOR_DISPLAY, list_items};
+use super::transport::ServerStream;
 use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::memory_budget::Claim;
 
 const MAX_HEAD: usize = 512 << 10;
 const MAX_HEADERS: usize = 8192;
 const MAX_CHUNK_LINE: usize = 4096;
 
-pub struct Head {
-    pub status: u16,
-    pub headers: HeaderMap,
+/// Reads the heads on one connection: any interim ones, such as `100 Continue`, and the final one.
+struct HeadReader<'a> {
+    reader: &'a mut BufReader<ServerStream>,
+    limits: HeadLimits<'a>,
+    /// How much of [`MAX_HEAD`] is left, for all the heads together.
+    bytes_left: usize,
+    /// The share of the memory budget for the header that is being read.
+    claim: Claim,
 }
 
 pub struct Body {
-    reader: BufReader<Connection>,
+    reader: BufReader<ServerStream>,
     next: Next,
 }
 
@@ -34,21 +41,24 @@ enum Next {
     Chunk(u64),
 }
 
-pub async fn send(mut connection: Connection, request: &Request<String>) -> Fetched<(Head, Body)> {
-    connection.send(&serialize(request)).await;
-    let mut reader = BufReader::new(connection);
-    let mut budget = MAX_HEAD;
+pub async fn send(
+    mut stream: ServerStream,
+    request: &Request<String>,
+    limits: HeadLimits<'_>,
+) -> Fetched<(Head, Body)> {
+    stream.send(&serialize(request)).await;
+    let mut reader = BufReader::new(stream);
+    let claim = limits.budget.empty_claim();
+    let mut heads = HeadReader { reader: &mut reader, limits, bytes_left: MAX_HEAD, claim };
     let (head, is_version_1_0) = loop {
-        match read_head(&mut reader, &mut budget).await? {
-            (Head { status: 100 | 102..200, .. }, _) => {}
-            last => break last,
+        let (head, is_version_1_0) = heads.read_head().await?;
+        let is_interim = matches!(head.status, 100 | 102..200);
+        if !is_interim {
+            break (head, is_version_1_0);
         }
     };
-    let next = match head.status {
-        101 | 204 | 304 => Next::Bytes(0),
-        _ if request.method() == Method::HEAD => Next::Bytes(0),
-        _ => framing(&head.headers, is_version_1_0)?,
-    };
+    let has_no_body = matches!(head.status, 101 | 204 | 304) || request.method() == Method::HEAD;
+    let next = if has_no_body { Next::Bytes(0) } else { framing(&head.headers, is_version_1_0)? };
     Ok((head, Body { reader, next }))
 }
 
@@ -61,12 +71,13 @@ impl Body {
     /// Appends to `into`, within its capacity. Returns how much, which is 0 at the body's end.
     pub async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
         if self.next == Next::Chunk(0) {
-            let end = read_line(&mut self.reader, &mut { MAX_CHUNK_LINE }).await?;
-            end.is_empty().then_some(()).ok_or_else(|| malformed("a chunk is too long"))?;
+            if !self.read_chunk_line().await?.is_empty() {
+                return Err(malformed("a chunk is too long"));
+            }
             self.next = Next::ChunkSize;
         }
         if self.next == Next::ChunkSize {
-            let line = read_line(&mut self.reader, &mut { MAX_CHUNK_LINE }).await?;
+            let line = self.read_chunk_line().await?;
             self.next = match chunk_size(&line).ok_or_else(|| malformed("a chunk has no size"))? {
                 0 => Next::Bytes(0),
                 size => Next::Chunk(size),
@@ -75,14 +86,29 @@ impl Body {
         let left = match &mut self.next {
             Next::Bytes(0) => return Ok(0),
             Next::Bytes(left) | Next::Chunk(left) => left,
-            _ => return self.reader.read_buf(into).await.map_err(broken),
+            _ => return self.reader.read_buf(into).await.map_err(protocol_error),
         };
-        match (&mut self.reader).take(*left).read_buf(into).await.map_err(broken)? {
+        match (&mut self.reader).take(*left).read_buf(into).await.map_err(protocol_error)? {
             0 => Err(malformed("the body is cut short")),
             read => {
                 *left -= read as u64;
                 Ok(read)
             }
+        }
+    }
+
+    /// Reads the line that gives a chunk's size, or the empty one that follows its data.
+    async fn read_chunk_line(&mut self) -> Fetched<Vec<u8>> {
+        let mut line = Vec::new();
+        let mut limited = (&mut self.reader).take(MAX_CHUNK_LINE as u64);
+        limited.read_until(b'\n', &mut line).await.map_err(protocol_error)?;
+        if line.ends_with(b"\n") {
+            remove_line_end(&mut line);
+            Ok(line)
+        } else if line.len() == MAX_CHUNK_LINE {
+            Err(FetchErrorKind::TooLarge.because("too long a line between chunks"))
+        } else {
+            Err(closed_early())
         }
     }
 }
@@ -98,56 +124,107 @@ fn serialize(request: &Request<String>) -> Vec<u8> {
             bytes.extend_from_slice(word.as_bytes());
             bytes[start].make_ascii_uppercase();
         }
-        [b": ", value.as_bytes(), b"\r\n"].iter().for_each(|part| bytes.extend_from_slice(part));
+        bytes.extend_from_slice(b": ");
+        bytes.extend_from_slice(value.as_bytes());
+        bytes.extend_from_slice(b"\r\n");
     }
     bytes.extend_from_slice(b"\r\n");
     bytes.extend_from_slice(request.body().as_bytes());
     bytes
 }
 
-/// Also returns whether the version is older than 1.1.
-async fn read_head(
-    reader: &mut BufReader<Connection>,
-    budget: &mut usize,
-) -> Fetched<(Head, bool)> {
-    // A peer that speaks something else may never send a line's end.
-    let start = reader.fill_buf().await.map_err(broken)?.trim_ascii_start();
-    if !start.iter().zip(b"HTTP/").all(|(got, wanted)| got == wanted) {
-        return Err(malformed("it is not HTTP"));
-    }
-    let mut line = Vec::new();
-    while line.is_empty() {
-        line = read_line(reader, budget).await?;
-    }
-    let (version, status) = status_line(&line).ok_or_else(|| malformed("a bad status line"))?;
-    let mut fields: Vec<Vec<u8>> = Vec::new();
-    loop {
-        let line = read_line(reader, budget).await?;
-        match (line.first(), fields.last_mut()) {
-            (None, _) => break,
-            (Some(b' ' | b'\t'), Some(last)) => last.extend([b" ", line.trim_ascii()].concat()),
-            _ => fields.push(line),
+impl HeadReader<'_> {
+    /// Reads one head. Also returns whether its version is older than 1.1.
+    async fn read_head(&mut self) -> Fetched<(Head, bool)> {
+        // A peer that speaks something else may never send a line's end, so look at once.
+        let start = self.reader.fill_buf().await.map_err(protocol_error)?.trim_ascii_start();
+        if !start.iter().zip(b"HTTP/").all(|(got, wanted)| got == wanted) {
+            return Err(malformed("it is not HTTP"));
         }
-        if fields.len() > MAX_HEADERS {
-            return Err(FetchErrorKind::TooLarge.because(format!("over {MAX_HEADERS} headers")));
+        let mut line = Vec::new();
+        while line.is_empty() {
+            self.read_line(&mut line, |_| false).await?;
+        }
+        let (version, status) = status_line(&line).ok_or_else(|| malformed("a bad status line"))?;
+        let mut head = Head::new(status, self.limits);
+        for _ in 0..=MAX_HEADERS {
+            let field = self.read_field(&head).await?;
+            if field.is_empty() {
+                return Ok((head, version < "1.1"));
+            }
+            // A header that no rule could name, such as `App Version`, is passed over.
+            if let Some((name, value)) = header(&field) {
+                head.add(name, value)?;
+            }
+        }
+        Err(FetchErrorKind::TooLarge.because(format!("over {MAX_HEADERS} headers")))
+    }
+
+    /// Reads one `Name: value`, with any indented lines that continue it. Returns nothing at the
+    /// blank line that ends the head.
+    async fn read_field(&mut self, head: &Head) -> Fetched<Vec<u8>> {
+        let is_needed = |field: &[u8]| header_name(field).is_some_and(|name| head.needs(&name));
+        let mut field = Vec::new();
+        self.read_line(&mut field, is_needed).await?;
+        while !field.is_empty() && self.skip_indent().await? {
+            field.push(b' ');
+            self.read_line(&mut field, is_needed).await?;
+        }
+        Ok(field)
+    }
+
+    /// Passes over the spaces and tabs that come next, and returns whether there were any.
+    async fn skip_indent(&mut self) -> Fetched<bool> {
+        let mut is_indented = false;
+        while let [b' ' | b'\t', ..] = self.reader.fill_buf().await.map_err(protocol_error)? {
+            self.consume(1)?;
+            is_indented = true;
+        }
+        Ok(is_indented)
+    }
+
+    /// Appends one line to `line`, without its end.
+    ///
+    /// Once `line` is too long to be kept for display, the rest is dropped, unless `is_needed`
+    /// says otherwise on seeing its start. [`Head::add`] then drops the start too.
+    async fn read_line(
+        &mut self,
+        line: &mut Vec<u8>,
+        is_needed: impl Fn(&[u8]) -> bool,
+    ) -> Fetched<()> {
+        loop {
+            let arrived = self.reader.fill_buf().await.map_err(protocol_error)?;
+            if arrived.is_empty() {
+                return Err(closed_early());
+            }
+            let line_end = memchr::memchr(b'\n', arrived);
+            let length = line_end.map_or(arrived.len(), |at| at + 1);
+            if line.len() <= 2 * KEPT_FOR_DISPLAY || is_needed(&line[..KEPT_FOR_DISPLAY]) {
+                // The line is held twice for a moment, when it is copied into the head.
+                self.claim.cover(2 * (line.len() + length))?;
+                line.extend_from_slice(&arrived[..length]);
+            }
+            self.consume(length)?;
+            if line_end.is_some() {
+                remove_line_end(line);
+                return Ok(());
+            }
         }
     }
-    // A header that no rule could name, such as `App Version`, is passed over.
-    let mut headers = HeaderMap::with_capacity(fields.len());
-    headers.extend(fields.iter().filter_map(|field| header(field)));
-    Ok((Head { status, headers }, version < "1.1"))
+
+    /// Moves past `length` bytes that have arrived, and counts them towards [`MAX_HEAD`].
+    fn consume(&mut self, length: usize) -> Fetched<()> {
+        self.reader.consume(length);
+        let left = self.bytes_left.checked_sub(length);
+        self.bytes_left =
+            left.ok_or_else(|| FetchErrorKind::TooLarge.because("too long a head"))?;
+        Ok(())
+    }
 }
 
-/// One line, without its end, out of `budget` bytes.
-async fn read_line(reader: &mut BufReader<Connection>, budget: &mut usize) -> Fetched<Vec<u8>> {
-    let mut line = Vec::new();
-    *budget -= reader.take(*budget as u64).read_until(b'\n', &mut line).await.map_err(broken)?;
-    match line.pop_if(|end| *end == b'\n') {
-        Some(_) => _ = line.pop_if(|end| *end == b'\r'),
-        None if *budget == 0 => return Err(FetchErrorKind::TooLarge.because("too long a head")),
-        None => return Err(malformed(CUT_SHORT)),
-    }
-    Ok(line)
+fn remove_line_end(line: &mut Vec<u8>) {
+    line.pop_if(|last| *last == b'\n');
+    line.pop_if(|last| *last == b'\r');
 }
 
 fn status_line(line: &[u8]) -> Option<(&str, u16)> {
@@ -156,31 +233,31 @@ fn status_line(line: &[u8]) -> Option<(&str, u16)> {
     Some((version, http::StatusCode::from_bytes(words.next()?).ok()?.as_u16()))
 }
 
+/// Splits `Name: value`. Returns `None` if either is not valid.
 fn header(field: &[u8]) -> Option<(HeaderName, HeaderValue)> {
-    let (name, value) = field.split_at(memchr::memchr(b':', field)?);
-    let name = HeaderName::from_bytes(name.trim_ascii_end()).ok()?;
-    Some((name, HeaderValue::from_bytes(value[1..].trim_ascii()).ok()?))
+    let value = &field[memchr::memchr(b':', field)? + 1..];
+    Some((header_name(field)?, HeaderValue::from_bytes(value.trim_ascii()).ok()?))
+}
+
+fn header_name(field: &[u8]) -> Option<HeaderName> {
+    let name = &field[..memchr::memchr(b':', field)?];
+    HeaderName::from_bytes(name.trim_ascii_end()).ok()
 }
 
 fn framing(headers: &HeaderMap, is_version_1_0: bool) -> Fetched<Next> {
     // HTTP/1.0 has no such header, so it means nothing there.
-    if let Some(coding) = list(headers, TRANSFER_ENCODING).last().filter(|_| !is_version_1_0) {
+    if let Some(coding) = list_items(headers, TRANSFER_ENCODING).last().filter(|_| !is_version_1_0)
+    {
         let is_chunked = coding.eq_ignore_ascii_case(b"chunked");
         return Ok(if is_chunked { Next::ChunkSize } else { Next::BytesUntilClose });
     }
-    let mut lengths = list(headers, CONTENT_LENGTH);
+    let mut lengths = list_items(headers, CONTENT_LENGTH);
     let Some(first) = lengths.next() else {
         return Ok(Next::BytesUntilClose);
     };
     let length = str::from_utf8(first).ok().and_then(|digits| digits.parse().ok());
     let length = length.filter(|_| lengths.all(|other| other == first));
     length.map(Next::Bytes).ok_or_else(|| malformed("a bad Content-Length"))
-}
-
-/// The items of a header that is a comma-separated list.
-pub fn list(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let values = headers.get_all(name).into_iter().map(HeaderValue::as_bytes);
-    values.flat_map(|value| value.split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
 }
 
 fn chunk_size(line: &[u8]) -> Option<u64> {

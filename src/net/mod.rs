@@ -7,6 +7,7 @@ pub mod connection;
 pub mod diagnostics;
 pub mod errors;
 pub mod grpc_health;
+pub mod head;
 pub mod http1;
 pub mod http2;
 pub mod own;

@@ -2,7 +2,7 @@
 //!
 //! Each fetch gets a new one. There is no pool, proxy or retry that could hide a sick app.
 
-use std::io;
+use std::io::{self, Cursor};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,7 +17,7 @@ use tokio_rustls::TlsConnector;
 
 use super::address::Address;
 use super::connect;
-use super::errors::{NO_COMMON_CIPHER, explain, malformed};
+use super::errors::{NO_COMMON_CIPHER, classify, malformed};
 use super::tls::Tls;
 use super::worker::Worker;
 use crate::support::failure::{FetchErrorKind, Fetched};
@@ -32,97 +32,109 @@ pub struct Endpoint {
 }
 
 #[derive(Clone, Copy)]
-pub enum Speech {
+pub enum Alpn {
     Http1,
     Http2,
-    Other,
+    None,
 }
 
 /// What one source reuses from fetch to fetch, and how far the current one has come.
 #[derive(Default)]
 pub struct Transport {
     pub worker: Worker,
-    has_heard: Arc<AtomicBool>,
+    /// If set, no socket is opened, and each connection yields these bytes.
+    recording: Option<Vec<u8>>,
+    has_received: Arc<AtomicBool>,
 }
 
 trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 
-pub struct Connection {
+pub struct ServerStream {
     inner: Box<dyn Duplex>,
-    has_heard: Arc<AtomicBool>,
+    has_received: Arc<AtomicBool>,
 }
 
 impl Transport {
+    /// A transport whose server sends `recording`, whatever it is asked, and then closes.
+    pub fn replaying(recording: &[u8]) -> Self {
+        Self { recording: Some(recording.into()), ..Self::default() }
+    }
+
     /// Whether the server has sent anything, TLS aside, since this was last asked.
-    pub fn take_heard(&self) -> bool {
-        self.has_heard.swap(false, Relaxed)
+    pub fn take_has_received(&self) -> bool {
+        self.has_received.swap(false, Relaxed)
     }
 
     /// For an answer that came over no connection.
-    pub fn note_heard(&self) {
-        self.has_heard.store(true, Relaxed);
+    pub fn note_received(&self) {
+        self.has_received.store(true, Relaxed);
     }
 
-    pub async fn connect(&self, endpoint: &Endpoint, speech: Speech) -> Fetched<Connection> {
-        let plain = self.connect_plainly(endpoint).await?;
+    pub async fn connect(&self, endpoint: &Endpoint, alpn: Alpn) -> Fetched<ServerStream> {
+        let plain = self.connect_without_tls(endpoint).await?;
         match &endpoint.tls {
-            Some(tls) => Box::pin(self.secure(plain, tls, &endpoint.address, speech)).await,
+            Some(tls) => Box::pin(self.start_tls(plain, tls, &endpoint.address, alpn)).await,
             None => Ok(plain),
         }
     }
 
-    /// For protocols that agree on TLS in the clear, and then call [`Self::secure`].
-    pub async fn connect_plainly(&self, to: &Endpoint) -> Fetched<Connection> {
-        let inner: Box<dyn Duplex> = match &to.socket {
-            Some(path) => Box::new(connect::to_unix_socket(path).await?),
-            None => Box::new(connect::to_address(&to.address, &self.worker).await?),
+    /// For protocols that agree on TLS in the clear, and then call [`Self::start_tls`].
+    pub async fn connect_without_tls(&self, to: &Endpoint) -> Fetched<ServerStream> {
+        let inner: Box<dyn Duplex> = match (&self.recording, &to.socket) {
+            (Some(bytes), _) => {
+                Box::new(tokio::io::join(Cursor::new(bytes.clone()), tokio::io::sink()))
+            }
+            (None, Some(path)) => Box::new(connect::to_unix_socket(path).await?),
+            (None, None) => Box::new(connect::to_address(&to.address, &self.worker).await?),
         };
-        Ok(Connection { inner, has_heard: self.has_heard.clone() })
+        Ok(ServerStream { inner, has_received: self.has_received.clone() })
     }
 
-    pub async fn secure(
+    pub async fn start_tls(
         &self,
-        plain: Connection,
+        plain: ServerStream,
         tls: &Arc<Tls>,
         address: &Address,
-        speech: Speech,
-    ) -> Fetched<Connection> {
+        alpn: Alpn,
+    ) -> Fetched<ServerStream> {
         let mut config = tls.client_config(&self.worker).await?;
-        config.alpn_protocols = match speech {
-            Speech::Http1 => vec![b"http/1.1".into()],
-            Speech::Http2 => vec![b"h2".into()],
-            Speech::Other => Vec::new(),
+        config.alpn_protocols = match alpn {
+            Alpn::Http1 => vec![b"http/1.1".into()],
+            Alpn::Http2 => vec![b"h2".into()],
+            Alpn::None => Vec::new(),
         };
-        let (resolver, has_heard) = (config.client_auth_cert_resolver, self.has_heard.clone());
-        config.client_auth_cert_resolver = Arc::new(NotesRequest { resolver, has_heard });
+        config.client_auth_cert_resolver = Arc::new(CertificateRequestWatcher {
+            resolver: config.client_auth_cert_resolver,
+            has_received: self.has_received.clone(),
+        });
         let name = ServerName::try_from(tls.server_name.as_ref().unwrap_or(&address.host).clone());
         let name = name.map_err(|error| FetchErrorKind::Tls.because(error))?;
         let secured = TlsConnector::from(Arc::new(config)).connect(name, plain.inner).await;
-        let secured = secured.map_err(|error| match explain(&error, FetchErrorKind::Closed) {
+        let secured = secured.map_err(|error| match classify(&error, FetchErrorKind::Closed) {
             // Some servers turn down an offer by hanging up, so this is no proof of silence.
             closed if closed.kind == FetchErrorKind::Closed => {
-                self.note_heard();
+                self.note_received();
                 malformed("closed in the TLS handshake").advising(NO_COMMON_CIPHER)
             }
             other => other,
         })?;
-        Ok(Connection { inner: Box::new(secured), has_heard: plain.has_heard })
+        Ok(ServerStream { inner: Box::new(secured), has_received: plain.has_received })
     }
 }
 
 /// Counts a request for the client's certificate as an answer. In TLS 1.3, a server that turns the
 /// certificate down may just hang up, after a handshake that seemed to succeed.
 #[derive(Debug)]
-struct NotesRequest {
+struct CertificateRequestWatcher {
     resolver: Arc<dyn ResolvesClientCert>,
-    has_heard: Arc<AtomicBool>,
+    has_received: Arc<AtomicBool>,
 }
 
-impl ResolvesClientCert for NotesRequest {
+impl ResolvesClientCert for CertificateRequestWatcher {
     fn resolve(&self, issuers: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.has_heard.store(true, Relaxed);
+        self.has_received.store(true, Relaxed);
         self.resolver.resolve(issuers, schemes)
     }
 
@@ -131,7 +143,7 @@ impl ResolvesClientCert for NotesRequest {
     }
 }
 
-impl AsyncRead for Connection {
+impl AsyncRead for ServerStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
@@ -143,12 +155,12 @@ impl AsyncRead for Connection {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
             read => read?,
         }
-        self.has_heard.fetch_or(buf.filled().len() > before, Relaxed);
+        self.has_received.fetch_or(buf.filled().len() > before, Relaxed);
         Poll::Ready(Ok(()))
     }
 }
 
-impl AsyncWrite for Connection {
+impl AsyncWrite for ServerStream {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
@@ -166,7 +178,7 @@ impl AsyncWrite for Connection {
     }
 }
 
-impl Connection {
+impl ServerStream {
     /// A failure is left for the next read to find: a server may say why and hang up at once, and
     /// what it said is still there to be read.
     pub async fn send(&mut self, bytes: &[u8]) {

@@ -181,7 +181,9 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
                 (Some(pattern), Some(text)) => pattern.extract(text, self.work, |part| {
                     let truth =
                         self.compare(&Value::new(ValueKind::Text, part), &test.comparisons)?;
-                    visit(truth, &|| self.copy(ValueKind::Text, part));
+                    // The part may be a piece of a secret, which shows only in the text around it.
+                    let hidden = || self.observation.secrets.hide_part(text, part, VALUE_WIDTH);
+                    visit(truth, &|| Seen::Value(Value::new(ValueKind::Text, hidden())));
                     Ok(())
                 })?,
             }
@@ -285,6 +287,11 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             text.to_owned()
         };
         Seen::Value(Value::new(kind, kept))
+    }
+
+    /// The decoded body, if a rule has asked for it.
+    pub(super) fn text_if_decoded(&self) -> Option<&'a str> {
+        Some(&self.text.get()?.as_ref().ok()?.text)
     }
 
     fn text(&self) -> Result<&'a str, Doubt> {

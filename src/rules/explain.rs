@@ -9,7 +9,7 @@ use super::rule::{Rule, Test};
 use super::truth::Truth;
 use super::value::ValueKind;
 use super::verdict::{CANNOT_TELL, Reason};
-use crate::support::text::VALUE_WIDTH;
+use crate::support::text::{VALUE_WIDTH, escape_control_codes};
 
 /// How many of an `any`'s values a reason lists.
 const MAX_PARTS: usize = 4;
@@ -70,7 +70,10 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     fn describe(&self, seen: &Seen) -> String {
         match seen {
             Seen::Value(value) => {
-                let shown = self.observation.secrets.show(&value.text, VALUE_WIDTH);
+                // The value may be a piece of a secret, which shows only in the body around it.
+                let body = self.text_if_decoded().unwrap_or_default();
+                let hidden = self.observation.secrets.hide_part(body, &value.text, VALUE_WIDTH);
+                let shown = escape_control_codes(&hidden);
                 match value.kind {
                     ValueKind::Text => format!("\"{shown}\""),
                     _ => shown,

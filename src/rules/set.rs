@@ -32,6 +32,7 @@ pub struct RuleSet {
     lists: Lists,
     reach: Reach,
     reads_body: bool,
+    reads_headers: bool,
     has_json_path: bool,
 }
 
@@ -47,6 +48,7 @@ impl RuleSet {
         let mut reach = Reach::default();
         let mut reads_body = false;
         let mut has_json_path = false;
+        let mut reads_headers = false;
         let own = lists.probes.present().filter_map(|(_, list)| match list {
             List::Own(rules) => Some(rules),
             List::SameAsLive => None,
@@ -57,6 +59,7 @@ impl RuleSet {
             match &rule.test {
                 Test::Values(test) => {
                     reads_body |= test.reads_body();
+                    reads_headers |= matches!(test.subject, Subject::Header(_));
                     if let Subject::Json(path) = &test.subject {
                         reach.add(path);
                         has_json_path = true;
@@ -66,7 +69,7 @@ impl RuleSet {
                 Test::Status { .. } => {}
             }
         }
-        Self { lists, reach, reads_body, has_json_path }
+        Self { lists, reach, reads_body, reads_headers, has_json_path }
     }
 
     pub fn has_list(&self, probe: Probe) -> bool {
@@ -83,6 +86,11 @@ impl RuleSet {
 
     pub fn reads_body(&self) -> bool {
         self.reads_body
+    }
+
+    /// Whether any rule looks at a header.
+    pub fn reads_headers(&self) -> bool {
+        self.reads_headers
     }
 
     /// The memory that judging a body of `size` bytes takes, on top of the body and its regexes.

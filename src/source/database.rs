@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Form, Reader, Session};
+use super::context::FetchContext;
+use super::form::Form;
+use super::reader::Reader;
 use crate::net::transport::Endpoint;
 use crate::support::failure::{FetchError, FetchErrorKind};
 use crate::yaml::field::{Field, Read};
@@ -31,29 +33,38 @@ impl Login {
         reader.form = Form::Json { ready_when: None };
         reader.default_port = Some(default_port);
         let endpoint = reader.endpoint()?;
-        let mut text = |key, read: fn(&mut Reader, &Field) -> Read<String>| match reader
-            .optional(key, read)?
-            .filter(|text| !text.is_empty())
-        {
-            Some(text) if text.contains('\0') => reader.field.require(key)?.refuse("holds a NUL"),
-            text => Ok(text),
-        };
-        let shown = |reader: &mut Reader, field: &Field| Ok(reader.expand(field)?.text);
+        let expand = |reader: &mut Reader, field: &Field| Ok(reader.expand(field)?.text);
+        let query = |reader: &mut Reader, field: &Field| reader.payload(field, field.text()?, None);
         Ok(Self {
             endpoint,
-            user: text(USER.key, shown)?,
-            password: text(PASSWORD.key, |reader, field| reader.credential(field))?,
-            database: text(DATABASE.key, shown)?,
-            query: text(QUERY.key, |reader, field| reader.payload(field, field.text()?, None))?,
+            user: read_text(reader, USER.key, expand)?,
+            password: read_text(reader, PASSWORD.key, Reader::credential)?,
+            database: read_text(reader, DATABASE.key, expand)?,
+            query: read_text(reader, QUERY.key, query)?,
         })
     }
 }
 
+/// Reads `key` with `read`. An empty value counts as none, since charts set unused variables to
+/// that. A NUL is refused, since it would end the text early in the server's protocol.
+fn read_text<'r, 's>(
+    reader: &mut Reader<'r, 's>,
+    key: &str,
+    read: impl FnOnce(&mut Reader<'r, 's>, &Field) -> Read<String>,
+) -> Read<Option<String>> {
+    match reader.optional(key, read)? {
+        Some(text) if text.is_empty() => Ok(None),
+        Some(text) if text.contains('\0') => reader.field.require(key)?.refuse("holds a NUL"),
+        text => Ok(text),
+    }
+}
+
 /// How long the server may take over a query, so that its error still comes before the deadline.
-pub fn query_time(session: &Session) -> Duration {
-    let left = session.deadline.saturating_duration_since(Instant::now());
+pub fn query_time(context: &FetchContext) -> Duration {
+    let left = context.deadline.saturating_duration_since(Instant::now());
+    let time_for_the_error = (left / 10).min(Duration::from_millis(100));
     // To a server, zero means no limit.
-    (left - (left / 10).min(Duration::from_millis(100))).max(Duration::from_millis(1))
+    (left - time_for_the_error).max(Duration::from_millis(1))
 }
 
 pub fn declined(why: impl ToString) -> FetchError {

@@ -8,11 +8,15 @@ use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, TYPE};
 use tokio::net::UdpSocket;
 
-use super::read_server::ADDRESS;
-use super::wire::Wire;
-use super::{Fetch, Form, Kind, Pending, Reader, Session};
+use super::buffered_stream::BufferedStream;
+use super::client::{Client, FetchFuture};
+use super::connection_keys::ADDRESS;
+use super::context::FetchContext;
+use super::form::Form;
+use super::kind::Kind;
+use super::reader::Reader;
 use crate::net::connect;
-use crate::net::errors::{broken, explain, malformed};
+use crate::net::errors::{classify, malformed, protocol_error};
 use crate::net::transport::Endpoint;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::yaml::field::{Field, Read};
@@ -20,10 +24,18 @@ use crate::yaml::settings::Shape::Text;
 use crate::yaml::settings::setting;
 
 /// A lost datagram must not fail the probe.
-const RESEND: Duration = Duration::from_millis(250);
+const RESEND_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_DATAGRAM: usize = 4096;
 /// In the third byte of a message.
 const TRUNCATED: u8 = 0b10;
+
+/// A message's id, flags and four counts of records, each of two bytes.
+const HEADER: usize = 12;
+/// A question for the root name.
+const SMALLEST_RECORD: usize = 5;
+/// The most memory that a parsed record takes. Its names may be pointers of two bytes, each of
+/// which unpacks to 127 labels.
+const PARSED_RECORD: usize = 8 << 10;
 
 const TYPES: [(&str, TYPE); 9] = [
     ("A", TYPE::A),
@@ -57,7 +69,7 @@ struct Dns {
     question: Vec<u8>,
 }
 
-fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
+fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     reader.form = Form::Json { ready_when: Some(("$.rcode", CODES[0])) };
     reader.default_port = Some(53);
     let endpoint = reader.endpoint()?;
@@ -85,13 +97,13 @@ fn read_type(reader: &mut Reader, field: &Field) -> Read<TYPE> {
     }
 }
 
-impl Fetch for Dns {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
+impl Client for Dns {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
         Box::pin(async move {
             let query = [&fastrand::u16(..).to_be_bytes()[..], &self.question].concat();
             let mut reply = Err(FetchErrorKind::Lookup.because("the name has no address"));
             for server in
-                connect::resolve(&self.endpoint.address, &session.transport.worker).await?
+                connect::resolve(&self.endpoint.address, &context.transport.worker).await?
             {
                 reply = ask_over_udp(server, &query).await;
                 if reply.is_ok() {
@@ -99,13 +111,15 @@ impl Fetch for Dns {
                 }
             }
             let mut reply = reply?;
-            session.transport.note_heard();
+            context.transport.note_received();
             if reply.get(2).is_some_and(|flags| flags & TRUNCATED != 0) {
                 // The server has answered, so whatever goes wrong now is no silence.
-                let whole = self.ask_over_tcp(&query, session).await;
+                let whole = self.ask_over_tcp(&query, context).await;
                 reply = whole.map_err(|error| malformed(&format!("over TCP: {error}")))?;
             }
-            let mut json = session.buffer();
+            let mut parsed = context.budget.empty_claim();
+            parsed.cover(record_count(&reply) * PARSED_RECORD)?;
+            let mut json = context.buffer();
             json.push(describe(&reply)?.as_bytes())?;
             Ok(json.into_observation())
         })
@@ -113,12 +127,12 @@ impl Fetch for Dns {
 }
 
 impl Dns {
-    async fn ask_over_tcp(&self, query: &[u8], session: &Session) -> Fetched<Vec<u8>> {
-        let connection = session.transport.connect_plainly(&self.endpoint).await?;
-        let mut wire = Wire::new(connection, session);
-        wire.send(&[&(query.len() as u16).to_be_bytes()[..], query].concat()).await;
-        let length = u16::from_be_bytes(wire.read_array().await?);
-        Ok(wire.read(length.into()).await?.into())
+    async fn ask_over_tcp(&self, query: &[u8], context: &FetchContext) -> Fetched<Vec<u8>> {
+        let connection = context.transport.connect_without_tls(&self.endpoint).await?;
+        let mut stream = BufferedStream::new(connection, context);
+        stream.send(&[&(query.len() as u16).to_be_bytes()[..], query].concat()).await;
+        let length = u16::from_be_bytes(stream.read_array().await?);
+        Ok(stream.read(length.into()).await?.into())
     }
 }
 
@@ -129,7 +143,7 @@ async fn ask_over_udp(server: SocketAddr, query: &[u8]) -> Fetched<Vec<u8>> {
         let socket = UdpSocket::bind((own, 0)).await?;
         socket.connect(server).await?;
         let mut reply = Vec::with_capacity(MAX_DATAGRAM);
-        let mut resend = tokio::time::interval(RESEND);
+        let mut resend = tokio::time::interval(RESEND_INTERVAL);
         while !reply.starts_with(&query[..2]) {
             reply.clear();
             tokio::select! {
@@ -139,11 +153,18 @@ async fn ask_over_udp(server: SocketAddr, query: &[u8]) -> Fetched<Vec<u8>> {
         }
         Ok::<_, std::io::Error>(reply)
     };
-    exchange.await.map_err(|error| explain(&error, FetchErrorKind::Connect))
+    exchange.await.map_err(|error| classify(&error, FetchErrorKind::Connect))
+}
+
+/// How many questions and records a message says that it has, or can have at its size.
+fn record_count(message: &[u8]) -> usize {
+    let (counts, _) = message.get(4..HEADER).unwrap_or_default().as_chunks();
+    let declared: usize = counts.iter().map(|count| usize::from(u16::from_be_bytes(*count))).sum();
+    declared.min(message.len() / SMALLEST_RECORD)
 }
 
 fn describe(reply: &[u8]) -> Fetched<String> {
-    let packet = Packet::parse(reply).map_err(broken)?;
+    let packet = Packet::parse(reply).map_err(protocol_error)?;
     if !packet.has_flags(PacketFlag::RESPONSE) {
         return Err(malformed("it is a question, not an answer"));
     }

@@ -1,88 +1,64 @@
 //! Fetches one [`Observation`] from a source, and decides whose fault it is when there is none.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::Instant;
 
-use super::body::Buffer;
-use super::{Fetch, Shared, Source, file};
+use super::client::Client;
+use super::configured::Source;
+use super::context::{FetchContext, Limits};
+use super::file::read_input_file;
+use super::reader::FileContents;
+use super::shared::Shared;
 use crate::net::connect;
-use crate::net::errors::CUT_SHORT;
 use crate::net::transport::Transport;
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
-use crate::support::failure::{Evidence, FetchError, FetchErrorKind as Kind, Fetched};
+use crate::support::deadline::timeout_while_running;
+use crate::support::failure::{Evidence, FetchError, FetchErrorKind, Fetched};
 use crate::support::memory_budget::MemoryBudget;
 use crate::support::text;
 
-/// With the default `timeout`, this still ends within the kubelet's one second.
-const SECOND_LOOK: Duration = Duration::from_millis(150);
-/// A timer that fires this late shows that the sidecar itself was not running.
-const STALL: Duration = Duration::from_secs(1);
+/// How long to spend on finding out whether a server that gave no answer is alive. With the default
+/// `timeout`, this still ends within the kubelet's one second.
+const LIFE_CHECK_TIMEOUT: Duration = Duration::from_millis(150);
+/// After a stall of the sidecar this long, a server may have hung up because no request came.
+const LONG_STALL: Duration = Duration::from_millis(500);
+/// How many characters of an error's detail are shown.
 const DETAIL_WIDTH: usize = 400;
 
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub timeout: Duration,
-    pub max_body: usize,
-    /// Whether any rule looks at the body.
-    pub reads_body: bool,
-}
-
-/// What a source has to work with during a fetch.
-pub(super) struct Session {
-    pub transport: Transport,
-    pub limits: Limits,
-    pub deadline: Instant,
-    pub budget: MemoryBudget,
-    /// The status and headers, once they have arrived. They are judged even if the body fails.
-    pub head: Option<Observation>,
-    /// Set by sources whose server sends bytes before its answer, which then prove nothing.
-    pub awaits_head: bool,
-    /// The request is sent for its effect, and nothing judges the reply.
-    pub is_call: bool,
-}
-
-/// Holds what one source keeps between fetches. Nothing is set up before the first.
+/// Fetches one source again and again, and holds what is kept from one fetch to the next.
 pub struct Fetcher {
     source: Arc<Source>,
     shared: Shared,
-    session: Session,
-    /// The source as it was last read, and the content of its inputs at the time.
-    prepared: (Arc<dyn Fetch>, BTreeMap<String, String>),
-}
-
-impl Session {
-    pub fn new(limits: Limits, budget: MemoryBudget) -> Self {
-        let (transport, deadline) = (Transport::default(), Instant::now());
-        Self { transport, limits, deadline, budget, head: None, awaits_head: false, is_call: false }
-    }
-
-    pub fn buffer(&self) -> Buffer {
-        Buffer::new(self.limits.max_body, &self.budget)
-    }
+    context: FetchContext,
+    /// The source's client, as built from `file_contents`.
+    client: Arc<dyn Client>,
+    /// What the source's input files held when they were last read.
+    file_contents: FileContents,
 }
 
 impl Fetcher {
     pub fn new(source: Arc<Source>, limits: Limits, shared: Shared) -> Self {
-        let (session, fetch) = (Session::new(limits, shared.budget.clone()), source.fetch.clone());
-        Self { source, shared, session, prepared: (fetch, BTreeMap::new()) }
+        let context = FetchContext::new(limits, shared.budget.clone());
+        let client = source.client.clone();
+        Self { source, shared, context, client, file_contents: FileContents::new() }
     }
 
     pub fn limits_mut(&mut self) -> &mut Limits {
-        &mut self.session.limits
+        &mut self.context.limits
     }
 
-    /// Errors are safe to print.
+    /// Fetches once. Errors have their secrets hidden, so they are safe to print.
     pub async fn fetch(&mut self) -> Fetched<Observation> {
-        let deadline = Instant::now() + self.session.limits.timeout;
-        self.session.deadline = deadline;
-        let fetched = match timeout_at(deadline, self.attempt()).await {
-            Ok(Ok(observation)) => Ok(observation),
-            Ok(Err(error)) => Box::pin(self.settle(error)).await,
-            Err(_) => Box::pin(self.settle(self.lateness(deadline))).await,
+        let timeout = self.context.limits.timeout;
+        self.context.deadline = Instant::now() + timeout;
+        let attempt = timeout_while_running(timeout, self.attempt()).await;
+        let fetched = match attempt.output.unwrap_or_else(|| Err(self.timeout_error())) {
+            Ok(observation) => Ok(observation),
+            // Boxed, so that only a fetch that fails pays for the size of this future.
+            Err(error) => Box::pin(self.diagnose(error, attempt.stalled)).await,
         };
         let secrets = self.shared.secrets();
         let hide =
@@ -97,132 +73,163 @@ impl Fetcher {
         timeout: Duration,
         shared: Shared,
     ) -> Result<(), String> {
-        let limits = Limits { timeout, max_body: 1 << 20, reads_body: false };
+        let limits = Limits { timeout, max_body: 1 << 20, reads_body: false, reads_headers: false };
         let mut fetcher = Self::new(source, limits, shared);
-        fetcher.session.is_call = true;
+        fetcher.context.ignores_reply = true;
         match fetcher.fetch().await.map_err(|error| error.to_string())? {
             Observation { status: Some(200..300), .. } => Ok(()),
             Observation { status: Some(status), .. } => Err(text::status(status)),
-            Observation { fault, .. } => fault.map_or(Ok(()), |fault| Err(fault.to_string())),
+            Observation { fault: Some(fault), .. } => Err(fault.to_string()),
+            Observation { .. } => Ok(()),
         }
     }
 
+    /// The fetch itself, with no deadline.
     async fn attempt(&mut self) -> Fetched<Observation> {
-        self.session.head = None;
-        self.session.transport.take_heard();
-        if !self.source.inputs.is_empty() {
-            Box::pin(self.read_inputs()).await?;
+        self.context.head = None;
+        self.context.transport.take_has_received();
+        if !self.source.input_files.is_empty() {
+            Box::pin(self.refresh_client()).await?;
         }
-        self.prepared.0.fetch(&mut self.session).await
+        self.client.fetch(&mut self.context).await
     }
 
-    /// Reads the files anew, so that a rotated credential or certificate takes effect at once.
-    async fn read_inputs(&mut self) -> Fetched<()> {
+    /// Reads the input files anew, and rebuilds the client if they have changed, so that a rotated
+    /// credential or certificate takes effect at once.
+    async fn refresh_client(&mut self) -> Fetched<()> {
         let source = self.source.clone();
-        let contents = self.session.transport.worker.run(move || source.read_inputs()).await?;
-        if contents != self.prepared.1 {
-            self.prepared = (self.source.prepare(&contents, &self.shared)?, contents);
+        let contents = self.context.transport.worker.run(move || source.read_input_files()).await?;
+        if contents != self.file_contents {
+            self.client = self.source.build_client(&contents, &self.shared)?;
+            self.file_contents = contents;
         }
         Ok(())
     }
 
-    fn lateness(&self, deadline: Instant) -> FetchError {
-        let allowed = text::duration(self.session.limits.timeout);
-        if self.session.transport.worker.is_busy() {
-            Kind::Exhausted.because(format!(
+    /// The error for a fetch that ran out of time, which may have been waiting for the sidecar's
+    /// own work and not for the server.
+    fn timeout_error(&self) -> FetchError {
+        let allowed = text::duration(self.context.limits.timeout);
+        if self.context.transport.worker.is_busy() {
+            FetchErrorKind::Exhausted.because(format!(
                 "a file, a name lookup or other work of its own took over {allowed}"
             ))
-        } else if deadline.elapsed() > STALL {
-            Kind::Exhausted.because("the sidecar was stalled during the fetch")
         } else {
-            Kind::Timeout.because(format!("no complete answer within {allowed}"))
+            FetchErrorKind::Timeout.because(format!("no complete answer within {allowed}"))
         }
     }
 
-    /// Tells an app that is silent from one that is alive, and from probeshim's own trouble.
-    async fn settle(&mut self, error: FetchError) -> Fetched<Observation> {
-        let has_heard = self.session.transport.take_heard();
-        let head = self.session.head.take();
-        let has_answered = head.is_some() || (has_heard && !self.session.awaits_head);
+    /// Works out what a failure shows: an app that is silent, one that is alive, or only
+    /// probeshim's own trouble. If an HTTP head had arrived, it is returned with the error as its
+    /// fault, so that rules can still judge it.
+    async fn diagnose(&mut self, error: FetchError, stalled: Duration) -> Fetched<Observation> {
+        let has_received = self.context.transport.take_has_received();
+        let head = self.context.head.take();
+        let has_answered = head.is_some() || (has_received && !self.context.awaits_head);
         let error = match error.kind {
-            Kind::Timeout if has_answered => {
-                Kind::Protocol.because(format!("it timed out midway, with {}", error.detail))
+            FetchErrorKind::Timeout if has_answered => FetchErrorKind::Protocol
+                .because(format!("it timed out midway, with {}", error.detail)),
+            FetchErrorKind::Closed if has_received => {
+                FetchErrorKind::Protocol.because("it is cut short").advising(&error.detail)
             }
-            Kind::Protocol if !has_heard => Kind::Closed
-                .because(error.detail.trim_start_matches(CUT_SHORT).trim_start_matches("; ")),
+            FetchErrorKind::Protocol if !has_received => {
+                FetchErrorKind::Closed.because(error.detail)
+            }
             _ => error,
         };
         if let Some(head) = head {
-            return Ok(head.head(error));
+            return Ok(Observation { fault: Some(error), ..head });
         }
-        let second_look = async {
-            match error.kind {
-                Kind::Timeout | Kind::Closed => {
-                    let is_alive = self.prepared.0.shows_life(&mut self.session, &error).await;
-                    is_alive.ok()?.then(|| Kind::Slow.because(&error.detail))
-                }
-                // Trouble before the request must not hide an app that is dead.
-                _ if error.kind.evidence() == Evidence::CannotTell && !has_heard => {
-                    self.source.try_to_connect().await?.err().filter(|it| it.kind == Kind::Refused)
-                }
-                _ => None,
-            }
-        };
-        Err(timeout(SECOND_LOOK, second_look).await.ok().flatten().unwrap_or(error))
+        if error.kind == FetchErrorKind::Closed && stalled >= LONG_STALL {
+            let why = "the server hung up while the sidecar was stalled";
+            return Err(FetchErrorKind::Exhausted.because(why));
+        }
+        let life_check = self.check_for_life(&error, has_received);
+        let finding = timeout_while_running(LIFE_CHECK_TIMEOUT, life_check).await.output;
+        Err(finding.flatten().unwrap_or(error))
+    }
+
+    /// Asks the server once more, cheaply. Returns a better error if that contradicts `error`.
+    async fn check_for_life(
+        &mut self,
+        error: &FetchError,
+        has_received: bool,
+    ) -> Option<FetchError> {
+        if matches!(error.kind, FetchErrorKind::Timeout | FetchErrorKind::Closed) {
+            let is_alive = self.client.shows_life(&mut self.context, error).await.ok()?;
+            is_alive.then(|| FetchErrorKind::Slow.because(&error.detail))
+        } else if error.kind.evidence() == Evidence::CannotTell && !has_received {
+            // Trouble before the request, such as a missing token, must not hide a dead app.
+            let failure = self.source.try_to_connect().await?.err()?;
+            (failure.kind == FetchErrorKind::Refused).then_some(failure)
+        } else {
+            None
+        }
     }
 }
 
 impl Source {
-    /// `None` for a source that is no server inside the pod.
+    /// Whether the server's port is closed. `None` for a source that is no server inside the pod.
     pub async fn refuses_connections(&self) -> Option<bool> {
-        self.is_inside_pod().then_some(())?;
-        match timeout(SECOND_LOOK, self.try_to_connect()).await {
-            Ok(attempt) => Some(attempt?.is_err_and(|error| error.kind == Kind::Refused)),
-            Err(_) => Some(false),
+        if !self.is_inside_pod() {
+            return None;
         }
-    }
-
-    /// Blocks. Has `shared` hide the secrets in the source's files before its first fetch.
-    pub fn learn_secrets(&self, shared: &Shared) {
-        if !self.inputs.is_empty() {
-            _ = self.read_inputs().and_then(|contents| self.prepare(&contents, shared));
-        }
-    }
-
-    /// `None` for a source that takes no connections, or one whose name would have to be looked up.
-    async fn try_to_connect(&self) -> Option<Fetched<()>> {
-        let connected = match (&self.needs.socket, &self.needs.address) {
-            (Some(path), _) => connect::to_unix_socket(path).await.map(drop),
-            (None, address) => {
-                let address = address
-                    .as_ref()
-                    .filter(|it| !self.needs.is_udp && !connect::needs_lookup(it))?;
-                connect::to_address(address, &Worker::default()).await.map(drop)
+        match timeout_while_running(LIFE_CHECK_TIMEOUT, self.try_to_connect()).await.output {
+            Some(attempt) => {
+                Some(attempt?.is_err_and(|error| error.kind == FetchErrorKind::Refused))
             }
-        };
-        Some(connected)
+            None => Some(false),
+        }
     }
 
-    /// Blocks.
-    fn read_inputs(&self) -> Fetched<BTreeMap<String, String>> {
-        let read = |(path, advice): (&String, &&str)| match file::read_input(path) {
-            Ok(content) => Ok((path.clone(), content)),
-            Err(error) if advice.is_empty() => Err(error),
-            Err(error) => Err(error.advising(advice)),
-        };
-        self.inputs.iter().map(read).collect()
+    /// Has `shared` hide the secrets in the source's files, even before its first fetch. Blocks.
+    pub fn learn_secrets(&self, shared: &Shared) {
+        if !self.input_files.is_empty() {
+            _ = self.read_input_files().and_then(|contents| self.build_client(&contents, shared));
+        }
     }
 
-    fn prepare(
-        &self,
-        contents: &BTreeMap<String, String>,
-        shared: &Shared,
-    ) -> Fetched<Arc<dyn Fetch>> {
+    /// Runs the source's client as if its server sent `bytes` and then closed, for fuzzing. A source
+    /// that connects over TCP or to a Unix socket opens no socket here.
+    pub async fn fetch_from_bytes(&self, bytes: &[u8], max_body: usize) -> Fetched<Observation> {
+        let timeout = Duration::from_secs(60);
+        let limits = Limits { timeout, max_body, reads_body: true, reads_headers: true };
+        let mut context = FetchContext::new(limits, MemoryBudget::default());
+        context.transport = Transport::replaying(bytes);
+        context.deadline += timeout;
+        self.client.fetch(&mut context).await
+    }
+
+    /// Connects and hangs up. `None` for a source that takes no connections, or whose name would
+    /// have to be looked up.
+    async fn try_to_connect(&self) -> Option<Fetched<()>> {
+        if let Some(path) = &self.needs.socket {
+            return Some(connect::to_unix_socket(path).await.map(drop));
+        }
+        let address = self.needs.address.as_ref()?;
+        if self.needs.is_udp || connect::needs_lookup(address) {
+            return None;
+        }
+        Some(connect::to_address(address, &Worker::default()).await.map(drop))
+    }
+
+    /// Reads every file whose content goes into the request. Blocks.
+    fn read_input_files(&self) -> Fetched<FileContents> {
+        let mut contents = FileContents::new();
+        for (path, advice) in &self.input_files {
+            let advise = |error: FetchError| error.advising(advice.unwrap_or_default());
+            contents.insert(path.clone(), read_input_file(path).map_err(advise)?);
+        }
+        Ok(contents)
+    }
+
+    /// Builds a client from the files' `contents`, and has `shared` hide the secrets in them.
+    fn build_client(&self, contents: &FileContents, shared: &Shared) -> Fetched<Arc<dyn Client>> {
         let paths = contents.keys().cloned().collect::<Vec<_>>().join(", ");
-        let (fetch, secrets) = self.with_inputs(contents).map_err(|problem| {
-            Kind::File.because(format!("{paths}: {}: {}", problem.key, problem.message))
+        let (client, secrets) = self.with_file_contents(contents).map_err(|problem| {
+            FetchErrorKind::File.because(format!("{paths}: {}: {}", problem.key, problem.message))
         })?;
         shared.learn(&format!("{self} {paths}"), secrets);
-        Ok(fetch)
+        Ok(client)
     }
 }

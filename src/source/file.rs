@@ -5,8 +5,11 @@ use std::io;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
-use super::body::{Buffer, refusal_in};
-use super::{Fetch, Form, Kind, Pending, Session};
+use super::buffer::{Buffer, fetch_error_in};
+use super::client::{Client, FetchFuture};
+use super::context::FetchContext;
+use super::form::Form;
+use super::kind::Kind;
 use crate::net::connect::{NOT_MOUNTED, is_folder_missing};
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
@@ -26,42 +29,64 @@ pub const KIND: Kind = Kind {
     read: |reader| {
         reader.form = Form::File;
         let target = reader.target()?;
-        let is_wanted = reader.field.read("type", |word| match word.text()? {
-            "file" => Ok(Path::is_file as fn(&Path) -> bool),
-            "folder" => Ok(Path::is_dir as _),
+        let wanted_type = reader.field.read("type", |word| match word.text()? {
+            "file" => Ok(FileType::File),
+            "folder" => Ok(FileType::Folder),
             _ => word.refuse("expected file or folder"),
         })?;
-        Ok(Box::new(File { path: reader.path(&target)?, is_wanted }))
+        Ok(Box::new(File { path: reader.path(&target)?, wanted_type }))
     },
 };
 
+#[derive(Clone)]
 struct File {
     path: String,
-    is_wanted: Option<fn(&Path) -> bool>,
+    /// If set, anything of another type counts as missing.
+    wanted_type: Option<FileType>,
 }
 
-impl Fetch for File {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
-        let (path, is_wanted) = (self.path.clone(), self.is_wanted);
-        let buffer = session.limits.reads_body.then(|| session.buffer());
-        Box::pin(session.transport.worker.run(move || {
-            let is_other = |is_wanted: fn(&Path) -> bool| {
-                Path::new(&path).exists() && !is_wanted(path.as_ref())
-            };
-            match observe(&path, buffer) {
-                _ if is_wanted.is_some_and(is_other) => Ok(Observation::default()),
-                Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failure(&path, error)),
-                Err(_) if is_folder_missing(&path) => Err(unreadable(&path, NOT_MOUNTED)),
-                observed => Ok(observed.unwrap_or_default()),
+#[derive(Clone, Copy)]
+enum FileType {
+    File,
+    Folder,
+}
+
+impl Client for File {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
+        let file = self.clone();
+        let buffer = context.limits.reads_body.then(|| context.buffer());
+        Box::pin(context.transport.worker.run(move || file.look(buffer)))
+    }
+}
+
+impl File {
+    /// Looks at the file, and reads it into `buffer` if there is one. Blocks.
+    fn look(&self, buffer: Option<Buffer>) -> Fetched<Observation> {
+        let missing = Observation::default();
+        let path = Path::new(&self.path);
+        let has_wanted_type = match self.wanted_type {
+            Some(FileType::File) => path.is_file(),
+            Some(FileType::Folder) => path.is_dir(),
+            None => true,
+        };
+        if !has_wanted_type && path.exists() {
+            return Ok(missing);
+        }
+        match observe(&self.path, buffer) {
+            Ok(observation) => Ok(observation),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(failure(&self.path, error))
             }
-        }))
+            Err(_) if is_folder_missing(&self.path) => Err(unreadable(&self.path, NOT_MOUNTED)),
+            Err(_) => Ok(missing),
+        }
     }
 }
 
 /// Blocks. A BOM and a final newline are no part of the content.
-pub fn read_input(path: &str) -> Fetched<String> {
+pub fn read_input_file(path: &str) -> Fetched<String> {
     let file = observe(path, Some(Buffer::new(MAX_INPUT, &MemoryBudget::default())));
-    let file = file.map_err(|error| match refusal_in(error) {
+    let file = file.map_err(|error| match fetch_error_in(error) {
         Ok(_) => unreadable(path, "too large: over 1MiB"),
         Err(error) => unreadable(path, error),
     })?;
@@ -72,7 +97,8 @@ pub fn read_input(path: &str) -> Fetched<String> {
 /// With no `buffer`, the content is not read, so the file may be of any size, or a folder.
 fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
     let metadata = fs::metadata(path)?;
-    let (kind, modified) = (metadata.file_type(), Some(metadata.modified()?));
+    let kind = metadata.file_type();
+    let modified = Some(metadata.modified()?);
     let seen = Observation { modified, ..Observation::of_body(Vec::new()) };
     let what = match buffer {
         None if kind.is_file() || kind.is_dir() || kind.is_socket() => return Ok(seen),
@@ -80,7 +106,7 @@ fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
             // It may have become a pipe since, and opening one would wait for a writer.
             let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
             let mut file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
-            buffer.expect(metadata.len()).map_err(io::Error::other)?;
+            buffer.reserve(metadata.len()).map_err(io::Error::other)?;
             io::copy(&mut file, &mut buffer)?;
             return Ok(buffer.into_body_of(seen));
         }
@@ -91,7 +117,7 @@ fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
 }
 
 fn failure(path: &str, error: io::Error) -> FetchError {
-    refusal_in(error).unwrap_or_else(|error| unreadable(path, error))
+    fetch_error_in(error).unwrap_or_else(|error| unreadable(path, error))
 }
 
 fn unreadable(path: &str, why: impl std::fmt::Display) -> FetchError {

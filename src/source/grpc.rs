@@ -4,13 +4,17 @@ use http::header::{CONTENT_TYPE, TE, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Request};
 use percent_encoding::percent_decode;
 
-use super::http::AGENT;
-use super::read_server::{ADDRESS, HEADERS, SOCKET, USE_TLS};
-use super::{Fetch, Form, Kind, Pending, Reader, Session};
+use super::client::{Client, FetchFuture};
+use super::connection_keys::{ADDRESS, HEADERS, SOCKET, USE_TLS};
+use super::context::FetchContext;
+use super::form::Form;
+use super::http::PROBESHIM_AGENT;
+use super::kind::Kind;
+use super::reader::Reader;
 use crate::net::errors::malformed;
 use crate::net::grpc_health::{self, HealthCheckRequest, HealthCheckResponse};
 use crate::net::http2;
-use crate::net::transport::{Endpoint, Speech};
+use crate::net::transport::{Alpn, Endpoint};
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::text;
@@ -38,7 +42,7 @@ struct Grpc {
     request: Request<Vec<u8>>,
 }
 
-fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
+fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     reader.form = Form::Nothing;
     let endpoint = reader.endpoint()?;
     let service = reader.optional("service", Reader::expand)?.map(|name| name.text);
@@ -49,20 +53,20 @@ fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
     let mut request = request.map_err(|_| reader.field.problem("not an address for gRPC"))?;
     let headers = request.headers_mut();
     *headers = reader.headers()?;
-    headers.entry(USER_AGENT).or_insert(AGENT);
+    headers.entry(USER_AGENT).or_insert(PROBESHIM_AGENT);
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
     headers.insert(TE, HeaderValue::from_static("trailers"));
     Ok(Box::new(Grpc { endpoint, request }))
 }
 
-impl Fetch for Grpc {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
+impl Client for Grpc {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
         Box::pin(async move {
-            let response = grpc_health::decode(&self.call(session).await?);
+            let response = grpc_health::decode(&self.call(context).await?);
             let name = match response.map(|response: HealthCheckResponse| response.status) {
                 Some(grpc_health::SERVING) => return Ok(Observation::of_body(Vec::new())),
                 Some(grpc_health::NOT_SERVING) => "NOT_SERVING",
-                Some(3) => "SERVICE_UNKNOWN",
+                Some(grpc_health::SERVICE_UNKNOWN) => "SERVICE_UNKNOWN",
                 Some(_) => "UNKNOWN",
                 None => return Err(malformed("not one uncompressed health check response")),
             };
@@ -73,10 +77,11 @@ impl Fetch for Grpc {
 
 impl Grpc {
     /// The response's body, if the call succeeded.
-    async fn call(&self, session: &mut Session) -> Fetched<Vec<u8>> {
-        session.awaits_head = true;
-        let connection = session.transport.connect(&self.endpoint, Speech::Http2).await?;
-        let (head, mut download) = http2::send(connection, &self.request).await?;
+    async fn call(&self, context: &mut FetchContext) -> Fetched<Vec<u8>> {
+        context.awaits_head = true;
+        let connection = context.transport.connect(&self.endpoint, Alpn::Http2).await?;
+        let (head, mut download) =
+            http2::send(connection, &self.request, context.head_limits()).await?;
         if head.status != 200 {
             let status = text::status(head.status);
             return Err(malformed(&format!("HTTP status {status}, which gRPC never sends")));
@@ -95,16 +100,16 @@ impl Grpc {
 
 fn require_ok(trailers: &HeaderMap) -> Fetched<()> {
     let text = |name| {
-        trailers
-            .get(name)
-            .map(|value: &HeaderValue| percent_decode(value.as_bytes()).decode_utf8_lossy())
+        let encoded = text::excerpt(trailers.get(name)?.as_bytes());
+        Some(percent_decode(encoded.as_bytes()).decode_utf8_lossy().into_owned())
     };
     let status = text("grpc-status").ok_or_else(|| malformed("no grpc-status"))?;
-    // With the first four, the server is up and turns the question down, so a restart cannot help.
+    // A server that is busy, or that turns the question down, is up, so a restart cannot help.
     let (kind, name) = match &*status {
         "0" => return Ok(()),
         "5" => (FetchErrorKind::Declined, " (NOT_FOUND: no such service)"),
         "7" => (FetchErrorKind::Declined, " (PERMISSION_DENIED)"),
+        "8" => (FetchErrorKind::Declined, " (RESOURCE_EXHAUSTED)"),
         "12" => (FetchErrorKind::Declined, " (UNIMPLEMENTED: no health service)"),
         "16" => (FetchErrorKind::Declined, " (UNAUTHENTICATED)"),
         "14" => (FetchErrorKind::NotServing, " (UNAVAILABLE)"),

@@ -3,14 +3,17 @@
 use bson::raw::{RawBsonRef, RawDocument};
 use serde_json::Value;
 
+use super::buffer::Buffer;
+use super::buffered_stream::BufferedStream;
+use super::client::{Client, FetchFuture};
+use super::connection_keys::{ADDRESS, SOCKET, USE_TLS};
+use super::context::FetchContext;
 use super::database::{Login, declined};
-use super::read_server::{ADDRESS, SOCKET, USE_TLS};
-use super::wire::Wire;
-use super::{Fetch, Kind, Pending, Session};
-use crate::net::errors::{broken, malformed};
-use crate::net::transport::{Endpoint, Speech};
+use super::kind::Kind;
+use crate::net::errors::{malformed, protocol_error};
+use crate::net::transport::{Alpn, Endpoint};
 use crate::rules::observation::Observation;
-use crate::support::failure::Fetched;
+use crate::support::failure::{FetchErrorKind, Fetched};
 
 const OP_MSG: u32 = 2013;
 /// The length, the message's id, the id that it answers, and the operation.
@@ -20,6 +23,8 @@ const PREAMBLE: usize = 5;
 /// A reply is under a kilobyte, and a few more in the largest replica set.
 const MAX_REPLY: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;
+/// The most memory that a byte of the reply takes as a JSON tree, as in a list of tiny documents.
+const TREE_BYTES_PER_BYTE: usize = 96;
 
 pub const KIND: Kind = Kind {
     key: "mongodb",
@@ -31,24 +36,22 @@ pub const KIND: Kind = Kind {
 
 struct Mongodb(Endpoint);
 
-impl Fetch for Mongodb {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
+impl Client for Mongodb {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
         Box::pin(async move {
-            let connection = session.transport.connect(&self.0, Speech::Other);
-            let mut wire = Wire::new(connection.await?, session);
-            wire.send(&hello()).await;
-            let reply = read_reply(&mut wire).await;
-            wire.close(b"").await;
-            let mut json = session.buffer();
-            json.push(reply?.to_string().as_bytes())?;
-            self.accept(json.into_observation())
+            let connection = context.transport.connect(&self.0, Alpn::None);
+            let mut stream = BufferedStream::new(connection.await?, context);
+            stream.send(&hello()).await;
+            let json = read_reply(&mut stream, context).await;
+            stream.close(b"").await;
+            self.accept(json?.into_observation())
         })
     }
 
     /// The body is kept beside the error, since that is how a server says that it is shutting down.
     fn accept(&self, given: Observation) -> Fetched<Observation> {
         let reply = serde_json::from_slice(given.body.as_deref().unwrap_or_default());
-        let reply: Value = reply.map_err(broken)?;
+        let reply: Value = reply.map_err(protocol_error)?;
         let says = |key: &str| reply.get(key).and_then(Value::as_str).unwrap_or_default();
         let is_ok = reply.get("ok").and_then(Value::as_f64) == Some(1.0);
         let error = || declined(format!("ok is not 1: {} {}", says("codeName"), says("errmsg")));
@@ -62,37 +65,52 @@ fn hello() -> Vec<u8> {
     [header.as_flattened(), &[0; PREAMBLE], &command].concat()
 }
 
-async fn read_reply(wire: &mut Wire) -> Fetched<Value> {
+async fn read_reply(stream: &mut BufferedStream, context: &FetchContext) -> Fetched<Buffer> {
     let not_mongodb = || malformed("it is not MongoDB's protocol");
-    let length = u32::from_le_bytes(wire.read_array().await?) as usize;
+    let length = match stream.read_array().await {
+        Ok(length) => u32::from_le_bytes(length) as usize,
+        // At its connection limit, MongoDB accepts and hangs up without a word. It is busy, not
+        // dead: a server that has died refuses the connection.
+        Err(error) if matches!(error.kind, FetchErrorKind::Closed | FetchErrorKind::Protocol) => {
+            return Err(declined("it hung up at once, as it does when it has no connections left"));
+        }
+        Err(error) => return Err(error),
+    };
     if !(HEADER + PREAMBLE..=MAX_REPLY).contains(&length) {
         return Err(not_mongodb());
     }
-    wire.read(length - 4).await?;
-    let (header, rest) = wire.held.bytes.split_at(HEADER);
+    stream.read(length - 4).await?;
+    let (header, rest) = stream.held.bytes.split_at(HEADER);
     let sections = &rest[PREAMBLE..];
     // A checksum may follow the document.
     let document = (sections.first_chunk())
         .and_then(|size| sections.get(..u32::from_le_bytes(*size) as usize))
         .filter(|_| header.ends_with(&OP_MSG.to_le_bytes()))
         .ok_or_else(not_mongodb)?;
-    let document = RawDocument::from_bytes(document).map_err(broken)?;
-    to_json(RawBsonRef::Document(document), 0)
+    let document = RawDocument::from_bytes(document).map_err(protocol_error)?;
+    let mut tree = context.budget.empty_claim();
+    tree.cover(length * TREE_BYTES_PER_BYTE)?;
+    let mut json = context.buffer();
+    json.push(to_json(RawBsonRef::Document(document), 0)?.to_string().as_bytes())?;
+    Ok(json)
 }
 
 /// Plain values, not Extended JSON, so that rules can compare them. A date is Unix milliseconds.
 fn to_json(value: RawBsonRef, depth: usize) -> Fetched<Value> {
+    if depth > MAX_DEPTH {
+        return Err(malformed("it is nested too deeply"));
+    }
     Ok(match value {
-        _ if depth > MAX_DEPTH => return Err(malformed("it is nested too deeply")),
         RawBsonRef::Document(document) => {
             let member = |member: bson::error::Result<(&bson::raw::CStr, _)>| {
-                let (key, value) = member.map_err(broken)?;
+                let (key, value) = member.map_err(protocol_error)?;
                 Ok((key.as_str().to_owned(), to_json(value, depth + 1)?))
             };
             Value::Object(document.iter().map(member).collect::<Fetched<_>>()?)
         }
         RawBsonRef::Array(items) => {
-            let items = items.into_iter().map(|item| to_json(item.map_err(broken)?, depth + 1));
+            let items =
+                items.into_iter().map(|item| to_json(item.map_err(protocol_error)?, depth + 1));
             Value::Array(items.collect::<Fetched<_>>()?)
         }
         RawBsonRef::Double(number) => number.into(),

@@ -2,38 +2,43 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
-use std::sync::Arc;
 
-use super::{Fetch, Form, Kind, Needs, Scope, Source};
+use super::form::Form;
+use super::needs::Needs;
+use super::scope::Scope;
 use crate::support::credentials::{named_value, random_words};
-use crate::support::secrets::Secrets;
-use crate::support::text::one_line;
-use crate::support::variables::{Env, Piece, pieces};
+use crate::support::variables::{Piece, pieces};
 use crate::yaml::Node;
 use crate::yaml::field::{Field, Read};
 
 /// Stands in for a file's content until a fetch reads it.
 const UNREAD_FILE: &str = "${file}";
 
-pub(super) struct Reader<'r, 's> {
+/// The paths of the files whose content goes into a request, such as a token or a certificate.
+/// Each may have advice for when it cannot be read.
+pub type InputFiles = BTreeMap<String, Option<&'static str>>;
+/// The content of each of those files, by its path.
+pub type FileContents = BTreeMap<String, String>;
+
+pub struct Reader<'r, 's> {
     pub scope: &'r mut Scope<'s>,
     /// The source's map, or its short form.
     pub field: Field<'r>,
     /// The same source in the check's recipe.
     pub recipe: Option<&'r Node>,
     pub form: Form,
-    pub shown: String,
+    pub display_text: String,
     pub needs: Needs,
     /// For an `address` that has none.
     pub default_port: Option<u16>,
     first_key: &'static str,
     /// The content of each input. Empty until a fetch has read them.
-    contents: &'r BTreeMap<String, String>,
-    inputs: BTreeMap<String, &'static str>,
-    variables: BTreeMap<String, String>,
+    contents: &'r FileContents,
+    pub input_files: InputFiles,
+    pub variables: BTreeMap<String, String>,
 }
 
-pub(super) struct Expanded {
+pub struct Expanded {
     pub text: String,
     /// False if `text` still holds a reference.
     pub is_resolved: bool,
@@ -41,78 +46,36 @@ pub(super) struct Expanded {
     supplied: Vec<String>,
 }
 
-impl Source {
-    /// `recipe` is the same source in the check's recipe.
-    pub fn read(
-        kind: &'static Kind,
-        field: &Field,
-        recipe: Option<&Node>,
-        scope: &mut Scope,
-    ) -> Read<Self> {
-        Self::read_with(kind, field, recipe, scope, &BTreeMap::new())
-    }
-
-    /// Reads the source again, now that the content of its inputs is known.
-    pub(super) fn with_inputs(
-        &self,
-        contents: &BTreeMap<String, String>,
-    ) -> Read<(Arc<dyn Fetch>, Secrets)> {
-        let lookup = |name: &str| self.variables.get(name).cloned();
-        let mut scope = Scope::new(Env::Resolve(&lookup));
-        let (field, recipe) = (Field::root(&self.written), self.recipe.as_ref());
-        let source = Self::read_with(self.kind, &field, recipe, &mut scope, contents)?;
-        Ok((source.fetch, scope.secrets))
-    }
-
-    fn read_with(
-        kind: &'static Kind,
-        field: &Field,
-        recipe: Option<&Node>,
-        scope: &mut Scope,
-        contents: &BTreeMap<String, String>,
-    ) -> Read<Self> {
-        if field.node.as_map().is_some() {
-            field.allow_only(kind.settings)?;
-        }
-        let mut reader = Reader {
+impl<'r, 's> Reader<'r, 's> {
+    pub fn new(
+        field: Field<'r>,
+        first_key: &'static str,
+        recipe: Option<&'r Node>,
+        scope: &'r mut Scope<'s>,
+        contents: &'r FileContents,
+    ) -> Self {
+        Self {
             scope,
-            field: field.clone(),
+            field,
             recipe,
             form: Form::default(),
-            shown: String::new(),
+            display_text: String::new(),
             needs: Needs::default(),
             default_port: None,
-            first_key: kind.short_key(),
+            first_key,
             contents,
-            inputs: BTreeMap::new(),
+            input_files: InputFiles::new(),
             variables: BTreeMap::new(),
-        };
-        let fetch = (kind.read)(&mut reader)?.into();
-        // A string that is read in parts names its files more than once.
-        reader.needs.files.sort();
-        reader.needs.files.dedup();
-        Ok(Self {
-            kind,
-            form: reader.form,
-            shown: one_line(&reader.shown, 200),
-            needs: reader.needs,
-            fetch,
-            inputs: reader.inputs,
-            written: field.node.clone(),
-            recipe: recipe.cloned(),
-            variables: reader.variables,
-        })
+        }
     }
-}
 
-impl<'r> Reader<'r, '_> {
     /// The first key's value, which is the whole source in its short form.
     pub fn target(&mut self) -> Read<Field<'r>> {
         let target = match self.field.node.as_map() {
             Some(_) => self.field.require(self.first_key)?,
             None => self.field.clone(),
         };
-        self.shown = target.filled_text()?.into();
+        self.display_text = target.filled_text()?.into();
         Ok(target)
     }
 
@@ -147,14 +110,18 @@ impl<'r> Reader<'r, '_> {
     }
 
     /// The content of a file, as of each fetch. `None` until the first.
-    pub fn input(&mut self, path: &str, advice: &'static str) -> Option<&'r str> {
-        self.inputs.insert(path.into(), advice);
+    pub fn file_content(&mut self, path: &str, advice: Option<&'static str>) -> Option<&'r str> {
+        self.input_files.insert(path.into(), advice);
         self.contents.get(path).map(String::as_str)
     }
 
-    /// [`Self::input`] for a credential.
-    pub fn secret_input(&mut self, path: &str, advice: &'static str) -> Option<&'r str> {
-        self.input(path, advice).inspect(|secret| self.scope.secrets.add(secret))
+    /// [`Self::file_content`] for a credential.
+    pub fn secret_file_content(
+        &mut self,
+        path: &str,
+        advice: Option<&'static str>,
+    ) -> Option<&'r str> {
+        self.file_content(path, advice).inspect(|secret| self.scope.secrets.add(secret))
     }
 
     /// A variable that the platform may set, and that the pod need not be given.
@@ -218,32 +185,43 @@ impl<'r> Reader<'r, '_> {
     pub fn expand_part(&mut self, field: &Field, part: &str) -> Read<Expanded> {
         let mut whole = Expanded { text: String::new(), is_resolved: true, supplied: Vec::new() };
         for piece in pieces(part) {
-            let value = match piece {
-                Piece::Text(text) => Ok(text.to_owned()),
+            match piece {
+                Piece::Text(text) => whole.text.push_str(text),
                 Piece::Variable(name) => {
-                    let value = self.scope.variable(name).map_err(|why| field.problem(why))?;
-                    self.variables.extend(value.clone().map(|value| (name.into(), value)));
-                    whole.supplied.extend(value.clone());
-                    value.ok_or_else(|| format!("${{{name}}}"))
+                    match self.scope.variable(name).map_err(|why| field.problem(why))? {
+                        Some(value) => {
+                            whole.text.push_str(&value);
+                            self.variables.insert(name.into(), value.clone());
+                            whole.supplied.push(value);
+                        }
+                        None => whole.push_placeholder(&format!("${{{name}}}")),
+                    }
                 }
                 Piece::File(path) => {
                     self.needs.files.push(path.into());
-                    self.secret_input(path, "").map(String::from).ok_or(UNREAD_FILE.into())
+                    match self.secret_file_content(path, None) {
+                        Some(content) => whole.text.push_str(content),
+                        None => whole.push_placeholder(UNREAD_FILE),
+                    }
                 }
                 Piece::Stray => {
                     return field.refuse(
                         "${ must be followed by a variable's name, or file: and a path, and then }; write $${ for a literal ${",
                     );
                 }
-            };
-            whole.is_resolved &= value.is_ok();
-            whole.text.push_str(&value.unwrap_or_else(|placeholder| placeholder));
+            }
         }
         Ok(whole)
     }
 }
 
 impl Expanded {
+    /// Appends what stands in for a value that is not known yet.
+    fn push_placeholder(&mut self, placeholder: &str) {
+        self.text.push_str(placeholder);
+        self.is_resolved = false;
+    }
+
     /// Whether it starts with the lower-case `prefix` in any case, or could once it is resolved.
     pub fn may_start_with(&self, prefix: &str) -> bool {
         let text = self.text.to_ascii_lowercase();

@@ -3,21 +3,27 @@
 //! The reply becomes JSON as it arrives. redis-protocol would parse it anew after each read, and
 //! recurses without limit.
 
-use super::body::Buffer;
+use super::buffer::Buffer;
+use super::buffered_stream::BufferedStream;
+use super::client::{Client, FetchFuture};
+use super::connection_keys::{ADDRESS, SOCKET, USE_TLS};
+use super::context::FetchContext;
 use super::database::{Login, PASSWORD, USER, declined};
-use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::kind::Kind;
+use super::reader::Reader;
 use super::reply_json::{push_end, push_text};
-use super::wire::Wire;
-use super::{Fetch, Kind, Pending, Reader, Session};
 use crate::net::errors::malformed;
-use crate::net::transport::{Endpoint, Speech};
+use crate::net::transport::{Alpn, Endpoint};
 use crate::rules::observation::Observation;
-use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::failure::{FetchError, Fetched};
+use crate::support::text::excerpt;
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{Either, List, Text};
 use crate::yaml::settings::setting;
 
 const MAX_DEPTH: usize = 64;
+/// The code of the error that any command gets before a login.
+const NOT_LOGGED_IN: &str = "NOAUTH";
 
 pub const KIND: Kind = Kind {
     key: "redis",
@@ -46,7 +52,26 @@ struct Redis {
     asks_for_all: bool,
 }
 
-fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
+/// What the server says to one command: a value, written as JSON, or an error.
+type Reply = Result<Buffer, ServerError>;
+
+/// The line of an error reply, such as `LOADING Redis is loading the dataset in memory`.
+struct ServerError(String);
+
+impl ServerError {
+    /// The first word, which names the kind of error.
+    fn code(&self) -> &str {
+        self.0.split(' ').next().unwrap_or_default()
+    }
+}
+
+impl From<ServerError> for FetchError {
+    fn from(error: ServerError) -> Self {
+        declined(error.0)
+    }
+}
+
+fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let Login { endpoint, user, password, .. } = Login::read(reader, 6379)?;
     let command = reader.optional("command", read_command)?.unwrap_or(vec!["PING".into()]);
     let auth = match (user, password) {
@@ -90,87 +115,108 @@ fn encode(words: &[String]) -> Vec<u8> {
     format!("*{}\r\n{}", words.len(), each.collect::<String>()).into()
 }
 
-impl Fetch for Redis {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
-        Box::pin(self.converse(session))
+impl Client for Redis {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
+        Box::pin(self.exchange(context))
     }
 }
 
 impl Redis {
-    async fn converse(&self, session: &mut Session) -> Fetched<Observation> {
-        let mut wire =
-            Wire::new(session.transport.connect(&self.endpoint, Speech::Other).await?, session);
-        wire.send(&self.request).await;
+    async fn exchange(&self, context: &mut FetchContext) -> Fetched<Observation> {
+        let mut stream = BufferedStream::new(
+            context.transport.connect(&self.endpoint, Alpn::None).await?,
+            context,
+        );
+        stream.send(&self.request).await;
+        let reply = self.read_replies(&mut stream, context).await;
+        stream.close(b"").await;
+        Ok(reply?.into_observation())
+    }
+
+    /// Reads the reply to the login, if there is one, and then returns the command's.
+    async fn read_replies(
+        &self,
+        stream: &mut BufferedStream,
+        context: &FetchContext,
+    ) -> Fetched<Buffer> {
         let mut refused_login = None;
         if self.has_auth {
-            match read_reply(&mut wire, false, session.buffer()).await {
-                // As for redis-cli, a refused login matters only if the command fails too.
-                Err(error) if error.kind == FetchErrorKind::Declined => refused_login = Some(error),
-                login => _ = login?,
-            }
+            refused_login = read_reply(stream, false, context.buffer()).await?.err();
         }
-        let reply = match read_reply(&mut wire, self.gives_fields, session.buffer()).await {
-            Ok(info) if self.asks_for_all => complete(info, &mut wire, session).await,
-            reply => reply,
-        };
-        wire.close(b"").await;
-        reply.map(Buffer::into_observation).map_err(|error| {
-            // The refusal is the better reason, unless the command has an error of its own.
-            let is_own =
-                error.kind == FetchErrorKind::Declined && !error.detail.starts_with("NOAUTH");
-            refused_login.filter(|_| !is_own).unwrap_or(error)
-        })
+        let reply = read_reply(stream, self.gives_fields, context.buffer()).await;
+        // As for redis-cli, a refused login matters only if the command fails too. It is then the
+        // better reason, unless the command has an error of its own.
+        match (reply, refused_login) {
+            (Ok(Ok(info)), _) if self.asks_for_all => complete_info(info, stream, context).await,
+            (Ok(Ok(value)), _) => Ok(value),
+            (Ok(Err(error)), Some(refusal)) if error.code() == NOT_LOGGED_IN => Err(refusal.into()),
+            (Ok(Err(error)), _) => Err(error.into()),
+            (Err(_), Some(refusal)) => Err(refusal.into()),
+            (Err(broken), None) => Err(broken),
+        }
     }
 }
 
 /// Adds what `INFO` leaves open: a cluster's state, and whether a failed snapshot stops writes.
-/// Each is asked only where it applies, so that a well server counts no error.
-async fn complete(mut info: Buffer, wire: &mut Wire, session: &Session) -> Fetched<Buffer> {
+/// Each is asked only where it applies, so that a healthy server counts no error.
+async fn complete_info(
+    mut info: Buffer,
+    stream: &mut BufferedStream,
+    context: &FetchContext,
+) -> Fetched<Buffer> {
     let has = |field: &str| memchr::memmem::find(&info.bytes, field.as_bytes()).is_some();
-    let (is_in_cluster, has_failed_to_save) =
-        (has(r#""cluster_enabled":"1""#), has(r#""rdb_last_bgsave_status":"err""#));
+    let is_in_cluster = has(r#""cluster_enabled":"1""#);
+    let has_failed_to_save = has(r#""rdb_last_bgsave_status":"err""#);
     if is_in_cluster {
-        wire.send(&encode(&["CLUSTER".into(), "INFO".into()])).await;
-        let cluster = read_reply(wire, true, session.buffer()).await?;
+        stream.send(&encode(&["CLUSTER".into(), "INFO".into()])).await;
+        let cluster = read_reply(stream, true, context.buffer()).await??;
+        // Merges the two objects: a comma takes the place of the `}{` between them.
         if let Some(fields @ [b'"', ..]) = cluster.bytes.strip_prefix(b"{") {
             info.bytes.pop();
-            info.push(b",").and_then(|()| info.push(fields))?;
+            info.push(b",")?;
+            info.push(fields)?;
         }
     }
     if has_failed_to_save {
-        wire.send(&encode(&["PING".into()])).await;
-        let pong = read_reply(wire, false, session.buffer()).await;
-        let pong = pong.map(|reply| reply.bytes).or_else(|error| match error.kind {
-            FetchErrorKind::Declined => {
-                Ok(serde_json::Value::from(&*error.detail).to_string().into())
-            }
-            _ => Err(error),
-        })?;
+        stream.send(&encode(&["PING".into()])).await;
+        // Reopens the object, to add one field.
         info.bytes.pop();
-        info.push(&[br#","ping":"#, &pong[..], b"}"].concat())?;
+        info.push(br#","ping":"#)?;
+        match read_reply(stream, false, context.buffer()).await? {
+            Ok(pong) => info.push(&pong.bytes)?,
+            Err(ServerError(line)) => push_text(&mut info, line.as_bytes())?,
+        }
+        info.push(b"}")?;
     }
     Ok(info)
 }
 
-async fn read_reply(wire: &mut Wire, as_fields: bool, mut json: Buffer) -> Fetched<Buffer> {
+/// Reads one reply, and writes it into `json`. With `as_fields`, a text of `name:value` lines
+/// becomes an object.
+async fn read_reply(
+    stream: &mut BufferedStream,
+    as_fields: bool,
+    mut json: Buffer,
+) -> Fetched<Reply> {
     let not_redis = || malformed("it is not Redis's protocol");
     // How many items each open list still lacks.
     let mut open: Vec<i64> = Vec::new();
     loop {
-        wire.clear();
-        let [kind] = wire.read_array().await?;
+        stream.clear();
+        // A status, an error, an integer, a text of some length, or a list of some length.
+        let [kind] = stream.read_array().await?;
         if !b"+-:$*".contains(&kind) {
             return Err(not_redis());
         }
-        let line = wire.read_line().await?;
+        let line = stream.read_line().await?;
         let number = str::from_utf8(line).ok().and_then(|digits| digits.parse::<i64>().ok());
         match (kind, number) {
-            (b'-', _) => return Err(declined(String::from_utf8_lossy(line))),
+            (b'-', _) => return Ok(Err(ServerError(excerpt(line)))),
             (b'+', _) => push_text(&mut json, line)?,
             (b':', Some(number)) => json.push(number.to_string().as_bytes())?,
             (b'$' | b'*', Some(-1)) => json.push(b"null")?,
             (b'$', Some(length @ 0..)) => {
-                let text = wire.read((length as usize).saturating_add(2)).await?;
+                let text = stream.read((length as usize).saturating_add(2)).await?;
                 match text.strip_suffix(b"\r\n").ok_or_else(not_redis)? {
                     text if as_fields && open.is_empty() => push_fields(&mut json, text)?,
                     text => push_text(&mut json, text)?,
@@ -184,11 +230,12 @@ async fn read_reply(wire: &mut Wire, as_fields: bool, mut json: Buffer) -> Fetch
             }
             _ => return Err(not_redis()),
         }
+        // An item is complete. Close each list that lacked only this one.
         while open.pop_if(|lacking| *lacking == 1).is_some() {
             json.push(b"]")?;
         }
         let Some(lacking) = open.last_mut() else {
-            return Ok(json);
+            return Ok(Ok(json));
         };
         *lacking -= 1;
         json.push(b",")?;
@@ -200,8 +247,10 @@ fn push_fields(json: &mut Buffer, text: &[u8]) -> Fetched<()> {
     json.push(b"{")?;
     for line in text.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#")) {
         if let Some(at) = memchr::memchr(b':', line) {
-            push_text(json, &line[..at]).and_then(|()| json.push(b":"))?;
-            push_text(json, line[at + 1..].trim_ascii_end()).and_then(|()| json.push(b","))?;
+            push_text(json, &line[..at])?;
+            json.push(b":")?;
+            push_text(json, line[at + 1..].trim_ascii_end())?;
+            json.push(b",")?;
         }
     }
     push_end(json, b"}")

@@ -1,16 +1,24 @@
 //! Writes a database's reply as JSON, straight into a buffer that is held to `maxBody`.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
-use super::Session;
-use super::body::Buffer;
+use super::buffer::Buffer;
+use super::context::FetchContext;
 use crate::net::errors::malformed;
 use crate::support::failure::Fetched;
+
+/// MySQL's limit. PostgreSQL's is lower.
+const MAX_COLUMNS: usize = 4096;
 
 /// Writes `{"rows": [{COLUMN: VALUE}]}`.
 pub struct Rows {
     json: Buffer,
-    columns: Vec<(String, ColumnType)>,
+    /// The columns' names, one after the other, each as a JSON string.
+    names: Buffer,
+    /// Where each column's name is in `names`, and its type.
+    columns: Vec<(Range<usize>, ColumnType)>,
 }
 
 #[derive(Clone, Copy)]
@@ -23,25 +31,37 @@ pub enum ColumnType {
 impl Rows {
     const START: &[u8] = br#"{"rows":["#;
 
-    pub fn new(session: &Session) -> Fetched<Self> {
-        let mut json = session.buffer();
+    pub fn new(context: &FetchContext) -> Fetched<Self> {
+        let mut json = context.buffer();
         json.push(Self::START)?;
-        Ok(Self { json, columns: Vec::new() })
+        Ok(Self { json, names: context.buffer(), columns: Vec::new() })
     }
 
     /// Begins a result. Of several statements, the last that has columns counts.
-    pub fn describe(&mut self, columns: Vec<(String, ColumnType)>) {
+    pub fn begin_result(&mut self) {
         self.json.bytes.truncate(Self::START.len());
-        self.columns = columns;
+        self.names.bytes.clear();
+        self.columns.clear();
     }
 
-    pub fn add(&mut self, values: &[Option<&[u8]>]) -> Fetched<()> {
+    /// Adds a column to the result that has begun.
+    pub fn add_column(&mut self, name: &[u8], kind: ColumnType) -> Fetched<()> {
+        if self.columns.len() == MAX_COLUMNS {
+            return Err(malformed(&format!("over {MAX_COLUMNS} columns")));
+        }
+        let start = self.names.bytes.len();
+        push_text(&mut self.names, name)?;
+        self.columns.push((start..self.names.bytes.len(), kind));
+        Ok(())
+    }
+
+    pub fn add_row(&mut self, values: &[Option<&[u8]>]) -> Fetched<()> {
         if values.len() != self.columns.len() {
             return Err(malformed("a row does not fit its columns"));
         }
         self.json.push(b"{")?;
         for ((name, kind), value) in self.columns.iter().zip(values) {
-            push_text(&mut self.json, name.as_bytes())?;
+            self.json.push(&self.names.bytes[name.clone()])?;
             self.json.push(b":")?;
             match (kind, value) {
                 (_, None) => self.json.push(b"null")?,
@@ -59,7 +79,8 @@ impl Rows {
     }
 
     pub fn finish(mut self) -> Fetched<Buffer> {
-        push_end(&mut self.json, b"]}").map(|()| self.json)
+        push_end(&mut self.json, b"]}")?;
+        Ok(self.json)
     }
 }
 
@@ -90,5 +111,7 @@ pub fn push_end(json: &mut Buffer, ending: &[u8]) -> Fetched<()> {
 }
 
 fn is_json_number(text: &[u8]) -> bool {
-    serde_json::from_slice::<serde_json::Number>(text).is_ok()
+    // For a quoted string, the parser would build an error that holds a copy of it.
+    let starts_as_a_number = matches!(text.first(), Some(b'-' | b'0'..=b'9'));
+    starts_as_a_number && serde_json::from_slice::<serde_json::Number>(text).is_ok()
 }

@@ -6,12 +6,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use super::body::Buffer;
-use super::read_server::{ADDRESS, SOCKET, USE_TLS};
-use super::wire::cut_short;
-use super::{Fetch, Kind, Pending, Reader, Session};
-use crate::net::errors::{broken, malformed};
-use crate::net::transport::{Connection, Endpoint, Speech};
+use super::buffer::Buffer;
+use super::client::{Client, FetchFuture};
+use super::connection_keys::{ADDRESS, SOCKET, USE_TLS};
+use super::context::FetchContext;
+use super::kind::Kind;
+use super::reader::Reader;
+use crate::net::errors::{closed_early, malformed, protocol_error};
+use crate::net::transport::{Alpn, Endpoint, ServerStream};
 use crate::rules::observation::Observation;
 use crate::rules::pattern::{Flags, Pattern, Weight};
 use crate::support::failure::{FetchError, Fetched};
@@ -26,7 +28,7 @@ const SMALL_REPLY: usize = 64 << 10;
 /// Past it, only when the reply has doubled or pauses this long. That keeps the work linear.
 const PAUSE: Duration = Duration::from_millis(2);
 /// How long a call with no `until` waits for a sign that it was heard.
-const CALL_REPLY: Duration = Duration::from_secs(1);
+const NOTIFY_REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 
 const HEX: &[Setting] =
     &[setting("hex", Text, "Pairs of hex digits, such as 00 96 ff.").required()];
@@ -68,7 +70,7 @@ struct Step {
     until: Option<(Pattern, Weight)>,
 }
 
-fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
+fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let field = reader.field.clone();
     let steps = match (field.get("steps"), field.get("send").or(field.get("until"))) {
         (Some(_), Some(other)) => return other.refuse("cannot stand beside steps; make it a step"),
@@ -138,25 +140,29 @@ fn read_until(reader: &mut Reader, field: &Field) -> Read<(Pattern, Weight)> {
     }
 }
 
-impl Fetch for Tcp {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
+impl Client for Tcp {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
         Box::pin(async move {
-            let mut connection = session.transport.connect(&self.endpoint, Speech::Other).await?;
-            let reply = self.converse(&mut connection, session).await?;
+            let mut connection = context.transport.connect(&self.endpoint, Alpn::None).await?;
+            let reply = self.exchange(&mut connection, context).await?;
             if self.endpoint.tls.is_some() {
                 // Many servers log an error for a session that ends without a goodbye.
                 _ = connection.shutdown().await;
             }
             // A close with no reply is silence, and must not pass a rule such as `not: {contains: ERROR}`.
-            if reply.bytes.is_empty() && session.limits.reads_body {
-                return Err(cut_short());
+            if reply.bytes.is_empty() && context.limits.reads_body {
+                return Err(closed_early());
             }
             Ok(reply.into_observation())
         })
     }
 
-    fn shows_life<'a>(&'a self, session: &'a mut Session, _: &FetchError) -> Pending<'a, bool> {
-        Box::pin(async { Ok(self.alive_if_connects && accepts(&self.endpoint, session).await) })
+    fn shows_life<'a>(
+        &'a self,
+        context: &'a mut FetchContext,
+        _: &FetchError,
+    ) -> FetchFuture<'a, bool> {
+        Box::pin(async { Ok(self.alive_if_connects && accepts(&self.endpoint, context).await) })
     }
 
     fn accept(&self, given: Observation) -> Fetched<Observation> {
@@ -171,44 +177,51 @@ impl Fetch for Tcp {
 
 impl Tcp {
     /// Returns the last reply.
-    async fn converse(&self, peer: &mut Connection, session: &mut Session) -> Fetched<Buffer> {
-        let mut reply = session.buffer();
+    async fn exchange(
+        &self,
+        peer: &mut ServerStream,
+        context: &mut FetchContext,
+    ) -> Fetched<Buffer> {
+        let mut reply = context.buffer();
         let mut previous: Option<&Step> = None;
         for (index, step) in self.steps.iter().enumerate() {
             peer.send(&step.send).await;
             let wants_reply = index + 1 == self.steps.len()
-                && (session.limits.reads_body || !step.send.is_empty());
-            let mut start = session.buffer();
+                && (context.limits.reads_body || !step.send.is_empty());
+            let mut start = context.buffer();
             // If this step sends nothing, its reply may have arrived together with the last one.
-            let until = previous.replace(step).and_then(|step| step.until.as_ref());
+            let until = previous.and_then(|previous| previous.until.as_ref());
+            previous = Some(step);
             if let Some((until, _)) = until.filter(|_| step.send.is_empty()) {
                 let end = until.end_of_match(&reply.bytes).unwrap_or(reply.bytes.len());
                 start.push(&reply.bytes[end..])?;
             }
             match &step.until {
-                Some(_) => reply = step.read_reply(start, peer, session).await?,
+                Some(_) => reply = step.read_reply(start, peer, context).await?,
                 None if !wants_reply => {}
                 // The server of a `notify` need neither answer nor hang up.
-                None if session.is_call => _ = timeout(CALL_REPLY, peer.read_u8()).await,
+                None if context.ignores_reply => {
+                    _ = timeout(NOTIFY_REPLY_TIMEOUT, peer.read_u8()).await
+                }
                 None if reply.bytes.is_empty() => {
-                    reply = step.read_reply(start, peer, session).await?
+                    reply = step.read_reply(start, peer, context).await?
                 }
                 // The last step was a goodbye that got no reply, so the rules see the one before.
                 None if start.bytes.is_empty() && !has_more(peer, &mut start).await => {}
-                None => reply = step.read_reply(start, peer, session).await?,
+                None => reply = step.read_reply(start, peer, context).await?,
             }
         }
         Ok(reply)
     }
 }
 
-async fn has_more(peer: &mut Connection, into: &mut Buffer) -> bool {
-    peer.read_buf(into.with_space()).await.is_ok_and(|read| read > 0)
+async fn has_more(peer: &mut ServerStream, into: &mut Buffer) -> bool {
+    peer.read_buf(into.with_spare_capacity()).await.is_ok_and(|read| read > 0)
 }
 
 /// Whether the server accepts a connection.
-pub async fn accepts(endpoint: &Endpoint, session: &mut Session) -> bool {
-    session.transport.connect_plainly(endpoint).await.is_ok()
+pub async fn accepts(endpoint: &Endpoint, context: &mut FetchContext) -> bool {
+    context.transport.connect_without_tls(endpoint).await.is_ok()
 }
 
 impl Step {
@@ -216,28 +229,28 @@ impl Step {
     async fn read_reply(
         &self,
         mut reply: Buffer,
-        from: &mut Connection,
-        session: &mut Session,
+        from: &mut ServerStream,
+        context: &mut FetchContext,
     ) -> Fetched<Buffer> {
         let mut searched = 0;
         loop {
             let has_unsearched = searched < reply.bytes.len();
-            let read = from.read_buf(reply.with_space());
-            let read = match has_unsearched {
-                true => timeout(PAUSE, read).await.ok(),
-                false => Some(read.await),
-            };
-            reply.account()?;
+            let read = from.read_buf(reply.with_spare_capacity());
+            // `None` if the server pauses while there is something to search.
+            let read =
+                if has_unsearched { timeout(PAUSE, read).await.ok() } else { Some(read.await) };
+            reply.check_size()?;
             let length = reply.bytes.len();
-            if !matches!(read, Some(Ok(1..))) || length <= SMALL_REPLY || length >= searched * 2 {
+            let is_still_arriving = matches!(read, Some(Ok(1..)));
+            if !is_still_arriving || length <= SMALL_REPLY || length >= searched * 2 {
                 let is_complete;
-                (is_complete, reply) = self.search(reply, session).await?;
+                (is_complete, reply) = self.search(reply, context).await?;
                 if is_complete {
                     return Ok(reply);
                 }
                 searched = length;
             }
-            match read.transpose().map_err(broken)? {
+            match read.transpose().map_err(protocol_error)? {
                 Some(0) if self.until.is_none() => return Ok(reply),
                 Some(0) => {
                     let size = text::size(length);
@@ -251,7 +264,7 @@ impl Step {
     }
 
     /// Whether `until` matches. A slow search takes the reply to the worker, so it is returned.
-    async fn search(&self, reply: Buffer, session: &mut Session) -> Fetched<(bool, Buffer)> {
+    async fn search(&self, reply: Buffer, context: &mut FetchContext) -> Fetched<(bool, Buffer)> {
         match &self.until {
             None => Ok((false, reply)),
             Some((until, weight)) if weight.is_quick_on(reply.bytes.len()) => {
@@ -259,7 +272,7 @@ impl Step {
             }
             Some((until, _)) => {
                 let until = until.clone();
-                session
+                context
                     .transport
                     .worker
                     .run(move || Ok((until.is_match(&reply.bytes), reply)))

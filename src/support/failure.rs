@@ -98,7 +98,7 @@ impl FetchErrorKind {
 impl FetchError {
     /// With `advice` after the detail.
     pub fn advising(self, advice: &str) -> Self {
-        let separator = if self.detail.is_empty() { "" } else { "; " };
+        let separator = if self.detail.is_empty() || advice.is_empty() { "" } else { "; " };
         self.kind.because(format!("{}{separator}{advice}", self.detail))
     }
 }

@@ -63,6 +63,11 @@ impl Claim {
         Ok(())
     }
 
+    /// Takes over `other`, which must be a claim on the same budget or an empty one.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.bytes += std::mem::take(&mut other.bytes);
+    }
+
     /// Grows the claim in steps, for callers that ask after each small addition.
     pub fn cover(&mut self, bytes: usize) -> Result<(), OverBudget> {
         const STEP: usize = 16 << 10;

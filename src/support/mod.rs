@@ -2,6 +2,7 @@
 
 pub mod counters;
 pub mod credentials;
+pub mod deadline;
 pub mod failure;
 pub mod log;
 pub mod log_queue;
@@ -14,5 +15,6 @@ pub mod spelling;
 pub mod text;
 pub mod threads;
 pub mod throttle;
+pub mod url_passwords;
 pub mod user_file;
 pub mod variables;

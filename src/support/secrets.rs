@@ -1,8 +1,10 @@
 //! Hides secrets in text that is shown, also where an app echoes them escaped. Pure.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::sync::Arc;
+
+use super::text::escape_control_codes;
+use super::url_passwords::{self, range_within};
 
 const HIDDEN: &str = "***";
 /// Hiding shorter strings would blank out ordinary words and digits.
@@ -12,6 +14,8 @@ const MIN_PART: usize = 6;
 const MIN_START: usize = 16;
 /// A character of four bytes, percent-encoded twice.
 const LONGEST_ESCAPE: usize = 20;
+/// How many bytes on either side of the shown text are searched for a secret that reaches into it.
+const SURROUNDINGS: usize = 8 << 10;
 
 /// Strings that must not appear in any output. A clone is cheap.
 #[derive(Clone, Default, PartialEq)]
@@ -23,7 +27,9 @@ impl Secrets {
         let words = secret.split(|c: char| c.is_whitespace() || "&=;,\"'".contains(c));
         let parts = words.filter(|part| part.len() >= MIN_PART);
         let whole = Some(secret.trim()).filter(|whole| whole.len() >= MIN_WHOLE);
-        parts.chain(whole).filter(|it| *it != "Bearer").for_each(|secret| self.insert(secret));
+        for secret in parts.chain(whole).filter(|word| *word != "Bearer") {
+            self.insert(secret);
+        }
     }
 
     pub fn add_all(&mut self, other: &Self) {
@@ -32,33 +38,62 @@ impl Secrets {
 
     /// The first `width` characters of `text`, with secrets hidden and control codes escaped.
     pub fn show(&self, text: &str, width: usize) -> String {
-        let mut shown = String::new();
-        self.hide(text, width).chars().for_each(|c| push_escaped(&mut shown, c));
-        shown
+        escape_control_codes(&self.hide(text, width))
     }
 
-    /// Hides first and shortens second, so that a cut cannot expose the start of a secret.
+    /// The first `width` characters of `text`, with secrets and the passwords in URLs hidden.
+    ///
+    /// It hides first and shortens second, so that a cut cannot expose the start of a secret.
     pub fn hide(&self, text: &str, width: usize) -> String {
+        self.hide_part(text, text, width)
+    }
+
+    /// [`Self::hide`] for a `part` that was selected from `whole`, as by a regex.
+    ///
+    /// The part may hold only a piece of a secret, which shows only in the text around it. If
+    /// `part` is no slice of `whole`, it is searched alone.
+    pub fn hide_part(&self, whole: &str, part: &str, width: usize) -> String {
+        let Some(range) = range_within(whole, part) else {
+            return self.hide(part, width);
+        };
+        // A secret counts as one character, so a text made of secrets needs this second limit.
+        let longest = width.saturating_mul(char::MAX.len_utf8()).saturating_add(SURROUNDINGS);
+        let end = range.start + part.len().min(longest);
+        let window_start = char_boundary_before(whole, range.start.saturating_sub(SURROUNDINGS));
+        let window = &whole[window_start..char_boundary_before(whole, end + SURROUNDINGS)];
+        let shown = range.start - window_start..end - window_start;
+
+        let mut passwords = url_passwords::find(window).into_iter().peekable();
         let mut kept = String::new();
+        let mut characters_left = width;
         let mut hidden_until = 0;
-        let mut left = width;
-        for (at, c) in text.char_indices() {
-            // The second limit is for a body made of nothing but overlapping secrets.
-            if (left == 0 && at >= hidden_until)
-                || at > width.saturating_mul(4).saturating_add(8 << 10)
-            {
-                kept.push('…');
+        let mut is_cut = end < range.end;
+        for (at, c) in window.char_indices().take_while(|(at, _)| *at < shown.end) {
+            let continues_a_secret = at < hidden_until && at != shown.start;
+            while let Some(password) = passwords.next_if(|password| password.start <= at) {
+                hidden_until = hidden_until.max(password.end);
+            }
+            let can_reach_shown = |secret: &&str| at + secret.len() * LONGEST_ESCAPE > shown.start;
+            let secrets = self.iter().filter(can_reach_shown);
+            for length in secrets.filter_map(|secret| echo_length(secret, &window[at..])) {
+                hidden_until = hidden_until.max(at + length);
+            }
+            if at < shown.start || continues_a_secret {
+                continue;
+            }
+            if characters_left == 0 {
+                is_cut = true;
                 break;
             }
-            let echo = self.iter().filter_map(|secret| echo_length(secret, &text[at..])).max();
-            if at >= hidden_until {
-                left -= 1;
-                match echo {
-                    Some(_) => kept.push_str(HIDDEN),
-                    None => kept.push(c),
-                }
+            characters_left -= 1;
+            if at < hidden_until {
+                kept.push_str(HIDDEN);
+            } else {
+                kept.push(c);
             }
-            hidden_until = hidden_until.max(at + echo.unwrap_or(0));
+        }
+        if is_cut {
+            kept.push('…');
         }
         kept
     }
@@ -100,9 +135,11 @@ fn echo_length(secret: &str, text: &str) -> Option<usize> {
 fn ends_of(c: char, text: &str, at: usize) -> impl Iterator<Item = usize> {
     let rest = &text[at..];
     let is_in_escape = |byte: &u8| byte.is_ascii_alphanumeric() || b"%&#;\\".contains(byte);
-    let escape = match rest.starts_with(['%', '&', '\\']) && !c.is_ascii_alphanumeric() {
-        true => rest.bytes().take(LONGEST_ESCAPE).take_while(is_in_escape).count(),
-        false => 0,
+    let may_be_escaped = rest.starts_with(['%', '&', '\\']) && !c.is_ascii_alphanumeric();
+    let escape = if may_be_escaped {
+        rest.bytes().take(LONGEST_ESCAPE).take_while(is_in_escape).count()
+    } else {
+        0
     };
     let after_backslashes = rest.bytes().take(LONGEST_ESCAPE).take_while(|b| *b == b'\\').count();
     let literal = [0, after_backslashes].into_iter().filter_map(move |skipped| {
@@ -112,12 +149,9 @@ fn ends_of(c: char, text: &str, at: usize) -> impl Iterator<Item = usize> {
     (2..=escape).chain(literal).map(move |length| at + length)
 }
 
-fn push_escaped(out: &mut String, c: char) {
-    match c {
-        '"' | '\'' | '\\' => out.push(c),
-        // Leaves printable characters alone; escapes control codes and direction overrides.
-        _ => _ = write!(out, "{}", c.escape_debug()),
-    }
+/// The nearest place at or before `index` where `text` can be cut.
+fn char_boundary_before(text: &str, index: usize) -> usize {
+    (0..=index.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -140,6 +174,39 @@ mod tests {
             ("got 0123456789abcdefg...", 40, "got ***..."),
         ] {
             assert_eq!(secrets.show(text, width), want);
+        }
+    }
+
+    #[test]
+    fn a_password_in_a_url_is_hidden_whoever_owns_it() {
+        for template in [
+            "no route to postgres://app:PW@db:5432/shop?user=a@b, retrying",
+            "redis://:PW@cache amqp://a:PW@one,amqp://b:PW@[::1]:5672",
+            r#"{"url":"mongodb+srv:\/\/me@corp:PW@db\/x"}"#,
+            "jdbc:mysql://db:3306/shop?user=app&password=PW&ssl=true",
+            "jdbc:sqlserver://db:1433;user=app;password=PW;",
+            "next=https%3A%2F%2Fme%3APW%40host",
+            "http://host:8080/users/a@b http://[::1]:80/a@b ssh://git@host:22 http://a:@b",
+        ] {
+            for password in ["x", "12345", "hunter2", "p@ss:wörd", "a/b+c='"] {
+                let shown = Secrets::default().show(&template.replace("PW", password), 200);
+                assert_eq!(shown, template.replace("PW", "***"), "{password}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_selected_part_shows_any_of_a_secret() {
+        let mut secrets = Secrets::default();
+        secrets.add("XYZ-WVU.TS");
+        let whole = "é state: XYZ-WVU.TS at db://me:QRP@host é";
+        let places = || whole.char_indices().map(|(at, _)| at);
+        for (start, end) in places().flat_map(|start| places().map(move |end| (start, end))) {
+            let Some(part) = whole.get(start..end) else { continue };
+            let shown = secrets.hide_part(whole, part, 99);
+            let is_ordinary = |c: &char| c.is_lowercase();
+            assert!(!shown.contains(char::is_uppercase), "{part:?} became {shown:?}");
+            assert!(shown.chars().filter(is_ordinary).eq(part.chars().filter(is_ordinary)));
         }
     }
 

@@ -2,15 +2,37 @@
 
 use std::time::Duration;
 
-use super::secrets::Secrets;
-
 /// How much of a value a reason shows, in characters.
 pub const VALUE_WIDTH: usize = 120;
 
-/// [`Secrets::show`] for text that holds no secret.
+/// How many bytes of a server's message are kept. It is far more than is ever shown, so that a
+/// secret that starts in the shown part is still whole when it is searched for.
+const EXCERPT_BYTES: usize = 16 << 10;
+
+/// The first `width` characters of `text`, with control codes escaped. It hides no secret.
 pub fn one_line(text: &str, width: usize) -> String {
-    let is_plain = text.len() <= width && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    if is_plain { text.into() } else { Secrets::default().show(text, width) }
+    match text.char_indices().nth(width) {
+        Some((cut, _)) => escape_control_codes(&text[..cut]) + "…",
+        None => escape_control_codes(text),
+    }
+}
+
+/// Spells out line breaks, other control codes and direction overrides, as Rust would.
+pub fn escape_control_codes(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            ' '..='~' => escaped.push(c),
+            _ => escaped.extend(c.escape_debug()),
+        }
+    }
+    escaped
+}
+
+/// The start of a server's message, as text. A copy of all of it could take three times its size,
+/// outside the memory budget.
+pub fn excerpt(message: &[u8]) -> String {
+    String::from_utf8_lossy(&message[..message.len().min(EXCERPT_BYTES)]).into_owned()
 }
 
 /// A duration as a config would spell it, rounded down to what a person cares about.

@@ -70,10 +70,11 @@ fn a_lone_server_needs_no_login_keeps_no_session_and_is_unready_when_full() {
         log.matches("Connection accepted").count() == log.matches("Connection ended").count()
     });
 
-    // A full server closes a connection without a word, so only the recipe's own lists are safe.
-    let recipe = Watcher::with(&format!("recipe: mongodb, mongodb: 'localhost:{port}'"));
+    // A full server closes a connection without a word. It is busy, and must not be restarted.
     let crowd = [(); MAX_CONNECTIONS].map(|()| TcpStream::connect(loopback(port)).unwrap());
-    recipe.expect_unready("");
+    watcher.expect_unready("no connections left");
     drop(crowd);
-    recipe.expect_ready();
+    watcher.expect_ready();
+    drop(server);
+    watcher.expect_restart("refused");
 }

@@ -5,8 +5,10 @@ use std::net::{Shutdown, UdpSocket};
 use std::time::Duration;
 
 use fastrand::Rng;
+use probeshim::config::{self, Env};
 
 use crate::kit::*;
+use crate::starved::assert_peak_within_limit;
 
 fn postgres(tag: u8, body: &[u8]) -> Vec<u8> {
     [&[tag], &(body.len() as u32 + 4).to_be_bytes()[..], body].concat()
@@ -30,7 +32,7 @@ fn postgres_session() -> Vec<u8> {
 }
 
 fn mysql(sequence: u8, payload: &[u8]) -> Vec<u8> {
-    [&[payload.len() as u8, 0, 0, sequence], payload].concat()
+    [&(payload.len() as u32).to_le_bytes()[..3], &[sequence], payload].concat()
 }
 
 fn mysql_session() -> Vec<u8> {
@@ -120,7 +122,60 @@ fn a_whole_reply_becomes_json_and_no_part_of_one_is_ready_or_restarts() {
         script(&app, session);
         assert_eq!(shim.probe("/readyz"), 200, "{kind}");
         script(&app, Vec::new());
-        assert_eq!(probes(&shim), [503; 3], "{kind}, closed with no answer");
+        // That is how MongoDB says that it has no connections left.
+        let wanted = if kind == "mongodb" { [503, 200, 200] } else { [503; 3] };
+        assert_eq!(probes(&shim), wanted, "{kind}, closed with no answer");
+        drop(app);
+        assert_eq!(probes(&shim), [503; 3], "{kind}, refused");
+    }
+}
+
+#[tokio::test]
+async fn a_recorded_reply_can_be_parsed_without_a_server() {
+    for (kind, keys, session, json) in sessions() {
+        let text = one_check(&format!("{kind}: {{address: 1, {keys}}}"));
+        let config = config::parse(&text, Env::LeaveUnresolved).unwrap();
+        let seen = config.checks[0].source.fetch_from_bytes(&session, 1 << 20).await.unwrap();
+        assert_eq!(seen.body.as_deref(), Some(json.as_bytes()));
+    }
+}
+
+#[test]
+fn a_huge_reply_of_any_shape_stays_within_the_memory_limit() {
+    let not_utf8 = vec![0xff; 8_000_000];
+    let around = |before: &[u8], after: &[u8]| [before, &not_utf8, after].concat();
+    let logged_in = [postgres(b'R', &[0; 4]), postgres(b'Z', b"I")].concat();
+    let error = postgres(b'E', &around(b"C42000\0M", b"\0\0"));
+    let scram = postgres(b'R', b"\0\0\0\x0aSCRAM-SHA-256\0\0");
+    let number_column = [&b"\0\x01n"[..], &[0; 7], &23_u32.to_be_bytes(), &[0; 8]].concat();
+    let quoted = [&b"\""[..], &[0x7f].repeat(7_999_998), b"\""].concat();
+    let quoted_number = [&b"\0\x01"[..], &8_000_000_u32.to_be_bytes(), &quoted].concat();
+    let row = [postgres(b'T', &number_column), postgres(b'D', &quoted_number)].concat();
+    let greeting = mysql(0, b"\x0a9\0\x01\0\0\0abcdefgh\0\xff\xf7");
+    for (kind, keys, reply) in [
+        ("redis", "", around(b"-", b"\r\n")),
+        ("redis", "password: hunter2", around(b"-", b"\r\n").repeat(2)),
+        ("mysql", "", mysql(0, &around(b"\xff\x10\x04", b""))),
+        (
+            "mysql",
+            "user: me, password: hunter2",
+            [greeting, mysql(2, &around(b"\xfe", b""))].concat(),
+        ),
+        ("postgres", "query: select", [&logged_in[..], &error, &error].concat()),
+        ("postgres", "query: select", [logged_in, row].concat()),
+        (
+            "postgres",
+            "password: hunter2",
+            [scram, postgres(b'R', &around(b"\0\0\0\x0b", b""))].concat(),
+        ),
+    ] {
+        let app = App::tcp(|_| {});
+        script(&app, reply);
+        let config =
+            one_check(&format!("{kind}: {{address: '{}', {keys}}}\nlive: []", app.address));
+        let shim = Shim::start(&config);
+        assert_eq!(probes(&shim), [503, 200, 200], "{kind}: {keys}");
+        assert_peak_within_limit(&shim, &config);
     }
 }
 

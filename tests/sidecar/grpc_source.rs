@@ -32,6 +32,7 @@ async fn health(
         b"blank" => (&[0; 5], Some(0)),
         b"cut" => (&[0, 0, 0, 0, 9, 8, 1], Some(0)),
         b"unfinished" => (SERVING, None),
+        b"busy" => (&[], Some(8)),
         b"failed" => (SERVING, Some(13)),
         b"guarded" if head.headers.contains_key("x-key") => (SERVING, Some(0)),
         b"guarded" => (&[], Some(16)),
@@ -82,6 +83,16 @@ fn only_serving_with_a_good_status_passes() {
         ("service: cut", Err("broken answer")),
     ] {
         assert_verdict(&check(&format!("grpc: {{address: '{}', {keys}}}", app.address)), wanted);
+    }
+}
+
+#[test]
+fn a_busy_server_is_unready_but_only_a_failing_one_is_restarted() {
+    let app = health_server(None);
+    for (service, wanted) in [("busy", [503, 200, 200]), ("failed", [503; 3]), ("down", [503; 3])] {
+        let source = format!("grpc: {{address: '{}', service: {service}}}", app.address);
+        let shim = Shim::start(&one_check(&format!("{source}\nlive: []")));
+        assert_eq!(probes(&shim), wanted, "{service}");
     }
 }
 

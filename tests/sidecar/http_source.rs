@@ -1,6 +1,6 @@
 //! The `http` source, against apps that misbehave and habits that HTTP libraries have.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::os::unix::net::UnixListener;
 use std::thread;
@@ -366,6 +366,42 @@ fn http2_is_spoken_with_prior_knowledge() {
     assert_passes(&check(&format!("{source}\nready: [{{equals: ok}}]")));
     let old = App::saying("");
     assert_fails(&check(&format!("http: {{url: '{}', http2: true}}", old.url())), "HTTP/2");
+}
+
+#[test]
+fn an_http2_answer_may_come_in_thousands_of_tiny_frames() {
+    const DATA: u8 = 0;
+    const HEADERS: u8 = 1;
+    const SETTINGS: u8 = 4;
+    const END_STREAM: u8 = 1;
+    const END_HEADERS: u8 = 4;
+    const STATUS_200: &[u8] = &[0x88];
+    let frame = |kind: u8, flags: u8, stream: u8, payload: &[u8]| {
+        [&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream], payload].concat()
+    };
+    for (line, count) in [("a line\n", 5000), ("x", 60_000)] {
+        let app = App::tcp(move |stream| {
+            stream.write_all(&frame(SETTINGS, 0, 0, b"")).unwrap();
+            // Reads the client's preface, and its frames up to the request.
+            stream.read_exact(&mut [0; 24]).unwrap();
+            let mut header = [0; 9];
+            while header[3] != HEADERS {
+                stream.read_exact(&mut header).unwrap();
+                stream.read_exact(&mut vec![0; header[2].into()]).unwrap();
+            }
+            let answer = [
+                frame(HEADERS, END_HEADERS, 1, STATUS_200),
+                frame(DATA, 0, 1, line.as_bytes()).repeat(count),
+                frame(DATA, END_STREAM, 1, b"done"),
+            ];
+            _ = stream.write_all(&answer.concat());
+            wait_for_hangup(stream);
+        });
+        for rules in ["[]", "[{contains: done}]"] {
+            let source = format!("http: {{url: '{}', http2: true}}", app.url());
+            assert_passes(&check(&format!("{source}\nready: {rules}")));
+        }
+    }
 }
 
 #[test]

@@ -184,13 +184,19 @@ fn a_change_becomes_an_event_on_the_pod_without_the_apps_value() {
 fn events_are_rate_limited_and_a_failing_api_changes_no_verdict() {
     let (cluster, app) = (Cluster::new(), App::saying(""));
     cluster.answer(|_| (403, json!({})));
-    let shim = cluster.serve(&(watching(&app, "") + "events: true"));
+    let last = entry("last", &format!("file: {}", cluster.account.path("missing")));
+    let shim = cluster.serve(&(watching(&app, "") + &last + "events: true"));
     for status in [503, 200].repeat(50) {
         app.say(status, "");
-        assert_eq!(shim.probe("/readyz"), status);
+        assert_eq!(shim.probe("/readyz/app"), status);
     }
     shim.expect_log("cannot post an Event");
-    assert!(!within(A_WHILE, || cluster.events().len() > 20));
+    // Events are posted in order, so once this check's has come, all the app's have too.
+    assert_eq!(shim.probe("/readyz/last"), 503);
+    eventually("the last Event is posted", || {
+        cluster.events().iter().any(|event| event["message"].to_string().contains("check last"))
+    });
+    assert!(cluster.events().len() <= 21, "{} Events", cluster.events().len());
 }
 
 #[test]

@@ -28,6 +28,7 @@ mod recipes;
 mod reloading;
 mod rules;
 mod secrets;
+mod starved;
 mod tcp_source;
 mod termination;
 mod tls;

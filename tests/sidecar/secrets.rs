@@ -11,8 +11,8 @@ const SECRET: &str = "hunter2hunter2";
 const ENCODED: &str = "bWU6aHVudGVyMmh1bnRlcjI";
 
 /// Every place where a person could look, after the check has failed.
-fn outputs(source: &str) -> [String; 8] {
-    let config = one_check(&format!("{source}\nready: [{{equals: UP}}]"));
+fn outputs(source: &str, rule: &str) -> [String; 8] {
+    let config = one_check(&format!("{source}\nready: [{rule}]"));
     let shim = Shim::start_with(&config, |command| _ = command.env("TOKEN", SECRET));
     let verb = |args: &[&str]| run_in(&[("TOKEN", SECRET)], &config, args).output();
     let verbose = shim.body("/readyz?verbose");
@@ -31,7 +31,7 @@ fn outputs(source: &str) -> [String; 8] {
 
 #[track_caller]
 fn assert_hidden(source: &str, sign_of_the_failure: &str) {
-    let outputs = outputs(source);
+    let outputs = outputs(source, "{equals: UP}");
     outputs[..5].iter().for_each(|text| assert_has(text, sign_of_the_failure));
     for text in outputs {
         assert_lacks(&text, "hunter2");
@@ -156,5 +156,48 @@ fn a_word_that_is_no_credential_is_not_hidden() {
     ] {
         let ran = check(&format!("{source}\nready: [{{equals: UP}}]"));
         assert_fails(&ran, "production replication verbose");
+    }
+}
+
+#[test]
+fn no_part_of_a_secret_shows_whatever_a_rule_selects() {
+    let app = App::saying("");
+    let body = r#"{"note": "\tstate: hunter2hunter2", "plain": "state: hunter2hunter2"}"#;
+    app.send(response(200, &["X-Echo: state: hunter2hunter2"], body));
+    let source = format!("http: {{url: '{}', headers: {{X-Key: '${{TOKEN}}'}}}}", app.url());
+    for selection in [
+        r"regex: 'state: ([a-z]+)'",
+        r"regex: '2(hunter)'",
+        r"json: $.note, regex: '(state: [a-z]+)'",
+        r"json: $.plain, regex: '[a-z]+2$'",
+        r"header: X-Echo, regex: 'state: ([a-z]+)'",
+    ] {
+        let outputs = outputs(&source, &format!("{{{selection}, equals: UP}}"));
+        assert_has(&outputs[0], "***\"");
+        for text in outputs {
+            assert_lacks(&text.replace("2(hunter)", ""), "hunter");
+        }
+    }
+}
+
+#[test]
+fn a_json_value_that_is_a_short_piece_of_a_secret_is_hidden() {
+    let secret = r#"{"user":"me","pin":"zq7"}"#;
+    let app = App::saying(&format!(r#"{{"got":{secret}}}"#));
+    let source = format!("http: {{url: '{}', body: '${{LOGIN}}'}}", app.url());
+    let config = one_check(&format!("{source}\nready: [{{json: $.got.pin, equals: UP}}]"));
+    let ran = run_in(&[("LOGIN", secret)], &config, &["check"]);
+    assert_fails(&ran, r#""***""#);
+    assert_lacks(&ran.output(), "zq7");
+}
+
+#[test]
+fn a_password_in_a_url_is_hidden_though_no_config_names_it() {
+    let app = App::saying("");
+    app.say(500, "cannot reach postgres://app:swordfish@db/shop");
+    for rule in ["", "{contains: UP}", r"{regex: 'app:(\w+)', equals: UP}"] {
+        let outputs = outputs(&format!("http: {}", app.url()), rule);
+        assert_has(&outputs[0], "***");
+        outputs.iter().for_each(|text| assert_lacks(text, "swordfish"));
     }
 }

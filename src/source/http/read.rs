@@ -6,24 +6,38 @@ use http::header::AUTHORIZATION;
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
-use super::{ALIVE_IF_CONNECTS, AUTH, Call, Http, UrlText};
-use crate::source::read_server::unresolved_address;
+use super::client::Http;
+use super::request::PreparedRequest;
+use super::url_text::UrlText;
+use crate::source::client::Client;
+use crate::source::connection_keys::unresolved_address;
+use crate::source::form::Form;
 use crate::source::reader::{Expanded, Reader};
-use crate::source::{Fetch, Form};
+use crate::source::tcp::ALIVE_IF_CONNECTS;
 use crate::support::credentials::random_words;
 use crate::yaml::field::{Field, Read};
+use crate::yaml::settings::Shape::Text;
+use crate::yaml::settings::{Setting, setting};
+
+pub const AUTH: &[Setting] = &[
+    setting("bearerFile", Text, "A file that holds a bearer token."),
+    setting("username", Text, "The user for basic auth. Needs password or passwordFile."),
+    setting("password", Text, "The password, as ${NAME}."),
+    setting("passwordFile", Text, "A file that holds the password."),
+];
 
 /// In a password, these would start the path, and send the rest of it to the wrong host.
 const ENDS_CREDENTIALS: &AsciiSet = &AsciiSet::EMPTY.add(b'/').add(b'\\').add(b'?').add(b'#');
 /// Stands in for a host that is known only in the pod.
 const UNRESOLVED_HOST: &str = "unresolved.invalid";
 
-pub fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
-    let (field, target) = (reader.field.clone(), reader.target()?);
+pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
+    let field = reader.field.clone();
+    let target = reader.target()?;
     let mut url = read_url(reader, &target)?;
     let mut headers = reader.headers()?;
-    let ways = [reader.optional("auth", read_auth)?, take_credentials(reader, &mut url)];
-    for credentials in ways.into_iter().flatten() {
+    let authorizations = [reader.optional("auth", read_auth)?, take_credentials(reader, &mut url)];
+    for credentials in authorizations.into_iter().flatten() {
         reader.scope.secrets.add(&credentials);
         let value =
             credentials.parse().map_err(|_| field.problem("a token is one line of ASCII"))?;
@@ -39,9 +53,11 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
         reader.payload(body, body.text()?, Some(&['&', ',', '\n']))
     };
     let body = reader.optional("body", body)?.unwrap_or_default();
-    let mut call = Call::new(method, &url, headers, body).map_err(|why| target.problem(why))?;
+    let mut call =
+        PreparedRequest::new(method, &url, headers, body).map_err(|why| target.problem(why))?;
 
-    let (tls, follows_redirects) = (reader.tls()?, reader.flag("followRedirects")?);
+    let tls = reader.tls()?;
+    let follows_redirects = reader.flag("followRedirects")?;
     if tls.is_some() && url.scheme() == "http" && !follows_redirects {
         return field.require("tls")?.refuse("has no effect, as the URL is not https");
     }
@@ -57,7 +73,8 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
         endpoint => Some(endpoint.address.clone()),
     };
     let alive_path = |reader: &mut Reader, path: &Field| {
-        call.beside(&read_alive_url(reader, path, &url)?).map_err(|why| path.problem(why))
+        call.get_on_same_server(&read_alive_url(reader, path, &url)?)
+            .map_err(|why| path.problem(why))
     };
     Ok(Box::new(Http {
         alive_path: reader.optional("alivePath", alive_path)?,
@@ -74,6 +91,25 @@ fn read_url(reader: &mut Reader, target: &Field) -> Read<Url> {
     let credentials = reader.expand_part(target, written.credentials)?.text;
     let escaped = utf8_percent_encode(&credentials, ENDS_CREDENTIALS).to_string();
     expanded.text = expanded.text.trim_ascii().replacen(&credentials, &escaped, 1);
+    note_secrets_in_url(reader, target, &written)?;
+
+    // A URL with no path takes the recipe's.
+    let own = UrlText::split(&expanded.text);
+    let recipe_url = reader.recipe.and_then(|source| source.get("url").unwrap_or(source).as_text());
+    if let Some(recipe) = recipe_url.map(UrlText::split)
+        && own.path.is_empty()
+    {
+        let path = reader.expand_part(target, recipe.path)?.text;
+        let query = if own.query.is_empty() { recipe.query } else { own.query };
+        expanded.text = UrlText { path: &path, query, ..own }.join();
+        written.path = recipe.path;
+    }
+    reader.display_text = written.without_secrets();
+    parse_url(&expanded).map_err(|message| target.problem(message))
+}
+
+/// Notes the parts of a URL that must never be shown, and any credential that it spells out.
+fn note_secrets_in_url(reader: &mut Reader, target: &Field, written: &UrlText) -> Read<()> {
     let password = written.credentials.split_once(':').map(|(_, password)| password);
     reader.note_if_literal(target, password.unwrap_or_default().trim_end_matches('@'));
 
@@ -81,6 +117,7 @@ fn read_url(reader: &mut Reader, target: &Field) -> Read<Url> {
     for part in [written.path, written.query] {
         reader.expand_part(target, part)?.supplied().for_each(|it| reader.scope.secrets.add(it));
     }
+    // A variable in the host's place may hold a whole URL, with a path and a query.
     for value in reader.expand_part(target, written.host)?.supplied() {
         let UrlText { path, query, .. } = UrlText::split(value);
         random_words(&path.replace('/', " ")).for_each(|word| reader.scope.secrets.add(word));
@@ -92,19 +129,7 @@ fn read_url(reader: &mut Reader, target: &Field) -> Read<Url> {
     for pair in written.query.split(['?', '&']) {
         reader.note_secrets_in(target, &percent_decode_str(pair).decode_utf8_lossy());
     }
-
-    let own = UrlText::split(&expanded.text);
-    let recipe_url = reader.recipe.and_then(|source| source.get("url").unwrap_or(source).as_text());
-    if let Some(recipe) = recipe_url.map(UrlText::split)
-        && own.path.is_empty()
-    {
-        let path = reader.expand_part(target, recipe.path)?.text;
-        let query = if own.query.is_empty() { recipe.query } else { own.query };
-        expanded.text = UrlText { path: &path, query, ..own }.join();
-        written.path = recipe.path;
-    }
-    reader.shown = written.without_secrets();
-    parse_url(&expanded).map_err(|message| target.problem(message))
+    Ok(())
 }
 
 fn parse_url(url: &Expanded) -> Result<Url, String> {
@@ -147,9 +172,10 @@ fn read_auth(reader: &mut Reader, field: &Field) -> Read<String> {
     field.allow_only(AUTH)?;
     let mut secret = |key| {
         let path = field.read(key, |path| reader.path(path))?;
-        Ok(path.map(|path| reader.secret_input(&path, "").unwrap_or_default().to_owned()))
+        Ok(path.map(|path| reader.secret_file_content(&path, None).unwrap_or_default().to_owned()))
     };
-    let (token, from_file) = (secret("bearerFile")?, secret("passwordFile")?);
+    let token = secret("bearerFile")?;
+    let from_file = secret("passwordFile")?;
     let password = field.read("password", |password| reader.credential(password))?;
     match (token, field.read("username", |name| reader.name(name))?, from_file, password) {
         (Some(token), None, None, None) => Ok(format!("Bearer {token}")),

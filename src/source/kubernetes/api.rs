@@ -2,7 +2,6 @@
 
 use std::env;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method};
@@ -13,15 +12,16 @@ use crate::net::errors::malformed;
 use crate::net::tls::{Pem, Tls};
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
-use crate::source::http::Call;
-use crate::source::{Limits, Session, file};
+use crate::source::context::{FetchContext, Limits};
+use crate::source::file;
+use crate::source::http::PreparedRequest;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::memory_budget::MemoryBudget;
 
 /// Where the kubelet puts the pod's token.
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub const ACCOUNT_VARIABLE: &str = "PROBESHIM_SERVICE_ACCOUNT_DIR";
-pub const NO_ACCOUNT: &str = "is automountServiceAccountToken false?";
+pub const NO_ACCOUNT_ADVICE: &str = "is automountServiceAccountToken false?";
 
 pub struct Account {
     token: String,
@@ -42,8 +42,8 @@ impl Api {
         let read =
             || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
         let call = self.0.run(read).await?.call(&url_of(path)?, &HeaderMap::new(), json)?;
-        let limits = Limits { timeout: Duration::MAX, max_body: 1 << 20, reads_body: true };
-        call.send(&mut Session::new(limits, MemoryBudget::default())).await
+        let limits = Limits::for_own_request(1 << 20);
+        call.send(&mut FetchContext::new(limits, MemoryBudget::default())).await
     }
 }
 
@@ -52,7 +52,12 @@ impl Account {
         Self { token, tls: Arc::new(Tls { ca: Some(ca), ..Tls::default() }) }
     }
 
-    pub fn call(&self, url: &Url, headers: &HeaderMap, json: Option<String>) -> Fetched<Call> {
+    pub fn call(
+        &self,
+        url: &Url,
+        headers: &HeaderMap,
+        json: Option<String>,
+    ) -> Fetched<PreparedRequest> {
         let mut headers = headers.clone();
         let media = HeaderValue::from_static("application/json");
         if json.is_some() {
@@ -64,8 +69,8 @@ impl Account {
         let token = token.map_err(|_| FetchErrorKind::File.because("the token is not one line"))?;
         headers.entry(AUTHORIZATION).or_insert(token);
         let method = if json.is_some() { Method::POST } else { Method::GET };
-        let mut call =
-            Call::new(method, url, headers, json.unwrap_or_default()).map_err(malformed)?;
+        let mut call = PreparedRequest::new(method, url, headers, json.unwrap_or_default())
+            .map_err(malformed)?;
         call.endpoint.tls = Some(self.tls.clone());
         Ok(call)
     }
@@ -90,6 +95,7 @@ pub fn account_file(folder: Option<&str>, name: &str) -> String {
 /// Blocks.
 fn read_account_file(name: &str) -> Fetched<Pem> {
     let path = account_file(env::var(ACCOUNT_VARIABLE).ok().as_deref(), name);
-    let content = file::read_input(&path).map_err(|error| error.advising(NO_ACCOUNT))?;
+    let content =
+        file::read_input_file(&path).map_err(|error| error.advising(NO_ACCOUNT_ADVICE))?;
     Ok(Pem { path, content })
 }

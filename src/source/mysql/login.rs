@@ -7,10 +7,10 @@ use rsa::{Oaep, PublicKey};
 
 use super::packet::{END, Fields, OK, Packets};
 use crate::net::errors::malformed;
-use crate::net::transport::Speech;
-use crate::source::Session;
+use crate::net::transport::Alpn;
+use crate::source::buffered_stream::BufferedStream;
+use crate::source::context::FetchContext;
 use crate::source::database::Login;
-use crate::source::wire::Wire;
 use crate::support::failure::{FetchErrorKind, Fetched};
 
 const NATIVE: &[u8] = b"mysql_native_password";
@@ -23,6 +23,18 @@ const CAPABILITIES: u32 = 0x1 | 0x200 | 0x2000 | 0x8000 | 0x8_0000;
 const WITH_DATABASE: u32 = 0x8;
 const WITH_TLS: u32 = 0x800;
 const UTF8MB4: u8 = 45;
+const PROTOCOL_VERSION: u64 = 10;
+const NONCE_LENGTH: usize = 20;
+/// From the server: it had the password cached, and its OK follows.
+const FAST_LOGIN_DONE: u8 = 3;
+/// From the server: its cache is cold, as after each restart, so it needs the password itself.
+const FULL_LOGIN_NEEDED: u8 = 4;
+/// How `sha256_password` asks for the server's RSA key.
+const SHA2_KEY_REQUEST: u8 = 1;
+/// How `caching_sha2_password` asks for it.
+const CACHING_SHA2_KEY_REQUEST: u8 = 2;
+/// The largest packet of a login is an RSA key. Parts of one are copied outside the memory budget.
+const MAX_LOGIN_PACKET: usize = 16 << 10;
 /// Opens a packet in which a login method has more to say.
 const MORE: u8 = 0x01;
 /// No login takes more packets than this.
@@ -37,26 +49,32 @@ pub struct Greeting {
 
 impl Greeting {
     pub fn parse(mut fields: Fields) -> Fetched<Self> {
-        if fields.number(1)? != 10 {
+        if fields.number(1)? != PROTOCOL_VERSION {
             return Err(malformed("it is not MySQL's greeting"));
         }
         let is_mariadb = memchr::memmem::find(fields.text(), b"MariaDB").is_some();
-        let mut nonce = fields.take(13)?[4..12].to_vec();
+        let _connection_id = fields.take(4)?;
+        let mut nonce = fields.take(8)?.to_vec();
+        let _filler = fields.take(1)?;
         let offers_tls = fields.number(2)? as u32 & WITH_TLS != 0;
         // An old server's greeting ends here, with a short nonce and no method.
-        let rest_of_nonce = fields.take(16).map_or(0, |it| usize::from(it[5]).max(21) - 8);
-        nonce.extend(fields.take(rest_of_nonce).unwrap_or_default().iter().take(12));
+        if let Ok(details) = fields.take(16) {
+            // The sixth byte is the length of the whole nonce, with a NUL after it.
+            let whole_length = usize::from(details[5]).max(NONCE_LENGTH + 1);
+            nonce.extend(fields.take(whole_length - nonce.len()).unwrap_or_default());
+            nonce.truncate(NONCE_LENGTH);
+        }
         let method = if fields.text() == CACHING_SHA2 { CACHING_SHA2 } else { NATIVE }.into();
         Ok(Self { is_mariadb, offers_tls, method, nonce })
     }
 }
 
 /// Switches to TLS if the source asks for it.
-pub async fn secure(
+pub async fn start_tls(
     mut packets: Packets,
     greeting: &Greeting,
     login: &Login,
-    session: &Session,
+    context: &FetchContext,
 ) -> Fetched<Packets> {
     let Some(tls) = &login.endpoint.tls else {
         return Ok(packets);
@@ -64,44 +82,47 @@ pub async fn secure(
     if !greeting.offers_tls {
         return Err(FetchErrorKind::Tls.because("the server does not offer TLS"));
     }
-    packets.send(&opening(login)).await;
-    let (plain, address) = (packets.wire.into_connection(), &login.endpoint.address);
-    let secured = session.transport.secure(plain, tls, address, Speech::Other);
-    Ok(Packets { wire: Wire::new(secured.await?, session), sequence: packets.sequence })
+    packets.send(&client_capabilities(login)).await;
+    let plain = packets.stream.into_connection();
+    let secured = context.transport.start_tls(plain, tls, &login.endpoint.address, Alpn::None);
+    Ok(Packets { stream: BufferedStream::new(secured.await?, context), sequence: packets.sequence })
 }
 
 pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -> Fetched<()> {
     let password = login.password.as_deref().unwrap_or_default().as_bytes();
     let is_private = login.endpoint.tls.is_some() || login.endpoint.socket.is_some();
     let in_the_clear = [password, b"\0"].concat();
-    let (mut method, mut nonce) = (greeting.method.clone(), greeting.nonce.clone());
+    let mut method = greeting.method.clone();
+    let mut nonce = greeting.nonce.clone();
     let first_answer = |method: &[u8], nonce: &[u8]| match method {
         SHA2 if password.is_empty() => Ok(vec![0]),
         _ if password.is_empty() => Ok(Vec::new()),
         NATIVE => Ok(scramble(&SHA1, password, |hashed| [nonce, hashed].concat())),
         CACHING_SHA2 => Ok(scramble(&SHA256, password, |hashed| [hashed, nonce].concat())),
-        SHA2 if login.endpoint.tls.is_none() => Ok(vec![1]),
+        SHA2 if login.endpoint.tls.is_none() => Ok(vec![SHA2_KEY_REQUEST]),
         SHA2 | CLEAR if is_private => Ok(in_the_clear.clone()),
         _ => Err(malformed(&format!(
             "it asks for {}, which probeshim lacks or would send only over TLS",
             String::from_utf8_lossy(method)
         ))),
     };
-    packets.send(&response(login, &method, &first_answer(&method, &nonce)?)).await;
+    packets.send(&login_packet(login, &method, &first_answer(&method, &nonce)?)).await;
     for _ in 0..MAX_STEPS {
         let mut fields = packets.receive().await?;
+        if fields.0.len() > MAX_LOGIN_PACKET {
+            break;
+        }
         let answer = match (fields.number(1)? as u8, fields.0) {
             (OK, _) => return Ok(()),
+            // The server asks for another login method, and gives a new nonce.
             (END, _) => {
                 method = fields.text().into();
-                nonce = fields.0.iter().take(20).copied().collect();
+                nonce = fields.0.iter().take(NONCE_LENGTH).copied().collect();
                 first_answer(&method, &nonce)?
             }
-            // The server had the password cached, and its OK follows.
-            (MORE, [3]) => continue,
-            // Its cache is cold, as after each restart, so it needs the password itself.
-            (MORE, [4]) if is_private => in_the_clear.clone(),
-            (MORE, [4]) => vec![2],
+            (MORE, [FAST_LOGIN_DONE]) => continue,
+            (MORE, [FULL_LOGIN_NEEDED]) if is_private => in_the_clear.clone(),
+            (MORE, [FULL_LOGIN_NEEDED]) => vec![CACHING_SHA2_KEY_REQUEST],
             (MORE, key) => encrypt(&in_the_clear, &nonce, key)
                 .ok_or_else(|| malformed("its RSA key is bad, or too small for the password"))?,
             _ => break,
@@ -112,21 +133,30 @@ pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -
 }
 
 /// Names no method, and reads the server's request for one. The caller then hangs up.
-pub async fn begin_only(packets: &mut Packets, login: &Login) {
-    packets.send(&response(login, b"", b"")).await;
+pub async fn begin_and_abandon(packets: &mut Packets, login: &Login) {
+    packets.send(&login_packet(login, b"", b"")).await;
     _ = packets.receive().await;
 }
 
 /// The client's reply to the greeting.
-fn response(login: &Login, method: &[u8], answer: &[u8]) -> Vec<u8> {
+fn login_packet(login: &Login, method: &[u8], answer: &[u8]) -> Vec<u8> {
     let text = |text: &str| [text.as_bytes(), b"\0"].concat();
     let user = text(login.user.as_deref().unwrap_or("probeshim"));
     let database = login.database.as_deref().map(text).unwrap_or_default();
-    [&opening(login), &user, &[answer.len() as u8][..], answer, &database, method, b"\0"].concat()
+    [
+        &client_capabilities(login),
+        &user,
+        &[answer.len() as u8][..],
+        answer,
+        &database,
+        method,
+        b"\0",
+    ]
+    .concat()
 }
 
 /// How both the request for TLS and the login begin.
-fn opening(login: &Login) -> Vec<u8> {
+fn client_capabilities(login: &Login) -> Vec<u8> {
     let capabilities = CAPABILITIES
         | login.database.as_ref().map_or(0, |_| WITH_DATABASE)
         | login.endpoint.tls.as_ref().map_or(0, |_| WITH_TLS);
@@ -142,13 +172,15 @@ fn scramble(
 ) -> Vec<u8> {
     let hash = |bytes: &[u8]| digest::digest(with, bytes);
     let once = hash(password);
-    mask(once.as_ref(), hash(&with_nonce(hash(once.as_ref()).as_ref())).as_ref())
+    let twice = hash(once.as_ref());
+    let salted = hash(&with_nonce(twice.as_ref()));
+    mask(once.as_ref(), salted.as_ref())
 }
 
 fn encrypt(password: &[u8], nonce: &[u8], key: &[u8]) -> Option<Vec<u8>> {
     let pem = str::from_utf8(key).ok()?.trim_matches(['\0', '\n']);
-    let (key, mut random) =
-        (PublicKey::from_public_key_pem(pem).ok()?, UnwrapErr(getrandom::SysRng));
+    let key = PublicKey::from_public_key_pem(pem).ok()?;
+    let mut random = UnwrapErr(getrandom::SysRng);
     key.encrypt(&mut random, Oaep::<sha1::Sha1>::new(), &mask(password, nonce)).ok()
 }
 

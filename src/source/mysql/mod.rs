@@ -6,13 +6,17 @@ mod packet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use memchr::memmem;
 use tokio::time::{Instant, timeout};
 
+use super::buffered_stream::BufferedStream;
+use super::client::{Client, FetchFuture};
+use super::connection_keys::{ADDRESS, SOCKET, USE_TLS};
+use super::context::FetchContext;
 use super::database::{DATABASE, Login, PASSWORD, QUERY, USER, declined, query_time};
-use super::read_server::{ADDRESS, SOCKET, USE_TLS};
+use super::kind::Kind;
+use super::reader::Reader;
 use super::reply_json::{ColumnType, Rows};
-use super::wire::Wire;
-use super::{Fetch, Kind, Pending, Reader, Session};
 use crate::net::errors::malformed;
 use crate::rules::observation::Observation;
 use crate::support::failure::Fetched;
@@ -24,10 +28,8 @@ use packet::{OK, Packets};
 const QUIT: &[u8] = b"\x01\0\0\0\x01";
 const COMMAND_QUERY: u8 = 0x03;
 const COMMAND_PING: u8 = 0x0e;
-/// MySQL's own limit.
-const MAX_COLUMNS: usize = 4096;
 /// How long a login is given when its result does not matter.
-const COURTESY: Duration = Duration::from_millis(200);
+const ANONYMOUS_LOGIN_TIMEOUT: Duration = Duration::from_millis(200);
 /// How a refused login names a client that the server never blocks.
 const LOCAL_CLIENTS: [&str; 3] = ["@'localhost'", "@'127.0.0.1'", "@'::1'"];
 
@@ -45,7 +47,7 @@ struct Mysql {
     is_seen_as_local: AtomicBool,
 }
 
-fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
+fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let login = Login::read(reader, 3306)?;
     let values = [(PASSWORD, &login.password), (DATABASE, &login.database), (QUERY, &login.query)];
     let needs_user = values.iter().find(|(_, value)| value.is_some() && login.user.is_none());
@@ -55,27 +57,30 @@ fn read(reader: &mut Reader) -> Read<Box<dyn Fetch>> {
     }
 }
 
-impl Fetch for Mysql {
-    fn fetch<'a>(&'a self, session: &'a mut Session) -> Pending<'a> {
-        Box::pin(self.converse(session))
+impl Client for Mysql {
+    fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
+        Box::pin(self.exchange(context))
     }
 }
 
 impl Mysql {
-    async fn converse(&self, session: &mut Session) -> Fetched<Observation> {
-        let (login, mut rows) = (&self.login, Rows::new(session)?);
-        let connection = session.transport.connect_plainly(&login.endpoint).await?;
-        let mut packets = Packets { wire: Wire::new(connection, session), sequence: 0 };
+    async fn exchange(&self, context: &mut FetchContext) -> Fetched<Observation> {
+        let login = &self.login;
+        let mut rows = Rows::new(context)?;
+        let connection = context.transport.connect_without_tls(&login.endpoint).await?;
+        let mut packets = Packets { stream: BufferedStream::new(connection, context), sequence: 0 };
         let greeting = Greeting::parse(packets.receive().await?)?;
-        let mut packets = login::secure(packets, &greeting, login, session).await?;
+        let mut packets = login::start_tls(packets, &greeting, login, context).await?;
         let (is_logged_in, outcome) = if login.user.is_some() {
             login::log_in(&mut packets, &greeting, login).await?;
-            (true, self.ask(&mut packets, &greeting, &mut rows, session).await)
+            (true, self.run_query_or_ping(&mut packets, &greeting, &mut rows, context).await)
         } else {
             let leaving = self.leave_without_a_user(&mut packets, &greeting);
-            (timeout(COURTESY.min(query_time(session)), leaving).await == Ok(true), Ok(()))
+            let allowed = ANONYMOUS_LOGIN_TIMEOUT.min(query_time(context));
+            let was_let_in = timeout(allowed, leaving).await == Ok(true);
+            (was_let_in, Ok(()))
         };
-        packets.wire.close(if is_logged_in { QUIT } else { b"" }).await;
+        packets.stream.close(if is_logged_in { QUIT } else { b"" }).await;
         outcome?;
         Ok(rows.finish()?.into_observation())
     }
@@ -88,33 +93,36 @@ impl Mysql {
             // MariaDB logs a hang-up after its greeting, but not one in mid-login. MySQL may log
             // any login of an unknown user, for whom it picks a deprecated method by chance.
             if greeting.is_mariadb {
-                login::begin_only(packets, &self.login).await;
+                login::begin_and_abandon(packets, &self.login).await;
             }
             return false;
         }
         let attempt = login::log_in(packets, greeting, &self.login).await;
-        if let Err(refusal) = &attempt {
-            let is_local = LOCAL_CLIENTS.iter().any(|host| refusal.detail.contains(host));
+        if attempt.is_err() {
+            let refusal = packets.last_received();
+            let is_local =
+                LOCAL_CLIENTS.iter().any(|host| memmem::find(refusal, host.as_bytes()).is_some());
             self.is_seen_as_local.store(is_local, Relaxed);
         }
         attempt.is_ok()
     }
 
-    async fn ask(
+    async fn run_query_or_ping(
         &self,
         packets: &mut Packets,
         greeting: &Greeting,
         rows: &mut Rows,
-        session: &Session,
+        context: &FetchContext,
     ) -> Fetched<()> {
         let Some(query) = &self.login.query else {
             packets.command(COMMAND_PING, "").await;
             return read_result(packets, rows).await;
         };
-        let allowed = Duration::from_millis(query_time(session).as_millis() as u64);
-        let limit = match greeting.is_mariadb {
-            true => format!("SET SESSION max_statement_time = {}", allowed.as_secs_f64()),
-            false => format!("SET SESSION max_execution_time = {}", allowed.as_millis()),
+        let allowed = Duration::from_millis(query_time(context).as_millis() as u64);
+        let limit = if greeting.is_mariadb {
+            format!("SET SESSION max_statement_time = {}", allowed.as_secs_f64())
+        } else {
+            format!("SET SESSION max_execution_time = {}", allowed.as_millis())
         };
         let mut started = Instant::now();
         for statement in ["SET SESSION TRANSACTION READ ONLY", &limit, query] {
@@ -123,10 +131,10 @@ impl Mysql {
             read_result(packets, rows).await?;
         }
         // MySQL reports no error for some statements that it has stopped, such as SLEEP.
-        match started.elapsed() >= allowed {
-            true => Err(declined(format!("the query took over {}", text::duration(allowed)))),
-            false => Ok(()),
+        if started.elapsed() >= allowed {
+            return Err(declined(format!("the query took over {}", text::duration(allowed))));
         }
+        Ok(())
     }
 }
 
@@ -135,27 +143,27 @@ async fn read_result(packets: &mut Packets, rows: &mut Rows) -> Fetched<()> {
     if first.0.first() == Some(&OK) {
         return Ok(());
     }
-    let count = first.count()?.filter(|count| *count <= MAX_COLUMNS);
+    let count = first.encoded_number()?;
     let count = count.ok_or_else(|| malformed("the query gives something other than rows"))?;
-    let mut columns = Vec::new();
+    rows.begin_result();
     for _ in 0..count {
         let mut fields = packets.receive().await?;
         // The catalog, database, table and its real name come first, and the column's real name last.
-        let names = (0..6).map(|_| fields.value()).collect::<Fetched<Vec<_>>>()?;
+        let names = (0..6).map(|_| fields.encoded_bytes()).collect::<Fetched<Vec<_>>>()?;
         let name = names[4].unwrap_or_default();
-        let name = String::from_utf8_lossy(&name[..name.len().min(1024)]).into_owned();
-        columns.push((name, type_of(fields.take(8)?[7])));
+        // The type follows a length, the character set and the column's width.
+        let type_code = fields.take(8)?[7];
+        rows.add_column(name, type_of(type_code))?;
     }
-    rows.describe(columns);
-    if !packets.receive().await?.is_end() {
+    if !packets.receive().await?.is_end_marker() {
         return Err(malformed("the columns do not end"));
     }
     loop {
         let mut fields = packets.receive().await?;
-        if fields.is_end() {
+        if fields.is_end_marker() {
             return Ok(());
         }
-        rows.add(&(0..count).map(|_| fields.value()).collect::<Fetched<Vec<_>>>()?)?;
+        rows.add_row(&(0..count).map(|_| fields.encoded_bytes()).collect::<Fetched<Vec<_>>>()?)?;
     }
 }
 

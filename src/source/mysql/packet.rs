@@ -1,9 +1,10 @@
 //! MySQL's packets, and the values in them. mysql_common panics on some that are malformed.
 
-use crate::net::errors::malformed;
+use crate::net::errors::{closed_early, malformed};
+use crate::source::buffered_stream::BufferedStream;
 use crate::source::database::declined;
-use crate::source::wire::{Wire, cut_short};
 use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::text::excerpt;
 
 pub const OK: u8 = 0x00;
 /// The end of columns or rows, and during a login, a change of method.
@@ -11,10 +12,10 @@ pub const END: u8 = 0xfe;
 const NULL: u8 = 0xfb;
 const ERROR: u8 = 0xff;
 /// A packet of this length goes on in the next.
-const LONGEST: usize = 0xff_ffff;
+const MAX_PACKET: usize = 0xff_ffff;
 
 pub struct Packets {
-    pub wire: Wire,
+    pub stream: BufferedStream,
     /// The number of the next packet, in either direction.
     pub sequence: u8,
 }
@@ -25,30 +26,36 @@ pub struct Fields<'a>(pub &'a [u8]);
 impl Packets {
     /// Returns an error packet as `Err`.
     pub async fn receive(&mut self) -> Fetched<Fields<'_>> {
-        self.wire.clear();
-        let [a, b, c, sequence] = self.wire.read_array().await?;
+        self.stream.clear();
+        let [a, b, c, sequence] = self.stream.read_array().await?;
         let length = u32::from_le_bytes([a, b, c, 0]) as usize;
         // An error that ends a session may come with any small number.
         if sequence != self.sequence && (sequence > 4 || length > 4096) {
             return Err(malformed("it is not MySQL's protocol"));
         }
-        if length == LONGEST {
+        if length == MAX_PACKET {
             return Err(FetchErrorKind::TooLarge.because("a row of over 16MiB"));
         }
         self.sequence = sequence.wrapping_add(1);
-        match self.wire.read(length).await? {
+        match self.stream.read(length).await? {
             [ERROR, low, high, text @ ..] => {
+                // A `#` and five characters of SQLSTATE may come before the message.
                 let text = text.strip_prefix(b"#").and_then(|state| state.get(5..)).unwrap_or(text);
                 let code = u16::from_le_bytes([*low, *high]);
-                Err(declined(format!("{code} {}", String::from_utf8_lossy(text))))
+                Err(declined(format!("{code} {}", excerpt(text))))
             }
             payload => Ok(Fields(payload)),
         }
     }
 
+    /// The bytes of the packet that was received last.
+    pub fn last_received(&self) -> &[u8] {
+        &self.stream.held.bytes
+    }
+
     pub async fn send(&mut self, payload: &[u8]) {
         let [a, b, c, _] = (payload.len() as u32).to_le_bytes();
-        self.wire.send(&[&[a, b, c, self.sequence], payload].concat()).await;
+        self.stream.send(&[&[a, b, c, self.sequence], payload].concat()).await;
         self.sequence = self.sequence.wrapping_add(1);
     }
 
@@ -60,7 +67,7 @@ impl Packets {
 
 impl<'a> Fields<'a> {
     pub fn take(&mut self, length: usize) -> Fetched<&'a [u8]> {
-        self.0.split_off(..length).ok_or_else(cut_short)
+        self.0.split_off(..length).ok_or_else(closed_early)
     }
 
     /// A little-endian number of `length` bytes.
@@ -77,7 +84,7 @@ impl<'a> Fields<'a> {
     }
 
     /// A number that says its own length. `None` stands for SQL's NULL.
-    pub fn count(&mut self) -> Fetched<Option<usize>> {
+    pub fn encoded_number(&mut self) -> Fetched<Option<usize>> {
         let count = match self.number(1)? as u8 {
             NULL => return Ok(None),
             0xfc => self.number(2)?,
@@ -89,12 +96,12 @@ impl<'a> Fields<'a> {
     }
 
     /// Bytes after their count.
-    pub fn value(&mut self) -> Fetched<Option<&'a [u8]>> {
-        self.count()?.map(|length| self.take(length)).transpose()
+    pub fn encoded_bytes(&mut self) -> Fetched<Option<&'a [u8]>> {
+        self.encoded_number()?.map(|length| self.take(length)).transpose()
     }
 
     /// A row can start with the same byte, but is then longer.
-    pub fn is_end(&self) -> bool {
+    pub fn is_end_marker(&self) -> bool {
         self.0.first() == Some(&END) && self.0.len() < 9
     }
 }

@@ -9,11 +9,12 @@ use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 use ring::{digest, hmac, pbkdf2};
 
-use super::{describe, receive, send};
-use crate::net::errors::{broken, malformed};
+use super::message::{ServerError, receive, send};
+use crate::net::errors::{malformed, protocol_error};
 use crate::net::worker::Worker;
-use crate::source::wire::Wire;
+use crate::source::buffered_stream::BufferedStream;
 use crate::support::failure::{FetchError, Fetched};
+use crate::support::text::excerpt;
 
 /// About a second of work. PostgreSQL asks for 4,096.
 const MAX_ROUNDS: u32 = 4_000_000;
@@ -31,23 +32,21 @@ struct Salt {
 }
 
 pub async fn log_in(
-    wire: &mut Wire,
+    stream: &mut BufferedStream,
     password: &str,
     cache: &Cache,
     worker: &Worker,
 ) -> Fetched<()> {
     let mut nonce = [0; 18];
-    getrandom::fill(&mut nonce).map_err(broken)?;
+    getrandom::fill(&mut nonce).map_err(protocol_error)?;
     let nonce = BASE64.encode(nonce);
     // The server takes the user's name from the start of the session.
     let first = format!("n=,r={nonce}");
     let opening = format!("n,,{first}");
-    send(wire, |out| frontend::sasl_initial_response("SCRAM-SHA-256", opening.as_bytes(), out))
+    send(stream, |out| frontend::sasl_initial_response("SCRAM-SHA-256", opening.as_bytes(), out))
         .await?;
-    let challenge = match receive(wire).await? {
-        Message::AuthenticationSaslContinue(body) => {
-            String::from_utf8_lossy(body.data()).into_owned()
-        }
+    let challenge = match receive(stream).await? {
+        Message::AuthenticationSaslContinue(body) => excerpt(body.data()),
         other => return Err(unexpected(other)),
     };
     let (both_nonces, salt) = parse_challenge(&challenge)
@@ -55,11 +54,12 @@ pub async fn log_in(
         .ok_or_else(|| malformed("a bad SCRAM challenge"))?;
     let key = cache.key_for(password, salt, worker).await?;
 
+    // `biws` is the `n,,` above in base64, which says that there is no channel binding.
     let answer = format!("c=biws,r={both_nonces}");
     let (proof, signature) = prove(&key, &format!("{first},{challenge},{answer}"));
-    send(wire, |out| frontend::sasl_response(format!("{answer},p={proof}").as_bytes(), out))
+    send(stream, |out| frontend::sasl_response(format!("{answer},p={proof}").as_bytes(), out))
         .await?;
-    match receive(wire).await? {
+    match receive(stream).await? {
         Message::AuthenticationSaslFinal(last) if last.data() == signature.as_bytes() => Ok(()),
         other => Err(unexpected(other)),
     }
@@ -75,11 +75,11 @@ impl Cache {
         let cache = self.0.clone();
         // The worker stores it, so that work which outlasts one fetch serves the next.
         let derive = move || {
-            let (mut key, Salt { bytes, rounds }) = (Key::default(), &salt);
+            let mut key = Key::default();
             pbkdf2::derive(
                 pbkdf2::PBKDF2_HMAC_SHA256,
-                *rounds,
-                bytes,
+                salt.rounds,
+                &salt.bytes,
                 password.as_bytes(),
                 &mut key,
             );
@@ -110,7 +110,10 @@ fn prove(key: &Key, transcript: &str) -> (String, String) {
 
 fn unexpected(message: Message) -> FetchError {
     match message {
-        Message::ErrorResponse(error) => describe(&error).map_or_else(|bad| bad, |(_, it)| it),
+        Message::ErrorResponse(body) => match ServerError::parse(body) {
+            Ok(refusal) => refusal.into(),
+            Err(unreadable) => unreadable,
+        },
         _ => malformed("the server does not prove that it knows the password"),
     }
 }

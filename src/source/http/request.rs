@@ -6,27 +6,31 @@ use http::header::{ACCEPT, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST, LOCAT
 use http::{HeaderMap, HeaderValue, Method, Request};
 use url::{Position, Url};
 
-use super::content::{self, Incoming};
+use super::response::{self, ResponseBody};
 use crate::net::address::Address;
-use crate::net::http1::{self, Head};
+use crate::net::head::Head;
+use crate::net::http1;
 use crate::net::http2;
 use crate::net::tls::Tls;
-use crate::net::transport::{Endpoint, Speech};
+use crate::net::transport::{Alpn, Endpoint};
 use crate::rules::observation::Observation;
-use crate::source::Session;
-use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::source::context::FetchContext;
+use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 
-pub const AGENT: HeaderValue =
+pub const PROBESHIM_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("probeshim/", env!("CARGO_PKG_VERSION")));
 
-pub struct Call {
+/// A longer URL does not fit in a request, so it is not copied and parsed.
+const MAX_LOCATION: usize = 64 << 10;
+
+pub struct PreparedRequest {
     pub endpoint: Endpoint,
     pub http2: bool,
     url: Url,
     request: Request<String>,
 }
 
-impl Call {
+impl PreparedRequest {
     pub fn new(
         method: Method,
         url: &Url,
@@ -38,7 +42,7 @@ impl Call {
         let fixed = |text| Ok(HeaderValue::from_static(text));
         let defaults = [
             (HOST, host.parse().map_err(|_| BAD_URL)),
-            (USER_AGENT, Ok(AGENT)),
+            (USER_AGENT, Ok(PROBESHIM_AGENT)),
             (ACCEPT, fixed("*/*")),
             (CONNECTION, fixed("close")),
         ];
@@ -60,35 +64,42 @@ impl Call {
     }
 
     /// A GET of another path on the same server.
-    pub fn beside(&self, url: &Url) -> Result<Self, &'static str> {
+    pub fn get_on_same_server(&self, url: &Url) -> Result<Self, &'static str> {
         // No credentials: checking them may need the very dependency that hangs.
         let host = self.request.headers().get(HOST).map(|host| (HOST, host.clone()));
         let call = Self::new(Method::GET, url, host.into_iter().collect(), String::new())?;
         Ok(Self { endpoint: self.endpoint.clone(), http2: self.http2, ..call })
     }
 
-    pub(in crate::source) async fn send(&self, session: &mut Session) -> Fetched<Observation> {
-        let (head, body) = self.open(session).await?;
-        content::observe(head, body, session).await
+    pub(in crate::source) async fn send(&self, context: &mut FetchContext) -> Fetched<Observation> {
+        let (head, body) = self.open(context).await?;
+        response::observe(head, body, context).await
     }
 
     /// Sends the request, and reads up to the body.
-    pub(super) async fn open(&self, session: &mut Session) -> Fetched<(Head, Incoming)> {
-        session.awaits_head = true;
-        session.transport.take_heard();
-        let speech = if self.http2 { Speech::Http2 } else { Speech::Http1 };
-        let connection = session.transport.connect(&self.endpoint, speech).await?;
+    pub(super) async fn open(&self, context: &mut FetchContext) -> Fetched<(Head, ResponseBody)> {
+        context.awaits_head = true;
+        context.transport.take_has_received();
+        let alpn = if self.http2 { Alpn::Http2 } else { Alpn::Http1 };
+        let connection = context.transport.connect(&self.endpoint, alpn).await?;
         if self.http2 {
-            let (head, body) = Box::pin(http2::send(connection, &self.request)).await?;
-            return Ok((head, Incoming::Http2(Box::new(body))));
+            let (head, body) =
+                Box::pin(http2::send(connection, &self.request, context.head_limits())).await?;
+            return Ok((head, ResponseBody::Http2(Box::new(body))));
         }
-        match http1::send(connection, &self.request).await {
-            Ok((head, body)) => Ok((head, Incoming::Http1(body))),
-            Err(error) if error.kind == FetchErrorKind::Protocol && self.endpoint.tls.is_none() => {
+        match http1::send(connection, &self.request, context.head_limits()).await {
+            Ok((head, body)) => Ok((head, ResponseBody::Http1(body))),
+            Err(error) if self.may_need_tls(&error) => {
                 Err(error.advising("if the port speaks TLS, use https://"))
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Whether `error` is what a TLS server's reaction to a plain request looks like.
+    fn may_need_tls(&self, error: &FetchError) -> bool {
+        self.endpoint.tls.is_none()
+            && matches!(error.kind, FetchErrorKind::Protocol | FetchErrorKind::Closed)
     }
 
     /// The next request, if `head` is a redirect that stays on this host.
@@ -98,7 +109,8 @@ impl Call {
             307 | 308 => true,
             _ => return None,
         };
-        let location = String::from_utf8_lossy(head.headers.get(LOCATION)?.as_bytes());
+        let location = head.headers.get(LOCATION).filter(|url| url.len() <= MAX_LOCATION)?;
+        let location = String::from_utf8_lossy(location.as_bytes());
         let url = self.url.join(&location).ok().filter(|url| url.host() == self.url.host())?;
         let tls = match url.scheme() {
             "https" => Some(tls.clone()),
@@ -112,13 +124,12 @@ impl Call {
         if url.origin() != self.url.origin() {
             headers.remove(HOST);
         }
-        let (method, body) = match keeps_request && !is_downgrade {
-            true => (self.request.method().clone(), self.request.body().clone()),
-            false => {
-                headers.remove(CONTENT_LENGTH);
-                headers.remove(CONTENT_TYPE);
-                (Method::GET, String::new())
-            }
+        let (method, body) = if keeps_request && !is_downgrade {
+            (self.request.method().clone(), self.request.body().clone())
+        } else {
+            headers.remove(CONTENT_LENGTH);
+            headers.remove(CONTENT_TYPE);
+            (Method::GET, String::new())
         };
         let next = Self::new(method, &url, headers, body).ok()?;
         let endpoint = Endpoint { socket: self.endpoint.socket.clone(), tls, ..next.endpoint };

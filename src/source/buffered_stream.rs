@@ -2,24 +2,24 @@
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::Session;
-use super::body::Buffer;
-use crate::net::errors::{CUT_SHORT, broken, malformed};
-use crate::net::transport::Connection;
-use crate::support::failure::{FetchError, Fetched};
+use super::buffer::Buffer;
+use super::context::FetchContext;
+use crate::net::errors::{closed_early, malformed, protocol_error};
+use crate::net::transport::ServerStream;
+use crate::support::failure::Fetched;
 
-pub struct Wire {
-    reader: BufReader<Connection>,
+pub struct BufferedStream {
+    reader: BufReader<ServerStream>,
     /// What has been read since the last [`Self::clear`].
     pub held: Buffer,
 }
 
-impl Wire {
-    pub fn new(connection: Connection, session: &Session) -> Self {
-        Self { reader: BufReader::new(connection), held: session.buffer() }
+impl BufferedStream {
+    pub fn new(connection: ServerStream, context: &FetchContext) -> Self {
+        Self { reader: BufReader::new(connection), held: context.buffer() }
     }
 
-    pub fn into_connection(self) -> Connection {
+    pub fn into_connection(self) -> ServerStream {
         self.reader.into_inner()
     }
 
@@ -41,32 +41,29 @@ impl Wire {
     pub async fn read(&mut self, length: usize) -> Fetched<&[u8]> {
         // Yield now and then, or a server that never pauses would starve the timer and other probes.
         tokio::task::consume_budget().await;
-        self.held.expect(length as u64)?;
-        let (start, mut rest) = (self.held.bytes.len(), (&mut self.reader).take(length as u64));
+        self.held.reserve(length as u64)?;
+        let start = self.held.bytes.len();
+        let mut rest = (&mut self.reader).take(length as u64);
         while rest.limit() > 0 {
-            if rest.read_buf(&mut self.held.bytes).await.map_err(broken)? == 0 {
-                return Err(cut_short());
+            if rest.read_buf(&mut self.held.bytes).await.map_err(protocol_error)? == 0 {
+                return Err(closed_early());
             }
         }
         Ok(&self.held.bytes[start..])
     }
 
     pub async fn read_array<const N: usize>(&mut self) -> Fetched<[u8; N]> {
-        self.read(N).await?.try_into().map_err(|_| cut_short())
+        self.read(N).await?.try_into().map_err(|_| closed_early())
     }
 
     /// Adds a line to the bytes held, and returns it without its CRLF.
     pub async fn read_line(&mut self) -> Fetched<&[u8]> {
         let start = self.held.bytes.len();
         while !self.held.bytes[start..].ends_with(b"\n") {
-            let arrived = self.reader.fill_buf().await.map_err(broken)?;
+            let arrived = self.reader.fill_buf().await.map_err(protocol_error)?;
             let length = memchr::memchr(b'\n', arrived).map_or(arrived.len(), |at| at + 1);
             self.read(length.max(1)).await?;
         }
         self.held.bytes[start..].strip_suffix(b"\r\n").ok_or_else(|| malformed("a line has no CR"))
     }
-}
-
-pub fn cut_short() -> FetchError {
-    malformed(CUT_SHORT)
 }

@@ -35,7 +35,7 @@ impl Reader<'_, '_> {
         let socket = self.socket()?;
         let address = match (self.field.get("socket"), self.field.get("address")) {
             (Some(socket), None) => {
-                self.shown = socket.text()?.into();
+                self.display_text = socket.text()?.into();
                 None
             }
             _ => self.address()?,
@@ -58,8 +58,10 @@ impl Reader<'_, '_> {
         if let Some(port) = self.default_port.filter(|_| is_bare_host) {
             written.text = format!("{}:{port}", written.text);
         }
+        if !written.is_resolved {
+            return Ok(unresolved_address(&written.text));
+        }
         match Address::parse(&written.text) {
-            _ if !written.is_resolved => Ok(unresolved_address(&written.text)),
             None => target.refuse("expected HOST:PORT, such as localhost:6379 or [::1]:6379"),
             address => Ok(address),
         }
@@ -121,7 +123,7 @@ impl Reader<'_, '_> {
 
     fn pem(&mut self, field: &Field) -> Read<Pem> {
         let path = self.path(field)?;
-        Ok(Pem { content: self.input(&path, "").unwrap_or_default().into(), path })
+        Ok(Pem { content: self.file_content(&path, None).unwrap_or_default().into(), path })
     }
 
     fn server_name(&mut self, field: &Field) -> Read<String> {

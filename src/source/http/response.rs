@@ -6,17 +6,19 @@ use flate2::write::MultiGzDecoder;
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
 
-use crate::net::http1::{self, Head};
+use crate::net::head::{Head, list_items};
+use crate::net::http1;
 use crate::net::http2;
 use crate::rules::observation::Observation;
-use crate::source::Session;
-use crate::source::body::{Buffer, refusal_in};
+use crate::source::buffer::{Buffer, fetch_error_in};
+use crate::source::context::FetchContext;
 use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::text;
 
 /// The kubelet reads this much of a body, and ignores the rest.
-const GLANCE: usize = 10 << 10;
+const KUBELET_BODY_LIMIT: usize = 10 << 10;
 /// Unpacking this much takes at most a few milliseconds of the serving thread.
-const PACKED_PIECE: usize = 4096;
+const COMPRESSED_PIECE: usize = 4096;
 /// The registered codings that probeshim lacks.
 const OTHER_CODINGS: [&str; 10] = [
     "aes128gcm",
@@ -31,12 +33,12 @@ const OTHER_CODINGS: [&str; 10] = [
     "zstd",
 ];
 
-pub enum Incoming {
+pub enum ResponseBody {
     Http1(http1::Body),
     Http2(Box<http2::Body>),
 }
 
-impl Incoming {
+impl ResponseBody {
     async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
         // Other probes share this thread.
         tokio::task::consume_budget().await;
@@ -53,49 +55,56 @@ impl Incoming {
 
 pub async fn observe(
     head: Head,
-    mut body: Incoming,
-    session: &mut Session,
+    mut body: ResponseBody,
+    context: &mut FetchContext,
 ) -> Fetched<Observation> {
-    let coding = is_gzip(&head.headers);
-    let (status, headers) = (Some(head.status), head.headers);
-    session.head = Some(Observation { status, headers, ..Observation::default() });
-    let mut buffer = session.buffer();
-    match body.length() {
-        // An answer to HEAD names a coding for a body that it does not have.
-        Some(0) => {}
-        length if !session.limits.reads_body => {
-            buffer.bytes = glance(&mut body, length).await?;
-            // A reason may quote the body, and should not quote packed bytes.
-            buffer.bytes.truncate(if let Ok(false) = coding { GLANCE } else { 0 });
+    let is_gzip = is_gzip(&head.headers);
+    context.head = Some(Observation {
+        status: Some(head.status),
+        headers: head.headers,
+        claim: head.claim,
+        ..Observation::default()
+    });
+    let mut buffer = context.buffer();
+    let length = body.length();
+    if length == Some(0) {
+        // There is nothing to decode, even if a coding is named, as in an answer to HEAD.
+    } else if !context.limits.reads_body {
+        let start = read_start(&mut body, length).await?;
+        // A reason may quote the body, and should not quote compressed bytes.
+        if let Ok(false) = is_gzip {
+            buffer.bytes = start;
         }
-        _ if coding? => buffer = Box::pin(gunzip(&mut body, buffer)).await?,
-        length => {
-            buffer.expect(length.unwrap_or(0))?;
-            while body.length() != Some(0) && body.read(buffer.with_space()).await? > 0 {
-                buffer.account()?;
-            }
+    } else if is_gzip? {
+        buffer = Box::pin(gunzip(&mut body, buffer)).await?;
+    } else {
+        buffer.reserve(length.unwrap_or(0))?;
+        while body.length() != Some(0) && body.read(buffer.with_spare_capacity()).await? > 0 {
+            buffer.check_size()?;
         }
     }
-    Ok(buffer.into_body_of(session.head.take().unwrap_or_default()))
+    Ok(buffer.into_body_of(context.head.take().unwrap_or_default()))
 }
 
-async fn glance(body: &mut Incoming, length: Option<u64>) -> Fetched<Vec<u8>> {
-    let wanted = length.map_or(GLANCE, |length| length.min(GLANCE as u64) as usize);
+async fn read_start(body: &mut ResponseBody, length: Option<u64>) -> Fetched<Vec<u8>> {
+    let wanted =
+        length.map_or(KUBELET_BODY_LIMIT, |length| length.min(KUBELET_BODY_LIMIT as u64) as usize);
     let mut start = Vec::with_capacity(wanted);
     while start.len() < wanted && body.read(&mut start).await? > 0 {}
+    start.truncate(wanted);
     Ok(start)
 }
 
-async fn gunzip(body: &mut Incoming, buffer: Buffer) -> Fetched<Buffer> {
+async fn gunzip(body: &mut ResponseBody, buffer: Buffer) -> Fetched<Buffer> {
     let refuse = |error: io::Error| {
-        refusal_in(error)
+        fetch_error_in(error)
             .unwrap_or_else(|error| FetchErrorKind::Encoding.because(format!("bad gzip: {error}")))
     };
     let mut decoder = MultiGzDecoder::new(buffer);
-    let mut packed = Vec::with_capacity(PACKED_PIECE);
-    while body.read(&mut packed).await? > 0 {
-        decoder.write_all(&packed).map_err(refuse)?;
-        packed.clear();
+    let mut compressed = Vec::with_capacity(COMPRESSED_PIECE);
+    while body.read(&mut compressed).await? > 0 {
+        decoder.write_all(&compressed).map_err(refuse)?;
+        compressed.clear();
     }
     decoder.finish().map_err(refuse)
 }
@@ -104,9 +113,9 @@ async fn gunzip(body: &mut Incoming, buffer: Buffer) -> Fetched<Buffer> {
 fn is_gzip(headers: &HeaderMap) -> Fetched<bool> {
     let mut gzip = false;
     for coding in
-        http1::list(headers, CONTENT_ENCODING).chain(http1::list(headers, TRANSFER_ENCODING))
+        list_items(headers, CONTENT_ENCODING).chain(list_items(headers, TRANSFER_ENCODING))
     {
-        let coding = String::from_utf8_lossy(coding).to_ascii_lowercase();
+        let coding = text::excerpt(coding).to_ascii_lowercase();
         let is_gzip = coding == "gzip" || coding == "x-gzip";
         if (is_gzip && gzip) || OTHER_CODINGS.contains(&&*coding) {
             let why = format!("its coding is {coding}; only one gzip is decoded");

@@ -21,33 +21,34 @@ impl Buffer {
     }
 
     /// Reserves memory for `more` bytes, or refuses them before they are read.
-    pub fn expect(&mut self, more: u64) -> Fetched<()> {
+    pub fn reserve(&mut self, more: u64) -> Fetched<()> {
         let total = usize::try_from(more).unwrap_or(usize::MAX).saturating_add(self.bytes.len());
-        self.admit(total)?;
+        self.claim_up_to(total)?;
         self.bytes.reserve(total - self.bytes.len());
         Ok(())
     }
 
-    /// The bytes, with space after them. Call [`Self::account`] when some has been filled.
-    pub fn with_space(&mut self) -> &mut Vec<u8> {
+    /// The bytes, with space after them. Call [`Self::check_size`] when some has been filled.
+    pub fn with_spare_capacity(&mut self) -> &mut Vec<u8> {
         if self.bytes.len() == self.bytes.capacity() {
             self.bytes.reserve(LEAST_READ);
         }
         &mut self.bytes
     }
 
-    pub fn account(&mut self) -> Fetched<()> {
-        self.admit(self.bytes.len())
+    pub fn check_size(&mut self) -> Fetched<()> {
+        self.claim_up_to(self.bytes.len())
     }
 
     pub fn push(&mut self, data: &[u8]) -> Fetched<()> {
-        self.expect(data.len() as u64)?;
+        self.reserve(data.len() as u64)?;
         self.bytes.extend_from_slice(data);
         Ok(())
     }
 
     /// `rest` with these bytes as its body.
-    pub fn into_body_of(self, rest: Observation) -> Observation {
+    pub fn into_body_of(mut self, rest: Observation) -> Observation {
+        self.claim.absorb(rest.claim);
         Observation { body: Some(self.bytes), claim: self.claim, ..rest }
     }
 
@@ -55,7 +56,7 @@ impl Buffer {
         self.into_body_of(Observation::default())
     }
 
-    fn admit(&mut self, size: usize) -> Fetched<()> {
+    fn claim_up_to(&mut self, size: usize) -> Fetched<()> {
         if size > self.limit {
             let limit = text::size(self.limit);
             return Err(FetchErrorKind::TooLarge.because(format!("over maxBody, which is {limit}")));
@@ -75,6 +76,6 @@ impl Write for Buffer {
 }
 
 /// The buffer's own refusal, if that is what made a writer into it fail.
-pub fn refusal_in(error: io::Error) -> Result<FetchError, io::Error> {
+pub fn fetch_error_in(error: io::Error) -> Result<FetchError, io::Error> {
     error.downcast()
 }
