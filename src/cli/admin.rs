@@ -1,4 +1,4 @@
-//! A client for the running sidecar's admin port.
+//! The client with which `status`, `drain` and `resume` call the running sidecar's admin port.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -15,7 +15,8 @@ use crate::server::request::ADMIN_HEADER;
 use crate::source::http::call_plainly;
 use crate::yaml::{self, Dialect, Node};
 
-pub const PATIENCE: Duration = Duration::from_secs(5);
+/// The timeout of a call that the sidecar answers at once.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -25,11 +26,14 @@ pub struct Args {
     admin: Option<SocketAddr>,
 }
 
+/// A client for one admin port.
 pub struct Admin {
     address: SocketAddr,
 }
 
 impl Admin {
+    /// Finds the admin port: from the flag, or else from the config, or else at its default
+    /// address.
     pub fn new(args: &Args, file: &ConfigFile) -> Result<Self, Error> {
         let address = match (args.admin, file.path()) {
             (Some(address), _) => address,
@@ -40,15 +44,16 @@ impl Admin {
         Ok(Self { address })
     }
 
+    /// Makes one request, and returns the body. Any status other than 200 is an error.
     pub async fn call(
         &self,
         method: Method,
         path: &str,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Vec<u8>, Error> {
         let headers = HeaderMap::from_iter([(ADMIN_HEADER, HeaderValue::from_static("1"))]);
         let call = call_plainly(self.address, method, path, headers);
-        let why = match tokio::time::timeout(patience, call).await {
+        let why = match tokio::time::timeout(timeout, call).await {
             Ok(Ok(Observation { status: Some(200), body: Some(body), .. })) => return Ok(body),
             Ok(Ok(answer)) => format!("status {}", answer.status.unwrap_or_default()),
             Ok(Err(error)) => error.to_string(),
@@ -60,13 +65,14 @@ impl Admin {
         )))
     }
 
+    /// Makes one request, and reads its body as JSON.
     pub async fn json<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<T, Error> {
-        serde_json::from_slice(&self.call(method, path, patience).await?).map_err(|_| {
+        serde_json::from_slice(&self.call(method, path, timeout).await?).map_err(|_| {
             Error::Failed(format!(
                 "{} is not the admin port of this version of probeshim",
                 self.address
@@ -75,18 +81,27 @@ impl Admin {
     }
 }
 
-/// Reads only `admin`: a preStop hook must work while the file holds an edit that was rejected.
+/// Returns the admin port's address in a config. It reads no other key, since a preStop hook must
+/// work while the file holds an edit that was rejected.
 pub fn address_in(text: Option<ConfigText>) -> SocketAddr {
-    let found = text.and_then(|file| {
-        let own_line = || file.text.lines().find(|line| line.starts_with("admin:"));
-        let root = yaml::read(&file.text, Dialect::Manifest).ok();
-        let root = root.or_else(|| yaml::read(own_line()?, Dialect::Manifest).ok())?;
-        root.get("admin")
-            .and_then(Node::as_text)
-            .map_or(Some(config::DEFAULT_ADMIN), |text| config::parse_admin(text).ok())
-    });
-    found.unwrap_or_else(|| {
+    text.and_then(|config| read_admin_key(&config.text)).unwrap_or_else(|| {
         output::warning(&format!("the config does not load; trying {}", config::DEFAULT_ADMIN));
         config::DEFAULT_ADMIN
     })
+}
+
+/// Returns the config's `admin`, or its default. Returns `None` if the text does not show which.
+fn read_admin_key(text: &str) -> Option<SocketAddr> {
+    let root = match yaml::read(text, Dialect::Manifest) {
+        Ok(root) => root,
+        // The key's own line may be sound although the rest is not.
+        Err(_) => {
+            let line = text.lines().find(|line| line.starts_with("admin:"))?;
+            yaml::read(line, Dialect::Manifest).ok()?
+        }
+    };
+    match root.get("admin").and_then(Node::as_text) {
+        Some(address) => config::parse_admin(address).ok(),
+        None => Some(config::DEFAULT_ADMIN),
+    }
 }

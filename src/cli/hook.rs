@@ -1,4 +1,5 @@
-//! `probeshim hook`: runs in the app's container, in place of that container's own preStop hook.
+//! `probeshim hook`: waits for the drain, and then runs a container's own preStop hook. A container
+//! can have only one hook, so wiring puts this in its place, and it runs in the app's container.
 
 use std::fs;
 use std::io;
@@ -19,8 +20,9 @@ use crate::sidecar::check::inspect::Inspector;
 use crate::source::http::call_plainly;
 use crate::yaml::{self, Node, node};
 
-/// The probe port keeps places for the kubelet's hooks, and apps tell hooks from traffic by this.
-const AGENT: &str = concat!("kube-lifecycle/probeshim-", env!("CARGO_PKG_VERSION"));
+/// Looks like the `User-Agent` of the kubelet's hooks. The probe port keeps slots for those, and
+/// apps tell hooks from traffic by it.
+const HOOK_USER_AGENT: &str = concat!("kube-lifecycle/probeshim-", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,27 +50,31 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> VerbResult {
-    let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(AGENT))]);
+    let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(HOOK_USER_AGENT))]);
     let drained =
         call_plainly((Ipv4Addr::LOCALHOST, args.port).into(), Method::GET, "/drained", headers);
     // The app's own hook must run whatever has become of the sidecar.
     _ = tokio::time::timeout(args.wait, drained).await;
     let [program, arguments @ ..] = &args.command[..] else {
-        return call(&args).await;
+        return run_http_get_hook(&args).await;
     };
+    // `exec` replaces this process, and returns only if it fails.
     let error = Command::new(program).args(arguments).exec();
     Err(Error::Failed(format!("cannot run {}: {error}", program.display())))
 }
 
-/// As for the kubelet, any answer will do, and only the grace period limits the wait for one.
-async fn call(args: &Args) -> VerbResult {
-    let as_text = |text: &str| text.replace("${", "$${");
+/// Makes the call of an `httpGet` hook. As for the kubelet, any answer will do, and only the grace
+/// period limits the wait for one.
+async fn run_http_get_hook(args: &Args) -> VerbResult {
+    // The call is written as a check, in which `${` would otherwise name a variable.
+    let escape = |text: &str| text.replace("${", "$${");
     let host = if args.host.contains(':') { format!("[{}]", args.host) } else { args.host.clone() };
     let scheme = if args.https { "https" } else { "http" };
-    let url = as_text(&format!("{scheme}://{host}:{}", args.get.as_deref().unwrap_or_default()));
-    let mut http = node!({"url": url, "followRedirects": true, "headers": {"user-agent": AGENT}});
+    let url = escape(&format!("{scheme}://{host}:{}", args.get.as_deref().unwrap_or_default()));
+    let mut http =
+        node!({"url": url, "followRedirects": true, "headers": {"user-agent": HOOK_USER_AGENT}});
     for (name, value) in args.header.iter().filter_map(|header| header.split_once(':')) {
-        http.entry(&["headers"]).set(&name.to_ascii_lowercase(), as_text(value));
+        http.entry(&["headers"]).set(&name.to_ascii_lowercase(), escape(value));
     }
     if args.https {
         http.entry(&["tls"]).set("insecure", true);
@@ -84,7 +90,8 @@ async fn call(args: &Args) -> VerbResult {
     Ok(true)
 }
 
-/// Puts this program where the pod's other containers can run it. A hook never sees half a copy.
+/// Copies this program to where the pod's other containers can run it. The copy is renamed into
+/// place, so that a hook never sees half of it.
 pub fn copy_program(to: &Path) -> io::Result<()> {
     if to.exists() {
         return Ok(());

@@ -1,4 +1,4 @@
-//! `probeshim serve`
+//! `probeshim serve`: starts the sidecar, runs it until a signal comes, and drains before it exits.
 
 use std::io;
 use std::net::SocketAddr;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use super::check_flags::CheckFlags;
 use super::config_args::ConfigFile;
@@ -16,17 +16,21 @@ use crate::config::{self, Config, PodFacts};
 use crate::server::admin::{self, AdminPort};
 use crate::server::listener::Listener;
 use crate::server::probes::ProbePort;
-use crate::sidecar::Sidecar;
 use crate::sidecar::drain::{Cause, Marker};
 use crate::sidecar::reload::Reloader;
+use crate::sidecar::{Sidecar, drain_steps};
 use crate::support::log::{Log, LogFormat};
 use crate::support::{memory, threads};
 
-/// Each can take some 44 KiB, and a flood of them must stay within 16 MiB on a fragmented heap.
+/// The most connections to the probe port. Each can take some 44 KiB, and a flood of them must stay
+/// within 16 MiB on a fragmented heap.
 const MAX_CONNECTIONS: usize = 288;
+/// The probe port takes this many, however low the limit on open files is.
 const MIN_CONNECTIONS: usize = 64;
-/// Standard streams, the event loop, listeners, and files being read.
+/// The open files that are kept for standard streams, the event loop, listeners, and files being
+/// read.
 const OTHER_FILES: usize = 32;
+/// How often the sidecar looks whether the app has gone, after SIGTERM.
 const APP_POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -55,11 +59,12 @@ pub struct Args {
 pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     memory::tune_allocator();
     let cannot_start = |error: io::Error| Error::Failed(format!("cannot start: {error}"));
-    let on = |kind| signal(kind).map_err(cannot_start);
-    let (mut terminate, mut interrupt, hangups) =
-        (on(SignalKind::terminate())?, on(SignalKind::interrupt())?, on(SignalKind::hangup())?);
+    // The handlers come first, so that a signal during start-up does not kill the process.
+    let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
+    let hangups = signal(SignalKind::hangup()).map_err(cannot_start)?;
 
-    let adjust = move |config: &mut Config| {
+    let apply_flags = move |config: &mut Config| {
         config.listen = args.listen.unwrap_or(config.listen);
         config.admin = args.admin.unwrap_or(config.admin);
     };
@@ -67,19 +72,21 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let is_wired = pod.native_sidecar || old_wiring::may_be_in_use();
     let text = file.read_or(&args.check)?;
     let mut config = text.load()?;
-    adjust(&mut config);
+    apply_flags(&mut config);
     let bind = |what, address| {
         Listener::bind(address).map_err(|error| {
             Error::Usage(format!("cannot listen on {address}, the {what} port: {error}"))
         })
     };
-    let (probes, admin) = (bind("probe", config.listen)?, bind("admin", config.admin)?);
+    let probes = bind("probe", config.listen)?;
+    let admin = bind("admin", config.admin)?;
 
     let log = Log::start(args.log_format).map_err(cannot_start)?;
     threads::reserve();
-    let (listen, admin_address) =
-        (probes.address().map_err(cannot_start)?, admin.address().map_err(cannot_start)?);
+    let listen = probes.address().map_err(cannot_start)?;
+    let admin_address = admin.address().map_err(cannot_start)?;
     info!(%listen, admin = %admin_address, checks = config.checks.len(), version = %env!("CARGO_PKG_VERSION"), "serving");
+    debug!(facts = %pod.to_json(), "what the sidecar knows of its pod");
     // A sidecar that will not start takes the app with it, so failing tests only warn here.
     for problem in config.failing_tests().into_iter().take(5) {
         warn!("{}", text.describe(&[problem]));
@@ -92,15 +99,17 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     }
 
     let max_connections = connection_limit(config.checks.len());
-    // A file's text may be edited while the sidecar runs, so its path stands for it.
+    // The ports and the config tell this sidecar's marker from others. A file's text may be edited
+    // while the sidecar runs, so its path stands for it.
     let origin =
         text.path.as_ref().map_or(text.text.as_str().into(), |path| path.to_string_lossy());
     let marker = Marker::new(&format!("{} {} {origin}", config.listen, config.admin));
     let sidecar = Sidecar::start(config, pod);
-    sidecar.drainer.keep_orders_in(marker);
+    sidecar.drainer.use_manual_drain_marker(marker);
+    tokio::spawn(drain_steps::run(sidecar.clone()));
     tokio::spawn(probes.serve(ProbePort(sidecar.clone()), max_connections));
     tokio::spawn(admin.serve(AdminPort(sidecar.clone()), admin::MAX_CONNECTIONS));
-    if let Some(reloader) = Reloader::new(sidecar.clone(), text, adjust) {
+    if let Some(reloader) = Reloader::new(sidecar.clone(), text, apply_flags) {
         tokio::spawn(reloader.run(hangups));
     }
     tokio::spawn(memory::release_memory_when_asked());
@@ -110,14 +119,14 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         terminate.recv().await;
         // With no `drain --hook`, a plain `drain` may itself be how the sidecar is stopped: a
         // service's stop command, or the preStop hook that 0.1 wrote. That drain must end here.
-        if !is_wired && !sidecar.drainer.has(&Cause::Hook) {
-            sidecar.drainer.forget_order();
+        if !is_wired && !sidecar.drainer.has_cause(&Cause::Hook) {
+            sidecar.drainer.clear_manual_drain_marker();
         }
-        if args.no_drain { "SIGTERM" } else { drain(&sidecar).await }
+        if args.no_drain { "SIGTERM" } else { drain_on_sigterm(&sidecar).await }
     };
     let interrupted = async {
         interrupt.recv().await;
-        sidecar.drainer.forget_order();
+        sidecar.drainer.clear_manual_drain_marker();
         "SIGINT"
     };
     let why = tokio::select! {
@@ -125,7 +134,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         why = interrupted => why,
     };
     info!("stopping: {why}");
-    sidecar.drainer.release_all().await;
+    sidecar.drainer.release_waiting_requests().await;
     log.finish().await;
     Ok(true)
 }
@@ -138,12 +147,12 @@ fn pod_facts(flags: PodFlags) -> Result<PodFacts, Error> {
     }
 }
 
-/// Returns why it is time to stop.
-async fn drain(sidecar: &Arc<Sidecar>) -> &'static str {
+/// Drains until the drain is over or the app has gone. Returns which it was, for the log.
+async fn drain_on_sigterm(sidecar: &Arc<Sidecar>) -> &'static str {
     // The kubelet also runs the hook and sends SIGTERM when it restarts only the sidecar. The app
     // must not be told to stop then, so after the hook it is left to the app's own hook to say so.
-    if !sidecar.drainer.has(&Cause::Hook) {
-        sidecar.drainer.set_cause(Cause::Sigterm, true);
+    if !sidecar.drainer.has_cause(&Cause::Hook) {
+        sidecar.drainer.add_cause(Cause::Sigterm);
     }
     let app_gone = async {
         while sidecar.drainer.is_a_hook_waiting() || !sidecar.app_is_gone().await {
@@ -156,7 +165,8 @@ async fn drain(sidecar: &Arc<Sidecar>) -> &'static str {
     }
 }
 
-/// Leaves enough open files for every check's fetch, whatever callers do.
+/// Returns how many connections the probe port may keep. It leaves enough open files for every
+/// check's fetch, whatever callers do.
 fn connection_limit(checks: usize) -> usize {
     let files = rlimit::Resource::NOFILE
         .get()

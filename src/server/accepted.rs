@@ -1,4 +1,5 @@
-//! An accepted connection, read without its PROXY prefix if it has one.
+//! Wraps an accepted socket for hyper. It drops the PROXY protocol prefix that some load balancers
+//! send first, and sends a last answer and the close in one packet.
 
 use std::io;
 use std::pin::Pin;
@@ -12,26 +13,33 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::proxy::{self, Prefix};
 use crate::net::socket::EagerSocket;
 
-/// Holds back an answer until the close that follows, so that both leave in one packet.
+/// The flag of `send` that holds back an answer until the close that follows.
 #[cfg(target_os = "linux")]
 const SEND_WITH_CLOSE: libc::c_int = libc::MSG_MORE;
 #[cfg(not(target_os = "linux"))]
 const SEND_WITH_CLOSE: libc::c_int = 0;
 
+/// The most bytes that are read at once until the prefix is past. This holds most requests, and
+/// leaves the rest of the buffer untouched, so that an idle connection takes less memory.
+const FIRST_READ: usize = 1024;
+
+/// An accepted connection, which reads as if it had no PROXY prefix.
 pub struct Accepted<'a> {
     socket: EagerSocket,
     prefix: PrefixState,
+    /// Set by the server once the connection will end after the answer being written.
     closes_next: &'a AtomicBool,
 }
 
+/// How far the reading has got through the prefix.
 enum PrefixState {
-    /// The first bytes, which are too few to tell.
+    /// These first bytes are too few to tell whether there is a prefix, or how long it is.
     Undecided(Vec<u8>),
+    /// This many bytes of the prefix are still to come. With 0, the rest is HTTP.
     Skipping(usize),
 }
 
 impl<'a> Accepted<'a> {
-    /// `closes_next` is set once the connection will end after the answer being written.
     pub fn new(socket: Arc<Socket>, closes_next: &'a AtomicBool) -> Self {
         Self {
             socket: EagerSocket::new(socket),
@@ -49,28 +57,31 @@ impl AsyncRead for Accepted<'_> {
     ) -> Poll<io::Result<()>> {
         let Self { socket, prefix, .. } = &mut *self;
         while !matches!(prefix, PrefixState::Skipping(0)) {
-            // Reading only 1 KiB, which holds most requests, leaves the rest of the buffer untouched,
-            // so that an idle connection takes less memory.
-            let mut start = ReadBuf::new(buf.initialize_unfilled_to(buf.remaining().min(1024)));
-            if let PrefixState::Undecided(held) = prefix {
-                start.put_slice(held.get(..start.remaining()).unwrap_or(held));
+            // The bytes are read into the caller's buffer, but handed over only after the prefix.
+            let size = buf.remaining().min(FIRST_READ);
+            let mut chunk = ReadBuf::new(buf.initialize_unfilled_to(size));
+            if let PrefixState::Undecided(earlier) = prefix {
+                chunk.put_slice(earlier.get(..size).unwrap_or(earlier));
             }
-            let held = start.filled().len();
-            ready!(Pin::new(&mut *socket).poll_read(cx, &mut start))?;
-            let filled = start.filled().len();
-            let skip = match prefix {
-                _ if filled == held => return Poll::Ready(Ok(())),
+            let length_before = chunk.filled().len();
+            ready!(Pin::new(&mut *socket).poll_read(cx, &mut chunk))?;
+            let length = chunk.filled().len();
+            if length == length_before {
+                // The caller has closed the connection.
+                return Poll::Ready(Ok(()));
+            }
+            let measured = match prefix {
                 PrefixState::Skipping(left) => Prefix::Length(*left),
-                PrefixState::Undecided(_) => proxy::measure(start.filled()),
+                PrefixState::Undecided(_) => proxy::measure(chunk.filled()),
             };
-            let Prefix::Length(skip) = skip else {
-                *prefix = PrefixState::Undecided(start.filled().into());
+            let Prefix::Length(skip) = measured else {
+                *prefix = PrefixState::Undecided(chunk.filled().into());
                 continue;
             };
-            *prefix = PrefixState::Skipping(skip.saturating_sub(filled));
-            if skip < filled {
-                start.filled_mut().copy_within(skip.., 0);
-                buf.advance(filled - skip);
+            *prefix = PrefixState::Skipping(skip.saturating_sub(length));
+            if skip < length {
+                chunk.filled_mut().copy_within(skip.., 0);
+                buf.advance(length - skip);
                 return Poll::Ready(Ok(()));
             }
         }

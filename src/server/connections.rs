@@ -1,5 +1,7 @@
-//! Caps open connections, and so the memory that callers can take. At the cap, the connection that
-//! matters least makes room.
+//! Caps a port's open connections, and so the memory that its callers can take.
+//!
+//! A port has a fixed number of slots. A connection takes one, or more if it needs more memory.
+//! When the slots run out, the connection with the lowest priority is closed to admit a new one.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,52 +17,64 @@ use tokio::task::AbortHandle;
 use crate::support::counters::EVICTED_CONNECTIONS;
 use crate::support::memory;
 
-/// A connection this young may be a probe whose request is on its way.
+/// About the most memory that one slot stands for, in bytes.
+pub const SLOT_SIZE: usize = 44 << 10;
+/// A connection younger than this is never evicted. It may be a probe whose request is on its way.
 const MIN_AGE: Duration = Duration::from_millis(20);
-/// Past this, callers that wait for a slow check are cut too, so that other probes get in.
+/// Once new callers have waited this long for a slot, connections that wait for a slow check are
+/// evicted too, so that other probes get in.
 const LONGEST_WAIT: Duration = Duration::from_millis(600);
-/// Congestion is forgotten after this long with room to spare.
-const CALM: Duration = Duration::from_secs(1);
-/// Probes and balancers keep fewer connections open than this. More leave memory worth freeing.
-const CROWD: usize = 16;
+/// A port counts as congested until it has had free slots for this long.
+const CONGESTION_LASTS: Duration = Duration::from_secs(1);
+/// Probes and balancers take fewer slots than this. More leave memory that is worth freeing.
+const USUAL_SLOTS: usize = 16;
 
+/// The open connections of one port.
 pub struct Connections {
+    /// How many slots the port has.
     capacity: usize,
     table: Mutex<Table>,
 }
 
 #[derive(Default)]
 struct Table {
-    open: BTreeMap<u64, Connection>,
-    places_taken: usize,
-    /// How long new callers have lately been kept waiting, and when the last one was.
+    /// The connections by their IDs, which rise with time.
+    open: BTreeMap<u64, Entry>,
+    slots_taken: usize,
+    /// How long new callers have been kept waiting in this spell of congestion.
     waited: Duration,
+    /// When a caller last found no free slot.
     last_full: Option<Instant>,
 }
 
-struct Connection {
+/// What the table knows of one open connection.
+struct Entry {
     socket: Arc<Socket>,
+    /// The task that serves it. Aborting that closes the connection.
     task: Option<AbortHandle>,
-    places: usize,
+    slots: usize,
     opened: Instant,
-    used_as: Use,
+    priority: Priority,
+    /// When its priority was last set. Among equals, the earliest is evicted first.
     since: Instant,
 }
 
-/// In the order of eviction.
+/// What a connection is doing. Those that come first here are evicted first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
+pub enum Priority {
+    /// It has no request under way.
     Idle,
+    /// It has a request under way that is none of the kinds below.
     Answering,
-    /// The kubelet's readiness probe.
-    Needed,
-    /// A probe whose loss restarts the app.
-    Vital,
+    /// It is the kubelet's readiness probe.
+    KubeletReadiness,
+    /// It is a liveness or startup probe, whose loss can restart the app.
+    Liveness,
     /// It waits for a drain, and is never evicted while its caller is there.
-    Held,
+    WaitingForDrain,
 }
 
-/// One connection's entry in the table, which is given up on drop.
+/// A handler's view of the connection that a request came on. Dropping it frees its slots.
 pub struct Caller {
     pub address: IpAddr,
     connections: Arc<Connections>,
@@ -72,19 +86,19 @@ impl Connections {
         Arc::new(Self { capacity, table: Mutex::default() })
     }
 
-    /// Returns once so many more places are free.
-    pub async fn free_up(&self, places: usize) {
-        let is_full = || self.table.lock().places_taken + places > self.capacity;
+    /// Waits until `slots` slots are free, and evicts other connections if needed.
+    pub async fn wait_for_free_slots(&self, slots: usize) {
+        let is_full = || self.table.lock().slots_taken + slots > self.capacity;
         while is_full() {
             // The newest connection reads its request, and the last one evicted closes its socket.
             tokio::task::yield_now().await;
-            if is_full() && !self.table.lock().evict_least_needed(Instant::now()) {
+            if is_full() && !self.table.lock().evict_lowest_priority(Instant::now()) {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         }
     }
 
-    /// `id` must be unique.
+    /// Gives a new connection a slot, and runs `serve` for it as a task. `id` must be unique.
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         id: u64,
@@ -92,110 +106,139 @@ impl Connections {
         address: IpAddr,
         serve: impl FnOnce(Caller) -> F,
     ) {
-        let (opened, used_as) = (Instant::now(), Use::Idle);
+        let now = Instant::now();
+        let entry = Entry {
+            socket,
+            task: None,
+            slots: 1,
+            opened: now,
+            priority: Priority::Idle,
+            since: now,
+        };
         let mut table = self.table.lock();
-        table.open.insert(
-            id,
-            Connection { socket, task: None, places: 1, opened, used_as, since: opened },
-        );
-        table.places_taken += 1;
+        table.open.insert(id, entry);
+        table.slots_taken += 1;
         drop(table);
         let task = tokio::spawn(serve(Caller { address, connections: self.clone(), id }));
-        if let Some(connection) = self.table.lock().open.get_mut(&id) {
-            connection.task = Some(task.abort_handle());
+        if let Some(entry) = self.table.lock().open.get_mut(&id) {
+            entry.task = Some(task.abort_handle());
         }
     }
 }
 
 impl Table {
-    /// Whether there was one that may be cut yet.
-    fn evict_least_needed(&mut self, now: Instant) -> bool {
-        let last_full = self.last_full.replace(now).filter(|last| now - *last <= CALM);
+    /// Evicts the connection that matters least. Returns false if none may be evicted yet.
+    fn evict_lowest_priority(&mut self, now: Instant) -> bool {
+        let last_full = self.last_full.replace(now).filter(|last| now - *last <= CONGESTION_LASTS);
         if last_full.is_none() {
             self.waited = Duration::ZERO;
         }
-        let may_cut = match self.open.values().map(|it| it.used_as).min() {
-            // The kubelet's probes are spared while any other caller is there, however young.
-            Some(least) if self.waited >= LONGEST_WAIT => least.clamp(Use::Answering, Use::Vital),
-            _ => Use::Idle,
-        };
-        let candidates = (self.open.iter())
-            .filter(|(_, it)| it.used_as <= may_cut && now - it.opened >= MIN_AGE);
-        match candidates.min_by_key(|(_, it)| (it.used_as, it.since)) {
-            Some((&id, _)) => {
-                self.evict(id);
-                true
-            }
-            None => {
-                self.waited += last_full.map_or(Duration::ZERO, |last| (now - last).min(MIN_AGE));
-                false
-            }
+        let highest_evictable = self.highest_evictable_priority();
+        let candidates = self.open.iter().filter(|(_, entry)| {
+            entry.priority <= highest_evictable && now - entry.opened >= MIN_AGE
+        });
+        if let Some((&id, _)) = candidates.min_by_key(|(_, entry)| (entry.priority, entry.since)) {
+            self.evict(id);
+            return true;
         }
+        if let Some(last_full) = last_full {
+            // A longer gap between two tries was not spent waiting for a slot.
+            self.waited += (now - last_full).min(MIN_AGE);
+        }
+        false
+    }
+
+    /// At first only idle connections may be evicted. After a long wait, so may those with a request
+    /// under way, but the kubelet's probes only if no other caller is there, however young.
+    fn highest_evictable_priority(&self) -> Priority {
+        if self.waited < LONGEST_WAIT {
+            return Priority::Idle;
+        }
+        let lowest = self.open.values().map(|entry| entry.priority).min();
+        lowest.unwrap_or(Priority::Idle).clamp(Priority::Answering, Priority::Liveness)
     }
 
     fn evict(&mut self, id: u64) {
-        if let Some(task) = self.remove(id).and_then(|connection| connection.task) {
+        if let Some(task) = self.remove(id).and_then(|entry| entry.task) {
             task.abort();
             EVICTED_CONNECTIONS.add_one();
         }
     }
 
-    fn remove(&mut self, id: u64) -> Option<Connection> {
-        self.open.remove(&id).inspect(|connection| self.places_taken -= connection.places)
+    fn remove(&mut self, id: u64) -> Option<Entry> {
+        let entry = self.open.remove(&id)?;
+        self.slots_taken -= entry.slots;
+        Some(entry)
+    }
+
+    fn waiting_for_drain(&self) -> impl Iterator<Item = (&u64, &Entry)> {
+        self.open.iter().filter(|(_, entry)| entry.priority == Priority::WaitingForDrain)
     }
 }
 
-impl Connection {
-    /// A caller that has gone looks the same as one that has only closed its sending half.
+impl Entry {
+    /// Whether the caller has closed its end. One that has only closed its sending half looks the
+    /// same as one that has gone.
     fn may_have_hung_up(&self) -> bool {
         match self.socket.peek(&mut [MaybeUninit::uninit()]) {
-            Ok(waiting) => waiting == 0,
+            Ok(unread_bytes) => unread_bytes == 0,
             Err(error) => error.kind() != io::ErrorKind::WouldBlock,
         }
     }
 }
 
 impl Caller {
-    pub fn set(&self, used_as: Use) {
-        if let Some(connection) = self.connections.table.lock().open.get_mut(&self.id) {
-            (connection.used_as, connection.since) = (used_as, Instant::now());
+    pub fn set_priority(&self, priority: Priority) {
+        if let Some(entry) = self.connections.table.lock().open.get_mut(&self.id) {
+            entry.priority = priority;
+            entry.since = Instant::now();
         }
     }
 
-    /// Whether the request may be held. Half of the port's places are for that, and `reserved`
-    /// more. When they are all taken, callers that may have hung up lose theirs, oldest first.
-    pub fn try_hold(&self, reserved: usize) -> bool {
+    /// Asks to wait for a drain without being evicted, and returns whether that is granted.
+    ///
+    /// Such connections may take half of the port's slots, and `extra_slots` more. When those are
+    /// all taken, callers that may have hung up lose theirs, oldest first.
+    pub fn try_to_wait_for_drain(&self, extra_slots: usize) -> bool {
+        let allowed = self.connections.capacity / 2 + extra_slots;
+        let own = self.slots();
         let mut table = self.connections.table.lock();
-        let own = table.open.get(&self.id).map_or(1, |connection| connection.places);
-        loop {
-            let held = || table.open.iter().filter(|(_, it)| it.used_as == Use::Held);
-            let taken: usize = held().map(|(_, it)| it.places).sum();
-            if taken + own <= self.connections.capacity / 2 + reserved {
-                break;
-            }
-            let Some((&gone, _)) = held().find(|(_, it)| it.may_have_hung_up()) else {
-                return false;
-            };
-            table.evict(gone);
+        while table.waiting_for_drain().map(|(_, entry)| entry.slots).sum::<usize>() + own > allowed
+        {
+            let hung_up = table.waiting_for_drain().find(|(_, entry)| entry.may_have_hung_up());
+            let Some((&id, _)) = hung_up else { return false };
+            table.evict(id);
         }
         drop(table);
-        self.set(Use::Held);
+        self.set_priority(Priority::WaitingForDrain);
         true
     }
 
-    /// Whether other callers have lately had to wait for a place.
-    pub fn is_in_a_crowd(&self) -> bool {
-        self.connections.table.lock().last_full.is_some_and(|last| last.elapsed() <= CALM)
+    /// Whether callers have lately had to wait for a slot.
+    pub fn is_port_congested(&self) -> bool {
+        let last_full = self.connections.table.lock().last_full;
+        last_full.is_some_and(|last| last.elapsed() <= CONGESTION_LASTS)
     }
 
-    /// Takes more places, for a protocol that needs more memory.
-    pub async fn take_more_places(&self, places: usize) {
-        self.connections.free_up(places).await;
-        let table = &mut *self.connections.table.lock();
-        if let Some(connection) = table.open.get_mut(&self.id) {
-            connection.places += places;
-            table.places_taken += places;
+    /// Waits until this connection has `slots` slots, for a protocol or an answer that needs more
+    /// memory. It gets a quarter of the port at most, so that it cannot shut out the probes.
+    pub async fn grow_to(&self, slots: usize) {
+        let more = slots.min(self.connections.capacity / 4).saturating_sub(self.slots());
+        if more == 0 {
+            return;
         }
+        // While it waits, any other caller may have its slot.
+        self.set_priority(Priority::Idle);
+        self.connections.wait_for_free_slots(more).await;
+        let mut table = self.connections.table.lock();
+        if let Some(entry) = table.open.get_mut(&self.id) {
+            entry.slots += more;
+            table.slots_taken += more;
+        }
+    }
+
+    fn slots(&self) -> usize {
+        self.connections.table.lock().open.get(&self.id).map_or(1, |entry| entry.slots)
     }
 }
 
@@ -203,7 +246,7 @@ impl Drop for Caller {
     fn drop(&mut self) {
         let mut table = self.connections.table.lock();
         table.remove(self.id);
-        if table.places_taken > CROWD {
+        if table.slots_taken > USUAL_SLOTS {
             memory::release_memory_soon();
         }
     }
@@ -213,37 +256,44 @@ impl Drop for Caller {
 mod tests {
     use super::*;
 
-    /// Each connection is its use, and how many milliseconds ago it was opened and last used.
-    fn evicted(waited: Duration, connections: &[(Use, u64, u64)]) -> Option<u64> {
+    /// Each connection is its priority, and how many milliseconds ago it was opened and last used.
+    fn evicted(waited: Duration, connections: &[(Priority, u64, u64)]) -> Option<u64> {
         let socket = Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
         let (socket, now) = (Arc::new(socket), Instant::now());
         let ago = |millis| now - Duration::from_millis(millis);
-        let open = connections.iter().map(|&(used_as, opened, since)| {
+        let open = connections.iter().map(|&(priority, opened, since)| {
             let (socket, opened, since) = (socket.clone(), ago(opened), ago(since));
-            Connection { socket, task: None, places: 0, opened, used_as, since }
+            Entry { socket, task: None, slots: 0, opened, priority, since }
         });
         let open = (0..).zip(open).collect();
-        let mut table = Table { open, places_taken: 0, waited, last_full: Some(now) };
-        table.evict_least_needed(now);
+        let mut table = Table { open, slots_taken: 0, waited, last_full: Some(now) };
+        table.evict_lowest_priority(now);
         (0..connections.len() as u64).find(|id| !table.open.contains_key(id))
     }
 
     #[test]
     fn callers_that_keep_their_connections_busy_cannot_keep_others_out() {
-        assert_eq!(evicted(Duration::ZERO, &[(Use::Idle, 900, 0), (Use::Idle, 900, 1)]), Some(1));
+        assert_eq!(
+            evicted(Duration::ZERO, &[(Priority::Idle, 900, 0), (Priority::Idle, 900, 1)]),
+            Some(1)
+        );
     }
 
     #[test]
     fn a_new_connection_is_spared_but_shields_no_caller_that_waits() {
-        let crowd = [(Use::Idle, 1, 1), (Use::Answering, 500, 500)];
+        let crowd = [(Priority::Idle, 1, 1), (Priority::Answering, 500, 500)];
         assert_eq!(evicted(Duration::ZERO, &crowd), None);
         assert_eq!(evicted(LONGEST_WAIT, &crowd), Some(1));
     }
 
     #[test]
     fn the_kubelets_probes_go_last_and_a_held_hook_never() {
-        let old = [Use::Held, Use::Vital, Use::Needed].map(|used_as| (used_as, 500, 500));
-        assert_eq!(evicted(LONGEST_WAIT, &[&old[..], &[(Use::Answering, 1, 1)]].concat()), None);
+        let old = [Priority::WaitingForDrain, Priority::Liveness, Priority::KubeletReadiness]
+            .map(|priority| (priority, 500, 500));
+        assert_eq!(
+            evicted(LONGEST_WAIT, &[&old[..], &[(Priority::Answering, 1, 1)]].concat()),
+            None
+        );
         let turns = [3, 2, 1].map(|count| evicted(LONGEST_WAIT, &old[..count]));
         assert_eq!(turns, [Some(2), Some(1), None]);
     }

@@ -1,4 +1,5 @@
-//! gRPC health checks on the probe port. Each stands for one of its paths. Pure.
+//! Reads gRPC health checks on the probe port, and writes their answers. Each stands for one of the
+//! port's HTTP paths: the service `livez` is `/livez`. Pure.
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, Version};
@@ -9,8 +10,9 @@ use super::request::{Request, starts_with};
 use crate::config::route::GRPC_READY;
 use crate::net::grpc_health::{self, HealthCheckRequest, HealthCheckResponse};
 
-const GRPC: &str = "application/grpc";
+const GRPC_CONTENT_TYPE: &str = "application/grpc";
 
+/// The gRPC status codes that the sidecar answers with.
 #[derive(Clone, Copy)]
 pub enum Code {
     Ok = 0,
@@ -20,18 +22,24 @@ pub enum Code {
     Unavailable = 14,
 }
 
+/// One gRPC health check.
 pub struct HealthCall {
+    /// The HTTP path that it stands for.
     pub path: String,
-    /// An ALB reads no message, so it would take NOT_SERVING with the code `Ok` for a pass.
+    /// Whether the caller ignores the message, as AWS's ALB does. It would take NOT_SERVING with
+    /// the code `Ok` for a pass.
     reads_only_the_code: bool,
 }
 
+/// Whether a request is a gRPC call, of any method.
 pub fn is_call(request: &Request) -> bool {
     request.version == Version::HTTP_2
-        && (request.uri.path() == GRPC_READY || starts_with(&request.content_type, GRPC))
+        && (request.uri.path() == GRPC_READY
+            || starts_with(&request.content_type, GRPC_CONTENT_TYPE))
 }
 
 impl HealthCall {
+    /// Reads a call. The error is the code with which to answer it.
     pub fn read(request: &Request) -> Result<Self, Code> {
         match request.uri.path() {
             GRPC_READY => Ok(Self { path: "/".into(), reads_only_the_code: true }),
@@ -47,23 +55,24 @@ impl HealthCall {
         }
     }
 
+    /// Makes the response for a verdict.
     pub fn answer(&self, passes: bool) -> Response<Bytes> {
-        let status = match passes {
-            true => grpc_health::SERVING,
-            false if self.reads_only_the_code => return refusal(Code::Unavailable),
-            false => grpc_health::NOT_SERVING,
-        };
+        if !passes && self.reads_only_the_code {
+            return error_response(Code::Unavailable);
+        }
+        let status = if passes { grpc_health::SERVING } else { grpc_health::NOT_SERVING };
         response(Code::Ok, grpc_health::encode(&HealthCheckResponse { status }).into())
     }
 }
 
-pub fn refusal(code: Code) -> Response<Bytes> {
+/// Makes a response with a status code and no message.
+pub fn error_response(code: Code) -> Response<Bytes> {
     response(code, Bytes::new())
 }
 
 fn response(code: Code, body: Bytes) -> Response<Bytes> {
     let mut response = Response::new(body);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(GRPC));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(GRPC_CONTENT_TYPE));
     let status = (HeaderName::from_static("grpc-status"), HeaderValue::from(code as u16));
     response.extensions_mut().insert(Trailers(HeaderMap::from_iter([status])));
     response

@@ -10,28 +10,31 @@ use hyper::body::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
-use super::connections::{Caller, Use};
-use super::listener::{Handler, IDLE_TIMEOUT, MAX_HEAD};
+use super::connections::{Caller, Priority};
+use super::handler::{Handler, IDLE_TIMEOUT, MAX_HEAD};
 use super::request::Request;
 
+/// The bytes with which a client opens a cleartext HTTP/2 connection.
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
-/// A connection's buffers and queued requests can take as much memory as so many of HTTP/1.
-const PLACES: usize = 10;
+/// How many of the port's slots a connection takes, for its buffers and queued requests.
+const SLOTS: usize = 10;
+/// How many requests a client may have open at once.
 const QUEUED_REQUESTS: u32 = 4;
-/// A gRPC health request holds only a service's name.
+/// The longest request body. A gRPC health request holds only a service's name.
 const MAX_BODY: usize = 1024;
 
-/// A response's extension, which is sent after its body.
+/// Headers to send after the body, as gRPC needs. A handler puts them among the extensions of its
+/// response.
 #[derive(Clone)]
 pub struct Trailers(pub HeaderMap);
 
-/// Returns `None` when the connection ends, for whatever reason.
+/// Answers requests until the connection ends, for whatever reason. It then returns `None`.
 pub async fn serve(
     io: impl AsyncRead + AsyncWrite + Unpin,
     handler: &impl Handler,
     caller: &Caller,
 ) -> Option<()> {
-    caller.take_more_places(PLACES - 1).await;
+    caller.grow_to(SLOTS).await;
     let handshake = h2::server::Builder::new()
         .max_concurrent_streams(QUEUED_REQUESTS)
         .max_header_list_size(MAX_HEAD as u32)
@@ -39,14 +42,15 @@ pub async fn serve(
     let mut connection = timeout(IDLE_TIMEOUT, handshake).await.ok()?.ok()?;
     loop {
         let (request, sender) = timeout(IDLE_TIMEOUT, connection.accept()).await.ok()??.ok()?;
+        // The connection must be polled meanwhile, or none of its frames would be read or sent.
         tokio::select! {
-            _ = answer(request, sender, handler, caller) => caller.set(Use::Idle),
+            _ = answer(request, sender, handler, caller) => caller.set_priority(Priority::Idle),
             _ = poll_fn(|cx| connection.poll_closed(cx)) => return None,
         }
     }
 }
 
-/// Returns `None` if the stream failed. Dropping `sender` then resets it.
+/// Answers one request. Returns `None` if its stream failed, and dropping `sender` then resets it.
 async fn answer(
     request: http::Request<RecvStream>,
     mut sender: SendResponse<Bytes>,
@@ -56,7 +60,7 @@ async fn answer(
     let (head, upload) = request.into_parts();
     let mut request = Request::from(head);
     request.body = timeout(IDLE_TIMEOUT, read_body(upload)).await.ok()??;
-    caller.set(Use::Answering);
+    caller.set_priority(Priority::Answering);
     let wants_body = request.method != Method::HEAD;
     let response = tokio::select! {
         response = handler.handle(request, caller) => response,
@@ -72,9 +76,13 @@ async fn answer(
     if wants_body {
         download.send_data(body, trailers.is_none()).ok()?;
     }
-    download.send_trailers(trailers?.0).ok()
+    if let Some(Trailers(trailers)) = trailers {
+        download.send_trailers(trailers).ok()?;
+    }
+    Some(())
 }
 
+/// Reads a request body. Returns `None` if it is broken off or too long.
 async fn read_body(mut upload: RecvStream) -> Option<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(data) = upload.data().await {

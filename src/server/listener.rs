@@ -1,4 +1,4 @@
-//! The one place where ports are bound and HTTP connections are served.
+//! Binds a port, accepts its connections, and serves each with HTTP/1 or HTTP/2. Both ports use it.
 
 use std::convert::Infallible;
 use std::io;
@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::header::CONNECTION;
-use http::{HeaderValue, Response, Version};
+use http::{HeaderValue, Version};
 use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,27 +19,18 @@ use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncReadExt, Interest};
 
 use super::accepted::Accepted;
-use super::connections::{Caller, Connections, Use};
+use super::connections::{Caller, Connections, Priority};
+use super::handler::{Handler, IDLE_TIMEOUT, MAX_HEAD};
 use super::http2;
 use super::request::Request;
 
+/// How many connections the kernel may queue before they are accepted.
 const BACKLOG: i32 = 4096;
-/// What the kernel holds for a connection counts against the container's memory limit. By default
-/// that is megabytes for a caller that never reads. Linux doubles this figure.
+/// The size of the kernel's buffers for each connection, which Linux doubles. They count against
+/// the container's memory limit, and by default reach megabytes for a caller that never reads.
 const KERNEL_BUFFER: usize = 8 << 10;
-/// The most that a request's line and headers may take.
-pub(super) const MAX_HEAD: usize = 16 << 10;
-/// Longer than the intervals at which balancers reuse a connection.
-pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
-pub trait Handler: Send + Sync + 'static {
-    fn handle(
-        &self,
-        request: Request,
-        caller: &Caller,
-    ) -> impl Future<Output = Response<Bytes>> + Send;
-}
-
+/// A port that is bound and listening.
 pub struct Listener(AsyncFd<Arc<Socket>>);
 
 impl Listener {
@@ -50,10 +41,12 @@ impl Listener {
         crate::net::sys::register(Arc::new(socket), Interest::READABLE).map(Self)
     }
 
+    /// Returns the bound address, with the real port if port 0 was asked for.
     pub fn address(&self) -> io::Result<SocketAddr> {
         self.0.get_ref().local_addr()?.as_socket().ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
+    /// Accepts connections for ever, and has `handler` answer their requests.
     pub async fn serve(self, handler: impl Handler, max_connections: usize) {
         let handler = Arc::new(handler);
         let connections = Connections::new(max_connections);
@@ -63,24 +56,27 @@ impl Listener {
                     let peer = peer
                         .as_socket()
                         .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
-                    connections.free_up(1).await;
+                    connections.wait_for_free_slots(1).await;
                     let socket = Arc::new(socket);
                     connections.spawn(id, socket.clone(), peer, |caller| {
-                        converse(socket, handler.clone(), caller)
+                        serve_connection(socket, handler.clone(), caller)
                     });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                // Out of files or memory. Trying again at once would only spin.
+                // The process is out of files or memory. Trying again at once would only spin.
                 Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
             }
+            // A flood of connections must not keep the other tasks from running.
             tokio::task::consume_budget().await;
         }
     }
 
+    /// Waits for the next connection.
     async fn accept(&self) -> io::Result<(Socket, SockAddr)> {
         loop {
             let mut readiness = self.0.readable().await?;
             if let Ok(accepted) = readiness.try_io(|listener| accept(listener.get_ref())) {
+                // Clearing it now saves an `accept` call that would only fail.
                 if !crate::net::sys::has_pending_connection(self.0.get_ref()) {
                     readiness.clear_ready();
                 }
@@ -90,19 +86,21 @@ impl Listener {
     }
 }
 
-async fn converse(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Caller) {
-    let (handler, caller, closes_next) = (&*handler, &caller, &AtomicBool::new(false));
+/// Answers the requests on one connection until it closes.
+async fn serve_connection(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Caller) {
+    let (handler, caller) = (&*handler, &caller);
+    let closes_next = &AtomicBool::new(false);
     let stream = TokioIo::new(Accepted::new(socket, closes_next));
     let respond = |request: http::Request<Incoming>| async move {
-        let closes = match request.headers().get(CONNECTION) {
+        let caller_closes = match request.headers().get(CONNECTION) {
             Some(value) => value.as_bytes().eq_ignore_ascii_case(b"close"),
             None => request.version() == Version::HTTP_10,
         };
         let request = Request::from(request.into_parts().0);
-        caller.set(Use::Answering);
+        caller.set_priority(Priority::Answering);
         let mut response = handler.handle(request, caller).await;
-        caller.set(Use::Idle);
-        if closes || caller.is_in_a_crowd() {
+        caller.set_priority(Priority::Idle);
+        if caller_closes || caller.is_port_congested() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             closes_next.store(true, Ordering::Relaxed);
         }
@@ -121,6 +119,7 @@ async fn converse(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Calle
         return;
     }
     let http1::Parts { io, read_buf, .. } = connection.into_parts();
+    // hyper fails on the preface of HTTP/2, and hands back the bytes that it has read.
     if read_buf.starts_with(http2::PREFACE) {
         let (reader, writer) = tokio::io::split(io.into_inner());
         let from_the_start = tokio::io::join(AsyncReadExt::chain(&read_buf[..], reader), writer);
@@ -129,7 +128,7 @@ async fn converse(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Calle
     }
 }
 
-/// `[::]` takes IPv4 too, and means `0.0.0.0` where IPv6 is off.
+/// Returns a listening socket. `[::]` takes IPv4 too, and means `0.0.0.0` where IPv6 is off.
 pub fn bind(address: SocketAddr) -> io::Result<Socket> {
     match listen(address) {
         Err(error)
@@ -157,12 +156,13 @@ fn listen(address: SocketAddr) -> io::Result<Socket> {
     Ok(socket)
 }
 
+/// Accepts a connection, in non-blocking mode.
 #[cfg(target_os = "linux")]
 fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
     listener.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC)
 }
 
-/// On the BSDs and macOS, an accepted socket inherits non-blocking mode.
+/// Accepts a connection. On the BSDs and macOS, it inherits non-blocking mode from the listener.
 #[cfg(not(target_os = "linux"))]
 fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
     listener.accept()

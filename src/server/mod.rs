@@ -4,6 +4,7 @@ mod accepted;
 pub mod admin;
 mod connections;
 mod grpc;
+mod handler;
 mod http2;
 pub mod listener;
 mod metrics;

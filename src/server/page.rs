@@ -1,4 +1,5 @@
-//! The admin page. It has no scripts and loads nothing, and the template escapes all text. Pure.
+//! Renders the admin port's HTML page. It has no scripts and loads nothing, and the template
+//! escapes all text. Pure.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -8,6 +9,7 @@ use crate::sidecar::status::{CheckStatus, DrainStatus, Status, Time};
 use crate::sidecar::tables::{self, Cell, Table, seconds};
 use crate::support::text;
 
+/// This many changes of a check are shown, and older ones are folded away.
 const SHOWN_CHANGES: usize = 8;
 
 pub fn render(status: &Status) -> String {
@@ -52,6 +54,7 @@ pub fn render(status: &Status) -> String {
     page.into_string()
 }
 
+/// Shows the drain's progress, and the load balancers.
 fn drain_section(drain: &DrainStatus) -> Markup {
     html! {
         section {
@@ -70,6 +73,7 @@ fn drain_section(drain: &DrainStatus) -> Markup {
     }
 }
 
+/// Shows one check's verdicts, plots and history.
 fn check_section(check: &CheckStatus, now: Time) -> Markup {
     let history = check.history();
     let (recent, older) = history.split_at(history.len().min(SHOWN_CHANGES));
@@ -120,6 +124,7 @@ fn table(table: &Table) -> Markup {
     }
 }
 
+/// Shows a word such as `passing` in its colour. The word is also its CSS class.
 fn badge(state: &str) -> Markup {
     html! { b class=(state) { (state) } }
 }

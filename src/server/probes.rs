@@ -1,30 +1,35 @@
-//! The probe port. Anything that can reach the pod can call it, so it reveals nothing that the
-//! app said, and cannot start a drain.
+//! Answers the probe port: probes, load balancers, preStop hooks and `/metrics`. Anything that can
+//! reach the pod can call it, so it reveals nothing that the app said, and cannot start a drain.
 
 use std::sync::Arc;
 
 use http::{Method, Response, StatusCode};
 use hyper::body::Bytes;
+use tracing::debug;
 
-use super::connections::{Caller, Use};
+use super::connections::{Caller, Priority, SLOT_SIZE};
 use super::grpc::{self, Code, HealthCall};
-use super::listener::Handler;
+use super::handler::Handler;
 use super::metrics;
 use super::request::{Request, starts_with};
 use super::response::{not_found, of_type, plain, wrong_method};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
-use crate::sidecar::{Answer, Reply, Running, Sidecar};
+use crate::sidecar::{ActiveConfig, Answer, Reply, Sidecar};
+use crate::support::text;
 
-/// Held requests that only the kubelet may add, so that others cannot take all the places.
-const HOLDS_FOR_KUBELET: usize = 16;
+/// Slots for waiting on a drain that only the kubelet's hooks may take, so that other callers
+/// cannot shut them out.
+const DRAIN_SLOTS_FOR_KUBELET: usize = 16;
 
+/// The handler of the probe port.
 pub struct ProbePort(pub Arc<Sidecar>);
 
-/// One request, whatever protocol brought it.
-struct Question<'a> {
+/// What one request asks and who asks it, whether it came as HTTP or as gRPC.
+struct Call<'a> {
     path: &'a str,
     caller: &'a Caller,
+    /// Whether it has the `User-Agent` of the kubelet's probes or hooks.
     is_kubelet: bool,
 }
 
@@ -33,16 +38,19 @@ impl Handler for ProbePort {
         let agent = &request.user_agent;
         let is_kubelet = starts_with(agent, "kube-probe/") || starts_with(agent, "kube-lifecycle/");
         if is_kubelet {
-            self.0.drainer.saw_kubelet(caller.address);
+            self.0.drainer.record_kubelet_address(caller.address);
         }
-        let question = Question { path: request.uri.path(), caller, is_kubelet };
+        let call = Call { path: request.uri.path(), caller, is_kubelet };
         if grpc::is_call(&request) {
-            return Box::pin(self.answer_grpc(&request, question))
+            // Boxed, so that a plain HTTP probe does not carry its state.
+            return Box::pin(self.answer_grpc(&request, call))
                 .await
-                .unwrap_or_else(grpc::refusal);
+                .unwrap_or_else(grpc::error_response);
         }
-        let running = self.0.running();
-        let Some(route) = Route::of(question.path, &running.config.paths) else {
+        let active = self.0.active();
+        let Some(route) = Route::of(call.path, &active.config.paths) else {
+            // The path could hold anything, so it is left out.
+            debug!(from = %caller.address, is_kubelet, "a request is for an unknown path");
             return not_found();
         };
         if !matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
@@ -51,16 +59,20 @@ impl Handler for ProbePort {
         match route {
             Route::Own => plain(StatusCode::OK, "ok"),
             Route::Metrics => {
+                // The page stays in memory until the caller has read it, so a long one takes slots.
+                let size = active.config.checks.len() * metrics::SIZE_PER_CHECK;
+                caller.grow_to(size.div_ceil(SLOT_SIZE)).await;
                 of_type("text/plain; version=0.0.4; charset=utf-8", metrics::render(&self.0))
             }
             Route::Drained => {
-                drop(running);
-                self.hold(&question).await
+                // A long wait must not keep a config alive that a reload has replaced.
+                drop(active);
+                self.wait_for_drain(&call).await
             }
             Route::Balancer | Route::Probe(..) => {
                 let mut query = request.uri.query().unwrap_or_default().split('&');
                 let is_verbose = query.any(|pair| pair.split('=').next() == Some("verbose"));
-                let answer = self.probe(&running, route, &question).await;
+                let answer = self.probe(&active, route, &call).await;
                 answer.map_or_else(not_found, |answer| verdict(&answer, is_verbose))
             }
         }
@@ -68,58 +80,74 @@ impl Handler for ProbePort {
 }
 
 impl ProbePort {
+    /// Answers a gRPC health check as its HTTP path would be answered.
     async fn answer_grpc(
         &self,
         request: &Request,
-        question: Question<'_>,
+        call: Call<'_>,
     ) -> Result<Response<Bytes>, Code> {
-        let (call, running) = (HealthCall::read(request)?, self.0.running());
-        let route = Route::of(&call.path, &running.config.paths).ok_or(Code::NotFound)?;
-        let answer = self.probe(&running, route, &Question { path: &call.path, ..question }).await;
-        Ok(call.answer(answer.ok_or(Code::NotFound)?.reply == Reply::Passing))
+        let health_call = HealthCall::read(request)?;
+        let active = self.0.active();
+        let route = Route::of(&health_call.path, &active.config.paths).ok_or(Code::NotFound)?;
+        let call = Call { path: &health_call.path, ..call };
+        let answer = self.probe(&active, route, &call).await.ok_or(Code::NotFound)?;
+        Ok(health_call.answer(answer.reply == Reply::Passing))
     }
 
-    /// `None` if the route is no probe, or names no check that has such a list.
+    /// Answers a probe, counts it, and notes who called. Returns `None` if the route is no probe,
+    /// or names a check that has no such list.
     async fn probe<'a>(
         &self,
-        running: &'a Running,
+        active: &'a ActiveConfig,
         route: Route<'_>,
-        question: &Question<'_>,
+        call: &Call<'_>,
     ) -> Option<Answer<'a>> {
-        let (probe, name) = match route {
+        let (probe, names) = match route {
             Route::Balancer => (Probe::Ready, None),
-            Route::Probe(probe, name) => (probe, name),
+            Route::Probe(probe, names) => (probe, names),
             Route::Own | Route::Drained | Route::Metrics => return None,
         };
         if probe != Probe::Ready {
-            question.caller.set(Use::Vital);
-        } else if question.is_kubelet {
-            question.caller.set(Use::Needed);
+            call.caller.set_priority(Priority::Liveness);
+        } else if call.is_kubelet {
+            call.caller.set_priority(Priority::KubeletReadiness);
         }
         let sidecar = &self.0;
-        let is_balancer = route == Route::Balancer && !question.is_kubelet;
-        let answer = sidecar.answer(running, probe, name, is_balancer).await?;
+        let is_balancer = route == Route::Balancer && !call.is_kubelet;
+        let answer = sidecar.answer(active, probe, names, is_balancer).await?;
         let passes = answer.reply == Reply::Passing;
-        (if passes { &sidecar.passed } else { &sidecar.failed })[probe].add_one();
+        let counters = if passes { &sidecar.passed } else { &sidecar.failed };
+        counters[probe].add_one();
+        debug!(
+            path = %text::one_line(call.path, text::VALUE_WIDTH),
+            from = %call.caller.address,
+            is_kubelet = call.is_kubelet,
+            is_balancer,
+            reply = ?answer.reply,
+            "answered a probe"
+        );
         if probe == Probe::Live {
-            sidecar.note_liveness_path(question.path);
+            sidecar.record_liveness_path(call.path, names);
         }
         if is_balancer {
-            sidecar.drainer.saw_balancer(question.caller.address, !passes);
+            sidecar.drainer.record_balancer_check(call.caller.address, !passes);
         }
         Some(answer)
     }
 
-    async fn hold(&self, question: &Question<'_>) -> Response<Bytes> {
-        if !question.caller.try_hold(if question.is_kubelet { HOLDS_FOR_KUBELET } else { 0 }) {
+    /// Answers `/drained`, which the app's preStop hook calls, once the drain is over.
+    async fn wait_for_drain(&self, call: &Call<'_>) -> Response<Bytes> {
+        let extra_slots = if call.is_kubelet { DRAIN_SLOTS_FOR_KUBELET } else { 0 };
+        if !call.caller.try_to_wait_for_drain(extra_slots) {
             return plain(StatusCode::SERVICE_UNAVAILABLE, "failing");
         }
-        self.0.consult_semaphores();
-        self.0.drainer.hold_hook(question.is_kubelet).await;
+        self.0.refresh_drain_when();
+        self.0.drainer.wait_as_app_hook(call.is_kubelet).await;
         plain(StatusCode::OK, "ok")
     }
 }
 
+/// Makes a probe's HTTP response. A verbose one also lists each check.
 fn verdict(answer: &Answer, is_verbose: bool) -> Response<Bytes> {
     let (status, word) = match answer.reply {
         Reply::Passing => (StatusCode::OK, "ok"),

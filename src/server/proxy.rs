@@ -1,17 +1,26 @@
-//! Measures a PROXY protocol prefix. Its addresses could be forged, so they are never read. Pure.
+//! Measures the PROXY protocol prefix that some load balancers send before a request, so that it
+//! can be skipped. Its addresses could be forged, so they are never read. Pure.
 
+/// The start of a version 1 prefix, which is one line of text.
 const V1: &[u8] = b"PROXY ";
+/// The longest that such a line may be.
 const V1_MAX: usize = 107;
+/// The start of a version 2 prefix, which is binary.
 const V2: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
+/// The size of its fixed part, whose last two bytes give the length of the rest.
 const V2_HEAD: usize = 16;
 
+/// What a connection's first bytes say about its prefix.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Prefix {
-    /// How many bytes to skip; 0 if there is no prefix. May be more than have arrived.
+    /// This many bytes are to be skipped, or 0 if there is no prefix. They may not all have
+    /// arrived.
     Length(usize),
+    /// Too few bytes have arrived to tell.
     NeedMore,
 }
 
+/// Measures the prefix from the bytes that a connection has sent so far.
 pub fn measure(start: &[u8]) -> Prefix {
     let begins_like = |signature: &[u8]| start.iter().zip(signature).all(|(a, b)| a == b);
     if begins_like(V2) {

@@ -1,15 +1,15 @@
-//! What the ports read of a request. Pure.
+//! The parts of an HTTP request that the two ports read. Pure.
 
 use http::header::{CONTENT_TYPE, HOST, USER_AGENT};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Uri, Version};
 
-/// Requests that change state must have this header. A browser does not let a web page send it to
-/// another origin, and no client sends it by accident.
+/// The header that a request must have to change state. A browser does not let a web page send it
+/// to another origin, and no client sends it by accident.
 pub const ADMIN_HEADER: HeaderName = HeaderName::from_static("probeshim-admin");
 
-/// It may wait for a check or a drain, so it keeps no other parsed header: a hundred of them take
-/// twice as much memory as their text, on top of it.
+/// A request, with only the headers that matter. It may wait long for a check or a drain, and a
+/// hundred parsed headers would take twice as much memory as their text, on top of it.
 pub struct Request {
     pub method: Method,
     pub uri: Uri,
@@ -18,7 +18,7 @@ pub struct Request {
     pub user_agent: Option<HeaderValue>,
     pub content_type: Option<HeaderValue>,
     pub has_admin_header: bool,
-    /// Over HTTP/1 it is not read, and is empty.
+    /// The body, over HTTP/2. Over HTTP/1 it is not read, and is empty.
     pub body: Vec<u8>,
 }
 
@@ -32,6 +32,7 @@ impl From<Parts> for Request {
     }
 }
 
+/// Whether a header is present, and its value begins with `start`.
 pub fn starts_with(header: &Option<HeaderValue>, start: &str) -> bool {
     header.as_ref().is_some_and(|value| value.as_bytes().starts_with(start.as_bytes()))
 }

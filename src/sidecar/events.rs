@@ -16,10 +16,13 @@ use crate::support::counters::DROPPED_EVENTS;
 use crate::support::text::one_line;
 use crate::support::throttle::Throttle;
 
-const QUEUED: usize = 32;
-const PATIENCE: Duration = Duration::from_secs(5);
-const PACE: Duration = Duration::from_secs(10);
+/// Events beyond this many that wait to be posted are dropped.
+const QUEUE_LENGTH: usize = 32;
+const POST_TIMEOUT: Duration = Duration::from_secs(5);
+/// After a first burst, one Event is posted in this much time.
+const STEADY_INTERVAL: Duration = Duration::from_secs(10);
 
+/// One Kubernetes Event that is yet to be posted.
 pub struct Event {
     is_warning: bool,
     reason: &'static str,
@@ -28,11 +31,13 @@ pub struct Event {
 }
 
 impl Event {
+    /// Makes an Event. `reason` is one CamelCase word, and `message` must not quote the app.
     pub fn new(is_warning: bool, reason: &'static str, message: &str) -> Self {
         Self { is_warning, reason, message: one_line(message, 900), at: Time(SystemTime::now()) }
     }
 
-    /// `cause` is `None` for a pass. It never holds what the app sent.
+    /// Makes the Event for a list that has changed. `cause` names the rule that fails, and is
+    /// `None` for a pass.
     pub fn of_verdict(check: &str, probe: Probe, cause: Option<&str>) -> Self {
         let probe = probe.name();
         match cause {
@@ -46,13 +51,15 @@ impl Event {
     }
 }
 
+/// A handle through which any part of the sidecar posts Events.
 #[derive(Clone, Default)]
-pub struct Events(Arc<Shared>);
+pub struct Events(Arc<State>);
 
 #[derive(Default)]
-struct Shared {
+struct State {
+    /// The config's `events`, which a reload may change.
     enabled: AtomicBool,
-    /// Starts the task that posts, on first use.
+    /// Leads to the task that posts. That task is started on first use.
     queue: OnceLock<mpsc::Sender<Event>>,
 }
 
@@ -65,9 +72,10 @@ impl Events {
         self.0.enabled.load(Ordering::Relaxed)
     }
 
+    /// Queues an Event, if Events are enabled. It never waits.
     pub fn post(&self, event: Event) {
         let start = || {
-            let (queue, events) = mpsc::channel(QUEUED);
+            let (queue, events) = mpsc::channel(QUEUE_LENGTH);
             tokio::spawn(post_all(events));
             queue
         };
@@ -77,27 +85,30 @@ impl Events {
     }
 }
 
+/// Posts the queued Events one at a time, at a bounded rate.
 async fn post_all(mut events: mpsc::Receiver<Event>) {
     let mut poster = Poster::default();
-    let mut rate = Throttle::new(25, PACE);
-    let mut complaints = Throttle::new(1, Duration::from_secs(300));
+    let mut rate = Throttle::new(25, STEADY_INTERVAL);
+    let mut warnings = Throttle::new(1, Duration::from_secs(300));
     while let Some(event) = events.recv().await {
         while !rate.allow(Instant::now()) {
-            tokio::time::sleep(PACE).await;
+            tokio::time::sleep(STEADY_INTERVAL).await;
         }
-        let posted = tokio::time::timeout(PATIENCE, poster.post(&event)).await;
+        let posted = tokio::time::timeout(POST_TIMEOUT, poster.post(&event)).await;
         if let Err(error) = posted.unwrap_or_else(|_| Err("the API server did not answer".into())) {
             DROPPED_EVENTS.add_one();
-            if complaints.allow(Instant::now()) {
+            if warnings.allow(Instant::now()) {
                 warn!(error = %one_line(&error, 300), "cannot post an Event; verdicts are not affected");
             }
         }
     }
 }
 
+/// The client that creates Events on the API server.
 #[derive(Default)]
 struct Poster {
     api: Api,
+    /// The pod's UID, once it is known.
     uid: Option<String>,
 }
 
@@ -133,7 +144,8 @@ impl Poster {
         }
     }
 
-    /// `kubectl describe pod` shows only the Events that carry the pod's UID.
+    /// Gets the pod's UID from its variable, or else from the API server. `kubectl describe pod`
+    /// shows only the Events that carry it.
     async fn find_uid(&mut self, namespace: &str, pod: &str) -> Option<String> {
         if let Ok(uid) = env::var("POD_UID") {
             return Some(uid);

@@ -1,20 +1,31 @@
-//! Sleeps until a file may have changed.
+//! Waits for a file to change. It uses inotify where that works, so that an idle sidecar never
+//! wakes, and polls elsewhere.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// How often to look at a file of whose changes the kernel does not tell.
+/// How often a file is polled where inotify does not work.
 const POLL: Duration = Duration::from_secs(1);
 
-/// Differs after each change to the file that a path leads to.
-pub type Stamp = Option<(u64, u64, u64, i64, i64)>;
-
-pub fn stamp_of(path: &Path) -> Stamp {
-    let file = path.metadata().ok()?;
-    Some((file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+/// The metadata of a file, which differs after each change to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    device: u64,
+    inode: u64,
+    size: u64,
+    /// In seconds and nanoseconds.
+    changed_at: (i64, i64),
 }
 
+/// Returns the stamp of the file that `path` leads to, or `None` if there is no such file.
+pub fn stamp_of(path: &Path) -> Option<Stamp> {
+    let file = path.metadata().ok()?;
+    let changed_at = (file.ctime(), file.ctime_nsec());
+    Some(Stamp { device: file.dev(), inode: file.ino(), size: file.size(), changed_at })
+}
+
+/// Watches one path, whichever file it comes to lead to.
 pub struct FileWatch {
     path: PathBuf,
     #[cfg(target_os = "linux")]
@@ -31,9 +42,9 @@ impl FileWatch {
     }
 
     /// Returns once the file's stamp is no longer `known`.
-    pub async fn changed_from(&self, known: Stamp) {
+    pub async fn changed_from(&self, known: Option<Stamp>) {
         loop {
-            // The watch comes before the look, so that no change falls between them.
+            // The watch is set before the stamp is read, so that no change falls between them.
             #[cfg(target_os = "linux")]
             let watching = self.inotify.as_ref().filter(|it| it.watch(&self.path).is_ok());
             if stamp_of(&self.path) != known {
@@ -59,13 +70,15 @@ mod inotify {
     use tokio::io::Interest;
     use tokio::net::unix::pipe::Receiver;
 
-    /// As many as Linux follows.
+    /// The most symbolic links that are followed, as in Linux.
     const MAX_LINKS: usize = 40;
-    /// ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs. On others, such as NFS and a virtual machine's
-    /// shared folders, a file can change without this kernel hearing of it.
+    /// The magic numbers of ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs. On other file systems, such
+    /// as NFS and a virtual machine's shared folders, a file can change without this kernel hearing
+    /// of it.
     const LOCAL_FILE_SYSTEMS: [u32; 6] =
         [0xEF53, 0x5846_5342, 0x9123_683E, 0x2FC1_2FC1, 0x0102_1994, 0x794C_7630];
 
+    /// An inotify descriptor. tokio's pipe type is used to read it without blocking.
     pub struct Inotify(Receiver);
 
     impl Inotify {
@@ -83,7 +96,7 @@ mod inotify {
                 for part in path.ancestors() {
                     let kind = part.symlink_metadata()?.file_type();
                     let mut events = WatchFlags::MOVE_SELF | WatchFlags::DELETE_SELF;
-                    // One that is removed or replaced while it is open only loses a link.
+                    // A file that is removed or replaced while it is open reports only ATTRIB.
                     events.set(WatchFlags::MODIFY | WatchFlags::ATTRIB, !kind.is_dir());
                     inotify::add_watch(&self.0, part, events | WatchFlags::DONT_FOLLOW)?;
                     if kind.is_symlink() {
@@ -96,7 +109,7 @@ mod inotify {
             Err(rustix::io::Errno::LOOP.into())
         }
 
-        /// Takes all the events that wait, once there is one.
+        /// Waits for an event, and then discards all that are queued.
         pub async fn next_event(&self) -> io::Result<()> {
             loop {
                 self.0.ready(Interest::READABLE).await?;
@@ -108,6 +121,7 @@ mod inotify {
         }
     }
 
+    /// Whether `file` is on a file system on which inotify sees every change.
     fn is_local(file: &Path) -> io::Result<bool> {
         Ok(LOCAL_FILE_SYSTEMS.contains(&(rustix::fs::statfs(file)?.f_type as u32)))
     }

@@ -3,10 +3,14 @@
 mod answer;
 pub mod check;
 pub mod drain;
+pub mod drain_steps;
 mod events;
 mod file_watch;
+mod liveness_paths;
 pub mod reload;
+mod state;
 pub mod status;
 pub mod tables;
 
-pub use answer::{Answer, Reply, Running, Sidecar};
+pub use answer::{Answer, Reply};
+pub use state::{ActiveConfig, Sidecar};

@@ -1,4 +1,5 @@
-//! Watches the config file, and takes a new one only if it is safe to.
+//! Reloads the config file when it changes. An edit is taken only if it loads, its tests pass, and
+//! it would not get the app restarted.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,10 +9,11 @@ use std::time::Duration;
 use tokio::signal::unix::Signal;
 use tracing::{info, warn};
 
-use super::answer::{Reply, Running, Sidecar};
+use super::answer::Reply;
 use super::check::inspect::{Inspection, inspect_all};
 use super::events::Event;
 use super::file_watch::{FileWatch, stamp_of};
+use super::state::{ActiveConfig, Sidecar};
 use crate::config::load::ConfigText;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
@@ -20,37 +22,59 @@ use crate::source::Shared;
 use crate::support::memory;
 use crate::support::threads;
 
-/// Half of a file that is still being written may be a valid config.
-const SETTLE: Duration = Duration::from_millis(200);
-/// The app may yet catch up with an edit that was held back for its sake.
-const RETRY: Duration = Duration::from_secs(30);
+/// How long the file must stay unchanged before it is read. Half of a file that is still being
+/// written may be a valid config.
+const SETTLING_TIME: Duration = Duration::from_millis(200);
+/// How often an edit that would fail liveness is tried again. The app may yet catch up with it.
+const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 
+/// The task that watches the config file and applies its edits.
 pub struct Reloader {
     sidecar: Arc<Sidecar>,
     path: PathBuf,
+    /// The text of the config that the sidecar runs on.
     in_force: ConfigText,
-    /// Applies the command line's overrides.
-    adjust: Box<dyn Fn(&mut Config) + Send + Sync>,
+    /// Applies the command line's overrides to each new config.
+    apply_flags: Box<dyn Fn(&mut Config) + Send + Sync>,
+    /// Whether the last edit was rejected because it would fail liveness, and so is to be retried.
     is_held_back: bool,
 }
 
+/// Why an edit was not taken.
 struct Rejection {
-    /// Holds nothing that the app sent.
+    /// A few words for the Event. They hold nothing that the app sent.
     summary: &'static str,
+    /// The whole reason, for the log and the admin port.
     detail: String,
 }
 
+/// What made the reloader read the file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trigger {
+    Sighup,
+    FileChanged,
+    /// An edit that was held back is tried again.
+    Retry,
+}
+
 impl Reloader {
-    /// `None` if the config did not come from a regular file.
+    /// Returns `None` if the config did not come from a regular file, and so cannot be reloaded.
     pub fn new(
         sidecar: Arc<Sidecar>,
         in_force: ConfigText,
-        adjust: impl Fn(&mut Config) + Send + Sync + 'static,
+        apply_flags: impl Fn(&mut Config) + Send + Sync + 'static,
     ) -> Option<Self> {
         let path = in_force.path.clone().filter(|_| in_force.can_be_reread)?;
-        Some(Self { sidecar, path, in_force, adjust: Box::new(adjust), is_held_back: false })
+        Some(Self {
+            sidecar,
+            path,
+            in_force,
+            apply_flags: Box::new(apply_flags),
+            is_held_back: false,
+        })
     }
 
+    /// Reloads on each change of the file, and on each SIGHUP from `hangups`. It never returns.
     pub async fn run(mut self, mut hangups: Signal) {
         let watch = FileWatch::new(self.path.clone());
         let mut known = stamp_of(&self.path);
@@ -59,24 +83,25 @@ impl Reloader {
             known = None;
         }
         loop {
-            let (is_new, is_asked) = tokio::select! {
+            let trigger = tokio::select! {
                 biased;
-                _ = hangups.recv() => (true, true),
-                () = watch.changed_from(known) => (true, false),
-                () = tokio::time::sleep(RETRY), if self.is_held_back => (false, false),
+                _ = hangups.recv() => Trigger::Sighup,
+                () = watch.changed_from(known) => Trigger::FileChanged,
+                () = tokio::time::sleep(RETRY_INTERVAL), if self.is_held_back => Trigger::Retry,
             };
+            // Wait until the file has stopped changing.
             while known != stamp_of(&self.path) {
                 known = stamp_of(&self.path);
-                tokio::time::sleep(SETTLE).await;
+                tokio::time::sleep(SETTLING_TIME).await;
             }
             self.is_held_back = false;
             let outcome = self.reload().await;
-            self.report(outcome, is_new, is_asked);
+            self.report(outcome, trigger);
             memory::release_memory_soon();
         }
     }
 
-    /// Returns whether the config changed.
+    /// Reads the file, and puts it in force if that is safe. Returns whether the config changed.
     async fn reload(&mut self) -> Result<bool, Rejection> {
         let (path, in_force) = (self.path.clone(), self.in_force.clone());
         let shared = self.sidecar.shared.clone();
@@ -87,10 +112,10 @@ impl Reloader {
         else {
             return Ok(false);
         };
-        (self.adjust)(&mut config);
-        let old = self.sidecar.running();
-        let tried = try_changed_checks(&old.config, &config, &self.sidecar.shared).await;
-        if let Err(detail) = self.spare_liveness(&old, &config, &tried).await {
+        (self.apply_flags)(&mut config);
+        let old = self.sidecar.active();
+        let trials = try_changed_checks(&old.config, &config, &self.sidecar.shared).await;
+        if let Err(detail) = self.ensure_liveness_survives(&old, &config, &trials).await {
             self.is_held_back = true;
             return Err(Rejection { summary: "it would fail liveness", detail });
         }
@@ -98,35 +123,37 @@ impl Reloader {
             warn!("listen and admin keep their old values until the sidecar restarts");
             (config.listen, config.admin) = (old.config.listen, old.config.admin);
         }
-        self.sidecar.switch_to(config, &tried);
+        self.sidecar.switch_to(config, &trials);
         self.in_force = text;
         Ok(true)
     }
 
     /// Fails if a liveness path that is in use passes now, and would not under `new`.
-    async fn spare_liveness(
+    async fn ensure_liveness_survives(
         &self,
-        old: &Running,
+        old: &ActiveConfig,
         new: &Config,
-        tried: &BTreeMap<String, Inspection>,
+        trials: &BTreeMap<String, Inspection>,
     ) -> Result<(), String> {
-        let paths = self.sidecar.live_paths.lock().clone();
+        let paths = self.sidecar.liveness_paths.lock().list();
         for path in &paths {
             let Some(Route::Probe(Probe::Live, name)) = Route::of(path, &old.config.paths) else {
                 continue;
             };
-            let Some(harm) = harm_to_liveness(path, name, new, tried) else {
+            let Some(why) = why_liveness_would_fail(path, name, new, trials) else {
                 continue;
             };
             let answer = self.sidecar.answer(old, Probe::Live, name, false).await;
             if answer.is_some_and(|answer| answer.reply == Reply::Passing) {
-                return Err(harm);
+                return Err(why);
             }
         }
         Ok(())
     }
 
-    fn report(&self, outcome: Result<bool, Rejection>, is_new: bool, is_asked: bool) {
+    /// Records a reload's outcome in the status, the log and an Event. A retry that fails is
+    /// silent.
+    fn report(&self, outcome: Result<bool, Rejection>, trigger: Trigger) {
         let mut reloads = self.sidecar.reloads.lock();
         match outcome {
             Ok(true) => {
@@ -135,13 +162,13 @@ impl Reloader {
                 info!("config reloaded");
             }
             Ok(false) => {
-                if reloads.rejection.take().is_some() || is_asked {
+                if reloads.rejection.take().is_some() || trigger == Trigger::Sighup {
                     info!("the config file is the one in force");
                 }
             }
             Err(Rejection { summary, detail }) => {
                 let reason = detail.replace('\n', "; ");
-                if is_new {
+                if trigger != Trigger::Retry {
                     reloads.rejected += 1;
                     let message = format!("config rejected, because {summary}; the old one stays");
                     warn!(%reason, "{message}");
@@ -153,12 +180,13 @@ impl Reloader {
     }
 }
 
-/// Why the liveness `path`, which asks every check or those in `names`, would fail under `new`.
-fn harm_to_liveness(
+/// Returns why the liveness `path` would fail under `new`, or `None` if it would pass. The path
+/// asks the checks in `names`, or else all of them.
+fn why_liveness_would_fail(
     path: &str,
     names: Option<&str>,
     new: &Config,
-    tried: &BTreeMap<String, Inspection>,
+    trials: &BTreeMap<String, Inspection>,
 ) -> Option<String> {
     let is_liveness = matches!(Route::of(path, &new.paths), Some(Route::Probe(Probe::Live, _)));
     if !is_liveness || names.is_some_and(|names| !new.has_path(Probe::Live, names)) {
@@ -167,17 +195,17 @@ fn harm_to_liveness(
         ));
     }
     new.checks.iter().filter(|check| check.decides(Probe::Live, names)).find_map(|check| {
-        let tried = tried.get(&check.name)?;
-        let why = match tried.verdicts.lists[Probe::Live].as_ref()? {
+        let trial = trials.get(&check.name)?;
+        let why = match trial.verdicts.lists[Probe::Live].as_ref()? {
             // A list that has not been judged may fail as soon as it can be.
             Verdict::Fail(reason) | Verdict::Inconclusive(reason) => reason.to_string(),
-            Verdict::Pass => tried.failure?.summary().into(),
+            Verdict::Pass => trial.failure?.summary().into(),
         };
         Some(format!("{path} would fail: check {}: {why}", check.name))
     })
 }
 
-/// Blocks.
+/// Loads the file and runs its tests. Returns `None` if its text is the one in force. It blocks.
 fn load_if_changed(
     path: &Path,
     in_force: &ConfigText,
@@ -204,7 +232,8 @@ fn does_not_load(detail: String) -> Rejection {
     Rejection { summary: "it does not load", detail }
 }
 
-/// Fetches the changed checks that liveness or a drain depends on, or that probes cannot wait for.
+/// Fetches once each changed check whose result is needed before the switch: those that liveness or
+/// a drain depends on, and those with an `interval`, which probes do not wait for.
 async fn try_changed_checks(
     old: &Config,
     new: &Config,

@@ -1,13 +1,14 @@
-//! What `GET /status` returns. All text in it is safe to print.
+//! The JSON that the admin port returns for `GET /status`. `probeshim status`, the admin page, the
+//! metrics and the kubectl plugin are all made from it. All text in it is safe to print.
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-pub use super::check::state::Standing;
 use crate::rules::verdict::Probe;
 
+/// The whole state of a sidecar at one moment.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
@@ -20,41 +21,50 @@ pub struct Status {
 }
 
 impl Status {
-    /// What the probe's own path would say from the last results. `None` if no check has its list.
+    /// Returns the word for what the probe's own path would answer from the last results, or `None`
+    /// if no check has a list for it.
     pub fn overall(&self, probe: Probe) -> Option<&'static str> {
         let required = self.checks.iter().filter(|check| !check.optional);
         let lists = required.flat_map(CheckStatus::lists).filter(|(of, _)| *of == probe);
-        let worst = lists
-            .map(|(_, list)| list.passing)
-            .min_by_key(|passing| (*passing != Some(false), *passing))?;
-        Some(match worst {
-            _ if probe == Probe::Ready && self.drain.draining => "draining",
-            Some(false) => "failing",
-            Some(true) => "passing",
-            None => "unprobed",
-        })
+        let verdicts: Vec<Option<bool>> = lists.map(|(_, list)| list.passing).collect();
+        if verdicts.is_empty() {
+            None
+        } else if probe == Probe::Ready && self.drain.draining {
+            Some("draining")
+        } else if verdicts.contains(&Some(false)) {
+            Some("failing")
+        } else if verdicts.contains(&None) {
+            Some("unprobed")
+        } else {
+            Some("passing")
+        }
     }
 }
 
+/// One check's verdicts and recent history.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CheckStatus {
     pub name: String,
+    /// What the check fetches, in words.
     pub source: String,
     /// Whether it is part of no probe's verdict.
     pub optional: bool,
-    /// `None` if the check has no such list.
+    /// The state of each list, or `None` if the check has no such list.
     pub ready: Option<ListStatus>,
     pub live: Option<ListStatus>,
     pub startup: Option<ListStatus>,
-    /// `None` if the check has no `drainWhen`.
+    /// Whether `drainWhen` passes, or `None` if the check has none.
     pub draining: Option<bool>,
     /// `None` if the check has no `idleWhen`, or has not been fetched.
     pub idle: Option<Idleness>,
+    /// The recent changes of all its lists, oldest first.
     pub changes: Vec<Change>,
+    /// The recent fetches, oldest first.
     pub fetches: Vec<Fetch>,
 }
 
+/// The verdict of a check's `idleWhen` list.
 #[derive(Serialize, Deserialize)]
 pub struct Idleness {
     pub passing: bool,
@@ -62,24 +72,29 @@ pub struct Idleness {
 }
 
 impl CheckStatus {
+    /// Returns the lists that the check has, each with its probe.
     pub fn lists(&self) -> impl Iterator<Item = (Probe, &ListStatus)> {
         let lists = Probe::ALL.into_iter().zip([&self.ready, &self.live, &self.startup]);
         lists.filter_map(|(probe, list)| Some((probe, list.as_ref()?)))
     }
 
-    /// Newest first, with each list's last failure even if the recent changes no longer hold it.
+    /// Returns the changes, newest first. Each list's last failure is among them, however old it
+    /// is.
     pub fn history(&self) -> Vec<&Change> {
         let mut history: Vec<&Change> = self.changes.iter().rev().collect();
         let failures = self.lists().filter_map(|(_, list)| list.last_failure.as_ref());
-        for failure in failures.filter(|failure| {
-            !self.changes.iter().any(|c| c.at == failure.at && c.list == failure.list)
-        }) {
-            history.insert(history.partition_point(|change| change.at >= failure.at), failure);
+        for failure in failures {
+            let is_same = |change: &Change| change.at == failure.at && change.list == failure.list;
+            if !self.changes.iter().any(is_same) {
+                let position = history.partition_point(|change| change.at >= failure.at);
+                history.insert(position, failure);
+            }
         }
         history
     }
 }
 
+/// The state of one list of rules: a check's `ready`, `live` or `startup`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListStatus {
@@ -87,6 +102,7 @@ pub struct ListStatus {
     pub passing: Option<bool>,
     pub state: Option<Standing>,
     pub reason: Option<String>,
+    /// When `passing` last changed.
     pub since: Option<Time>,
     /// How often `passing` has changed.
     pub turns: u64,
@@ -99,10 +115,39 @@ impl ListStatus {
     }
 }
 
+/// What a list says, in the words of logs and status pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Passing,
+    /// probeshim cannot tell how the app is. Liveness probes still pass.
+    Inconclusive,
+    /// Its rules fail, but not yet for `failAfter`. Probes still pass.
+    Tolerated,
+    Failing,
+}
+
+impl Standing {
+    /// Whether a probe gets 200 from a list in this state.
+    pub fn passes(self) -> bool {
+        self != Self::Failing
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passing => "passing",
+            Self::Inconclusive => "inconclusive",
+            Self::Tolerated => "tolerated",
+            Self::Failing => "failing",
+        }
+    }
+}
+
+/// A period in which one list had one state and reason.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     pub at: Time,
-    /// `None` while it lasts.
+    /// When the period ended, or `None` while it lasts.
     pub until: Option<Time>,
     pub list: String,
     pub state: Standing,
@@ -115,6 +160,7 @@ impl Change {
     }
 }
 
+/// When one fetch ended, how long it took, and whether it got a complete answer.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fetch {
     pub at: Time,
@@ -122,18 +168,20 @@ pub struct Fetch {
     pub answered: bool,
 }
 
+/// The state of the drain. It displays as one line for people.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DrainStatus {
     pub draining: bool,
+    /// Whether the drain has ended, so that the app may stop.
     pub over: bool,
     pub timed_out: bool,
     pub causes: Vec<String>,
     pub elapsed_seconds: f64,
     pub timeout_seconds: f64,
-    /// After a timeout, what it was still waiting for.
+    /// The conditions that are not met, in words. After a timeout, those that were not met then.
     pub waiting_for: Vec<String>,
-    /// Why the kernel does not tell of the traffic.
+    /// Why traffic cannot be watched, if the kernel does not report it.
     pub traffic_unwatched: Option<String>,
     /// How the call stands, in words. `None` if the config has no `notify`.
     pub notify: Option<String>,
@@ -142,33 +190,44 @@ pub struct DrainStatus {
 
 impl fmt::Display for DrainStatus {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (causes, waiting_for) = (self.causes.join(", "), self.waiting_for.join("; "));
-        match self {
-            Self { draining: false, .. } => write!(f, "not draining"),
-            Self { timed_out: true, .. } => {
-                write!(f, "drain timed out ({causes}), still waiting for {waiting_for}")
-            }
-            Self { over: true, .. } => write!(f, "drained ({causes})"),
-            _ if waiting_for.is_empty() => write!(f, "draining ({causes})"),
-            _ => write!(f, "draining ({causes}), waiting for {waiting_for}"),
-        }?;
-        if let Some(state) = self.notify.as_ref().filter(|_| self.draining) {
+        if !self.draining {
+            return write!(f, "not draining");
+        }
+        let causes = self.causes.join(", ");
+        let waiting_for = self.waiting_for.join("; ");
+        if self.timed_out {
+            write!(f, "drain timed out ({causes}), still waiting for {waiting_for}")?;
+        } else if self.over {
+            write!(f, "drained ({causes})")?;
+        } else if self.waiting_for.is_empty() {
+            write!(f, "draining ({causes})")?;
+        } else {
+            write!(f, "draining ({causes}), waiting for {waiting_for}")?;
+        }
+        if let Some(state) = &self.notify {
             write!(f, " [notify {state}]")?;
         }
-        let mut unwatched = self.traffic_unwatched.iter();
-        unwatched.try_for_each(|why| write!(f, " [traffic cannot be watched: {why}]"))
+        if let Some(why) = &self.traffic_unwatched {
+            write!(f, " [traffic cannot be watched: {why}]")?;
+        }
+        Ok(())
     }
 }
 
+/// A load balancer that has lately checked this pod.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BalancerStatus {
     pub address: String,
+    /// The time since its last check.
     pub silent_seconds: f64,
+    /// The longest recent time between two of its checks.
     pub longest_gap_seconds: f64,
+    /// How many 503s it has had in this drain.
     pub refusals: u32,
 }
 
+/// What became of the edits to the config file.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reloads {
     pub applied: u64,
@@ -177,11 +236,12 @@ pub struct Reloads {
     pub rejection: Option<String>,
 }
 
-/// RFC 3339 in JSON; to the second for people.
+/// A time that is RFC 3339 with milliseconds in JSON, and displays to the second.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct Time(pub SystemTime);
 
 impl Time {
+    /// Returns the time from `earlier` to this, or zero if the clock was set back.
     pub fn since(self, earlier: Self) -> Duration {
         self.0.duration_since(earlier.0).unwrap_or_default()
     }

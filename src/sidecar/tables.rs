@@ -5,35 +5,42 @@ use std::time::Duration;
 use super::status::{Change, CheckStatus, DrainStatus, Time};
 use crate::support::text;
 
+/// A table that is not yet laid out as text or HTML.
 pub struct Table {
     pub headings: &'static [&'static str],
     pub rows: Vec<Vec<Cell>>,
 }
 
+/// One cell's text, and how it is to be shown.
 pub enum Cell {
     Plain(String),
     /// A word such as `passing`, which has a colour.
     State(&'static str),
-    /// It may quote the app.
+    /// Why a list fails. It may quote the app.
     Reason(String),
 }
 
+/// Makes a row for each of a check's lists, with its present verdict.
 pub fn verdicts(check: &CheckStatus, now: Time) -> Table {
-    let lists = check.lists().map(|(probe, list)| {
-        let lasted = list.since.map(|since| text::duration(now.since(since)));
-        (probe.name(), list.state_name(), lasted, list.reason.as_ref())
-    });
-    let semaphore = check.draining.map(|is_met| if is_met { "draining" } else { "not met" });
-    let semaphore = semaphore.map(|state| ("drainWhen", state, None, None));
-    let idle = check.idle.as_ref().map(|idle| {
-        ("idleWhen", if idle.passing { "idle" } else { "busy" }, None, idle.reason.as_ref())
-    });
-    let rows = lists.chain(semaphore).chain(idle).map(|(list, state, lasted, why)| {
+    let row = |list: &str, state, since: Option<Time>, why: Option<&String>| {
+        let lasted = since.map(|since| text::duration(now.since(since)));
         vec![plain(list), Cell::State(state), plain(lasted.unwrap_or_default()), reason(why)]
-    });
-    Table { headings: &["List", "Verdict", "For", "Reason"], rows: rows.collect() }
+    };
+    let mut rows = Vec::new();
+    for (probe, list) in check.lists() {
+        rows.push(row(probe.name(), list.state_name(), list.since, list.reason.as_ref()));
+    }
+    if let Some(is_met) = check.draining {
+        rows.push(row("drainWhen", if is_met { "draining" } else { "not met" }, None, None));
+    }
+    if let Some(idle) = &check.idle {
+        let state = if idle.passing { "idle" } else { "busy" };
+        rows.push(row("idleWhen", state, None, idle.reason.as_ref()));
+    }
+    Table { headings: &["List", "Verdict", "For", "Reason"], rows }
 }
 
+/// Makes a row for each past change of a verdict.
 pub fn changes(changes: &[&Change], now: Time) -> Table {
     let rows = changes.iter().map(|change| {
         vec![
@@ -47,6 +54,7 @@ pub fn changes(changes: &[&Change], now: Time) -> Table {
     Table { headings: &["Changed at", "List", "Verdict", "Lasted", "Reason"], rows: rows.collect() }
 }
 
+/// Makes a row for each load balancer.
 pub fn balancers(drain: &DrainStatus) -> Table {
     let rows = drain.balancers.iter().map(|balancer| {
         vec![
@@ -59,6 +67,7 @@ pub fn balancers(drain: &DrainStatus) -> Table {
     Table { headings: &["Balancer", "Last check", "Longest gap", "Refusals"], rows: rows.collect() }
 }
 
+/// Puts a number of seconds into words, such as `1m30s`.
 pub fn seconds(seconds: f64) -> String {
     text::duration(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }

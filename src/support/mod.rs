@@ -10,6 +10,7 @@ pub mod memory;
 pub mod memory_budget;
 pub mod name_services;
 pub mod poll;
+pub mod prometheus;
 pub mod secrets;
 pub mod spelling;
 pub mod text;

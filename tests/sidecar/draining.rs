@@ -13,7 +13,7 @@ pub const NEVER: &str = "drain: {delay: 1h, timeout: 2h}";
 
 pub fn running(settings: &str) -> (App, Shim) {
     let app = App::saying("RUNNING");
-    let shim = Shim::start(&(watching(&app, STATE_RULES) + settings));
+    let shim = Shim::start_debugging(&(watching(&app, STATE_RULES) + settings));
     (app, shim)
 }
 
@@ -26,7 +26,7 @@ fn while_connected_to(app: &App, timeout: &str) -> String {
 fn with_open_connection(timeout: &str) -> (App, Shim, TcpStream) {
     let app = App::saying("RUNNING");
     let drain = while_connected_to(&app, timeout);
-    let shim = Shim::start(&(watching(&app, STATE_RULES) + &drain));
+    let shim = Shim::start_debugging(&(watching(&app, STATE_RULES) + &drain));
     let connection = TcpStream::connect(app.address).unwrap();
     (app, shim, connection)
 }
@@ -48,7 +48,9 @@ pub fn ask_from(shim: &Shim, source: &str, path: &str, agent: &str) -> u16 {
 fn the_drain_verb_fails_readiness_until_resume() {
     let app = App::saying("RUNNING");
     let check = watching(&app, &format!("{STATE_RULES}\nfailAfter: 1h"));
-    let shim = Shim::start(&format!("{check}paths: {{/status: ready}}\ndrain: {{delay: 300ms}}"));
+    let shim = Shim::start_debugging(&format!(
+        "{check}paths: {{/status: ready}}\ndrain: {{delay: 300ms}}"
+    ));
     for _ in 0..2 {
         assert_eq!(probes(&shim), [200; 3]);
         let began = Instant::now();
@@ -72,7 +74,7 @@ fn resume_lets_go_of_those_who_wait() {
     let drain = thread::spawn(move || run(&["drain", "--admin", &admin]));
     shim.expect_eventually("/readyz", 503);
     let hook = Asked::send(shim.probes, "/drained");
-    hook.assert_still_held();
+    hook.assert_held_by_the_drain(&shim);
     assert_has(&shim.verb(&["status"]).stdout, "waiting for the delay of 1h");
     assert_passes(&shim.verb(&["resume"]));
     assert_eq!(hook.status(), 200);
@@ -103,7 +105,8 @@ fn a_hook_that_comes_just_before_the_drain_is_held_to_its_end() {
         }
         assert_passes(&shim.verb(&["resume"]));
     };
-    assert!(!within(Duration::from_millis(2500), || !hook.is_waiting()));
+    shim.expect_drain_to_outlast(Duration::from_millis(2500));
+    hook.assert_still_held();
     drop(connection);
     assert_eq!(hook.status(), 200);
 }
@@ -117,7 +120,7 @@ fn a_semaphore_in_the_answer_drains_while_it_holds() {
     for (rule, answer) in stopping {
         let app = App::saying("RUNNING");
         let keys = format!("{STATE_RULES}\nfailAfter: 1h\ndrainWhen: [{rule}]");
-        let shim = Shim::start(&(watching(&app, &keys) + AT_ONCE));
+        let shim = Shim::start_debugging(&(watching(&app, &keys) + AT_ONCE));
         assert_eq!(shim.body("/readyz"), "ok");
         app.send(answer);
         assert_eq!([shim.body("/readyz"), shim.body("/livez")], ["draining", "ok"]);
@@ -139,7 +142,7 @@ fn a_semaphore_file_drains_every_readiness_path() {
     ] {
         let folder = Folder::new();
         let keys = format!("file: {}\ndrainWhen: [{{{rule}}}]", folder.path("flag"));
-        let shim = Shim::start(&(watching(&app, STATE_RULES) + &entry("flag", &keys)));
+        let shim = Shim::start_debugging(&(watching(&app, STATE_RULES) + &entry("flag", &keys)));
         for path in ["/readyz/app", "/healthz"] {
             for (content, word) in [(serving, "ok"), (draining, "draining"), (serving, "ok")] {
                 match content {
@@ -156,7 +159,7 @@ fn a_semaphore_file_drains_every_readiness_path() {
 fn verbose_names_every_check_whatever_caused_the_drain() {
     let (app, folder) = (App::saying("RUNNING"), Folder::new());
     let keys = format!("file: {}\ndrainWhen: [{{exists: true}}]", folder.path("flag"));
-    let shim = Shim::start(&(watching(&app, STATE_RULES) + &entry("flag", &keys)));
+    let shim = Shim::start_debugging(&(watching(&app, STATE_RULES) + &entry("flag", &keys)));
     assert_eq!(shim.body("/readyz?verbose"), "ok\napp: passing\nflag: passing\n");
     folder.write("flag", "");
     let draining = "draining\napp: passing\nflag: failing\n";
@@ -185,11 +188,12 @@ fn a_drain_waits_until_each_balancer_has_been_refused_enough() {
         assert_eq!(balancers.map(ask), [503, 503]);
     }
     assert_eq!(ask(balancers[0]), 503);
-    hook.assert_still_held();
+    hook.assert_held_by_the_drain(&shim);
     let waiting_for = shim.status()["drain"]["waitingFor"].clone();
     assert_eq!(waiting_for[1], "balancer 127.0.0.3 (2 of 3 refusals)");
     // The three refusals came too close together to count, so checks go on until they span 9 s.
-    while !within(A_WHILE, || !hook.is_waiting()) {
+    while hook.is_waiting() {
+        thread::sleep(A_WHILE);
         assert_eq!(balancers.map(ask), [503, 503]);
     }
     assert!(began.elapsed() >= Duration::from_secs(9));
@@ -233,7 +237,7 @@ fn the_sidecars_own_fetch_is_no_connection_to_wait_for() {
     begin_drain(&shim);
     assert_eq!(Asked::send(shim.probes, "/healthz").status(), 503);
     let hook = Asked::send(shim.probes, "/drained");
-    hook.assert_still_held();
+    hook.assert_held_by_the_drain(&shim);
     drop(connection);
     assert_eq!(hook.status(), 200);
     assert!(liveness.is_waiting());
@@ -244,7 +248,7 @@ fn a_half_closed_client_is_waited_for_but_not_a_fetch_that_was_given_up() {
     let app = App::saying("");
     let _stuck = Gate::before(&app, "RUNNING");
     let drain = while_connected_to(&app, "1h");
-    let shim = Shim::start(&(watching(&app, "timeout: 200ms") + &drain));
+    let shim = Shim::start_debugging(&(watching(&app, "timeout: 200ms") + &drain));
     assert_eq!(shim.probe("/readyz"), 503);
     let client = Asked::send(app.address, "/slow");
     client.half_close();
@@ -270,7 +274,7 @@ fn sigterm_drains_answers_held_hooks_and_exits_0() {
     let hooks = [Asked::send(shim.probes, "/drained"), Asked::send(shim.probes, "/drained")];
     assert_passes(&shim.verb(&["resume"]));
     shim.signal("TERM");
-    hooks[1].assert_still_held();
+    hooks[1].assert_held_by_the_drain(&shim);
     assert_eq!(probes(&shim), [503, 200, 200]);
     drop(connection);
     assert_eq!(hooks.map(Asked::status), [200, 200]);
@@ -292,9 +296,9 @@ fn sigterm_after_a_finished_drain_does_not_start_another() {
 fn sigterm_ends_the_wait_only_once_every_server_is_gone() {
     let (app, (_closed, gone)) = (App::saying(""), bound_socket("127.0.0.1:0"));
     let config = watching(&app, "") + &entry("gone", &format!("tcp: {gone}")) + NEVER;
-    let mut shim = Shim::start(&config);
+    let mut shim = Shim::start_debugging(&config);
     shim.signal("TERM");
-    assert!(!within(A_WHILE, || shim.exit_code().is_some()));
+    shim.expect_drain_to_outlast(A_WHILE * 2);
     drop(app);
     shim.expect_exit(0);
 }
@@ -302,10 +306,11 @@ fn sigterm_ends_the_wait_only_once_every_server_is_gone() {
 #[test]
 fn sigint_stops_at_once_even_during_a_drain() {
     let folder = Folder::new();
-    let mut shim = Shim::start(&(one_check(&format!("file: {}", folder.path("up"))) + NEVER));
+    let mut shim =
+        Shim::start_debugging(&(one_check(&format!("file: {}", folder.path("up"))) + NEVER));
     shim.signal("TERM");
     // With no server among its sources, nothing shows that the app is gone.
-    assert!(!within(A_WHILE, || shim.exit_code().is_some()));
+    shim.expect_drain_to_outlast(A_WHILE * 2);
     shim.signal("INT");
     shim.expect_exit(0);
 }

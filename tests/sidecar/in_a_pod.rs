@@ -50,7 +50,9 @@ fn a_copy_of_the_program_runs_an_own_hook_after_the_drain() {
     let copy = folder.path().join("probeshim");
     let config =
         format!("drain: {{delay: 1h, timeout: 2h}}\nchecks: {{app: {{http: '{}'}}}}", app.url());
-    let shim = Shim::start_with(&config, |serve| _ = serve.arg("--copy-to").arg(&copy));
+    let shim = Shim::start_with(&config, |serve| {
+        serve.arg("--copy-to").arg(&copy).env("PROBESHIM_LOG", "debug");
+    });
     eventually("the copy is there", || copy.exists());
     std::thread::scope(|scope| {
         scope.spawn(|| shim.verb(&["drain"]));
@@ -65,7 +67,10 @@ fn a_copy_of_the_program_runs_an_own_hook_after_the_drain() {
                 b"",
             )
         });
-        assert!(!crate::support::within(Duration::from_secs(3), || hook.is_finished()));
+        shim.expect_log("a preStop hook waits for the drain");
+        // That is longer than a hook waits where there is no drain.
+        shim.expect_drain_to_outlast(Duration::from_secs(3));
+        assert!(!hook.is_finished());
         shim.verb(&["resume"]);
         let ran = hook.join().unwrap();
         assert_eq!((ran.code, &*ran.stdout), (7, "a  b c\n"));

@@ -12,6 +12,7 @@ use socket2::{Domain, Socket, Type};
 
 pub use crate::support::*;
 
+/// Rules for an app that is ready when it says `RUNNING`, and alive unless it says `ERROR`.
 pub const STATE_RULES: &str =
     "ready: [{equals: RUNNING}]\nlive: [{status: any}, {not: {equals: ERROR}}]";
 
@@ -30,6 +31,7 @@ pub fn one_check(keys: &str) -> String {
     format!("checks:\n{}", entry("app", keys))
 }
 
+/// A config whose one check, `app`, calls `app` over HTTP and has these further keys.
 pub fn watching(app: &App, keys: &str) -> String {
     one_check(&format!("http: {}\n{keys}", app.url()))
 }
@@ -91,8 +93,12 @@ pub struct Asked(TcpStream);
 
 impl Asked {
     pub fn send(address: SocketAddr, path: &str) -> Self {
+        Self::send_bytes(address, &format!("GET {path} HTTP/1.0\r\n\r\n"))
+    }
+
+    pub fn send_bytes(address: SocketAddr, request: &str) -> Self {
         let mut stream = TcpStream::connect(address).unwrap();
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
         Self(stream)
     }
 
@@ -100,6 +106,7 @@ impl Asked {
         self.0.shutdown(std::net::Shutdown::Write).unwrap();
     }
 
+    /// Whether neither an answer nor a close has come.
     pub fn is_waiting(&self) -> bool {
         self.0.set_nonblocking(true).unwrap();
         let peeked = self.0.peek(&mut [0]);
@@ -107,9 +114,20 @@ impl Asked {
         peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
+    /// Asserts that there is no answer, although the probe port has answered later requests.
     #[track_caller]
     pub fn assert_still_held(&self) {
-        assert!(!within(A_WHILE, || !self.is_waiting()), "it was answered too early");
+        for _ in 0..10 {
+            assert_eq!(get(self.0.peer_addr().unwrap(), "/selfz").unwrap().status, 200);
+        }
+        assert!(self.is_waiting(), "it was answered too early");
+    }
+
+    /// Asserts that the drain goes on, and that there is no answer. It needs the debug log.
+    #[track_caller]
+    pub fn assert_held_by_the_drain(&self, shim: &Shim) {
+        shim.expect_drain_to_outlast(A_WHILE);
+        self.assert_still_held();
     }
 
     #[track_caller]
@@ -149,6 +167,7 @@ impl Drop for Gate {
     }
 }
 
+/// Reads and ignores all that the peer sends, until it closes.
 pub fn wait_for_hangup(stream: &mut TcpStream) {
     _ = io::copy(stream, &mut io::sink());
 }

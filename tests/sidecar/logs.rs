@@ -6,7 +6,9 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::Value;
 
+use crate::draining::begin_drain;
 use crate::kit::*;
+use crate::probe_port::ask_in_http2;
 
 const RULES: &str = "ready: [{equals: RUNNING}]";
 
@@ -40,6 +42,59 @@ fn a_flapping_check_cannot_flood_the_log() {
     }
     let lines = shim.log().lines().count();
     assert!((3..75).contains(&lines), "{lines} lines for 450 changes");
+}
+
+#[test]
+fn the_debug_log_tells_of_each_probe_fetch_and_drain_decision_but_of_no_secret() {
+    const SECRET: &str = "hunter2-hunter2";
+    let app = App::saying(&format!("bad key {SECRET}"));
+    let source =
+        format!("http: {{url: '{}?key=${{KEY}}', headers: {{X-Key: '${{KEY}}'}}}}", app.url());
+    let (_closed, nowhere) = bound_socket("127.0.0.1:0");
+    let config = one_check(&format!("{source}\n{RULES}\nidleWhen: [{{equals: IDLE}}]"))
+        + &entry("down", &format!("http: 'http://{nowhere}/?key=${{KEY}}'"))
+        + "drain: {delay: 0s, quiet: 0s, timeout: 1h}";
+    let shim = Shim::start_with(&config, |command| {
+        command.env("PROBESHIM_LOG", "debug").env("KEY", SECRET);
+    });
+    for _ in 0..3 {
+        assert_eq!(shim.probe(&format!("/readyz?key={SECRET}")), 503);
+    }
+    assert_eq!(shim.probe(&format!("/{SECRET}")), 404);
+    shim.expect_log("unknown path");
+    let log = shim.log();
+    for line in ["answered a probe path=/readyz ", "fetched check=app ", "failure=\"refused\""] {
+        assert_eq!(log.matches(line).count(), 3, "{line}");
+    }
+    begin_drain(&shim);
+    shim.expect_log("the drain changes its step from=Traffic to=Work");
+    shim.expect_log("waiting_for=idleWhen of app: {equals: IDLE} is false: saw \"bad key ");
+    assert_lacks(&shim.log(), SECRET);
+}
+
+#[test]
+fn the_debug_log_has_no_lines_from_libraries() {
+    let app = App::saying("");
+    let shim = Shim::start_debugging(&watching(&app, ""));
+    // The HTTP/2 library has a debug line for each frame.
+    let answers = ask_in_http2(&shim, &[("GET", "/readyz?key=PRIVATE", b"")]);
+    assert_eq!(answers[0].0, 200);
+    shim.expect_log("answered a probe");
+    for word in ["frame", "PRIVATE"] {
+        assert_lacks(&shim.log(), word);
+    }
+}
+
+#[test]
+fn a_bad_log_level_gets_a_warning_and_stops_nothing() {
+    let app = App::saying("");
+    let shim = Shim::start_with(&watching(&app, ""), |command| {
+        command.env("PROBESHIM_LOG", "loud");
+    });
+    assert_eq!(shim.probe("/readyz"), 200);
+    shim.expect_log("passing");
+    assert_has(&shim.log(), "PROBESHIM_LOG is ignored");
+    assert_lacks(&shim.log(), "DEBUG");
 }
 
 /// A sidecar that logs into a pipe. Killed when it is dropped.

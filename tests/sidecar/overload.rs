@@ -24,7 +24,7 @@ pub fn turn_for_a_crowd() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// More callers than the probe port has places.
+/// More callers than the probe port has slots.
 const CROWD: usize = 400;
 const FLOOD_MEMORY_KIB: u64 = 16 << 10;
 
@@ -89,16 +89,55 @@ fn requests_that_wait_keep_none_of_their_many_headers() {
     let shim = Shim::start(&one_check(&format!("http: {}\ntimeout: 1m", app.url())));
     let before = shim.peak_memory();
     let ask = |_| {
-        let mut stream = TcpStream::connect(shim.probes).unwrap();
-        stream.write_all(format!("GET /readyz HTTP/1.1\r\n{headers}\r\n").as_bytes()).unwrap();
+        let asked =
+            Asked::send_bytes(shim.probes, &format!("GET /readyz HTTP/1.1\r\n{headers}\r\n"));
         // Gives the sidecar its turn to read the request.
         assert_eq!(shim.probe("/selfz"), 200);
-        stream
+        asked
     };
     let waiting: Vec<_> = (0..250).map(ask).collect();
-    let each = (shim.peak_memory() - before) / waiting.len() as u64;
+    assert!(waiting.iter().all(Asked::is_waiting));
+    let each = shim.peak_memory().saturating_sub(before) / waiting.len() as u64;
     println!("each took {each} KiB");
-    assert!((16..48).contains(&each), "{each} KiB");
+    assert!(each < 48, "{each} KiB");
+}
+
+#[test]
+fn liveness_paths_that_callers_invent_are_not_stored() {
+    let app = App::saying("RUNNING");
+    let shim = Shim::start(&watching(&app, &format!("{STATE_RULES}\ninterval: 1h")));
+    assert_eq!(shim.probe("/livez/app"), 200);
+    let before = shim.peak_memory();
+    // Together these paths take 7 MiB.
+    for repeats in 3000..3500 {
+        assert_eq!(shim.probe(&format!("/livez/app{}", ",app".repeat(repeats))), 200);
+    }
+    let taken = shim.peak_memory().saturating_sub(before);
+    assert!(taken < 2 << 10, "{taken} KiB");
+}
+
+#[test]
+fn callers_that_never_read_a_long_metrics_page_take_little_memory() {
+    let _turn = turn_for_a_crowd();
+    let app = App::saying("");
+    let keys = format!("http: {}", app.url());
+    let checks: String = (0..60).map(|n| entry(&format!("check-{n:050}"), &keys)).collect();
+    let shim = Shim::start(&format!("checks:\n{checks}"));
+    let before = shim.peak_memory();
+    let ask = |_| {
+        let (socket, _) = bound_socket("127.0.0.1:0");
+        socket.set_recv_buffer_size(4096).unwrap();
+        socket.connect(&shim.probes.into()).unwrap();
+        socket.send(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+        // Gives the sidecar its turn to write the page.
+        assert_eq!(shim.probe("/selfz"), 200);
+        socket
+    };
+    let _crowd: Vec<_> = (0..250).map(ask).collect();
+    let taken = shim.peak_memory().saturating_sub(before);
+    println!("the crowd took {taken} KiB");
+    assert!(taken < FLOOD_MEMORY_KIB, "{taken} KiB");
+    assert_eq!(shim.metric("probeshim_draining"), 0.0);
 }
 
 #[test]
@@ -143,14 +182,14 @@ fn a_flood_of_http2_takes_little_memory() {
 #[test]
 fn callers_of_drained_that_hung_up_give_way_and_one_that_half_closes_is_answered() {
     let app = App::saying("RUNNING");
-    let shim = Shim::start(&(watching(&app, STATE_RULES) + NEVER));
+    let shim = Shim::start_debugging(&(watching(&app, STATE_RULES) + NEVER));
     begin_drain(&shim);
     let patient = Asked::send(shim.probes, "/drained");
     (0..CROWD).for_each(|_| drop(Asked::send(shim.probes, "/drained")));
     let half_closed = Asked::send(shim.probes, "/drained");
     half_closed.half_close();
     let late = Asked::send(shim.probes, "/drained");
-    late.assert_still_held();
+    late.assert_held_by_the_drain(&shim);
     assert_passes(&shim.verb(&["resume"]));
     assert_eq!([patient, half_closed, late].map(Asked::status), [200; 3]);
 }
@@ -220,7 +259,7 @@ fn a_crowd_of_readiness_callers_does_not_cut_off_liveness() {
     let _turn = turn_for_a_crowd();
     let app = App::saying("");
     let gate = Gate::before(&app, "RUNNING");
-    // With few places, a debug build turns them over as fast as a release build does with many.
+    // With few slots, a debug build turns them over as fast as a release build does with many.
     let shim = start_with_files(128, &watching(&app, STATE_RULES));
     let liveness = Asked::send(shim.probes, "/livez");
     eventually("the fetch begins", || app.hits() == 1);

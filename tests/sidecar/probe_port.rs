@@ -158,7 +158,7 @@ fn a_bare_port_listens_on_both_families() {
 type Http2Request<'a> = (&'a str, &'a str, &'a [u8]);
 
 /// The status, the body and the `grpc-status` of each request, all sent on one HTTP/2 connection.
-fn ask_in_http2(shim: &Shim, requests: &[Http2Request]) -> Vec<(u16, Vec<u8>, String)> {
+pub fn ask_in_http2(shim: &Shim, requests: &[Http2Request]) -> Vec<(u16, Vec<u8>, String)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
         let stream = tokio::net::TcpStream::connect(shim.probes).await.unwrap();

@@ -148,6 +148,17 @@ fn a_failing_live_rule_is_taken_if_it_turns_no_path_in_use() {
 }
 
 #[test]
+fn a_check_that_liveness_names_along_with_others_is_protected_too() {
+    let app = App::saying("RUNNING");
+    let other = |keys: &str| entry("other", &format!("http: {}\n{keys}", app.url()));
+    let with = |keys: &str| watching(&app, STATE_RULES) + &other(keys);
+    let shim = Shim::start(&with(STATE_RULES));
+    assert_eq!(shim.probe("/livez/app,other,app"), 200);
+    assert!(!offer(&shim, &with("live: [{equals: TYPO}]")));
+    assert!(!offer(&shim, &watching(&app, STATE_RULES)));
+}
+
+#[test]
 fn a_deleted_file_changes_nothing() {
     let app = App::saying("");
     let shim = Shim::start(&watching(&app, ""));
@@ -221,12 +232,12 @@ fn a_drain_goes_on_when_its_semaphore_moves_to_another_check() {
         let checks: String = names.iter().map(check).collect();
         format!("drain: {{delay: 1h, timeout: 2h}}\nchecks:\n{checks}")
     };
-    let shim = Shim::start(&config(&["a", "b"], "a"));
+    let shim = Shim::start_debugging(&config(&["a", "b"], "a"));
     assert_eq!(shim.body("/readyz"), "draining");
     let hook = Asked::send(shim.probes, "/drained");
     for edit in [config(&["a", "b"], "b"), config(&["renamed"], "renamed")] {
         assert!(offer(&shim, &edit));
-        hook.assert_still_held();
+        hook.assert_held_by_the_drain(&shim);
     }
     assert_lacks(&shim.log(), "no longer draining");
 }

@@ -34,7 +34,7 @@ fn worker_told_through(listener: &App, keys: &str) -> (App, Shim) {
     let worker = App::saying("15 jobs");
     let notify = format!("{{http: {{url: '{}', method: POST}}}}", listener.url());
     let drain = format!("drain: {{delay: 0s, quiet: 0s, timeout: 1h, notify: {notify}}}");
-    let shim = Shim::start(&(watching(&worker, keys) + &drain));
+    let shim = Shim::start_debugging(&(watching(&worker, keys) + &drain));
     (worker, shim)
 }
 
@@ -52,10 +52,11 @@ fn only_both_hooks_together_notify_and_then_the_work_is_waited_for() {
     assert_eq!(restart_hook.status(), 200);
 
     let hook = sidecar_hook(&shim);
-    assert!(!within(A_WHILE, || listener.hits() > 0));
+    shim.expect_drain_to_outlast(A_WHILE);
+    assert_eq!(listener.hits(), 0);
     let app_hooks = [(); 2].map(|()| Asked::send(shim.probes, "/drained"));
     eventually("notify is called", || shim.status()["drain"]["notify"] == "done");
-    app_hooks[0].assert_still_held();
+    app_hooks[0].assert_held_by_the_drain(&shim);
     worker.say(200, "0 jobs");
     assert_eq!(app_hooks.map(Asked::status), [200, 200]);
     assert_has(&hook.join().unwrap().stdout, "notify done");
@@ -125,7 +126,7 @@ fn idleness_from_before_notify_does_not_count() {
     worker.say(200, "1 job");
     drop(gate);
     shim.expect_log("notify told the app to stop");
-    assert!(!within(A_WHILE, || shim.exit_code().is_some()));
+    shim.expect_drain_to_outlast(A_WHILE * 2);
     worker.say(200, "0 jobs");
     shim.expect_exit(0);
 }
@@ -137,7 +138,7 @@ fn a_failed_notify_is_logged_and_a_worker_that_has_exited_is_idle() {
     let (worker, shim) = worker_told_through(&listener, IDLE_WHEN);
     let (_hook, app_hook) = (sidecar_hook(&shim), Asked::send(shim.probes, "/drained"));
     shim.expect_log("notify failed, and the drain goes on: 500");
-    app_hook.assert_still_held();
+    app_hook.assert_held_by_the_drain(&shim);
     drop(worker);
     assert_eq!(app_hook.status(), 200);
 }

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -11,10 +12,16 @@ use crate::draining::{ask_from, begin_drain};
 use crate::kit::*;
 use crate::overload::turn_for_a_crowd;
 
-/// An app on a port below those that the kernel hands out, so that no other test has used it.
+/// An app on a port on which nothing lingers from an earlier test or run. The port is below those
+/// that the kernel hands out, so no test beside it gets it either.
 fn undisturbed_app() -> App {
-    let port = std::iter::repeat_with(|| fastrand::u16(20_000..30_000))
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
+    static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
+    let sockets = std::fs::read_to_string("/proc/net/tcp").unwrap();
+    let is_unused = |port: &u16| {
+        !sockets.contains(&format!(":{port:04X} "))
+            && TcpListener::bind(("127.0.0.1", *port)).is_ok()
+    };
+    let port = std::iter::repeat_with(|| NEXT_PORT.fetch_add(1, Ordering::Relaxed)).find(is_unused);
     App::saying_on(&format!("127.0.0.1:{}", port.unwrap()), "RUNNING")
 }
 
@@ -35,7 +42,9 @@ impl Scene {
         let config = format!("{check}drain: {{timeout: 2h, {settings}}}");
         let ports = format!("--app-ports={}", app.address.port());
         Self {
-            shim: Shim::start_with(&config, |command| _ = command.arg(ports)),
+            shim: Shim::start_with(&config, |command| {
+                _ = command.arg(ports).env("PROBESHIM_LOG", "debug")
+            }),
             app,
             _folder: folder,
             _turn,
@@ -44,6 +53,19 @@ impl Scene {
 
     fn waiting_for(&self) -> Value {
         self.shim.status()["drain"]["waitingFor"].take()
+    }
+
+    /// Asserts that the drain's next reading after `action` shows no traffic. That proves nothing
+    /// if a stall let a `quiet` of 1 s pass in between, so `action` is then done again.
+    #[track_caller]
+    fn assert_is_no_traffic(&self, what: &str, mut action: impl FnMut()) {
+        eventually("a reading comes in time", || {
+            let began = Instant::now();
+            action();
+            self.shim.expect_drain_to_outlast(Duration::ZERO);
+            assert!(!self.sees_traffic(), "{what} counts as traffic");
+            began.elapsed() < Duration::from_millis(900)
+        });
     }
 
     fn sees_traffic(&self) -> bool {
@@ -91,31 +113,36 @@ fn traffic_just_before_a_drain_counts_and_none_at_all_costs_nothing() {
 #[test]
 fn a_pooled_connection_is_traffic_only_while_it_is_used_and_behind_a_balancer() {
     let scene = Scene::new("delay: 1h, quiet: 1s, refusals: 0");
-    let mut pooled = TcpStream::connect(scene.app.address).unwrap();
+    let connect = |_| TcpStream::connect(scene.app.address).unwrap();
+    let mut pool: Vec<_> = (0..10).map(connect).collect();
     begin_drain(&scene.shim);
-    let mut sees_a_request = || {
-        pooled.write_all(b"a request").unwrap();
-        scene.sees_traffic()
-    };
-    eventually("requests with no balancer do not count", || {
-        !sees_a_request() && !within(A_WHILE * 3, &mut sees_a_request)
-    });
+    // The connections themselves are traffic until they are older than `quiet`.
+    scene.shim.expect_drain_to_outlast(Duration::from_millis(1100));
+    let mut send_request = || pool[0].write_all(b"a request").unwrap();
+    scene.assert_is_no_traffic("a request with no balancer", &mut send_request);
     (0..2).for_each(|_| _ = ask_from(&scene.shim, "127.0.0.2", "/healthz", "balancer"));
-    eventually("requests count", sees_a_request);
-    eventually("the idle pool does not", || !scene.sees_traffic());
-    drop(pooled);
-    assert!(!within(A_WHILE, || scene.sees_traffic()), "nor does closing it");
+    eventually("requests count", || {
+        send_request();
+        scene.sees_traffic()
+    });
+    scene.shim.expect_drain_to_outlast(Duration::from_millis(1100));
+    assert!(!scene.sees_traffic(), "an idle pool counts as traffic");
+    scene.assert_is_no_traffic("closing a connection", || drop(pool.pop().unwrap()));
 }
 
 #[test]
 fn a_checks_port_is_watched_but_the_sidecars_own_fetches_are_not_traffic() {
     let (_turn, app) = (turn_for_a_crowd(), undisturbed_app());
     let drain = "drain: {delay: 1h, quiet: 1h, timeout: 2h}";
-    let shim = Shim::start(&(watching(&app, STATE_RULES) + drain));
+    let shim = Shim::start_debugging(&(watching(&app, STATE_RULES) + drain));
     let sees_traffic = || shim.status()["drain"]["waitingFor"].to_string().contains("traffic to");
     assert_eq!(shim.probe("/livez"), 200);
     begin_drain(&shim);
-    assert!(!within(A_WHILE * 2, || shim.probe("/livez") != 200 || sees_traffic()));
+    for _ in 0..5 {
+        assert_eq!(shim.probe("/livez"), 200);
+        shim.expect_drain_to_outlast(Duration::ZERO);
+    }
+    assert!(!sees_traffic());
     get(app.address, "/").unwrap();
     eventually("a client is seen", sees_traffic);
 }

@@ -199,3 +199,15 @@ fn a_server_that_asks_for_a_certificate_and_hangs_up_is_not_restarted() {
     let source = format!("http: {{url: 'https://{}/', tls: {{insecure: true}}}}", app.address);
     assert_cannot_tell(&one_check(&format!("{source}\n{RULES}")), "cut short");
 }
+
+#[test]
+fn one_bad_fetch_does_not_fail_an_app_that_has_recovered_by_the_next_probe() {
+    let app = App::saying("UP");
+    let shim = Shim::start(&watching(&app, &format!("{RULES}\nfailAfter: 1s\npassAfter: 30s")));
+    assert_eq!(shim.probe("/readyz"), 200);
+    app.say(200, "DOWN");
+    assert_eq!(shim.probe("/readyz"), 200);
+    app.say(200, "UP");
+    std::thread::sleep(std::time::Duration::from_millis(1200));
+    assert_eq!(shim.probe("/readyz"), 200);
+}

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
+/// What the app does with a request and its connection.
 type Behaviour = Arc<dyn Fn(&str, &mut TcpStream) + Send + Sync>;
 
-/// Stops listening when it is dropped.
+/// A server on loopback, which stops listening when it is dropped.
 pub struct App {
     pub address: SocketAddr,
     shared: Arc<Shared>,
@@ -54,10 +55,12 @@ impl App {
         app
     }
 
+    /// Has the app answer with this status and body from now on.
     pub fn say(&self, status: u16, body: &str) {
         self.send(response(status, &[], body));
     }
 
+    /// Has the app answer with exactly these bytes from now on.
     pub fn send(&self, bytes: Vec<u8>) {
         self.behave(move |_, stream| _ = stream.write_all(&bytes));
     }
@@ -75,6 +78,7 @@ impl App {
         self.shared.requests.lock().unwrap().clone()
     }
 
+    /// Returns how many requests the app has had.
     pub fn hits(&self) -> usize {
         self.shared.requests.lock().unwrap().len()
     }

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
+/// An HTTP response.
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
@@ -27,13 +28,14 @@ impl Reply {
     }
 }
 
+/// Sends these bytes on a new connection, and reads the response.
 pub fn exchange(address: SocketAddr, request: &[u8]) -> io::Result<Reply> {
     let mut stream = TcpStream::connect_timeout(&address, Duration::from_secs(5))?;
     stream.write_all(request)?;
     Reply::read(&mut stream)
 }
 
-/// Each of `headers` is `Name: value`.
+/// Makes one HTTP/1.1 request. Each of `headers` is `Name: value`.
 pub fn request(
     address: SocketAddr,
     method: &str,
@@ -47,7 +49,7 @@ pub fn request(
     exchange(address, head.as_bytes())
 }
 
-/// As the kubelet asks.
+/// Makes a GET request as the kubelet does.
 pub fn get(address: SocketAddr, path: &str) -> io::Result<Reply> {
     request(address, "GET", path, &["User-Agent: kube-probe/1.34"])
 }

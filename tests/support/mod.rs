@@ -17,7 +17,8 @@ pub use client::{Reply, exchange, get, request};
 pub use folder::Folder;
 pub use shim::Shim;
 
-/// Generous, because it only bounds how long a failing test takes.
+/// How long a test waits for something that should happen. It is generous, because it only bounds
+/// how long a failing test takes.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The binary, with none of its variables inherited. `PROBESHIM_BIN` names another build.
@@ -39,6 +40,7 @@ pub fn probeshim() -> Command {
     command
 }
 
+/// Returns the full path of one of the project's files.
 pub fn in_project(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -48,6 +50,7 @@ pub fn project_file(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"))
 }
 
+/// What a command that has ended left behind.
 #[derive(Debug)]
 pub struct Ran {
     pub code: i32,
@@ -61,6 +64,7 @@ impl Ran {
     }
 }
 
+/// Runs probeshim with these arguments, to its end.
 pub fn run(args: &[&str]) -> Ran {
     finish(probeshim().args(args), b"")
 }
@@ -98,21 +102,23 @@ pub fn output_of(command: &mut Command, stdin: &str) -> String {
     ran.stdout
 }
 
-/// Whether it was delivered. `name` is such as `TERM`. `target` is the id of a process that the
-/// test started, or of such a group with a minus sign.
+/// Sends a signal such as `TERM`, and returns whether it was delivered. `target` is the id of a
+/// process that the test started, or of such a group with a minus sign.
 pub fn signal(name: &str, target: impl std::fmt::Display) -> bool {
     let kill = format!("kill -s {name} -- {target}");
     Command::new("sh").args(["-c", &kill]).output().unwrap().status.success()
 }
 
+/// Polls until `holds` is true. `what` completes the message "gave up waiting until".
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
     assert!(within(PATIENCE, holds), "gave up waiting until {what}");
 }
 
-/// Whether `holds` comes true in time.
-pub fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + patience;
+/// Whether `holds` comes true in time. Do not use it to show that something does not happen: on a
+/// stalled machine, nothing does.
+pub fn within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + limit;
     while !holds() {
         if Instant::now() > deadline {
             return false;

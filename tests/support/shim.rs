@@ -4,12 +4,15 @@ use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::time::Duration;
 
+use regex::Captures;
 use tempfile::TempDir;
 
 use super::{PATIENCE, Ran, client, eventually, finish, probeshim, signal, within};
 
-/// Killed when it is dropped. Prints its log if the test is failing.
+/// A running sidecar, which is stopped when this is dropped. It prints its log if the test is
+/// failing.
 pub struct Shim {
     pub probes: SocketAddr,
     pub admin: SocketAddr,
@@ -18,11 +21,17 @@ pub struct Shim {
 }
 
 impl Shim {
+    /// Starts a sidecar on free ports, with `config` in a file.
     pub fn start(config: &str) -> Self {
         Self::start_with(config, |_| {})
     }
 
-    /// `prepare` may add arguments and variables.
+    /// Starts a sidecar with its debug log on.
+    pub fn start_debugging(config: &str) -> Self {
+        Self::start_with(config, |command| _ = command.env("PROBESHIM_LOG", "debug"))
+    }
+
+    /// Starts a sidecar whose command `prepare` has given more arguments or variables.
     pub fn start_with(config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("probeshim.yaml");
@@ -64,12 +73,13 @@ impl Shim {
         fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
     }
 
-    /// The status that the kubelet would get.
+    /// Calls the probe port as the kubelet does, and returns the status.
     #[track_caller]
     pub fn probe(&self, path: &str) -> u16 {
         client::get(self.probes, path).unwrap().status
     }
 
+    /// Calls the probe port as the kubelet does, and returns the body.
     #[track_caller]
     pub fn body(&self, path: &str) -> String {
         client::get(self.probes, path).unwrap().body
@@ -83,6 +93,22 @@ impl Shim {
     #[track_caller]
     pub fn expect_log(&self, part: &str) {
         eventually(&format!("the log has {part:?}"), || self.log().contains(part));
+    }
+
+    /// Waits until the drain has taken a reading that began over `time` from now, and has decided
+    /// to go on. Unlike a sleep, this shows that the sidecar ran. It needs the debug log.
+    #[track_caller]
+    pub fn expect_drain_to_outlast(&self, time: Duration) {
+        eventually("the sidecar drains", || self.status()["drain"]["draining"] == true);
+        let elapsed = self.status()["drain"]["elapsedSeconds"].as_f64().unwrap();
+        let wanted = Duration::from_secs_f64(elapsed) + time;
+        let earlier = self.log().len();
+        let reading = regex::Regex::new(r"the drain goes on elapsed_ms=(\d+) ").unwrap();
+        eventually("the drain goes on", || {
+            let is_late =
+                |found: Captures| Duration::from_millis(found[1].parse().unwrap()) > wanted;
+            reading.captures_iter(&self.log()[earlier..]).any(is_late)
+        });
     }
 
     /// The admin port's `/status`.
@@ -107,7 +133,7 @@ impl Shim {
         assert!(signal(name, self.pid()));
     }
 
-    /// `None` while it runs.
+    /// Returns `None` while it runs, and -1 if a signal killed it.
     pub fn exit_code(&mut self) -> Option<i32> {
         self.child.try_wait().unwrap().map(|status| status.code().unwrap_or(-1))
     }

@@ -7,6 +7,7 @@ use clap::{CommandFactory, FromArgMatches};
 use crate::cli::{Cli, Verb};
 use crate::wiring::lint::CommandLine;
 
+/// Returns a function that parses the words after the program's name. Its error is one line.
 pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
     // This process's variables are not the pod's.
     let command = Cli::command().mut_subcommands(|verb| verb.mut_args(|flag| flag.env(None)));
@@ -29,7 +30,7 @@ pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
     }
 }
 
-/// clap's message without its usage and hints.
+/// Returns clap's message without its usage and hints.
 pub fn first_line(error: clap::Error) -> String {
     error.to_string().trim_start_matches("error: ").lines().next().unwrap_or_default().into()
 }

@@ -1,16 +1,18 @@
-//! A bounded record of one check's changes. Pure.
+//! Keeps a bounded record of how one check's verdicts have changed, for the admin port. Pure.
 
 use std::collections::VecDeque;
 use std::time::SystemTime;
 
-use super::state::{ListState, Standing};
+use super::list::ListState;
 use crate::rules::verdict::{PerProbe, Probe};
-use crate::sidecar::status::{Change, ListStatus, Time};
+use crate::sidecar::status::{Change, ListStatus, Standing, Time};
 
 const MAX_CHANGES: usize = 50;
-/// After this many changes of nothing but the value seen, the latest replaces the one before.
+/// After this many changes in a row of nothing but the app's value, each further one replaces the
+/// last, so that a counter cannot flush the history.
 const MAX_VALUE_CHANGES: u32 = 4;
 
+/// The recent changes of all of a check's lists.
 #[derive(Clone, Default)]
 pub struct History {
     /// Oldest first.
@@ -18,14 +20,18 @@ pub struct History {
     lists: PerProbe<Option<ListHistory>>,
 }
 
+/// What is remembered of one list, however many changes the record has dropped.
 #[derive(Clone)]
 struct ListHistory {
     state: ListState,
-    /// When its probe last turned.
+    /// When it last turned from passing to failing, or back.
     since: SystemTime,
+    /// How often it has done so.
     turns: u64,
+    /// How many changes in a row were of nothing but the app's value.
     value_changes: u32,
-    /// Kept apart, so that no number of other changes pushes out the cause of a restart.
+    /// Its latest failure. It is kept apart, so that no other changes push out the cause of a
+    /// restart.
     last_failure: Option<Change>,
 }
 
@@ -51,15 +57,15 @@ impl History {
         list.value_changes = if is_value_change { list.value_changes.saturating_add(1) } else { 0 };
         list.state = state.clone();
         let reason = state.reason.as_ref().map(ToString::to_string);
-        let earlier = self.changes.iter_mut().rev().find(|change| change.list == probe.name());
-        let open = earlier
-            .into_iter()
-            .chain(&mut list.last_failure)
-            .filter(|change| change.until.is_none());
+        // The list's current period is in `changes`, and also in `last_failure` if it is a failure.
+        let latest = self.changes.iter_mut().rev().find(|change| change.list == probe.name());
+        let copies = latest.into_iter().chain(&mut list.last_failure);
+        let current = copies.filter(|change| change.until.is_none());
         if list.value_changes > MAX_VALUE_CHANGES {
-            return open.for_each(|change| change.reason.clone_from(&reason));
+            current.for_each(|change| change.reason.clone_from(&reason));
+            return;
         }
-        open.for_each(|change| change.until = Some(Time(now)));
+        current.for_each(|change| change.until = Some(Time(now)));
         let change = Change {
             at: Time(now),
             until: None,
@@ -80,7 +86,7 @@ impl History {
         self.changes.iter().cloned().collect()
     }
 
-    /// `current` is `None` before the first result.
+    /// Describes one list for the admin port. `current` is `None` before the first result.
     pub fn status(&self, probe: Probe, current: Option<&ListState>) -> ListStatus {
         let list = self.lists[probe].as_ref();
         ListStatus {

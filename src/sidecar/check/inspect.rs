@@ -1,4 +1,5 @@
-//! One fetch and its judging, with no memory of earlier ones.
+//! Fetches a check's source once, and evaluates its rules on the answer. That is an inspection. It
+//! knows nothing of earlier verdicts.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
@@ -16,21 +17,26 @@ use crate::support::memory;
 
 /// A body up to this size leaves no memory worth giving back.
 const SMALL_BODY: usize = 16 << 10;
-/// A check whose rules once took longer than this is always handed over.
-const QUICK: Duration = Duration::from_millis(5);
-/// So that an answer that came just in time is still judged.
+/// Once its rules have taken longer than this, a check is always judged on a worker thread.
+const LONGEST_INLINE_JUDGING: Duration = Duration::from_millis(5);
+/// How long the rules may run past the check's timeout, so that an answer that came just in time is
+/// still judged.
 const JUDGING_GRACE: Duration = Duration::from_millis(100);
 
+/// Inspects one check, again and again.
 pub struct Inspector {
     check: Arc<Check>,
     fetcher: Fetcher,
+    /// Runs the rules on another thread, when they would hold up the probes.
     judge: Worker,
     has_slow_rules: bool,
 }
 
+/// The result of one fetch.
 #[derive(Clone)]
 pub struct Inspection {
     pub verdicts: Verdicts,
+    /// Why the fetch got no complete answer, if it did not.
     pub failure: Option<FetchErrorKind>,
     /// Set if a server that the whole fleet shares is overloaded or away.
     pub outage: Option<Outage>,
@@ -38,8 +44,10 @@ pub struct Inspection {
     pub took: Duration,
 }
 
+/// An outage of a server that the whole fleet shares, such as the API server.
 #[derive(Clone, Copy, Default)]
 pub struct Outage {
+    /// How long the server has asked not to be called.
     pub retry_after: Option<Duration>,
 }
 
@@ -49,10 +57,10 @@ impl Inspector {
         Self { fetcher, check, judge: Worker::default(), has_slow_rules: false }
     }
 
-    /// Also returns what was seen, for those who show it.
+    /// Fetches and judges once. It also returns the answer itself, for verbs that show it.
     pub async fn inspect(&mut self) -> (Inspection, Fetched<Observation>) {
         let started = Instant::now();
-        // A search that has run away still holds its body. Do not add another.
+        // Rules that are still running on an earlier body hold its memory, so no other is read.
         let is_judge_busy = self.judge.is_busy();
         self.fetcher.limits_mut().reads_body = self.check.rules.reads_body() && !is_judge_busy;
         let (mut verdicts, seen) = match self.fetcher.fetch().await {
@@ -65,10 +73,14 @@ impl Inspector {
                 None => error,
             })),
         };
-        if !seen.as_ref().is_ok_and(|seen| seen.fault.is_none() && seen.size() <= SMALL_BODY) {
+        let failure = match &seen {
+            Ok(observation) => observation.fault.as_ref().map(|fault| fault.kind),
+            Err(error) => Some(error.kind),
+        };
+        // A fetch that failed may have read a large part of a body first.
+        if failure.is_some() || seen.as_ref().is_ok_and(|seen| seen.size() > SMALL_BODY) {
             memory::release_memory_soon();
         }
-        let failure = seen.as_ref().map_or_else(Some, |seen| seen.fault.as_ref()).map(|it| it.kind);
         let outage = outage(&seen, failure).filter(|_| self.check.source.kind.is_shared);
         if outage.is_some() && self.check.fail_after.is_none() {
             // A restart cannot mend the API server, however long it is away.
@@ -77,6 +89,7 @@ impl Inspector {
         (Inspection { verdicts, failure, outage, started, took: started.elapsed() }, seen)
     }
 
+    /// Evaluates the rules on an answer: at once if that is quick, and else on the worker thread.
     async fn judge(
         &mut self,
         seen: Observation,
@@ -87,11 +100,14 @@ impl Inspector {
         if self.check.weight.is_quick_on(size) && !self.has_slow_rules {
             let before = Instant::now();
             let judged = self.judge_here(Ok(seen));
-            self.has_slow_rules = before.elapsed() > QUICK;
+            self.has_slow_rules = before.elapsed() > LONGEST_INLINE_JUDGING;
             return judged;
         }
+        // If the job runs out of time or memory, the status and headers are judged without it.
         let head = seen.head(FetchErrorKind::Exhausted.because(""));
-        let (check, liveness) = (self.check.clone(), Arc::new(OnceLock::new()));
+        let check = self.check.clone();
+        // The job hands over the liveness verdict first, so that a slow `ready` rule cannot hide it.
+        let liveness = Arc::new(OnceLock::new());
         let early = liveness.clone();
         let job = self.judge.run(move || {
             let mut scratch = seen.claim.budget().empty_claim();
@@ -121,12 +137,14 @@ impl Inspector {
         self.judge_here(if has_light_head { Ok(seen.head(fault)) } else { Err(fault) })
     }
 
+    /// Evaluates the rules on the calling thread.
     fn judge_here(&self, seen: Fetched<Observation>) -> (Verdicts, Fetched<Observation>) {
         (self.check.rules.judge(seen.as_ref(), SystemTime::now()), seen)
     }
 }
 
-/// What an overloaded or absent server looks like. Trouble in this pod is no outage.
+/// Returns an outage if the fetch shows a server that is overloaded or away. Trouble in this pod is
+/// no outage.
 fn outage(seen: &Fetched<Observation>, failure: Option<FetchErrorKind>) -> Option<Outage> {
     use FetchErrorKind::{Closed, Connect, Protocol, Refused, Timeout};
     match seen {
@@ -143,7 +161,7 @@ fn outage(seen: &Fetched<Observation>, failure: Option<FetchErrorKind>) -> Optio
     }
 }
 
-/// Inspects side by side, and returns the results in order.
+/// Inspects the checks side by side, and returns the results in their order.
 pub async fn inspect_all(
     checks: impl IntoIterator<Item = Arc<Check>>,
     shared: &Shared,

@@ -3,64 +3,74 @@
 use std::time::{Duration, Instant};
 
 use super::inspect::Inspection;
+use super::list::{Delays, List};
 use super::schedule;
-use super::state::{List, Patience};
 use crate::config::Check;
 use crate::rules::verdict::{PerProbe, Probe, Verdict};
 use crate::support::failure::FetchErrorKind;
 
-/// How long a pass outlives a shared server's outage. It also caps `Retry-After`.
-const OUTAGE: Duration = Duration::from_secs(300);
+/// How long a pass outlives the outage of a server that the fleet shares, such as the API server.
+/// It also caps `Retry-After`.
+const LONGEST_EXCUSED_OUTAGE: Duration = Duration::from_secs(300);
 
+/// The state of one check between its fetches.
 pub struct Machine {
     policy: Policy,
-    fetch: Fetch,
-    last: Last,
+    fetch: FetchState,
+    last: LastResult,
     pub lists: PerProbe<List>,
+    /// Whether its `drainWhen` list passes.
     pub draining: bool,
+    /// The last verdict of its `idleWhen` list.
     pub idle: Option<Verdict>,
     failures_in_a_row: u32,
 }
 
+/// The check's settings that bear on timing.
 #[derive(Clone, Copy)]
 struct Policy {
-    /// Zero: fetch on each probe.
+    /// How often it is fetched in the background. With zero, each probe fetches it.
     interval: Duration,
     fail_after: Option<Duration>,
     pass_after: Duration,
+    /// Whether the source is the pod's own app, and not a server that it depends on.
     is_inside_pod: bool,
 }
 
+/// Whether the check is being fetched, or when it will be.
 #[derive(Clone, Copy, PartialEq)]
-enum Fetch {
-    /// `due` is when the interval calls for the next one.
-    Resting {
+enum FetchState {
+    /// No fetch is under way. `due` is when the `interval` calls for the next one.
+    Idle {
         due: Option<Instant>,
     },
     /// The server has asked not to be called before `until`.
-    HeldBack {
+    RetryAfter {
         until: Instant,
     },
+    /// A fetch is to begin as soon as the check's task runs.
     Wanted,
     UnderWay,
 }
 
-/// What the last fetch is good for.
+/// What the last fetch says about the app that is running now.
 #[derive(Clone, Copy, PartialEq)]
-enum Last {
-    /// There is none from the app as it now runs.
+enum LastResult {
+    /// There has been no fetch since the app started.
     Missing,
     /// The app's port was closed, so whatever answers next is a new process.
     Refused,
+    /// It came from the process that is running now.
     Current,
 }
 
 /// How recent a result a caller needs.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Need {
-    /// With an `interval`, the last one will do.
+pub enum Freshness {
+    /// With an `interval`, the last result will do. Without one, a fetch is needed.
     Usual,
-    Fresh,
+    /// A fetch is needed, even with an `interval`.
+    NewFetch,
 }
 
 impl Machine {
@@ -68,8 +78,12 @@ impl Machine {
         let Check { interval, fail_after, pass_after, .. } = *check;
         Self {
             policy: Policy { interval, fail_after, pass_after, is_inside_pod },
-            fetch: if interval.is_zero() { Fetch::Resting { due: None } } else { Fetch::Wanted },
-            last: Last::Missing,
+            fetch: if interval.is_zero() {
+                FetchState::Idle { due: None }
+            } else {
+                FetchState::Wanted
+            },
+            last: LastResult::Missing,
             lists: PerProbe::default(),
             draining: false,
             idle: None,
@@ -77,62 +91,79 @@ impl Machine {
         }
     }
 
-    /// Returns whether the caller has to wait for the end of a fetch.
-    pub fn ask(&mut self, need: Need, now: Instant) -> bool {
-        let last_will_do = need == Need::Usual && !self.policy.interval.is_zero();
+    /// Asks for a result, and so for a fetch if the last one will not do. Returns whether the
+    /// caller has to wait for the end of a fetch.
+    pub fn request_result(&mut self, freshness: Freshness, now: Instant) -> bool {
+        let has_interval = !self.policy.interval.is_zero();
+        if freshness == Freshness::Usual && has_interval && self.last != LastResult::Missing {
+            return false;
+        }
         match self.fetch {
-            _ if last_will_do && self.last != Last::Missing => return false,
-            Fetch::HeldBack { until } if now < until => return false,
-            Fetch::Resting { .. } | Fetch::HeldBack { .. } => self.fetch = Fetch::Wanted,
-            Fetch::Wanted | Fetch::UnderWay => {}
+            FetchState::RetryAfter { until } if now < until => return false,
+            FetchState::Idle { .. } | FetchState::RetryAfter { .. } => {
+                self.fetch = FetchState::Wanted;
+            }
+            FetchState::Wanted | FetchState::UnderWay => {}
         }
         true
     }
 
     pub fn is_fetching(&self) -> bool {
-        self.fetch == Fetch::UnderWay
+        self.fetch == FetchState::UnderWay
     }
 
-    /// The app is starting, so no result from before counts. A dependency's results still do.
+    /// Notes that the app is starting, so that no result from before counts. The results from a
+    /// server outside the pod still do.
     pub fn note_app_start(&mut self) {
         if self.policy.is_inside_pod {
-            self.last = Last::Missing;
+            self.last = LastResult::Missing;
             Probe::ALL.into_iter().for_each(|probe| self.lists[probe].forget_pass());
         }
     }
 
-    /// Returns whether a fetch is to begin now.
+    /// Marks a fetch as under way if one is wanted or due, and returns whether it did.
     pub fn begin_if_due(&mut self, now: Instant) -> bool {
-        let is_due = self.fetch == Fetch::Wanted || self.next_fetch().is_some_and(|due| due <= now);
+        let is_due =
+            self.fetch == FetchState::Wanted || self.next_fetch().is_some_and(|due| due <= now);
         if is_due {
-            self.fetch = Fetch::UnderWay;
+            self.fetch = FetchState::UnderWay;
         }
         is_due
     }
 
-    /// Returns whether any list turned.
+    /// Turns each list whose time has come with no new fetch. Returns whether any turned.
     pub fn turn_lists(&mut self, now: Instant) -> bool {
-        Probe::ALL.map(|probe| self.lists[probe].turn_if_due(now)).contains(&true)
+        let mut has_turned = false;
+        for probe in Probe::ALL {
+            if self.turns_without_fetch_at(probe).is_some_and(|time| time <= now) {
+                self.lists[probe].turn_if_due(now);
+                has_turned = true;
+            }
+        }
+        has_turned
     }
 
-    /// When something changes by itself.
+    /// Returns when the next fetch is due or the next list turns, if no probe comes before.
     pub fn next_change(&self) -> Option<Instant> {
-        self.lists.iter().filter_map(|(_, list)| list.turns_at()).chain(self.next_fetch()).min()
+        let turns = Probe::ALL.into_iter().filter_map(|probe| self.turns_without_fetch_at(probe));
+        turns.chain(self.next_fetch()).min()
     }
 
-    /// `jitter` is from 0 to 1.
+    /// Takes in the result of a fetch, and plans the next one. `jitter` is from 0 to 1.
     pub fn record(&mut self, inspection: &Inspection, jitter: f64) {
         let (verdicts, now) = (&inspection.verdicts, inspection.started + inspection.took);
-        if self.last == Last::Refused && inspection.failure.is_none() {
+        if self.last == LastResult::Refused && inspection.failure.is_none() {
             self.note_app_start();
         }
         self.last = match (inspection.failure, self.last) {
-            (Some(FetchErrorKind::Refused), _) | (Some(_), Last::Refused) => Last::Refused,
-            _ => Last::Current,
+            (Some(FetchErrorKind::Refused), _) | (Some(_), LastResult::Refused) => {
+                LastResult::Refused
+            }
+            _ => LastResult::Current,
         };
         for (probe, verdict) in verdicts.lists.present() {
-            let patience = self.patience(probe, inspection.outage.is_some());
-            self.lists[probe].record(verdict, patience, now);
+            let delays = self.delays(probe, inspection.outage.is_some());
+            self.lists[probe].record(verdict, delays, now);
         }
         self.draining = verdicts.draining.unwrap_or(self.draining);
         self.idle.clone_from(&verdicts.idle);
@@ -141,31 +172,60 @@ impl Machine {
             || verdicts.lists.present().any(|(_, verdict)| !verdict.passes());
         self.failures_in_a_row =
             if is_failing { self.failures_in_a_row.saturating_add(1) } else { 0 };
-        let Policy { interval, is_inside_pod, .. } = self.policy;
-        let pause = || schedule::pause(interval, self.failures_in_a_row, is_inside_pod, jitter);
-        let due = (!interval.is_zero()).then(|| inspection.started + pause());
-        let until = inspection.outage.and_then(|it| it.retry_after).map(|it| now + it.min(OUTAGE));
-        self.fetch = match until {
-            Some(until) => Fetch::HeldBack { until: due.map_or(until, |due| due.max(until)) },
-            None => Fetch::Resting { due },
-        };
+        self.fetch = self.plan_next_fetch(inspection, jitter);
     }
 
-    fn patience(&self, probe: Probe, is_outage: bool) -> Patience {
-        let default = if is_outage { OUTAGE } else { Duration::ZERO };
-        let fail_after = self.policy.fail_after.unwrap_or(default);
-        match probe {
-            Probe::Ready => Patience { fail_after, pass_after: self.policy.pass_after },
-            Probe::Live => Patience { fail_after, ..Patience::default() },
-            Probe::Startup => Patience::default(),
+    /// Decides when to fetch after `inspection`, whose verdicts have been recorded.
+    fn plan_next_fetch(&self, inspection: &Inspection, jitter: f64) -> FetchState {
+        let Policy { interval, is_inside_pod, .. } = self.policy;
+        let due = (!interval.is_zero()).then(|| {
+            let pause = schedule::pause(interval, self.failures_in_a_row, is_inside_pod, jitter);
+            // When a `failAfter` runs out, a fetch must show whether the rules still fail.
+            let deadlines = self.lists.iter().filter_map(|(_, list)| list.fails_at());
+            deadlines.fold(inspection.started + pause, Instant::min)
+        });
+        let Some(retry_after) = inspection.outage.and_then(|outage| outage.retry_after) else {
+            return FetchState::Idle { due };
+        };
+        let ended = inspection.started + inspection.took;
+        let allowed = ended + retry_after.min(LONGEST_EXCUSED_OUTAGE);
+        FetchState::RetryAfter { until: due.map_or(allowed, |due| due.max(allowed)) }
+    }
+
+    /// Returns when the list for `probe` turns on the strength of the last result alone.
+    ///
+    /// A list usually turns only on a fetch, since one result says nothing about the time after it.
+    /// But a pass stands for a whole `interval`, and a failure for as long as the server has asked
+    /// not to be called.
+    fn turns_without_fetch_at(&self, probe: Probe) -> Option<Instant> {
+        let list = &self.lists[probe];
+        match self.fetch {
+            FetchState::RetryAfter { until } if list.fails_at().is_some_and(|at| at < until) => {
+                list.fails_at()
+            }
+            _ => list.passes_at().filter(|_| !self.policy.interval.is_zero()),
         }
     }
 
+    /// Returns the `failAfter` and `passAfter` that apply to the list for `probe`.
+    fn delays(&self, probe: Probe, is_outage: bool) -> Delays {
+        let default = if is_outage { LONGEST_EXCUSED_OUTAGE } else { Duration::ZERO };
+        let fail_after = self.policy.fail_after.unwrap_or(default);
+        match probe {
+            Probe::Ready => Delays { fail_after, pass_after: self.policy.pass_after },
+            Probe::Live => Delays { fail_after, ..Delays::default() },
+            Probe::Startup => Delays::default(),
+        }
+    }
+
+    /// Returns when the `interval` calls for the next fetch.
     fn next_fetch(&self) -> Option<Instant> {
         match self.fetch {
-            Fetch::Resting { due } => due,
-            Fetch::HeldBack { until } => Some(until).filter(|_| !self.policy.interval.is_zero()),
-            Fetch::Wanted | Fetch::UnderWay => None,
+            FetchState::Idle { due } => due,
+            FetchState::RetryAfter { until } => {
+                Some(until).filter(|_| !self.policy.interval.is_zero())
+            }
+            FetchState::Wanted | FetchState::UnderWay => None,
         }
     }
 }

@@ -1,13 +1,16 @@
-//! One check over time: when it is fetched, what its lists say, and what they said before.
+//! One check over time: when it is fetched, what its lists of rules say, and what they said before.
+//!
+//! `inspect` does one fetch. `machine` decides when to fetch and what the results add up to, and is
+//! pure. `monitor` is the task that joins the two.
 
 mod history;
 pub mod inspect;
+mod list;
 pub(super) mod machine;
 pub(super) mod monitor;
 mod report;
 mod restarts;
 mod schedule;
-pub(super) mod state;
 pub mod stats;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,5 @@
-//! Drives one check's machine: at most one fetch at a time, shared by all who ask meanwhile.
+//! Runs one check's state machine in a task of its own. There is at most one fetch at a time, and
+//! all who ask meanwhile share it.
 
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -6,12 +7,13 @@ use std::time::{Instant, SystemTime};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
+use tracing::debug;
 
 use super::history::History;
 use super::inspect::{Inspection, Inspector};
-use super::machine::{Machine, Need};
-use super::report::Reporter;
-use super::restarts::Listeners;
+use super::machine::{Freshness, Machine};
+use super::report::{Reporter, log_fetch};
+use super::restarts::RestartWatch;
 use super::stats::Stats;
 use crate::config::Check;
 use crate::rules::verdict::{PerProbe, Probe, Reason};
@@ -19,67 +21,74 @@ use crate::sidecar::drain::{Cause, Drainer};
 use crate::sidecar::events::Events;
 use crate::sidecar::status::{CheckStatus, Idleness};
 
-/// The fetch belongs to the monitor's task, so a caller that hangs up cancels nothing.
+/// The handle of one check's task, which ends when this is dropped. The fetch belongs to that task,
+/// so a caller that hangs up cancels nothing.
 pub struct Monitor {
     driver: Arc<Driver>,
     task: AbortHandle,
 }
 
-/// Resolves when the fetch under way has been judged.
-pub struct Pending(watch::Receiver<()>);
+/// A fetch that a caller can wait for.
+pub struct PendingFetch(watch::Receiver<()>);
 
 /// Where a monitor gets its results. Tests use one that needs no socket.
 pub trait Inspect: Send + 'static {
     fn inspect_once(&mut self) -> impl Future<Output = Inspection> + Send;
 }
 
-/// Who hears of a check's changes.
+/// The parts of the sidecar that are told of a check's changes.
 #[derive(Clone)]
-pub struct Audience {
+pub struct Observers {
     pub drainer: Arc<Drainer>,
     pub events: Events,
 }
 
+/// What the handle and the task share.
 struct Driver {
     check: Arc<Check>,
-    inner: Mutex<Inner>,
+    state: Mutex<State>,
+    /// Wakes the task when a caller needs a fetch.
     wanted: Notify,
+    /// Wakes the callers when a fetch has been recorded.
     finished: watch::Sender<()>,
 }
 
-struct Inner {
+/// All that changes while a check runs.
+struct State {
     machine: Machine,
     history: History,
     stats: Stats,
     reporters: PerProbe<Reporter>,
-    listeners: Option<Listeners>,
+    /// `None` if the check keeps no result that a restart of the app would outdate.
+    restarts: Option<RestartWatch>,
     /// `None` once a reload has replaced the monitor. It then only answers the probes that wait.
-    audience: Option<Audience>,
+    observers: Option<Observers>,
 }
 
 impl Monitor {
-    /// Carries on the history and drain of the check that it `replaces`.
+    /// Starts the check's task. After a reload, it carries on the history and the drain of the
+    /// monitor that it `replaces`, and `first` is a result that the reload has fetched.
     pub fn start(
         check: Arc<Check>,
         inspector: impl Inspect,
-        audience: Option<Audience>,
+        observers: Option<Observers>,
         replaces: Option<&Monitor>,
         first: Option<&Inspection>,
     ) -> Self {
         let mut machine = Machine::new(&check, check.source.is_inside_pod());
         let (mut history, mut stats) = Default::default();
-        if let Some(old) = replaces.map(|old| old.driver.inner.lock()) {
+        if let Some(old) = replaces.map(|old| old.driver.state.lock()) {
             (history, stats) = (old.history.clone(), old.stats.clone());
             machine.draining = old.machine.draining && check.rules.has_drain_when();
         }
-        let (reporters, listeners) = (PerProbe::default(), Listeners::of(&check));
-        let inner = Inner { machine, history, stats, reporters, listeners, audience };
+        let (reporters, restarts) = (PerProbe::default(), RestartWatch::of(&check));
+        let state = State { machine, history, stats, reporters, restarts, observers };
         let (wanted, finished) = (Notify::new(), watch::Sender::new(()));
-        let driver = Arc::new(Driver { check, inner: inner.into(), wanted, finished });
+        let driver = Arc::new(Driver { check, state: state.into(), wanted, finished });
         if let Some(first) = first {
             driver.record(first);
         }
-        driver.tell_drainer(&driver.inner.lock());
+        driver.tell_drainer(&driver.state.lock());
         let task = tokio::spawn(driver.clone().run(inspector)).abort_handle();
         Self { driver, task }
     }
@@ -88,54 +97,63 @@ impl Monitor {
         &self.driver.check
     }
 
+    /// Stops the monitor from logging, posting Events and draining, once a reload has replaced it.
     pub fn retire(&self) {
-        self.driver.inner.lock().audience = None;
+        self.driver.state.lock().observers = None;
     }
 
+    /// Notes that the app is starting, so that no earlier pass counts.
     pub fn note_app_start(&self) {
-        self.driver.inner.lock().machine.note_app_start();
+        self.driver.state.lock().machine.note_app_start();
     }
 
     /// Whether a new process has taken the check's port since the last call.
     pub fn has_new_listener(&self) -> bool {
-        self.driver.inner.lock().listeners.as_mut().is_some_and(|it| it.are_replaced(now()))
+        let mut state = self.driver.state.lock();
+        let is_new = state.restarts.as_mut().is_some_and(|watch| watch.has_new_listener(now()));
+        if is_new {
+            debug!(check = %self.check().name, "a new process listens on the check's port");
+        }
+        is_new
     }
 
     /// Starts or joins a fetch, unless the last result will do.
-    pub fn refresh(&self, need: Need) -> Option<Pending> {
-        let mut inner = self.driver.inner.lock();
-        inner.machine.ask(need, now()).then(|| {
+    pub fn refresh(&self, freshness: Freshness) -> Option<PendingFetch> {
+        let mut state = self.driver.state.lock();
+        state.machine.request_result(freshness, now()).then(|| {
             self.driver.wanted.notify_one();
-            Pending(self.driver.finished.subscribe())
+            PendingFetch(self.driver.finished.subscribe())
         })
     }
 
-    /// The answer to `probe`, once [`Self::refresh`] is done.
-    pub fn conclude(&self, probe: Probe) -> bool {
-        let mut inner = self.driver.inner.lock();
-        self.driver.turn_lists(&mut inner, now());
-        match self.check().has_list(probe) {
-            true => inner.machine.lists[probe].passes(),
-            false => probe != Probe::Ready || !inner.machine.draining,
+    /// Whether the check passes `probe`. Call it once the fetch from [`Self::refresh`] is done.
+    pub fn passes(&self, probe: Probe) -> bool {
+        let mut state = self.driver.state.lock();
+        self.driver.turn_lists(&mut state, now());
+        if self.check().has_list(probe) {
+            return state.machine.lists[probe].passes();
         }
+        // A check that has only a `drainWhen` fails readiness while that list passes.
+        probe != Probe::Ready || !state.machine.draining
     }
 
-    /// Why `idleWhen` fails, on a fetch that begins after this call. `None` if it passes.
+    /// Returns why `idleWhen` fails on a fetch that begins after this call, or `None` if it passes.
     pub async fn why_busy(&self) -> Option<Reason> {
-        let fetches = if self.driver.inner.lock().machine.is_fetching() { 2 } else { 1 };
+        // A fetch that is under way began before this call, so it takes a second one.
+        let fetches = if self.driver.state.lock().machine.is_fetching() { 2 } else { 1 };
         for _ in 0..fetches {
-            if let Some(fetch) = self.refresh(Need::Fresh) {
+            if let Some(fetch) = self.refresh(Freshness::NewFetch) {
                 fetch.done().await;
             }
         }
-        self.driver.inner.lock().machine.idle.as_ref()?.reason().cloned()
+        self.driver.state.lock().machine.idle.as_ref()?.reason().cloned()
     }
 
     pub fn status(&self) -> (CheckStatus, Stats) {
-        let (check, inner) = (self.check(), self.driver.inner.lock());
+        let (check, state) = (self.check(), self.driver.state.lock());
         let list = |probe| {
-            let state = inner.machine.lists[probe].state();
-            check.has_list(probe).then(|| inner.history.status(probe, state))
+            let current = state.machine.lists[probe].state();
+            check.has_list(probe).then(|| state.history.status(probe, current))
         };
         let status = CheckStatus {
             name: check.name.clone(),
@@ -144,15 +162,15 @@ impl Monitor {
             ready: list(Probe::Ready),
             live: list(Probe::Live),
             startup: list(Probe::Startup),
-            draining: check.rules.has_drain_when().then_some(inner.machine.draining),
-            idle: inner.machine.idle.as_ref().map(|verdict| Idleness {
+            draining: check.rules.has_drain_when().then_some(state.machine.draining),
+            idle: state.machine.idle.as_ref().map(|verdict| Idleness {
                 passing: verdict.passes(),
                 reason: verdict.reason().map(Reason::to_string),
             }),
-            changes: inner.history.changes(),
-            fetches: inner.stats.recent.iter().cloned().collect(),
+            changes: state.history.changes(),
+            fetches: state.stats.recent.iter().cloned().collect(),
         };
-        (status, inner.stats.clone())
+        (status, state.stats.clone())
     }
 }
 
@@ -162,7 +180,8 @@ impl Drop for Monitor {
     }
 }
 
-impl Pending {
+impl PendingFetch {
+    /// Waits until the fetch has been judged and recorded.
     pub async fn done(mut self) {
         _ = self.0.changed().await;
     }
@@ -175,60 +194,72 @@ impl Inspect for Inspector {
 }
 
 impl Driver {
+    /// The check's task. It sleeps until a fetch is wanted or due, or a list is to turn.
     async fn run(self: Arc<Self>, mut inspector: impl Inspect) {
         loop {
             let (is_due, next_change) = {
-                let (mut inner, now) = (self.inner.lock(), now());
-                self.turn_lists(&mut inner, now);
-                (inner.machine.begin_if_due(now), inner.machine.next_change())
+                let (mut state, now) = (self.state.lock(), now());
+                self.turn_lists(&mut state, now);
+                (state.machine.begin_if_due(now), state.machine.next_change())
             };
-            match next_change {
-                _ if is_due => self.record(&inspector.inspect_once().await),
-                Some(at) => _ = tokio::time::timeout_at(at.into(), self.wanted.notified()).await,
-                None => self.wanted.notified().await,
+            if is_due {
+                self.record(&inspector.inspect_once().await);
+            } else if let Some(time) = next_change {
+                _ = tokio::time::timeout_at(time.into(), self.wanted.notified()).await;
+            } else {
+                self.wanted.notified().await;
             }
         }
     }
 
+    /// Takes in the result of a fetch, reports what changed, and wakes those who wait for it.
     fn record(&self, inspection: &Inspection) {
-        let mut inner = self.inner.lock();
-        let was_draining = inner.machine.draining;
-        inner.machine.record(inspection, fastrand::f64());
-        inner.stats.record(inspection, SystemTime::now());
-        self.publish(&mut inner, inspection.started + inspection.took);
-        if inner.machine.draining != was_draining {
-            self.tell_drainer(&inner);
+        log_fetch(&self.check.name, inspection);
+        let mut state = self.state.lock();
+        let was_draining = state.machine.draining;
+        state.machine.record(inspection, fastrand::f64());
+        state.stats.record(inspection, SystemTime::now());
+        self.publish(&mut state, inspection.started + inspection.took);
+        if state.machine.draining != was_draining {
+            self.tell_drainer(&state);
         }
         self.finished.send_replace(());
     }
 
-    fn turn_lists(&self, inner: &mut Inner, now: Instant) {
-        if inner.machine.turn_lists(now) {
-            self.publish(inner, now);
+    /// Turns the lists whose `failAfter` or `passAfter` has run out, and reports that.
+    fn turn_lists(&self, state: &mut State, now: Instant) {
+        if state.machine.turn_lists(now) {
+            self.publish(state, now);
         }
     }
 
-    fn publish(&self, inner: &mut Inner, now: Instant) {
-        let Some(Audience { events, .. }) = &inner.audience else {
+    /// Passes each list's state to the history, the log and the Events, which each ignore a repeat.
+    fn publish(&self, state: &mut State, now: Instant) {
+        let Some(Observers { events, .. }) = &state.observers else {
             return;
         };
-        for (probe, list) in inner.machine.lists.iter() {
-            if let Some(state) = list.state() {
-                inner.history.record(probe, state, SystemTime::now());
-                inner.reporters[probe].report(&self.check.name, probe, state, events, now);
+        for (probe, list) in state.machine.lists.iter() {
+            if let Some(current) = list.state() {
+                state.history.record(probe, current, SystemTime::now());
+                state.reporters[probe].report(&self.check.name, probe, current, events, now);
             }
         }
     }
 
-    fn tell_drainer(&self, inner: &Inner) {
-        if let Some(Audience { drainer, .. }) = &inner.audience {
-            let drains = inner.machine.draining && self.check.may_drain();
-            drainer.set_cause(Cause::Check(self.check.name.clone()), drains);
+    /// Adds or withdraws this check's `drainWhen` as a cause of draining.
+    fn tell_drainer(&self, state: &State) {
+        if let Some(Observers { drainer, .. }) = &state.observers {
+            let cause = Cause::Check(self.check.name.clone());
+            if state.machine.draining && self.check.may_drain() {
+                drainer.add_cause(cause);
+            } else {
+                drainer.remove_cause(&cause);
+            }
         }
     }
 }
 
-/// The runtime's clock, which tests can pause.
+/// Reads the runtime's clock, which tests can pause.
 fn now() -> Instant {
     tokio::time::Instant::now().into_std()
 }

@@ -1,21 +1,27 @@
-//! Tells the log and Kubernetes about changes, at a bounded rate.
+//! Reports a check's changes in the log and as Kubernetes Events, at a bounded rate.
 
 use std::time::{Duration, Instant};
 
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
-use super::state::{ListState, Standing};
-use crate::rules::verdict::Probe;
+use super::inspect::Inspection;
+use super::list::ListState;
+use crate::rules::verdict::{Probe, Verdict};
 use crate::sidecar::events::{Event, Events};
+use crate::sidecar::status::Standing;
 use crate::support::throttle::Throttle;
 
-/// One list's reporter. What it holds back is told on a later call, if it still stands.
+/// Reports the changes of one list. A change that it holds back is reported on a later call, if it
+/// still stands.
 pub struct Reporter {
+    /// The state at the last call.
     latest: Option<ListState>,
+    /// The state that the last log line told of.
     logged: Option<ListState>,
     unlogged_changes: u64,
+    /// Limits the lines about a new verdict or a new failing rule.
     log_changes: Throttle,
-    /// A value such as a queue length may differ on every fetch.
+    /// Limits the lines about a new value alone. A queue length, say, may differ on every fetch.
     log_values: Throttle,
     /// The cause that the last Event named. `None` while passing.
     posted: Option<String>,
@@ -37,6 +43,7 @@ impl Default for Reporter {
 }
 
 impl Reporter {
+    /// Logs `state` and posts its Event, if it is new and the rate allows.
     pub fn report(
         &mut self,
         check: &str,
@@ -67,11 +74,11 @@ impl Reporter {
             return;
         }
         self.logged = Some(state.clone());
-        let skipped = std::mem::take(&mut self.unlogged_changes)
-            .checked_sub(1)
-            .filter(|skipped| *skipped > 0);
-        let (check, probe) =
-            (tracing::field::display(check), tracing::field::display(probe.name()));
+        // This line tells of the latest change. The field is left out if no other was skipped.
+        let changes = std::mem::take(&mut self.unlogged_changes);
+        let skipped = (changes > 1).then(|| changes - 1);
+        let check = tracing::field::display(check);
+        let probe = tracing::field::display(probe.name());
         match (&state.reason, state.standing) {
             (None, _) => info!(check, probe, skipped, "passing"),
             (Some(reason), Standing::Tolerated) => {
@@ -82,5 +89,30 @@ impl Reporter {
             }
             (Some(reason), _) => warn!(check, probe, skipped, %reason, "failing"),
         }
+    }
+}
+
+/// Writes one fetch to the debug log, with what each list's rules made of it. It leaves out the
+/// request and the answer. A reason has had its secrets hidden.
+pub fn log_fetch(check: &str, inspection: &Inspection) {
+    let verdicts = &inspection.verdicts;
+    debug!(
+        %check,
+        took = ?inspection.took,
+        failure = inspection.failure.map(|kind| kind.label()),
+        ready = verdicts.lists[Probe::Ready].as_ref().map(in_words),
+        live = verdicts.lists[Probe::Live].as_ref().map(in_words),
+        startup = verdicts.lists[Probe::Startup].as_ref().map(in_words),
+        drain_when = verdicts.draining,
+        idle_when = verdicts.idle.as_ref().map(in_words),
+        "fetched"
+    );
+}
+
+fn in_words(verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Pass => "passes".into(),
+        Verdict::Inconclusive(reason) => format!("inconclusive: {reason}"),
+        Verdict::Fail(reason) => format!("fails: {reason}"),
     }
 }

@@ -1,36 +1,43 @@
-//! Notices that the app has restarted, in a container whose startup probe does not say so.
+//! Notices that the app has restarted, from a new listening socket on its port. This covers
+//! containers whose startup probe does not call the sidecar.
 
 use std::time::{Duration, Instant};
 
 use crate::config::Check;
 use crate::net::diagnostics;
 
-/// A look costs as much as a probe, and the kubelet replaces no container this quickly.
+/// The least time between two looks at the sockets. A look costs as much as a probe, and the
+/// kubelet replaces no container this quickly.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
-/// The sockets that listened on a check's port when it was last asked.
-pub struct Listeners {
+/// Watches the sockets that listen on one check's port.
+pub struct RestartWatch {
     port: u16,
+    /// The kernel's IDs of the sockets that listened at the last look.
     known: Vec<u64>,
-    looked: Option<Instant>,
+    last_look: Option<Instant>,
 }
 
-impl Listeners {
-    /// `None` for a check that keeps no pass, or calls no port in the pod.
+impl RestartWatch {
+    /// Returns `None` for a check that never answers from an earlier pass, or calls no port in the
+    /// pod.
     pub fn of(check: &Check) -> Option<Self> {
         let port = check.source.needs().address.as_ref()?.port;
         let is_watched = check.keeps_a_pass() && check.source.is_inside_pod();
         let known = || diagnostics::listeners(port).unwrap_or_default();
-        is_watched.then(|| Self { port, known: known(), looked: None })
+        is_watched.then(|| Self { port, known: known(), last_look: None })
     }
 
-    /// Whether only new sockets listen now. Where the kernel does not tell, they never do.
-    pub fn are_replaced(&mut self, now: Instant) -> bool {
-        if self.looked.is_some_and(|looked| now < looked + BETWEEN_LOOKS) {
+    /// Whether every socket that listens now is new since the last look. It is always false where
+    /// the kernel has no socket diagnostics.
+    pub fn has_new_listener(&mut self, now: Instant) -> bool {
+        if self.last_look.is_some_and(|last_look| now < last_look + BETWEEN_LOOKS) {
             return false;
         }
-        self.looked = Some(now);
-        if matches!(diagnostics::loopback_listener(self.port), Ok(Some(id)) if self.known.contains(&id))
+        self.last_look = Some(now);
+        // Looking up one socket is cheap, and usually finds one that is known.
+        if let Ok(Some(id)) = diagnostics::loopback_listener(self.port)
+            && self.known.contains(&id)
         {
             return false;
         }
@@ -38,7 +45,8 @@ impl Listeners {
         if found.is_empty() {
             return false;
         }
-        let before = std::mem::replace(&mut self.known, found);
-        !before.iter().any(|id| self.known.contains(id))
+        let all_are_new = !found.iter().any(|id| self.known.contains(id));
+        self.known = found;
+        all_are_new
     }
 }

@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-/// Leaves room under the promised 5 s.
+/// The longest pause while the pod's own app fails, so that its recovery shows within 5 s.
 const LONGEST_RETRY_INSIDE: Duration = Duration::from_secs(4);
 
-/// The time from the start of one fetch to the start of the next. `jitter` is from 0 to 1.
+/// Returns the time from the start of one fetch to the start of the next. `jitter` is from 0 to 1.
 pub fn pause(
     interval: Duration,
     failures_in_a_row: u32,
     inside_pod: bool,
     jitter: f64,
 ) -> Duration {
-    let backoff =
-        |first: u64| Duration::from_secs(first << failures_in_a_row.saturating_sub(1).min(20));
+    // The pause after a failure starts at so many seconds, and doubles with each further one.
+    let doublings = failures_in_a_row.saturating_sub(1).min(20);
+    let backoff = |first_seconds: u64| Duration::from_secs(first_seconds << doublings);
     match (failures_in_a_row, inside_pod) {
         (0, true) => interval,
         (_, true) => interval.min(backoff(2)).min(LONGEST_RETRY_INSIDE),

@@ -7,13 +7,14 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::inspect::{Inspection, Outage};
-use super::machine::Need;
+use super::machine::Freshness;
 use super::monitor::{Inspect, Monitor};
 use crate::config::{self, Check, Env};
 use crate::rules::observation::Observation;
 use crate::rules::verdict::Probe;
 use crate::support::failure::FetchErrorKind::{self, Closed, Refused};
 
+/// What the stand-in app answers.
 #[derive(Clone, Copy)]
 enum Says {
     Body(&'static str),
@@ -52,6 +53,7 @@ impl Inspect for App {
 }
 
 impl App {
+    /// Starts a monitor for a check with these keys, and an app for it that says `UP`.
     fn watched(keys: &str) -> (Self, Monitor) {
         let text = format!("checks: {{app: {{ready: [{{equals: UP}}], {keys}}}}}");
         let check = config::parse(&text, Env::LeaveUnresolved).ok().unwrap().checks.remove(0);
@@ -68,12 +70,13 @@ impl App {
     }
 }
 
+/// Lets this many seconds pass, and then makes a readiness probe.
 async fn is_ready_after(seconds: u64, monitor: &Monitor) -> bool {
     sleep(Duration::from_secs(seconds) + Duration::from_millis(1)).await;
-    if let Some(fetch) = monitor.refresh(Need::Usual) {
+    if let Some(fetch) = monitor.refresh(Freshness::Usual) {
         fetch.done().await;
     }
-    monitor.conclude(Probe::Ready)
+    monitor.passes(Probe::Ready)
 }
 
 #[tokio::test(start_paused = true)]
@@ -131,4 +134,32 @@ async fn pass_after_runs_out_with_no_fetch() {
     assert!(!is_ready_after(31, &monitor).await);
     assert!(is_ready_after(1, &monitor).await);
     assert_eq!(app.calls(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_bad_fetch_never_fails_an_app_that_has_recovered() {
+    for interval in ["0s", "10s"] {
+        let keys = format!("interval: {interval}, failAfter: 1s, passAfter: 30s");
+        let (app, monitor) = App::watched(&format!("http: 'http://localhost', {keys}"));
+        assert!(is_ready_after(0, &monitor).await);
+        app.say(Says::Body("DOWN"));
+        assert!(is_ready_after(10, &monitor).await);
+        app.say(Says::Body("UP"));
+        assert!(is_ready_after(5, &monitor).await, "with an interval of {interval}");
+
+        app.say(Says::Body("DOWN"));
+        assert!(is_ready_after(6, &monitor).await);
+        assert!(!is_ready_after(1, &monitor).await, "two bad fetches, {interval}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_good_fetch_never_passes_an_app_that_has_failed_again() {
+    let (app, monitor) = App::watched("http: 'http://localhost', failAfter: 1h, passAfter: 1s");
+    for (body, is_ready) in
+        [("DOWN", false), ("UP", false), ("DOWN", false), ("UP", false), ("UP", true)]
+    {
+        app.say(Says::Body(body));
+        assert_eq!(is_ready_after(10, &monitor).await, is_ready, "{body}");
+    }
 }

@@ -1,47 +1,70 @@
-//! The drain as the rest of the sidecar uses it: it gives the machine the clock, announces what
-//! happens, and wakes those who wait.
+//! Runs the drain's state machine for the rest of the sidecar. It gives the machine the clock,
+//! announces what happens, and wakes the requests that wait for the drain.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
-use super::machine::{Cause, Drain, Step, Transition};
+use super::cause::Cause;
+use super::condition::{AppText, BusyCheck, describe_all};
+use super::deletion_wait;
+use super::machine::{ConnectionCount, Drain, Step};
 use super::marker::Marker;
-use super::patience;
 use super::settings::Settings;
+use super::traffic::Activity;
+use super::transition::Transition;
 use crate::sidecar::events::{Event, Events};
 use crate::sidecar::status::DrainStatus;
 use crate::support::counters::Counter;
-use crate::support::text;
 use crate::support::throttle::Throttle;
 
-/// In a message, what follows this may quote the app, so an Event leaves it out.
-pub(super) const DETAIL: &str = ": ";
-
+/// The part of the drain's state that tasks can wait on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stage {
+pub struct Progress {
     pub step: Step,
     is_terminating: bool,
 }
 
+impl Progress {
+    fn of(drain: &Drain) -> Self {
+        Self { step: drain.step(), is_terminating: drain.is_terminating() }
+    }
+}
+
+/// The sidecar's one drain, shared by the ports, the checks and the signal handlers.
 pub struct Drainer {
     drain: Mutex<Drain>,
-    pub(super) stage: watch::Sender<Stage>,
-    /// Has a receiver for each request that is being held.
-    holders: watch::Sender<()>,
-    pub(super) kubelet: Mutex<Option<IpAddr>>,
+    progress: watch::Sender<Progress>,
+    /// Has a receiver for each request that waits for the drain, so that an exit can wait for them.
+    waiting_requests: watch::Sender<()>,
+    /// The address from which the kubelet last called.
+    kubelet: Mutex<Option<IpAddr>>,
+    /// Where a manual drain is recorded. `None` if it is not to outlive this process.
     marker: Mutex<Option<Marker>>,
+    /// Keeps a `drainWhen` that flaps from flooding the log and the Events.
     announcements: Mutex<Throttle>,
     events: Events,
+    /// How many drains ended with every condition met.
     pub completed: Counter,
+    /// How many drains ended at their timeout.
     pub timed_out: Counter,
 }
 
-/// Counts as a container's hook that waits, until it is dropped.
+/// Counts as one of the app's preStop hooks that waits, until it is dropped.
 struct WaitingHook<'a>(&'a Drainer);
+
+impl<'a> WaitingHook<'a> {
+    fn arrive(drainer: &'a Drainer) -> Self {
+        drainer.change(|drain| {
+            drain.hook_arrived(Instant::now());
+            None
+        });
+        Self(drainer)
+    }
+}
 
 impl Drop for WaitingHook<'_> {
     fn drop(&mut self) {
@@ -51,10 +74,11 @@ impl Drop for WaitingHook<'_> {
 
 impl Drainer {
     pub(in crate::sidecar) fn new(settings: Settings, events: Events) -> Self {
+        let drain = Drain::new(settings);
         Self {
-            drain: Mutex::new(Drain::new(settings)),
-            stage: watch::Sender::new(Stage { step: Step::Serving, is_terminating: false }),
-            holders: watch::Sender::new(()),
+            progress: watch::Sender::new(Progress::of(&drain)),
+            drain: Mutex::new(drain),
+            waiting_requests: watch::Sender::new(()),
             kubelet: Mutex::default(),
             marker: Mutex::default(),
             announcements: Mutex::new(Throttle::new(20, Duration::from_secs(5))),
@@ -64,40 +88,55 @@ impl Drainer {
         }
     }
 
-    /// Takes up a drain that was ordered before a restart, and keeps later orders in `marker`.
-    pub fn keep_orders_in(&self, marker: Marker) {
-        let was_ordered = marker.is_set();
+    /// Records manual drains in `marker` from now on, and takes up one from before a restart.
+    pub fn use_manual_drain_marker(&self, marker: Marker) {
+        let was_draining = marker.is_set();
         *self.marker.lock() = Some(marker);
-        if was_ordered {
+        if was_draining {
             info!("a drain was ordered before this restart; probeshim resume ends it");
-            self.set_cause(Cause::Command, true);
+            self.add_cause(Cause::Command);
         }
     }
 
-    /// A restart will then find no drain.
-    pub fn forget_order(&self) {
+    /// Removes the record of a manual drain and makes no other, so that a restart finds none.
+    pub fn clear_manual_drain_marker(&self) {
         if let Some(marker) = self.marker.lock().take() {
-            marker.set(false);
+            marker.clear();
         }
     }
 
-    pub fn set_cause(&self, cause: Cause, holds: bool) {
+    /// Adds a reason to drain, which begins a drain if none is under way.
+    pub fn add_cause(&self, cause: Cause) {
+        debug!(%cause, "a cause of draining holds");
         if let (Cause::Command, Some(marker)) = (&cause, &*self.marker.lock()) {
-            marker.set(holds);
+            marker.set();
         }
-        self.change(|drain| drain.set_cause(cause, holds, Instant::now()));
+        self.change(|drain| drain.add_cause(cause, Instant::now()));
     }
 
-    pub fn has(&self, cause: &Cause) -> bool {
-        self.drain.lock().has(cause)
+    /// Withdraws a reason to drain. If it was the last, the pod serves again.
+    pub fn remove_cause(&self, cause: &Cause) {
+        if self.has_cause(cause) {
+            debug!(%cause, "a cause of draining no longer holds");
+        }
+        if let (Cause::Command, Some(marker)) = (cause, &*self.marker.lock()) {
+            marker.clear();
+        }
+        self.change(|drain| drain.remove_cause(cause));
     }
 
-    pub fn saw_balancer(&self, address: IpAddr, was_refused: bool) {
-        self.drain.lock().saw_balancer(address, was_refused, Instant::now());
+    pub fn has_cause(&self, cause: &Cause) -> bool {
+        self.drain.lock().has_cause(cause)
     }
 
+    /// Notes a load balancer's health check, and whether it was answered with 503.
+    pub fn record_balancer_check(&self, address: IpAddr, was_refused: bool) {
+        self.drain.lock().record_balancer_check(address, was_refused, Instant::now());
+    }
+
+    /// Notes the kubelet's address, so that its probes of the app are not taken for traffic.
     /// The kubelet never calls from localhost, but a client in the pod may send its `User-Agent`.
-    pub fn saw_kubelet(&self, address: IpAddr) {
+    pub fn record_kubelet_address(&self, address: IpAddr) {
         if address != Ipv4Addr::LOCALHOST && address != Ipv6Addr::LOCALHOST {
             *self.kubelet.lock() = Some(address);
         }
@@ -107,119 +146,157 @@ impl Drainer {
         self.drain.lock().status(Instant::now())
     }
 
+    /// Whether one of the app's preStop hooks is waiting for the drain.
     pub fn is_a_hook_waiting(&self) -> bool {
         self.drain.lock().is_a_hook_waiting()
     }
 
-    /// Returns when the drain is over or called off.
+    /// Waits until the drain is over or called off. Returns at once if there is none.
     pub async fn wait(&self) {
-        let _holder = self.holders.subscribe();
-        self.until(|stage| matches!(stage.step, Step::Serving | Step::Over)).await;
+        let _waiting = self.waiting_requests.subscribe();
+        self.until(|progress| matches!(progress.step, Step::Serving | Step::Over)).await;
     }
 
-    /// [`Self::wait`] for a container's preStop hook. On a deletion the sidecar's own hook starts
-    /// the drain, and it may come second, so this first waits a little for it.
-    pub async fn hold_hook(&self, is_kubelet: bool) {
-        let (_holder, _hook) = (self.holders.subscribe(), WaitingHook(self));
-        self.change(|drain| {
-            drain.hook_came(Instant::now());
-            None
-        });
-        let patience = match is_kubelet {
-            true => patience::on_this_node().min(self.settings().timeout).max(patience::USUAL),
-            false => patience::USUAL,
-        };
-        _ = tokio::time::timeout(patience, self.until(|stage| stage.is_terminating)).await;
+    /// Does [`Self::wait`] for one of the app's preStop hooks. On a deletion the sidecar's own hook
+    /// starts the drain, and it may come second, so this first waits a little for it.
+    pub async fn wait_as_app_hook(&self, is_kubelet: bool) {
+        let _waiting = self.waiting_requests.subscribe();
+        let _hook = WaitingHook::arrive(self);
+        let mut longest = deletion_wait::USUAL;
+        if is_kubelet {
+            longest = deletion_wait::on_this_node().min(self.settings().timeout).max(longest);
+        }
+        debug!(is_kubelet, wait_for_deletion = ?longest, "a preStop hook waits for the drain");
+        _ = tokio::time::timeout(longest, self.until(|progress| progress.is_terminating)).await;
         self.wait().await;
+        debug!("a preStop hook is released");
     }
 
-    /// Lets every held request go, and returns once they have been answered.
-    pub async fn release_all(&self) {
-        self.stage.send_replace(Stage { step: Step::Over, is_terminating: true });
-        self.holders.closed().await;
+    /// Releases every request that waits for the drain, and returns once they have been answered.
+    pub async fn release_waiting_requests(&self) {
+        self.progress.send_replace(Progress { step: Step::Over, is_terminating: true });
+        self.waiting_requests.closed().await;
     }
 
-    /// Whether the drain fails a readiness probe.
-    pub(in crate::sidecar) fn refuses(&self, is_balancer: bool) -> bool {
+    /// Whether the drain fails a readiness probe from this kind of caller.
+    pub(in crate::sidecar) fn fails_readiness(&self, is_balancer: bool) -> bool {
         let drain = self.drain.lock();
         let stays_ready =
             !is_balancer && drain.settings.ready_while_terminating && drain.is_only_terminating();
         drain.step() != Step::Serving && !stays_ready
     }
 
-    pub(in crate::sidecar) fn is_ordered(&self) -> bool {
-        self.drain.lock().is_ordered()
+    /// Whether there is a drain that no answer from the app can end.
+    pub(in crate::sidecar) fn is_unconditional(&self) -> bool {
+        self.drain.lock().is_unconditional()
     }
 
+    pub(in crate::sidecar) fn settings(&self) -> Settings {
+        self.drain.lock().settings.clone()
+    }
+
+    /// Applies a reloaded config, also to a drain that is under way.
     pub(in crate::sidecar) fn reconfigure(&self, settings: Settings) {
         self.drain.lock().settings = settings;
     }
 
-    pub(super) fn settings(&self) -> Settings {
-        self.drain.lock().settings.clone()
+    pub(in crate::sidecar) fn kubelet_address(&self) -> Option<IpAddr> {
+        *self.kubelet.lock()
     }
 
-    async fn until(&self, wanted: impl Fn(&Stage) -> bool) {
-        _ = self.stage.subscribe().wait_for(wanted).await;
+    pub(in crate::sidecar) fn watch_progress(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
     }
 
-    pub(super) fn change(&self, change: impl FnOnce(&mut Drain) -> Option<Transition>) {
-        let stage =
-            |drain: &Drain| Stage { step: drain.step(), is_terminating: drain.is_terminating() };
+    /// Takes a reading for the Traffic step, which began at `read_at`.
+    pub(in crate::sidecar) fn record_traffic(
+        &self,
+        activity: Result<Activity, String>,
+        connections: ConnectionCount,
+        read_at: Instant,
+    ) {
+        self.change(|drain| drain.record_traffic(activity, connections, read_at));
+        self.log_unmet_conditions(read_at);
+    }
+
+    /// Takes the result of the `notify` call.
+    pub(in crate::sidecar) fn record_notify(&self, result: Result<(), String>) {
+        self.change(|drain| drain.record_notify(result));
+    }
+
+    /// Takes a reading for the Work step, which began at `read_at`.
+    pub(in crate::sidecar) fn record_work(
+        &self,
+        busy_checks: Vec<BusyCheck>,
+        connections: ConnectionCount,
+        read_at: Instant,
+    ) {
+        self.change(|drain| drain.record_work(busy_checks, connections, Instant::now()));
+        self.log_unmet_conditions(read_at);
+    }
+
+    /// Ends the drain if it has reached its timeout.
+    pub(in crate::sidecar) fn end_if_late(&self) {
+        self.change(|drain| drain.end_if_late(Instant::now()));
+    }
+
+    async fn until(&self, is_reached: impl Fn(&Progress) -> bool) {
+        _ = self.progress.subscribe().wait_for(is_reached).await;
+    }
+
+    /// Applies `change` to the machine, wakes those who wait for its progress, and announces it.
+    fn change(&self, change: impl FnOnce(&mut Drain) -> Option<Transition>) {
         let mut drain = self.drain.lock();
-        let (before, transition, after) = (stage(&drain), change(&mut drain), stage(&drain));
-        // With hostIPC the next pod on this node has the same /dev/shm, so leave nothing there.
-        let is_deleted = drain.has(&Cause::Hook) && drain.is_a_hook_waiting();
+        let before = Progress::of(&drain);
+        let transition = change(&mut drain);
+        let after = Progress::of(&drain);
+        let is_pod_deleted = drain.has_cause(&Cause::Hook) && drain.is_a_hook_waiting();
         drop(drain);
-        if is_deleted {
-            self.forget_order();
+
+        if is_pod_deleted {
+            // With hostIPC the next pod on this node has the same /dev/shm, so leave nothing there.
+            self.clear_manual_drain_marker();
+        }
+        if before.step != after.step {
+            debug!(from = ?before.step, to = ?after.step, "the drain changes its step");
         }
         if before != after {
-            self.stage.send_replace(after);
+            self.progress.send_replace(after);
         }
-        transition.into_iter().for_each(|transition| self.announce(transition));
+        if let Some(transition) = transition {
+            self.announce(&transition);
+        }
     }
 
-    fn announce(&self, transition: Transition) {
-        let (is_warning, reason, message) = match transition {
-            Transition::Began(cause) => (false, "Draining", format!("draining because of {cause}")),
-            Transition::Resumed => (false, "Resumed", "no longer draining".into()),
-            Transition::MovedOnEarly(waiting_for) => {
-                let what = waiting_for.join("; ");
-                let message = format!(
-                    "half of the drain's timeout has passed, so its next step begins without waiting for {what}"
-                );
-                (true, "DrainMovedOn", message)
-            }
-            Transition::Notified(Ok(())) => {
-                (false, "Notified", "notify told the app to stop".into())
-            }
-            Transition::Notified(Err(why)) => {
-                (true, "NotifyFailed", format!("notify failed, and the drain goes on{DETAIL}{why}"))
-            }
-            Transition::Completed(took) => {
-                self.completed.add_one();
-                (false, "Drained", format!("the drain is over after {}", text::duration(took)))
-            }
-            Transition::TimedOut(waiting_for) => {
-                self.timed_out.add_one();
-                let what = waiting_for.join("; ");
-                (
-                    true,
-                    "DrainTimedOut",
-                    format!("the drain hit its timeout while waiting for {what}"),
-                )
-            }
-        };
+    /// Counts a transition, logs it, and posts its Event.
+    fn announce(&self, transition: &Transition) {
+        match transition {
+            Transition::Completed(_) => self.completed.add_one(),
+            Transition::TimedOut(_) => self.timed_out.add_one(),
+            _ => {}
+        }
         if !self.announcements.lock().allow(Instant::now()) {
             return;
         }
+        let is_warning = transition.is_warning();
         if is_warning {
-            warn!("{message}")
+            warn!("{}", transition.describe(AppText::Shown));
         } else {
-            info!("{message}")
+            info!("{}", transition.describe(AppText::Shown));
         }
-        let public = message.split(DETAIL).next().unwrap_or_default();
-        self.events.post(Event::new(is_warning, reason, public));
+        let message = transition.describe(AppText::Hidden);
+        self.events.post(Event::new(is_warning, transition.event_reason(), &message));
+    }
+
+    /// Says in the debug log why the reading that began at `read_at` did not end the drain.
+    fn log_unmet_conditions(&self, read_at: Instant) {
+        let drain = self.drain.lock();
+        if !matches!(drain.step(), Step::Serving | Step::Over) {
+            debug!(
+                elapsed_ms = drain.age(read_at).as_millis() as u64,
+                waiting_for = %describe_all(&drain.waiting_for(read_at), AppText::Shown).join("; "),
+                "the drain goes on"
+            );
+        }
     }
 }

@@ -1,16 +1,26 @@
-//! The drain: a pure machine, the driver that gives it the clock, and the tasks of its steps.
+//! The drain, which takes the pod out of service and waits until the app may safely stop.
+//!
+//! `machine` makes the decisions, and is pure. `driver` gives it the clock and announces what it
+//! decides. The other files each supply one of its inputs, or put its output into words.
 
 mod balancers;
+mod cause;
+mod condition;
+mod deletion_wait;
 mod driver;
 mod machine;
 mod marker;
-mod patience;
 mod settings;
+pub(super) mod socket_watch;
 mod sockets;
-pub(super) mod steps;
+#[cfg(test)]
+mod tests;
 mod traffic;
+mod transition;
 
+pub use cause::Cause;
+pub(super) use condition::BusyCheck;
 pub use driver::Drainer;
-pub use machine::Cause;
+pub(super) use machine::Step;
 pub use marker::Marker;
 pub(super) use settings::Settings;

@@ -44,11 +44,18 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
 }
 
+/// Asserts `holds` again and again for so many seconds. No look counts for more than one second,
+/// so that a stalled machine cannot use up the time unseen.
 #[track_caller]
 pub fn holds_for(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while began.elapsed().as_secs() < seconds {
-        assert!(holds(), "no longer true after {:?}: {what}", began.elapsed());
+    let mut watched = Duration::ZERO;
+    loop {
+        let began = Instant::now();
+        assert!(holds(), "no longer true after {watched:?}: {what}");
+        if watched.as_secs() >= seconds {
+            return;
+        }
         sleep(POLL);
+        watched += began.elapsed().min(Duration::from_secs(1));
     }
 }

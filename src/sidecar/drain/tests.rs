@@ -1,8 +1,19 @@
-use super::*;
+//! The drain's state machine, played through scripted shutdowns on a made-up clock.
 
+use std::time::{Duration, Instant};
+
+use super::cause::Cause;
+use super::condition::{BusyCheck, Condition};
+use super::machine::{Drain, Step};
+use super::settings::Settings;
+use super::traffic::Activity;
+use super::transition::Transition;
+use crate::rules::verdict::Reason;
+
+/// The script advances by this many milliseconds at a time.
 const TICK: u64 = 100;
 
-/// A pod's life in milliseconds, driven as the driver would. `None` is never.
+/// What happens to a pod, with times in milliseconds. `None` is never.
 #[derive(Clone, Debug, Default)]
 struct Script {
     causes: Vec<(u64, Cause)>,
@@ -15,6 +26,7 @@ struct Script {
     busy_until: u64,
 }
 
+/// What the drain did, with times in milliseconds.
 #[derive(Debug, Default, PartialEq)]
 struct Seen {
     notified: Vec<u64>,
@@ -22,18 +34,19 @@ struct Seen {
     over: u64,
 }
 
-fn settings(notifies: bool) -> Settings {
+fn settings(has_notify: bool) -> Settings {
     let seconds = Duration::from_secs;
     Settings {
         delay: seconds(5),
         refusals: 3,
         quiet: seconds(2),
         timeout: seconds(25),
-        notifies,
+        has_notify,
         ..Settings::default()
     }
 }
 
+/// Plays two minutes of `script`, calling the machine as the driver would.
 fn play(settings: Settings, script: &Script) -> Seen {
     let start = Instant::now();
     let at = |ms| start + Duration::from_millis(ms);
@@ -41,23 +54,25 @@ fn play(settings: Settings, script: &Script) -> Seen {
     for ms in (0..120_000).step_by(TICK as usize) {
         let now = at(ms);
         if script.has_balancer && ms <= 200 {
-            drain.saw_balancer([10, 0, 0, 1].into(), false, now);
+            drain.record_balancer_check([10, 0, 0, 1].into(), false, now);
         }
         if script.checked_every.is_some_and(|interval| ms % interval == 0) {
-            drain.saw_balancer([10, 0, 0, 2].into(), true, now);
+            drain.record_balancer_check([10, 0, 0, 2].into(), true, now);
         }
         for (_, cause) in script.causes.iter().filter(|(time, _)| *time == ms) {
-            drain.set_cause(cause.clone(), true, now);
+            drain.add_cause(cause.clone(), now);
         }
         if script.app_hook == Some(ms) {
-            drain.hook_came(now);
+            drain.hook_arrived(now);
         }
         let was_over = drain.step() == Step::Over;
         let last = |until: Option<u64>| until.map(|until| (at(until.min(ms)), 80));
         let (connection, request) = (last(script.connections_until), last(script.requests_until));
-        drain.saw_traffic(Ok(Activity { connection, request, overflow: None }), Ok(0), now);
-        seen.notified.extend(drain.notify_ended(Ok(())).map(|_| ms));
-        drain.saw_work(Vec::from_iter((ms < script.busy_until).then(|| "work".into())), Ok(0), now);
+        drain.record_traffic(Ok(Activity { connection, request, overflow: None }), Ok(0), now);
+        seen.notified.extend(drain.record_notify(Ok(())).map(|_| ms));
+        let reason = Reason { cause: "rule".into(), seen: String::new() };
+        let busy = (ms < script.busy_until).then(|| BusyCheck { name: "app".into(), reason });
+        drain.record_work(Vec::from_iter(busy), Ok(0), now);
         drain.end_if_late(now);
         if !was_over && drain.step() == Step::Over {
             seen.over = ms;
@@ -66,6 +81,7 @@ fn play(settings: Settings, script: &Script) -> Seen {
     seen
 }
 
+/// A script in which both preStop hooks come at this time.
 fn deletion(at: u64) -> Script {
     Script { causes: vec![(at, Cause::Hook)], app_hook: Some(at), ..Script::default() }
 }
@@ -124,6 +140,15 @@ fn each_termination_has_one_wait_and_one_call_of_notify() {
 }
 
 #[test]
+fn a_native_sidecars_sigterm_notifies_only_along_with_the_apps_hook() {
+    for (app_hook, notified) in [(None, vec![]), (Some(0), vec![5_000])] {
+        let script = Script { causes: vec![(0, Cause::Sigterm)], app_hook, ..Script::default() };
+        let native = Settings { native_sidecar: true, ..settings(true) };
+        assert_eq!(play(native, &script), Seen { notified, over: 5_000 }, "{script:?}");
+    }
+}
+
+#[test]
 fn a_deletion_is_never_cut_short_and_never_outlasts_its_timeout() {
     let mut rng = fastrand::Rng::with_seed(14);
     for _ in 0..200 {
@@ -155,13 +180,16 @@ fn what_the_kernel_does_not_tell_is_reported_and_only_uncounted_connections_hold
     let now = Instant::now();
     let mut drain =
         Drain::new(Settings { delay: Duration::ZERO, ports: vec![80], ..settings(false) });
-    drain.set_cause(Cause::Sigterm, true, now);
-    drain.saw_traffic(Err("not supported".into()), Ok(0), now);
+    drain.add_cause(Cause::Sigterm, now);
+    drain.record_traffic(Err("not supported".into()), Ok(0), now);
     assert_eq!(drain.step(), Step::Work);
     assert!(drain.status(now).to_string().contains("traffic cannot be watched: not supported"));
-    assert_eq!(drain.saw_work(Vec::new(), Err("denied".into()), now), None);
+    assert_eq!(drain.record_work(Vec::new(), Err("denied".into()), now), None);
     assert_eq!(
         drain.end_if_late(now + Duration::from_secs(25)),
-        Some(Transition::TimedOut(vec!["connections to port 80 (denied)".into()]))
+        Some(Transition::TimedOut(vec![Condition::UncountedConnections {
+            ports: vec![80],
+            why: "denied".into()
+        }]))
     );
 }

@@ -1,39 +1,13 @@
-//! One list's verdict over time, with `failAfter` and `passAfter` applied. Pure.
+//! Follows one list of rules (`ready`, `live` or `startup`) from fetch to fetch, and applies
+//! `failAfter` and `passAfter` to its verdicts. Pure.
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
 use crate::rules::verdict::{Reason, Verdict};
+use crate::sidecar::status::Standing;
 use crate::support::text;
 
-/// What a list says, in the words of logs and status pages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Standing {
-    Passing,
-    /// probeshim cannot tell how the app is. Liveness probes still pass.
-    Inconclusive,
-    /// Its rules fail, but not yet for `failAfter`. Probes still pass.
-    Tolerated,
-    Failing,
-}
-
-impl Standing {
-    pub fn passes(self) -> bool {
-        self != Self::Failing
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Passing => "passing",
-            Self::Inconclusive => "inconclusive",
-            Self::Tolerated => "tolerated",
-            Self::Failing => "failing",
-        }
-    }
-}
-
+/// What a list says now, and why if it does not simply pass.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ListState {
     pub standing: Standing,
@@ -41,22 +15,25 @@ pub struct ListState {
 }
 
 impl ListState {
+    /// Returns the rule or the kind of failed fetch, without what the app sent.
     pub fn cause(&self) -> Option<&str> {
         self.reason.as_ref().map(|reason| reason.cause.as_str())
     }
 
+    /// Whether the same rule fails in both states, on different values from the app.
     pub fn differs_only_in_value(&self, other: &Self) -> bool {
         self != other && self.standing == other.standing && self.cause() == other.cause()
     }
 }
 
-/// How long a list is slow to turn.
+/// How long its rules must fail before a list fails, and pass before it passes again.
 #[derive(Clone, Copy, Default)]
-pub struct Patience {
+pub struct Delays {
     pub fail_after: Duration,
     pub pass_after: Duration,
 }
 
+/// One list of rules over time.
 #[derive(Default)]
 pub struct List {
     phase: Phase,
@@ -64,17 +41,20 @@ pub struct List {
     state: Option<ListState>,
 }
 
+/// Where a list is on its way between passing and failing.
 #[derive(Clone, Copy, Default)]
 enum Phase {
     /// There is no result yet from the app as it now runs, and so no pass to hold on to.
     #[default]
     Unproven,
     Passing,
+    /// The rules have failed since `since`, but the list passes until `until`.
     Tolerated {
         since: Instant,
         until: Instant,
     },
     Failing,
+    /// The rules pass again, but the list fails until `until`.
     Recovering {
         until: Instant,
     },
@@ -89,13 +69,14 @@ impl List {
         self.state().is_some_and(|state| state.standing.passes())
     }
 
-    pub fn record(&mut self, verdict: &Verdict, patience: Patience, now: Instant) {
-        let tolerated = |since| Phase::Tolerated { since, until: since + patience.fail_after };
+    /// Takes in the verdict of the list's rules on a new fetch.
+    pub fn record(&mut self, verdict: &Verdict, delays: Delays, now: Instant) {
+        let tolerated = |since| Phase::Tolerated { since, until: since + delays.fail_after };
         self.phase = match (self.phase, verdict.passes()) {
             (Phase::Passing, false) => tolerated(now),
             (Phase::Tolerated { since, .. }, false) => tolerated(since),
             (Phase::Unproven | Phase::Failing | Phase::Recovering { .. }, false) => Phase::Failing,
-            (Phase::Failing, true) => Phase::Recovering { until: now + patience.pass_after },
+            (Phase::Failing, true) => Phase::Recovering { until: now + delays.pass_after },
             (recovering @ Phase::Recovering { .. }, true) => recovering,
             (Phase::Unproven | Phase::Passing | Phase::Tolerated { .. }, true) => Phase::Passing,
         };
@@ -107,45 +88,52 @@ impl List {
             _ => Standing::Failing,
         };
         let recovering = || Reason {
-            cause: format!(
-                "its rules pass, but not yet for {}",
-                text::duration(patience.pass_after)
-            ),
+            cause: format!("its rules pass, but not yet for {}", text::duration(delays.pass_after)),
             seen: String::new(),
         };
-        let reason = verdict.reason().cloned().or_else(|| (!standing.passes()).then(recovering));
+        let is_recovering = matches!(self.phase, Phase::Recovering { .. });
+        let reason = verdict.reason().cloned().or_else(|| is_recovering.then(recovering));
         self.state = Some(ListState { standing, reason });
     }
 
-    /// The next result is judged on its own, with no pass to inherit.
+    /// Drops a pass, so that `failAfter` does not excuse the next result.
     pub fn forget_pass(&mut self) {
         if let Phase::Passing | Phase::Tolerated { .. } = self.phase {
             self.phase = Phase::Unproven;
         }
     }
 
-    /// When the list turns by itself, if no other result comes.
-    pub fn turns_at(&self) -> Option<Instant> {
+    /// Returns when `failAfter` runs out, if the list's rules are failing and it still passes.
+    pub fn fails_at(&self) -> Option<Instant> {
         match self.phase {
-            Phase::Tolerated { until, .. } | Phase::Recovering { until } => Some(until),
-            Phase::Unproven | Phase::Passing | Phase::Failing => None,
+            Phase::Tolerated { until, .. } => Some(until),
+            _ => None,
         }
     }
 
-    /// Returns whether it turned.
-    pub fn turn_if_due(&mut self, now: Instant) -> bool {
+    /// Returns when `passAfter` runs out, if the list's rules are passing and it still fails.
+    pub fn passes_at(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Recovering { until } => Some(until),
+            _ => None,
+        }
+    }
+
+    /// Makes the list fail or pass if its `failAfter` or `passAfter` has run out.
+    pub fn turn_if_due(&mut self, now: Instant) {
         match self.phase {
             Phase::Tolerated { until, .. } if until <= now => {
                 self.phase = Phase::Failing;
-                self.state.iter_mut().for_each(|state| state.standing = Standing::Failing);
+                if let Some(state) = &mut self.state {
+                    state.standing = Standing::Failing;
+                }
             }
             Phase::Recovering { until } if until <= now => {
                 self.phase = Phase::Passing;
                 self.state = Some(ListState { standing: Standing::Passing, reason: None });
             }
-            _ => return false,
+            _ => {}
         }
-        true
     }
 }
 
@@ -156,8 +144,8 @@ mod tests {
     #[test]
     fn a_list_turns_only_after_its_rules_have_said_so_for_long_enough() {
         let (start, mut list) = (Instant::now(), List::default());
-        let patience =
-            Patience { fail_after: Duration::from_secs(10), pass_after: Duration::from_secs(5) };
+        let delays =
+            Delays { fail_after: Duration::from_secs(10), pass_after: Duration::from_secs(5) };
         let fail = Verdict::Fail(Reason { cause: "rule".into(), seen: String::new() });
         for (second, rules_pass, want) in [
             (0, true, true),
@@ -174,11 +162,11 @@ mod tests {
             (34, true, true),
         ] {
             let verdict = if rules_pass { &Verdict::Pass } else { &fail };
-            list.record(verdict, patience, start + Duration::from_secs(second));
+            list.record(verdict, delays, start + Duration::from_secs(second));
             assert_eq!(list.passes(), want, "second {second}");
         }
         list.forget_pass();
-        list.record(&fail, patience, start + Duration::from_secs(35));
+        list.record(&fail, delays, start + Duration::from_secs(35));
         assert!(!list.passes());
     }
 }

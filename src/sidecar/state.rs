@@ -1,0 +1,183 @@
+//! The running sidecar: the config in force, a monitor for each of its checks, and the drain.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::check::inspect::{Inspection, Inspector};
+use super::check::machine::Freshness;
+use super::check::monitor::{Monitor, Observers};
+use super::check::stats::Stats;
+use super::drain::{self, BusyCheck, Cause, Drainer};
+use super::events::Events;
+use super::liveness_paths::LivenessPaths;
+use super::status::{Reloads, Status, Time};
+use crate::config::{Check, Config, PodFacts};
+use crate::rules::verdict::PerProbe;
+use crate::source::Shared;
+use crate::support::counters::Counter;
+
+/// All that the two ports, the drain's task and the reloader share.
+pub struct Sidecar {
+    /// A reload swaps this, while a probe under way keeps the one that it began with.
+    active: Mutex<Arc<ActiveConfig>>,
+    pub drainer: Arc<Drainer>,
+    /// How many probes of each kind were answered with 200.
+    pub passed: PerProbe<Counter>,
+    /// How many probes of each kind were answered with 503.
+    pub failed: PerProbe<Counter>,
+    pub(super) events: Events,
+    /// What all fetches have in common: the memory budget, and the secrets to hide.
+    pub(super) shared: Shared,
+    pub(super) liveness_paths: Mutex<LivenessPaths>,
+    pub(super) reloads: Mutex<Reloads>,
+    pod: PodFacts,
+    started: SystemTime,
+}
+
+/// A config that is in force, and a monitor for each of its checks.
+pub struct ActiveConfig {
+    pub config: Config,
+    pub(super) monitors: Vec<Arc<Monitor>>,
+}
+
+impl Sidecar {
+    /// Starts a monitor for each check. A drain also needs the task in `drain_steps`.
+    pub fn start(config: Config, pod: PodFacts) -> Arc<Self> {
+        let events = Events::default();
+        events.enable(config.events);
+        let drainer = Arc::new(Drainer::new(drain::Settings::of(&config, &pod), events.clone()));
+        let shared = config.shared();
+        let observers = Observers { drainer: drainer.clone(), events: events.clone() };
+        let start = |check| start_monitor(check, &shared, &observers, None, None);
+        let monitors = config.checks.iter().map(start).collect();
+        Arc::new(Self {
+            active: Mutex::new(Arc::new(ActiveConfig { config, monitors })),
+            drainer,
+            passed: PerProbe::default(),
+            failed: PerProbe::default(),
+            events,
+            shared,
+            liveness_paths: Mutex::default(),
+            reloads: Mutex::default(),
+            pod,
+            started: SystemTime::now(),
+        })
+    }
+
+    /// Returns the config that is in force now.
+    pub fn active(&self) -> Arc<ActiveConfig> {
+        self.active.lock().clone()
+    }
+
+    /// Notes that a liveness path is in use. `names` is its list of checks, if it has one.
+    pub fn record_liveness_path(&self, path: &str, names: Option<&str>) {
+        self.liveness_paths.lock().record(path, names);
+    }
+
+    /// Has each `drainWhen` evaluated again, as a readiness probe would, without waiting for it.
+    pub fn refresh_drain_when(&self) {
+        for monitor in &self.active().monitors {
+            if monitor.check().rules.has_drain_when() {
+                monitor.refresh(Freshness::Usual);
+            }
+        }
+    }
+
+    /// Returns the checks whose `idleWhen` fails on a fetch that begins now, in order of name.
+    pub(super) async fn busy_checks(&self) -> Vec<BusyCheck> {
+        let mut tasks = tokio::task::JoinSet::new();
+        for monitor in &self.active().monitors {
+            if monitor.check().rules.has_idle_when() && !monitor.check().optional {
+                let monitor = monitor.clone();
+                tasks.spawn(async move {
+                    let reason = monitor.why_busy().await?;
+                    Some(BusyCheck { name: monitor.check().name.clone(), reason })
+                });
+            }
+        }
+        let mut busy: Vec<_> = tasks.join_all().await.into_iter().flatten().collect();
+        busy.sort_by(|a, b| a.name.cmp(&b.name));
+        busy
+    }
+
+    /// Whether the checks call servers inside the pod, and all of those refuse connections.
+    pub async fn app_is_gone(&self) -> bool {
+        let mut any_refuse = false;
+        for check in &self.active().config.checks {
+            match check.source.refuses_connections().await {
+                Some(false) => return false,
+                Some(true) => any_refuse = true,
+                None => {}
+            }
+        }
+        any_refuse
+    }
+
+    /// Returns the sidecar's status, and each check's fetch statistics in the same order.
+    pub fn status(&self) -> (Status, Vec<Stats>) {
+        let (checks, stats) = self.active().monitors.iter().map(|monitor| monitor.status()).unzip();
+        let status = Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            now: Time(SystemTime::now()),
+            started: Time(self.started),
+            checks,
+            drain: self.drainer.status(),
+            reloads: self.reloads.lock().clone(),
+        };
+        (status, stats)
+    }
+
+    /// Puts `config` in force. A check that is unchanged keeps its monitor. A changed one starts
+    /// from its result in `trials`, if it has one.
+    pub(super) fn switch_to(&self, config: Config, trials: &BTreeMap<String, Inspection>) {
+        self.shared.budget.resize(config.memory_for_answers());
+        self.shared.learn("the config", config.secrets.clone());
+        self.events.enable(config.events);
+        self.drainer.reconfigure(drain::Settings::of(&config, &self.pod));
+        // New causes come before old ones go, so that a `drainWhen` can move to another check.
+        for check in config.checks.iter().filter(|check| check.may_drain()) {
+            if trials.get(&check.name).is_some_and(|trial| trial.verdicts.draining == Some(true)) {
+                self.drainer.add_cause(Cause::Check(check.name.clone()));
+            }
+        }
+
+        let old = self.active();
+        let mut old_monitors: BTreeMap<&str, &Arc<Monitor>> =
+            old.monitors.iter().map(|monitor| (monitor.check().name.as_str(), monitor)).collect();
+        let observers = Observers { drainer: self.drainer.clone(), events: self.events.clone() };
+        let mut monitors = Vec::new();
+        for check in &config.checks {
+            let previous = old_monitors.remove(check.name.as_str());
+            if let Some(previous) = previous {
+                if previous.check().is_same_as(check) {
+                    monitors.push(previous.clone());
+                    continue;
+                }
+                previous.retire();
+            }
+            let replaces = previous.map(Arc::as_ref);
+            let trial = trials.get(&check.name);
+            monitors.push(start_monitor(check, &self.shared, &observers, replaces, trial));
+        }
+        for (name, removed) in old_monitors {
+            removed.retire();
+            self.drainer.remove_cause(&Cause::Check(name.into()));
+        }
+        *self.active.lock() = Arc::new(ActiveConfig { config, monitors });
+    }
+}
+
+/// Starts a monitor that fetches from the check's real source.
+fn start_monitor(
+    check: &Arc<Check>,
+    shared: &Shared,
+    observers: &Observers,
+    replaces: Option<&Monitor>,
+    first: Option<&Inspection>,
+) -> Arc<Monitor> {
+    let inspector = Inspector::new(check.clone(), shared.clone());
+    Arc::new(Monitor::start(check.clone(), inspector, Some(observers.clone()), replaces, first))
+}
