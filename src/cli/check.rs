@@ -10,10 +10,10 @@ use super::config_args::ConfigFile;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint};
 use super::{Error, VerbResult};
 use crate::config::{Check, Config};
-use crate::rules::Explanation;
 use crate::rules::observation::Observation;
 use crate::rules::truth::Truth;
 use crate::rules::verdict::{Probe, Reason, Verdict};
+use crate::rules::{Explanation, ListName};
 use crate::sidecar::check::inspect::{Inspection, inspect_all};
 use crate::source::Form;
 use crate::support::text;
@@ -41,9 +41,10 @@ impl Args {
     pub fn require_list(&self, config: &Config) -> Result<(), Error> {
         // A later release may take a recipe's `live` list away, and a script must not break then.
         let had_one = config.checks.iter().any(|check| check.inherits_live);
-        match config.has_list(self.probe) || had_one {
-            true => Ok(()),
-            false => Err(Error::Usage(format!("no check has a {} list", self.probe.name()))),
+        if config.has_list(self.probe) || had_one {
+            Ok(())
+        } else {
+            Err(Error::Usage(format!("no check has a {} list", self.probe.name())))
         }
     }
 
@@ -69,7 +70,11 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         if let Ok(observation) = &seen {
             print_answer(&check, observation, &took);
         }
-        if let Some(error) = seen.as_ref().map_or_else(Some, |seen| seen.fault.as_ref()) {
+        let fault = match &seen {
+            Ok(observation) => observation.fault.as_ref(),
+            Err(error) => Some(error),
+        };
+        if let Some(error) = fault {
             let reason = Reason::of_failed_fetch(error);
             output::line(format_args!("  {} (after {took})", paint(BAD, reason)));
         }
@@ -131,16 +136,25 @@ fn print_answer(check: &Check, observation: &Observation, took: &str) {
 fn print_lists(check: &Check, inspection: &Inspection, observation: &Observation) {
     for (list, rules) in check.rules.explain(observation, SystemTime::now()) {
         let verdicts = &inspection.verdicts;
-        let judged = Probe::named(list).map_or(&verdicts.idle, |probe| &verdicts.lists[probe]);
-        let verdict = match (list, verdicts.draining, judged) {
-            ("drainWhen", Some(true), _) => paint(DOUBTFUL.bold(), "draining"),
-            ("drainWhen", Some(false), _) => "not draining".into(),
-            ("drainWhen", None, _) => "as it was".into(),
-            (_, _, Some(Verdict::Inconclusive(_))) => paint(DOUBTFUL.bold(), "inconclusive"),
-            _ => output::verdict(judged.as_ref().is_none_or(Verdict::passes)),
+        let verdict = match list {
+            ListName::Probe(probe) => verdict_word(verdicts.lists[probe].as_ref()),
+            ListName::IdleWhen => verdict_word(verdicts.idle.as_ref()),
+            ListName::DrainWhen => match verdicts.draining {
+                Some(true) => paint(DOUBTFUL.bold(), "draining"),
+                Some(false) => "not draining".into(),
+                None => "as it was".into(),
+            },
         };
-        output::line(format_args!("  {list}: {verdict}"));
+        output::line(format_args!("  {}: {verdict}", list.key()));
         print_rules(&rules, 4);
+    }
+}
+
+/// A list's verdict as one coloured word. A list that does not exist passes.
+fn verdict_word(verdict: Option<&Verdict>) -> String {
+    match verdict {
+        Some(Verdict::Inconclusive(_)) => paint(DOUBTFUL.bold(), "inconclusive"),
+        _ => output::verdict(verdict.is_none_or(Verdict::passes)),
     }
 }
 

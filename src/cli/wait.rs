@@ -31,13 +31,16 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     }
     let config = args.check.config(file)?;
     args.check.require_list(&config)?;
-    let (shared, mut checks, probe) = (config.shared(), config.checks, args.check.probe);
+    let shared = config.shared();
+    let probe = args.check.probe;
+    let mut checks = config.checks;
     checks.retain(|check| args.check.fetches(check) && !check.optional);
     let are_cheap =
         checks.iter().all(|check| check.interval.is_zero() && check.source.is_inside_pod());
     let started = Instant::now();
-    let mut last = ("no answer yet".to_owned(), started);
-    let repeat = async {
+    let mut last_reason = "no answer yet".to_owned();
+    let mut last_printed = started;
+    let until_all_pass = async {
         loop {
             let results = inspect_all(checks.iter().cloned(), &shared).await;
             let Some((check, inspection, _)) =
@@ -51,22 +54,24 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
                 check.name,
                 reason.map_or("drainWhen passes".into(), ToString::to_string)
             );
-            if why != last.0 || last.1.elapsed() >= REMINDER {
+            if why != last_reason || last_printed.elapsed() >= REMINDER {
                 output::note(format_args!(
                     "{} waiting for {why}",
                     paint(FAINT, format_args!("{:>4}s", started.elapsed().as_secs()))
                 ));
-                last = (why, Instant::now());
+                last_reason = why;
+                last_printed = Instant::now();
             }
+            // The answers give their memory back before the pause.
             drop(results);
             tokio::time::sleep(if are_cheap { PAUSE } else { LONG_PAUSE }).await;
         }
     };
-    if tokio::time::timeout(args.timeout, repeat).await.is_err() {
+    if tokio::time::timeout(args.timeout, until_all_pass).await.is_err() {
         return Err(Error::Failed(format!(
             "timed out after {}; {}",
             text::duration(args.timeout),
-            last.0
+            last_reason
         )));
     }
     output::line(format_args!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::check::Check;
-use super::read_check::{one_source, source_settings};
+use super::read_check::{read_source, source_settings};
 use crate::source::{Scope, Source};
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{self, Defined, Either, List, Null, Whole};
@@ -60,8 +60,8 @@ impl Drain {
         let default = Self::default();
         let port =
             |item: Field| item.whole_number::<NonZeroU16>("a port from 1 to 65535").map(u16::from);
-        let (delay, timeout) =
-            (field.read("delay", Field::duration)?, field.read("timeout", Field::duration)?);
+        let delay = field.read("delay", Field::duration)?;
+        let timeout = field.read("timeout", Field::duration)?;
         let drain = Self {
             sets_delay: delay.is_some(),
             sets_timeout: timeout.is_some(),
@@ -74,12 +74,13 @@ impl Drain {
             ports: field.read("ports", |f| f.items()?.map(port).collect())?.unwrap_or_default(),
             timeout: timeout.unwrap_or(default.timeout),
         };
-        let warning = field.get("delay").zip(drain.trap_in_delay());
-        scope.warnings.extend(warning.map(|(delay, message)| delay.problem(message)));
+        if let (Some(delay), Some(message)) = (field.get("delay"), drain.delay_warning()) {
+            scope.warnings.push(delay.problem(message));
+        }
         Ok(drain)
     }
 
-    fn trap_in_delay(&self) -> Option<&'static str> {
+    fn delay_warning(&self) -> Option<&'static str> {
         if self.delay > self.timeout {
             Some("is longer than drain.timeout, which ends every drain first")
         } else if self.notify.is_some() && self.delay > self.timeout / 2 {
@@ -109,5 +110,5 @@ fn read_notify(
         return Ok(None);
     };
     notify.allow_only(&Vec::from_iter(source_settings()))?;
-    one_source(&notify, None, scope).map(Some)
+    read_source(&notify, None, scope).map(Some)
 }

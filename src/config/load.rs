@@ -48,16 +48,20 @@ impl ConfigText {
     /// For a reload, which must not wait for the writer of a pipe.
     pub fn read_regular_file(path: &Path) -> Result<Self, LoadError> {
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-        let file = file.and_then(|file| match file.metadata()?.is_file() {
-            true => Ok(file),
-            false => Err(io::Error::other("it is not a regular file")),
+        let file = file.and_then(|file| {
+            if file.metadata()?.is_file() {
+                Ok(file)
+            } else {
+                Err(io::Error::other("it is not a regular file"))
+            }
         });
         Self::read_from(file, path)
     }
 
     fn read_from(file: io::Result<File>, path: &Path) -> Result<Self, LoadError> {
         let refuse = |why: String| LoadError(one_line(&format!("{}: {why}", path.display()), 1000));
-        let can_be_reread = file.iter().flat_map(File::metadata).any(|it| it.is_file());
+        let can_be_reread =
+            file.as_ref().is_ok_and(|file| file.metadata().is_ok_and(|it| it.is_file()));
         let text = user_file::read(file, MAX_SIZE).map_err(refuse)?;
         let name = Some(path.to_string_lossy().into());
         Ok(Self { text, path: Some(path.into()), can_be_reread, name })

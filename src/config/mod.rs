@@ -5,6 +5,7 @@ mod drain;
 mod label;
 pub mod load;
 mod memory;
+mod mistakes;
 mod operand;
 mod pod_facts;
 mod read_check;
@@ -18,7 +19,6 @@ mod schema;
 mod size;
 mod test_case;
 mod test_run;
-mod traps;
 
 pub use check::Check;
 pub use drain::Drain;

@@ -71,13 +71,14 @@ pub fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
 pub fn parse_status(text: &str) -> Result<RangeInclusive<u16>, String> {
     let code = |text: &str| text.trim().parse().ok().filter(|code| (100..=999).contains(code));
     let text = text.to_ascii_lowercase();
-    let (low, high) = match (text.split_once('-'), text.strip_suffix("xx")) {
-        _ if text == "any" => (Some(0), Some(999)),
-        (Some((low, high)), _) => (code(low), code(high)),
-        (_, Some(class @ ("1" | "2" | "3" | "4" | "5"))) => {
-            (code(&format!("{class}00")), code(&format!("{class}99")))
-        }
-        _ => (code(&text), code(&text)),
+    let (low, high) = if text == "any" {
+        (Some(0), Some(999))
+    } else if let Some((low, high)) = text.split_once('-') {
+        (code(low), code(high))
+    } else if let Some(class @ ("1" | "2" | "3" | "4" | "5")) = text.strip_suffix("xx") {
+        (code(&format!("{class}00")), code(&format!("{class}99")))
+    } else {
+        (code(&text), code(&text))
     };
     let range = low.zip(high).map(|(low, high)| low..=high).filter(|range| !range.is_empty());
     range.ok_or_else(|| "expected a status such as 200, 2xx, 200-399 or any".into())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::check::Check;
 use super::rule::RuleReader;
 use super::test_case::TestReader;
-use super::{recipes, traps};
+use super::{mistakes, recipes};
 use crate::source::{KINDS, Scope, Source};
 use crate::support::text::one_line;
 use crate::yaml::Node;
@@ -65,14 +65,14 @@ pub(super) fn read_check(
     }
     written.allow_only(&settings())?;
     let recipe = written.read("recipe", |field| field.parse(recipes::find))?;
-    let base = recipe.map(|recipe| recipe.check_under(written.node));
+    let base = recipe.map(|recipe| recipe.base_check(written.node));
     let base = base.transpose().map_err(|why| written.problem(why))?;
     let mut definition = match &base {
         Some(base) => recipes::apply(base, written.node),
         None => written.node.clone(),
     };
     definition.remove("tests");
-    let source = one_source(&written.holding(&definition), base.as_ref(), scope)?;
+    let source = read_source(&written.holding(&definition), base.as_ref(), scope)?;
     let source_weight = scope.patterns.take_heaviest();
     // A recipe's `idleWhen` is for this pod's app. A drain does not wait for a dependency's work.
     if written.get("idleWhen").is_none() && !source.is_inside_pod() {
@@ -109,7 +109,7 @@ pub(super) fn read_check(
     };
     // The next check must not take the regexes of these rules and tests for those of its source.
     scope.patterns.take_heaviest();
-    scope.warnings.extend(traps::of_check(&check, field));
+    scope.warnings.extend(mistakes::check_warnings(&check, field));
     Ok(Check { definition, ..check })
 }
 
@@ -123,7 +123,7 @@ pub(super) fn source_settings() -> impl Iterator<Item = Setting> {
 }
 
 /// The source among the keys of `map`. `recipe` is the check that it was laid over.
-pub(super) fn one_source(
+pub(super) fn read_source(
     map: &Field,
     recipe: Option<&Node>,
     scope: &mut Scope,

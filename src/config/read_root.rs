@@ -40,23 +40,25 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
         vec![Problem { line, key: String::new(), message }]
     })?;
     let root = Field::root(&root);
-    let alone = |problem| vec![problem];
-    let mut config = settings(&root).map_err(alone)?;
+    let as_list = |problem| vec![problem];
+    let mut config = read_settings(&root).map_err(as_list)?;
     let mut scope = Scope::new(env);
-    let checks = root.require("checks").map_err(alone)?;
+    let checks = root.require("checks").map_err(as_list)?;
     config.checks = read_checks(&checks, &mut scope)?;
     // A worker may have nothing but work to wait for.
-    let is_on_purpose = |(_, check): (_, Field)| {
+    let needs_no_ready_list = |(_, check): (_, Field)| {
         check.get("idleWhen").is_some() || check.get("ready").is_some_and(|it| is_turned_off(&it))
     };
-    if !config.has_list(Probe::Ready) && !checks.entries().map_err(alone)?.any(is_on_purpose) {
-        return Err(alone(
+    if !config.has_list(Probe::Ready)
+        && !checks.entries().map_err(as_list)?.any(needs_no_ready_list)
+    {
+        return Err(as_list(
             checks.problem("no check has a ready list, so readiness would test nothing"),
         ));
     }
     let no_keys = node!({});
     let drain = root.get("drain").unwrap_or(root.holding(&no_keys));
-    config.drain = Drain::read(&drain, &config.checks, &mut scope).map_err(alone)?;
+    config.drain = Drain::read(&drain, &config.checks, &mut scope).map_err(as_list)?;
     Ok(Config {
         variables: scope.variables,
         warnings: scope.warnings,
@@ -84,7 +86,7 @@ fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<
 }
 
 /// All but the checks and the drain.
-fn settings(root: &Field) -> Read<Config> {
+fn read_settings(root: &Field) -> Read<Config> {
     if root.node.is_null() {
         return root.refuse("the config is empty; it needs checks");
     }
@@ -104,7 +106,7 @@ fn settings(root: &Field) -> Read<Config> {
     Ok(Config {
         listen,
         admin,
-        paths: root.read("paths", paths)?.unwrap_or_default(),
+        paths: root.read("paths", read_paths)?.unwrap_or_default(),
         events: root.read("events", Field::boolean)?.unwrap_or(false),
         drain: Drain::default(),
         checks: Vec::new(),
@@ -116,7 +118,7 @@ fn settings(root: &Field) -> Read<Config> {
     })
 }
 
-fn paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
+fn read_paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
     let entry = |(path, field): (&str, Field)| {
         let Some(probe) = Probe::named(field.text()?) else {
             return field.refuse("expected ready, live or startup");

@@ -17,10 +17,9 @@ pub const ALL: &[Recipe] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
 pub fn find(name: &str) -> Result<&'static Recipe, String> {
     ALL.iter().find(|recipe| recipe.name == name).ok_or_else(|| {
-        let hint = match nearest(name, ALL.iter().map(|recipe| recipe.name)).join(", ") {
-            none if none.is_empty() => none,
-            names => format!("the nearest are {names}; "),
-        };
+        let names = nearest(name, ALL.iter().map(|recipe| recipe.name)).join(", ");
+        let hint =
+            if names.is_empty() { String::new() } else { format!("the nearest are {names}; ") };
         format!("unknown recipe {:?}; {hint}`probeshim recipes` lists them all", one_line(name, 64))
     })
 }
@@ -32,7 +31,7 @@ impl Recipe {
     }
 
     /// The recipe's check for `written` to override. Its errors point at the `recipe` key's line.
-    pub(super) fn check_under(&self, written: &Node) -> Result<Node, String> {
+    pub(super) fn base_check(&self, written: &Node) -> Result<Node, String> {
         let mut root = self.parse()?;
         let checks = root.entry(&["checks"]);
         let variant = own_source(written).map(|kind| format!("{}-{}", self.name, kind.key));
@@ -48,18 +47,26 @@ impl Recipe {
         let root = self.parse().ok()?;
         let http_of = |owner: &Node| Some(long_form(&http::KIND, owner.get("http")?));
         let mut notify = http_of(root.at(&["drain", "notify"]))?;
-        let (mut source, usual) = (http_of(check)?, http_of(root.at(&["checks", self.name]))?);
-        let [own, usual, call] = [&source, &usual, &notify].map(|keys| {
+        let mut source = http_of(check)?;
+        let recipe_source = http_of(root.at(&["checks", self.name]))?;
+
+        // The call goes to the check's host, under any prefix that the check put before the
+        // recipe's path, such as an app's context path.
+        let [check_url, recipe_url, notify_url] = [&source, &recipe_source, &notify].map(|keys| {
             UrlText::split(keys.get("url").and_then(Node::as_text).unwrap_or_default())
         });
-        let path =
-            format!("{}{}", own.path.strip_suffix(usual.path).unwrap_or_default(), call.path);
-        let url = UrlText { path: &path, query: call.query, ..own }.join();
+        let prefix = check_url.path.strip_suffix(recipe_url.path).unwrap_or_default();
+        let path = format!("{prefix}{}", notify_url.path);
+        let url = UrlText { path: &path, query: notify_url.query, ..check_url }.join();
         notify.get_mut("url")?.value = Node::from(url).value;
+
+        // It takes the check's way of connecting and its credentials, but not its request.
         source
             .retain(|key, _| ["headers", "auth", "tls", "socket", "http2"].contains(&key.as_str()));
-        if let (Some(theirs), Some(ours)) = (source.get("headers"), notify.get_mut("headers")) {
-            ours.value = Value::Map(overlay(theirs.as_map()?.clone(), ours.as_map()?.clone()));
+        if let (Some(of_check), Some(of_call)) = (source.get("headers"), notify.get_mut("headers"))
+        {
+            of_call.value =
+                Value::Map(overlay(of_check.as_map()?.clone(), of_call.as_map()?.clone()));
         }
         let mut notify =
             Node::map([("http", Node::at_line(0, Value::Map(overlay(source, notify))))]);
@@ -75,11 +82,16 @@ impl Recipe {
 pub(super) fn apply(recipe: &Node, written: &Node) -> Node {
     let mut keys = recipe.as_map().cloned().unwrap_or_default();
     let mut own = written.as_map().cloned().unwrap_or_default();
-    for kind in KINDS.iter().filter(|_| own_source(written).is_some()) {
-        if let (Some(theirs), Some(ours)) = (keys.shift_remove(kind.key), own.get_mut(kind.key))
-            && !ours.is_null()
-        {
-            ours.value = Value::Map(overlay(long_form(kind, &theirs), long_form(kind, ours)));
+    if own_source(written).is_some() {
+        // The recipe's source goes, unless the check's is of the same kind and so adds keys to it.
+        for kind in KINDS {
+            if let (Some(of_recipe), Some(of_check)) =
+                (keys.shift_remove(kind.key), own.get_mut(kind.key))
+                && !of_check.is_null()
+            {
+                of_check.value =
+                    Value::Map(overlay(long_form(kind, &of_recipe), long_form(kind, of_check)));
+            }
         }
     }
     Node::at_line(written.line, Value::Map(overlay(keys, own)))

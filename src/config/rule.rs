@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::operand::{COUNT, count, literal, number, parse_status};
-use super::{label, traps};
+use super::{label, mistakes};
 use crate::rules::comparison::Comparison;
 use crate::rules::json::JsonPath;
 use crate::rules::metric::MetricSelector;
@@ -105,7 +105,7 @@ impl RuleReader<'_, '_> {
                 let accepted = accepted.collect::<Read<_>>()?;
                 Test::Status { accepted, negated }
             }
-            Some(("status", status)) => return self.misfit(&status, "status"),
+            Some(("status", status)) => return self.refuse_missing_part(&status, "status"),
             Some((logic, parts)) => {
                 let parts = self.filled_list(&parts, negated)?;
                 // "Not any of these" is "all of their negations", and the other way round.
@@ -121,6 +121,7 @@ impl RuleReader<'_, '_> {
 
     fn value_test(&mut self, written: &Field, negated: bool) -> Read<ValueTest> {
         let mut node = written.node.clone();
+        // The flag is cleared for a moment, to learn whether this rule itself uses a variable.
         let used_before = std::mem::take(&mut self.uses_variables);
         for (key, operand) in written.entries()? {
             self.fill_in(node.entry(&[key]), key).map_err(|why| operand.problem(why))?;
@@ -140,11 +141,11 @@ impl RuleReader<'_, '_> {
         }
         let count = count(field)?;
         let test = ValueTest { subject, extract, comparisons, count, negated };
-        if let Some(why) = traps::uselessness(&test, has_variables) {
+        if let Some(why) = mistakes::why_useless(&test, has_variables) {
             return field.refuse(why);
         }
         if !negated {
-            self.scope.warnings.extend(traps::of_comparison(field, ignore_case));
+            self.scope.warnings.extend(mistakes::comparison_warning(field, ignore_case));
         }
         Ok(test)
     }
@@ -166,7 +167,7 @@ impl RuleReader<'_, '_> {
             Piece::Variable(name) => {
                 self.uses_variables = true;
                 let Some(value) = self.scope.variable(name)? else {
-                    return Ok(stand_in(name, key));
+                    return Ok(placeholder(name, key));
                 };
                 if is_credential_name(name) {
                     self.scope.secrets.add(&value);
@@ -189,8 +190,8 @@ impl RuleReader<'_, '_> {
             Some(("header", name)) if form.has_status() => name
                 .parse(|name| name.parse().map_err(|_| "not a header name".into()))
                 .map(Subject::Header),
-            Some(("header", name)) => self.misfit(&name, "headers"),
-            _ if !form.has_body() => self.misfit(rule, "body"),
+            Some(("header", name)) => self.refuse_missing_part(&name, "headers"),
+            _ if !form.has_body() => self.refuse_missing_part(rule, "body"),
             Some(("json", path)) => {
                 path.parse(|path| JsonPath::parse(path, patterns)).map(Subject::Json)
             }
@@ -240,14 +241,14 @@ impl RuleReader<'_, '_> {
         self.scope.patterns.compile(regex, flags).map_err(|why| field.problem(why))
     }
 
-    fn misfit<T>(&self, field: &Field, part: &str) -> Read<T> {
+    fn refuse_missing_part<T>(&self, field: &Field, part: &str) -> Read<T> {
         let kind = self.source.kind.key;
         field.refuse(format!("does not fit the source: this {kind} check has no {part}"))
     }
 }
 
 /// Text in place of a variable that has no value yet, chosen so that the operand of `key` parses.
-fn stand_in(name: &str, key: &str) -> String {
+fn placeholder(name: &str, key: &str) -> String {
     match key {
         "regex" | "matches" => regex::escape(&format!("${{{name}}}")),
         "newerThan" => "1".into(),

@@ -25,20 +25,24 @@ pub enum Comparison {
 
 impl Comparison {
     pub fn holds(&self, value: &Value, now: SystemTime) -> Truth {
+        // Each `None` below is a value that does not fit the comparison, which makes it unknown.
         let order = |limit: &Number| value.as_number()?.partial_cmp(limit);
-        let found = |finder: &Finder| Some(finder.find(value.as_text()?.as_bytes()).is_some());
         match self {
             Self::OneOf { options, ignore_case } => {
                 Truth::any(options.iter().map(|want| equal(value, want, *ignore_case)))
             }
-            Self::Contains(finder) => found(finder).into(),
+            Self::Contains(finder) => {
+                value.as_text().map(|text| finder.find(text.as_bytes()).is_some()).into()
+            }
             Self::Matches(regex) => value.as_text().map(|text| regex.is_match(text)).into(),
             Self::Min(limit) => order(limit).map(|order| order.is_ge()).into(),
             Self::Max(limit) => order(limit).map(|order| order.is_le()).into(),
             Self::NewerThan(limit) => {
-                let number = value.as_number().map(|number| Moment::of_unix_time(number.as_f64()));
-                let then = number.or_else(|| Moment::parse(value.as_text()?));
-                then.map_or(Truth::Unknown, |then| then.is_newer_than(*limit, now))
+                let time = match value.as_number() {
+                    Some(number) => Some(Moment::of_unix_time(number.as_f64())),
+                    None => value.as_text().and_then(Moment::parse),
+                };
+                time.map_or(Truth::Unknown, |time| time.is_newer_than(*limit, now))
             }
         }
     }

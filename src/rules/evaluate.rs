@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::comparison::Comparison;
-use super::json::{Document, Reach};
+use super::json::{Document, PathMatcher};
 use super::metric::{NOT_METRICS, is_metrics_page};
 use super::observation::{Observation, Text};
 use super::rule::{Rule, Subject, Test, ValueTest};
@@ -24,7 +24,7 @@ pub struct Evaluator<'a, 'o> {
     text: &'a OnceCell<Result<Text<'o>, Doubt>>,
     json: OnceCell<Result<Document<'a>, Doubt>>,
     is_metrics_page: OnceCell<bool>,
-    reach: &'a Reach,
+    paths: &'a PathMatcher,
     work: &'a WorkLimit,
     now: SystemTime,
 }
@@ -50,7 +50,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     pub fn new(
         observation: &'o Observation,
         text: &'a OnceCell<Result<Text<'o>, Doubt>>,
-        reach: &'a Reach,
+        paths: &'a PathMatcher,
         work: &'a WorkLimit,
         now: SystemTime,
     ) -> Self {
@@ -59,7 +59,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             text,
             json: OnceCell::new(),
             is_metrics_page: OnceCell::new(),
-            reach,
+            paths,
             work,
             now,
         }
@@ -245,8 +245,8 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         if text.is_empty() && self.observation.modified.is_some() {
             return Err(Doubt::unknown("an empty file"));
         }
-        self.work.spend(self.reach.steps_to_index(text.len()))?;
-        Document::parse(text, self.reach, self.observation.claim.budget())
+        self.work.spend(self.paths.steps_to_index(text.len()))?;
+        Document::parse(text, self.paths, self.observation.claim.budget())
     }
 
     /// Compares a file: `newerThan` with its modification time, and the rest with its content.

@@ -8,7 +8,7 @@ use super::evaluate::{Evaluator, Finding, Seen};
 use super::rule::{Rule, Test};
 use super::truth::Truth;
 use super::value::ValueKind;
-use super::verdict::{CANNOT_TELL, Reason};
+use super::verdict::Reason;
 use crate::support::text::{VALUE_WIDTH, escape_control_codes};
 
 /// How many of an `any`'s values a reason lists.
@@ -28,7 +28,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     }
 
     pub fn reason(&self, rule: &Rule, finding: &Finding) -> Reason {
-        // One part is enough to sink an `all`, so name only that one.
+        // One failing part is enough to fail an `all`, so the reason names only that one.
         if let (Test::All(rules), Seen::Parts(parts)) = (&rule.test, &finding.seen)
             && let Some((rule, part)) =
                 rules.iter().zip(parts).find(|(_, p)| p.truth == finding.truth)
@@ -42,11 +42,10 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         {
             seen = format!("{seen} and {}", self.describe(&Seen::Value(body)));
         }
-        let cause = match finding.truth {
-            Truth::CannotTell => format!("{CANNOT_TELL}: {}", rule.label),
-            truth => format!("{} is {}", rule.label, truth.name()),
-        };
-        Reason { cause, seen }
+        match finding.truth {
+            Truth::CannotTell => Reason::cannot_tell(&rule.label, seen),
+            truth => Reason::new(format!("{} is {}", rule.label, truth.name()), seen),
+        }
     }
 
     fn explanation(&self, rule: &Rule, finding: &Finding) -> Explanation {

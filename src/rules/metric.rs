@@ -1,12 +1,11 @@
 //! Finds samples in the Prometheus text format.
 
-use std::borrow::Cow;
-
 use memchr::memmem::Finder;
 
+pub use super::metric_text::is_metrics_page;
+use super::metric_text::{Label, parse_sample, parse_series, unescape};
 use super::pattern::{Flags, Pattern, Patterns};
 use super::truth::Doubt;
-use super::value::Number;
 use super::work::WorkLimit;
 use crate::support::memory_budget::{Claim, MemoryBudget};
 
@@ -33,7 +32,7 @@ enum Wanted {
 impl MetricSelector {
     pub fn parse(text: &str, patterns: &mut Patterns) -> Result<Self, String> {
         let mut labels = Vec::new();
-        let (name, _) = series(text.trim(), |label| labels.push(label))
+        let (name, _) = parse_series(text.trim(), |label| labels.push(label))
             .filter(|(_, rest)| rest.is_empty())
             .ok_or(r#"bad metric selector: write name or name{label="value"}"#)?;
         let matchers = labels.into_iter().map(|label| {
@@ -85,7 +84,7 @@ impl MetricSelector {
                     }
                 }
             };
-            let (name, value) = sample(line, keep_if_wanted).ok_or(NOT_METRICS)?;
+            let (name, value) = parse_sample(line, keep_if_wanted).ok_or(NOT_METRICS)?;
             if name.as_bytes() == self.name.needle()
                 && self.accepts(&label_values, &mut claim, work)?
             {
@@ -120,88 +119,4 @@ impl MetricSelector {
         }
         Ok(true)
     }
-}
-
-/// Whether the whole page is metrics. Without that, a missing sample proves nothing.
-pub fn is_metrics_page(page: &str) -> bool {
-    page.lines()
-        .map(str::trim_ascii)
-        .all(|line| line.is_empty() || line.starts_with('#') || sample(line, drop).is_some())
-}
-
-struct Label<'a> {
-    name: &'a str,
-    operator: &'a str,
-    value: &'a str,
-}
-
-/// The name and value of `series value [timestamp] [# exemplar]`.
-fn sample<'a>(line: &'a str, label: impl FnMut(Label<'a>)) -> Option<(&'a str, &'a str)> {
-    let (name, rest) = series(line, label)?;
-    let mut words = rest.split_ascii_whitespace().take_while(|word| *word != "#");
-    let value = words.next()?;
-    let is_number = |word| Number::parse(word).is_some();
-    let well_formed =
-        is_number(value) && words.next().is_none_or(is_number) && words.next().is_none();
-    well_formed.then_some((name, value))
-}
-
-/// The name in `name`, `name{labels}` or `{"name", labels}`, and the text after it.
-fn series<'a>(text: &'a str, mut label: impl FnMut(Label<'a>)) -> Option<(&'a str, &'a str)> {
-    let (mut name, mut rest) = identifier(text);
-    if let Some(inside) = rest.trim_ascii_start().strip_prefix('{') {
-        rest = inside.trim_ascii_start();
-        while !rest.starts_with('}') {
-            let (key, after) = quoted(rest).unwrap_or_else(|| identifier(rest));
-            rest = after.trim_ascii_start();
-            match ["=~", "!~", "!=", "="].into_iter().find(|op| rest.starts_with(op)) {
-                Some(operator) if !key.is_empty() => {
-                    let (value, after) = quoted(rest[operator.len()..].trim_ascii_start())?;
-                    label(Label { name: key, operator, value });
-                    rest = after.trim_ascii_start();
-                }
-                None if name.is_empty() && !key.is_empty() => name = key,
-                _ => return None,
-            }
-            if !rest.starts_with('}') {
-                rest = rest.strip_prefix(',')?.trim_ascii_start();
-            }
-        }
-        rest = &rest[1..];
-    }
-    (!name.is_empty()).then_some((name, rest))
-}
-
-fn identifier(text: &str) -> (&str, &str) {
-    let ends = |byte: u8| !byte.is_ascii_alphanumeric() && byte != b'_' && byte != b':';
-    text.split_at(text.bytes().position(ends).unwrap_or(text.len()))
-}
-
-/// The still escaped content of a leading `"string"`, and the text after it.
-fn quoted(text: &str) -> Option<(&str, &str)> {
-    let inside = text.strip_prefix('"')?;
-    let mut escaped = false;
-    let end = inside.bytes().position(|byte| {
-        let closes = byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        closes
-    })?;
-    Some((&inside[..end], &inside[end + 1..]))
-}
-
-fn unescape(text: &str) -> Cow<'_, str> {
-    if !text.contains('\\') {
-        return text.into();
-    }
-    let mut unescaped = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        let escaped = chars.next_if(|next| c == '\\' && matches!(next, 'n' | '"' | '\\'));
-        unescaped.push(match escaped {
-            Some('n') => '\n',
-            Some(itself) => itself,
-            None => c,
-        });
-    }
-    unescaped.into()
 }

@@ -5,8 +5,10 @@ mod evaluate;
 mod explain;
 pub mod json;
 pub mod metric;
+mod metric_text;
 pub mod observation;
 pub mod pattern;
+mod probe;
 mod rule;
 mod set;
 pub mod time;
@@ -17,4 +19,4 @@ pub mod work;
 
 pub use explain::Explanation;
 pub use rule::{Rule, Subject, Test, ValueTest};
-pub use set::{List, Lists, RuleSet};
+pub use set::{List, ListName, Lists, RuleSet};

@@ -67,19 +67,27 @@ impl Observation {
             Some(_) => Doubt::cannot_tell("no whole body"),
             None => Doubt::unknown("no such file"),
         })?;
+        // `None` if the charset that the app declares is not one that we know.
         let declared = self.charset().map_or(Some(UTF_8), Encoding::for_label_no_replacement);
-        let (encoding, bom) = Encoding::for_bom(body).unwrap_or((declared.unwrap_or(UTF_8), 0));
-        let body = &body[bom..];
+        let (encoding, bom_length) =
+            Encoding::for_bom(body).unwrap_or((declared.unwrap_or(UTF_8), 0));
+        let body = &body[bom_length..];
+        let reads_as_utf8 =
+            encoding == UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii());
+        let uncopied = if reads_as_utf8 {
+            UTF_8.decode_without_bom_handling_and_without_replacement(body)
+        } else {
+            None
+        };
+        // Apps declare such things as `utf8mb4`, so an unknown charset is read as UTF-8 if it can be.
+        // But real UTF-32 or EBCDIC must not pass a `not`.
+        if declared.is_none() && uncopied.as_ref().is_none_or(|text| text.contains('\0')) {
+            return Err(Doubt::cannot_tell("a body in an unsupported charset"));
+        }
         let mut claim = self.claim.budget().empty_claim();
-        let as_it_is = (encoding == UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii()))
-            .then(|| UTF_8.decode_without_bom_handling_and_without_replacement(body));
-        let text = match as_it_is.flatten() {
-            Some(text) if declared.is_some() || !text.contains('\0') => text,
-            // Apps declare such things as `utf8mb4`. Real UTF-32 or EBCDIC must not pass a `not`.
-            _ if declared.is_none() => {
-                return Err(Doubt::cannot_tell("a body in an unsupported charset"));
-            }
-            _ => decode(body, encoding, &mut claim)?.into(),
+        let text = match uncopied {
+            Some(text) => text,
+            None => decode(body, encoding, &mut claim)?.into(),
         };
         Ok(Text { text, _claim: claim })
     }

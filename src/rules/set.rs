@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::evaluate::Evaluator;
 use super::explain::Explanation;
-use super::json::{Document, Reach};
+use super::json::{Document, PathMatcher};
 use super::observation::Observation;
 use super::rule::{Rule, Subject, Test};
 use super::truth::Truth;
@@ -28,16 +28,35 @@ pub struct Lists {
     pub idle_when: Option<Vec<Rule>>,
 }
 
+/// Which of a check's lists is meant.
+#[derive(Clone, Copy)]
+pub enum ListName {
+    Probe(Probe),
+    DrainWhen,
+    IdleWhen,
+}
+
+impl ListName {
+    /// The list's key in a config.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Probe(probe) => probe.name(),
+            Self::DrainWhen => "drainWhen",
+            Self::IdleWhen => "idleWhen",
+        }
+    }
+}
+
 pub struct RuleSet {
     lists: Lists,
-    reach: Reach,
+    paths: PathMatcher,
     reads_body: bool,
     reads_headers: bool,
     has_json_path: bool,
 }
 
 /// Why a list does not pass.
-struct Shortfall {
+struct FailedRule {
     /// That of the rule that `reason` names.
     truth: Truth,
     reason: Reason,
@@ -45,7 +64,7 @@ struct Shortfall {
 
 impl RuleSet {
     pub fn new(lists: Lists) -> Self {
-        let mut reach = Reach::default();
+        let mut paths = PathMatcher::default();
         let mut reads_body = false;
         let mut has_json_path = false;
         let mut reads_headers = false;
@@ -61,7 +80,7 @@ impl RuleSet {
                     reads_body |= test.reads_body();
                     reads_headers |= matches!(test.subject, Subject::Header(_));
                     if let Subject::Json(path) = &test.subject {
-                        reach.add(path);
+                        paths.add(path);
                         has_json_path = true;
                     }
                 }
@@ -69,7 +88,7 @@ impl RuleSet {
                 Test::Status { .. } => {}
             }
         }
-        Self { lists, reach, reads_body, reads_headers, has_json_path }
+        Self { lists, paths, reads_body, reads_headers, has_json_path }
     }
 
     pub fn has_list(&self, probe: Probe) -> bool {
@@ -106,15 +125,15 @@ impl RuleSet {
         self.judge_within(fetched, now, &WorkLimit::unlimited(), |_| {})
     }
 
-    /// Tells `early` the `live` verdict before the other lists run, since a regex in those may run
+    /// Tells `on_liveness` the `live` verdict before the other lists run, since a regex in those may run
     /// out of time.
     pub fn judge_liveness_first(
         &self,
         fetched: Result<&Observation, &FetchError>,
         now: SystemTime,
-        early: impl FnOnce(&Verdict),
+        on_liveness: impl FnOnce(&Verdict),
     ) -> Verdicts {
-        self.judge_within(fetched, now, &WorkLimit::unlimited(), early)
+        self.judge_within(fetched, now, &WorkLimit::unlimited(), on_liveness)
     }
 
     /// Judges as [`Self::judge_liveness_first`] does, but gives up on each rule once `work` is spent.
@@ -123,35 +142,44 @@ impl RuleSet {
         fetched: Result<&Observation, &FetchError>,
         now: SystemTime,
         work: &WorkLimit,
-        early: impl FnOnce(&Verdict),
+        on_liveness: impl FnOnce(&Verdict),
     ) -> Verdicts {
         let observation = match fetched {
             Ok(observation) => observation,
             Err(error) => return self.judge_failed_fetch(error),
         };
         let text = OnceCell::new();
-        let evaluator = Evaluator::new(observation, &text, &self.reach, work, now);
+        let evaluator = Evaluator::new(observation, &text, &self.paths, work, now);
         let fault = observation.fault.as_ref();
-        let live = self.rules_of(Probe::Live).and_then(|rules| shortfall(&evaluator, rules));
-        let liveness = lenient(live.as_ref(), fault);
-        early(&liveness);
-        let judge_strictly = |rules| strict(shortfall(&evaluator, rules).as_ref(), fault);
+        let live = self.rules_of(Probe::Live).and_then(|rules| worst_rule(&evaluator, rules));
+        let liveness = liveness_verdict(live.as_ref(), fault);
+        on_liveness(&liveness);
+        let judge_as_readiness =
+            |rules| readiness_verdict(worst_rule(&evaluator, rules).as_ref(), fault);
         let lists = PerProbe::from_fn(|probe| {
             Some(match self.lists.probes[probe].as_ref()? {
-                _ if self.is_liveness(probe) => liveness.clone(),
-                List::SameAsLive => strict(live.as_ref(), fault),
-                List::Own(rules) => judge_strictly(rules),
+                List::SameAsLive | List::Own(_) if self.is_liveness(probe) => liveness.clone(),
+                List::SameAsLive => readiness_verdict(live.as_ref(), fault),
+                List::Own(rules) => judge_as_readiness(rules),
             })
         });
-        let truth = |rule| evaluator.judge(rule).truth;
-        let draining = (self.lists.drain_when.as_ref())
-            .filter(|_| self.lists.drain_needs.iter().all(|rule| truth(rule) == Truth::True))
-            .and_then(|rules| match Truth::all(rules.iter().map(truth)) {
-                Truth::True => Some(true),
-                Truth::False | Truth::Unknown => Some(false),
-                Truth::Unreadable | Truth::CannotTell => None,
-            });
-        Verdicts { lists, draining, idle: self.lists.idle_when.as_deref().map(judge_strictly) }
+        let draining = self.is_draining(&evaluator);
+        let idle = self.lists.idle_when.as_deref().map(judge_as_readiness);
+        Verdicts { lists, draining, idle }
+    }
+
+    /// Whether `drainWhen` passes. `None` if there is none, or if this answer does not show it.
+    fn is_draining(&self, evaluator: &Evaluator) -> Option<bool> {
+        let rules = self.lists.drain_when.as_ref()?;
+        let truth_of = |rule| evaluator.judge(rule).truth;
+        if self.lists.drain_needs.as_ref().is_some_and(|rule| truth_of(rule) != Truth::True) {
+            return None;
+        }
+        match Truth::all(rules.iter().map(truth_of)) {
+            Truth::True => Some(true),
+            Truth::False | Truth::Unknown => Some(false),
+            Truth::Unreadable | Truth::CannotTell => None,
+        }
     }
 
     /// Whether `probe` may restart the app by the `live` list, and so passes on doubt.
@@ -177,26 +205,32 @@ impl RuleSet {
         &self,
         observation: &Observation,
         now: SystemTime,
-    ) -> Vec<(&'static str, Vec<Explanation>)> {
+    ) -> Vec<(ListName, Vec<Explanation>)> {
         let text = OnceCell::new();
         let work = WorkLimit::unlimited();
-        let evaluator = Evaluator::new(observation, &text, &self.reach, &work, now);
-        let lists =
-            Probe::ALL.map(|probe| (probe.name(), self.rules_of(probe))).into_iter().chain([
-                ("drainWhen", self.lists.drain_when.as_deref()),
-                ("idleWhen", self.lists.idle_when.as_deref()),
+        let evaluator = Evaluator::new(observation, &text, &self.paths, &work, now);
+        let lists = Probe::ALL
+            .map(|probe| (ListName::Probe(probe), self.rules_of(probe)))
+            .into_iter()
+            .chain([
+                (ListName::DrainWhen, self.lists.drain_when.as_deref()),
+                (ListName::IdleWhen, self.lists.idle_when.as_deref()),
             ]);
         let explain = |rules: &[Rule]| rules.iter().map(|rule| evaluator.explain(rule)).collect();
         lists.filter_map(|(name, rules)| Some((name, explain(rules?)))).collect()
     }
 
     fn judge_failed_fetch(&self, error: &FetchError) -> Verdicts {
-        let verdict = |probe| match self.is_liveness(probe) {
-            true => lenient(None, Some(error)),
-            false => strict(None, Some(error)),
+        let verdict = |probe| {
+            if self.is_liveness(probe) {
+                liveness_verdict(None, Some(error))
+            } else {
+                readiness_verdict(None, Some(error))
+            }
         };
         // An app that has closed its port has no work left.
-        let idle = || strict(None, Some(error).filter(|it| it.kind != FetchErrorKind::Refused));
+        let idle =
+            || readiness_verdict(None, Some(error).filter(|it| it.kind != FetchErrorKind::Refused));
         Verdicts {
             lists: PerProbe::from_fn(|probe| self.has_list(probe).then(|| verdict(probe))),
             draining: None,
@@ -214,14 +248,14 @@ impl RuleSet {
 
 /// `None` if every rule is true. Past a rule that probeshim cannot judge, it looks on for one that
 /// fails, since only that may restart the app.
-fn shortfall(evaluator: &Evaluator, rules: &[Rule]) -> Option<Shortfall> {
+fn worst_rule(evaluator: &Evaluator, rules: &[Rule]) -> Option<FailedRule> {
     let is_partial = evaluator.observation.fault.is_some();
-    let mut worst: Option<Shortfall> = None;
+    let mut worst: Option<FailedRule> = None;
     for rule in rules {
         let finding = evaluator.judge(rule);
         if finding.truth < worst.as_ref().map_or(Truth::True, |worst| worst.truth) {
             let reason = evaluator.reason(rule, &finding);
-            worst = Some(Shortfall { truth: finding.truth, reason });
+            worst = Some(FailedRule { truth: finding.truth, reason });
         }
         if finding.truth == Truth::False || (finding.truth.is_unknown() && !is_partial) {
             break;
@@ -231,26 +265,32 @@ fn shortfall(evaluator: &Evaluator, rules: &[Rule]) -> Option<Shortfall> {
 }
 
 /// The verdict for readiness, which fails on any doubt.
-fn strict(shortfall: Option<&Shortfall>, fault: Option<&FetchError>) -> Verdict {
-    match (shortfall, fault) {
+fn readiness_verdict(failed: Option<&FailedRule>, fault: Option<&FetchError>) -> Verdict {
+    match (failed, fault) {
         (_, Some(error)) if error.kind == FetchErrorKind::Declined => {
             Verdict::Fail(Reason::of_failed_fetch(error))
         }
-        (Some(Shortfall { truth: Truth::False, reason }), _) => Verdict::Fail(reason.clone()),
+        (Some(FailedRule { truth: Truth::False, reason }), _) => Verdict::Fail(reason.clone()),
         (_, Some(fault)) => Verdict::Fail(Reason::of_failed_fetch(fault)),
-        (Some(shortfall), None) => Verdict::Fail(shortfall.reason.clone()),
+        (Some(failed), None) => Verdict::Fail(failed.reason.clone()),
         (None, None) => Verdict::Pass,
     }
 }
 
 /// The verdict for liveness, which fails only on evidence about the app.
-fn lenient(shortfall: Option<&Shortfall>, fault: Option<&FetchError>) -> Verdict {
-    let truth = shortfall.map(|shortfall| shortfall.truth);
-    match (strict(shortfall, fault), fault.map(|fault| fault.kind.evidence()), truth) {
-        (_, Some(Evidence::Alive), _) => Verdict::Pass,
-        (verdict, _, Some(Truth::False)) => verdict,
-        (Verdict::Fail(reason), Some(Evidence::CannotTell), _)
-        | (Verdict::Fail(reason), None, Some(Truth::CannotTell)) => Verdict::Inconclusive(reason),
-        (verdict, _, _) => verdict,
+fn liveness_verdict(failed: Option<&FailedRule>, fault: Option<&FetchError>) -> Verdict {
+    let evidence = fault.map(|fault| fault.kind.evidence());
+    if matches!(evidence, Some(Evidence::Alive)) {
+        return Verdict::Pass;
+    }
+    let truth = failed.map(|failed| failed.truth);
+    let is_in_doubt = match evidence {
+        // A false rule is evidence, even in an answer that arrived only in part.
+        Some(evidence) => matches!(evidence, Evidence::CannotTell) && truth != Some(Truth::False),
+        None => truth == Some(Truth::CannotTell),
+    };
+    match readiness_verdict(failed, fault) {
+        Verdict::Fail(reason) if is_in_doubt => Verdict::Inconclusive(reason),
+        verdict => verdict,
     }
 }

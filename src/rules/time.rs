@@ -53,7 +53,7 @@ const FORMATS: [&str; 10] = [
 ];
 
 /// Reading a format takes longer than reading a time, and a body may hold thousands of times.
-static READ_FORMATS: LazyLock<[Vec<Item>; FORMATS.len()]> =
+static PARSED_FORMATS: LazyLock<[Vec<Item>; FORMATS.len()]> =
     LazyLock::new(|| FORMATS.map(|format| StrftimeItems::new(format).collect()));
 
 pub struct Moment<'a> {
@@ -74,7 +74,9 @@ impl<'a> Moment<'a> {
     /// Takes the unit that gives a date before the year 5138: from seconds to nanoseconds.
     pub fn of_unix_time(mut seconds: f64) -> Self {
         for _ in 0..3 {
-            seconds /= if seconds >= 1e11 { 1000.0 } else { 1.0 };
+            if seconds >= 1e11 {
+                seconds /= 1000.0;
+            }
         }
         Self { seconds, zone: None }
     }
@@ -118,8 +120,11 @@ impl<'a> Moment<'a> {
 
 /// Milliseconds, and the zone that they still need.
 fn read_any_format(text: &str) -> Option<(i64, Option<&str>)> {
-    let (text, zone) = tidy(Some(text).filter(|text| text.len() <= LONGEST)?)?;
-    READ_FORMATS.iter().find_map(|items| {
+    if text.len() > LONGEST {
+        return None;
+    }
+    let (text, zone) = normalize(text)?;
+    PARSED_FORMATS.iter().find_map(|items| {
         let mut parsed = Parsed::new();
         let rest = format::parse_and_remainder(&mut parsed, &text, items.iter()).ok()?;
         if rest.is_empty() {
@@ -133,10 +138,12 @@ fn read_any_format(text: &str) -> Option<(i64, Option<&str>)> {
 
 /// Drops the commas and the zone's name, and puts an offset last. Also returns the name, unless it
 /// was UTC's.
-fn tidy(text: &str) -> Option<(String, Option<&str>)> {
+fn normalize(text: &str) -> Option<(String, Option<&str>)> {
     // JavaScript and Java name the zone in brackets, and Go adds its monotonic clock.
     let text = text.split(['(', '[']).next()?.split(" m=").next()?;
-    let (mut words, mut zone, mut offset) = (Vec::new(), None, None);
+    let mut words = Vec::new();
+    let mut zone = None;
+    let mut offset = None;
     for word in text.split_whitespace() {
         let word = word.strip_prefix("GMT").or(word.strip_prefix("UTC")).unwrap_or(word);
         if word.len() >= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase()) {

@@ -26,8 +26,9 @@ impl Truth {
 
     pub fn negated_if(self, negated: bool) -> Self {
         match self {
-            Self::False | Self::True => ((self == Self::True) != negated).into(),
-            doubt => doubt,
+            Self::False if negated => Self::True,
+            Self::True if negated => Self::False,
+            unchanged => unchanged,
         }
     }
 

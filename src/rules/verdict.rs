@@ -1,81 +1,12 @@
 //! Verdicts and their reasons, in the words that operators read. Pure.
 
 use std::fmt;
-use std::ops::{Index, IndexMut};
 
+pub use super::probe::{PerProbe, Probe};
 use crate::support::failure::{Evidence, FetchError};
 
 /// Opens the reason wherever probeshim is in trouble, and not the app.
-pub const CANNOT_TELL: &str = "cannot tell";
-
-/// The questions that the kubelet asks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Probe {
-    Ready,
-    Live,
-    Startup,
-}
-
-impl Probe {
-    pub const ALL: [Self; 3] = [Self::Ready, Self::Live, Self::Startup];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|probe| probe.name() == name)
-    }
-
-    /// The list's key in a config.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ready => "ready",
-            Self::Live => "live",
-            Self::Startup => "startup",
-        }
-    }
-
-    /// The path that the kubelet calls.
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Ready => "/readyz",
-            Self::Live => "/livez",
-            Self::Startup => "/startupz",
-        }
-    }
-}
-
-/// One value for each [`Probe`].
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PerProbe<T>([T; 3]);
-
-impl<T> PerProbe<T> {
-    pub fn from_fn(value: impl FnMut(Probe) -> T) -> Self {
-        Self(Probe::ALL.map(value))
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Probe, &T)> {
-        Probe::ALL.into_iter().zip(&self.0)
-    }
-}
-
-impl<T> PerProbe<Option<T>> {
-    /// The probes that have a value.
-    pub fn present(&self) -> impl Iterator<Item = (Probe, &T)> {
-        self.iter().filter_map(|(probe, value)| Some((probe, value.as_ref()?)))
-    }
-}
-
-impl<T> Index<Probe> for PerProbe<T> {
-    type Output = T;
-
-    fn index(&self, probe: Probe) -> &T {
-        &self.0[probe as usize]
-    }
-}
-
-impl<T> IndexMut<Probe> for PerProbe<T> {
-    fn index_mut(&mut self, probe: Probe) -> &mut T {
-        &mut self.0[probe as usize]
-    }
-}
+const CANNOT_TELL: &str = "cannot tell";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -105,19 +36,33 @@ pub struct Reason {
     pub cause: String,
     /// What the app sent. Left out of Events and metrics.
     pub seen: String,
+    is_doubt: bool,
 }
 
 impl Reason {
-    pub fn of_failed_fetch(error: &FetchError) -> Self {
-        let opening = match error.kind.evidence() {
-            Evidence::CannotTell => CANNOT_TELL,
-            Evidence::Down | Evidence::Alive => "fetch failed",
-        };
-        Self { cause: format!("{opening}: {}", error.kind.summary()), seen: error.detail.clone() }
+    /// A reason that says something about the app.
+    pub fn new(cause: impl Into<String>, seen: impl Into<String>) -> Self {
+        Self { cause: cause.into(), seen: seen.into(), is_doubt: false }
     }
 
+    /// A reason that says nothing about the app, because `what` could not be fetched or judged.
+    pub fn cannot_tell(what: &str, seen: impl Into<String>) -> Self {
+        Self { cause: format!("{CANNOT_TELL}: {what}"), seen: seen.into(), is_doubt: true }
+    }
+
+    pub fn of_failed_fetch(error: &FetchError) -> Self {
+        let summary = error.kind.summary();
+        match error.kind.evidence() {
+            Evidence::CannotTell => Self::cannot_tell(summary, &error.detail),
+            Evidence::Down | Evidence::Alive => {
+                Self::new(format!("fetch failed: {summary}"), &error.detail)
+            }
+        }
+    }
+
+    /// Whether the trouble is probeshim's own, and not the app's.
     pub fn is_doubt(&self) -> bool {
-        self.cause.starts_with(CANNOT_TELL)
+        self.is_doubt
     }
 }
 

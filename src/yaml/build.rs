@@ -19,7 +19,7 @@ pub(crate) use node;
 
 impl Node {
     pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Node)>) -> Self {
-        let entries = entries.into_iter().map(|(key, node)| (Key(text(key)), node));
+        let entries = entries.into_iter().map(|(key, node)| (Key(text_scalar(key)), node));
         Self::at_line(0, Value::Map(entries.collect()))
     }
 
@@ -54,7 +54,8 @@ impl Node {
         path.iter().fold(self, |node, key| {
             let map = node.map_mut();
             let found = map.get_index_of(*key);
-            let index = found.unwrap_or_else(|| map.insert_full(Key(text(key)), Self::NULL).0);
+            let index =
+                found.unwrap_or_else(|| map.insert_full(Key(text_scalar(key)), Self::NULL).0);
             &mut map[index]
         })
     }
@@ -71,14 +72,14 @@ impl Node {
     }
 }
 
-fn text(text: &str) -> Scalar {
+fn text_scalar(text: &str) -> Scalar {
     let kind = if write::is_text_unquoted(text) { Kind::Plain } else { Kind::Quoted };
     Scalar { text: text.into(), kind }
 }
 
 impl From<&str> for Node {
     fn from(value: &str) -> Self {
-        Self::at_line(0, Value::Scalar(text(value)))
+        Self::at_line(0, Value::Scalar(text_scalar(value)))
     }
 }
 

@@ -42,10 +42,11 @@ impl Node {
             self.add_beside(only_lost(own.beside.as_slice()).pop());
             self.add_below(only_lost(&own.below));
         }
-        let mut homeless = Vec::new();
+        let mut of_removed_values = Vec::new();
         let mut follow = |old: &'a Node, new: Option<&mut Node>| match new {
             Some(new) => new.restore(old, lost),
-            None => old.each_comment(&mut |comment| homeless.extend(lost.take(comment).cloned())),
+            None => old
+                .each_comment(&mut |comment| of_removed_values.extend(lost.take(comment).cloned())),
         };
         match (&original.value, &mut self.value) {
             (Value::Map(old), Value::Map(new)) => {
@@ -60,7 +61,7 @@ impl Node {
             }
             _ => original.children().for_each(|child| follow(child, None)),
         }
-        self.add_above(homeless);
+        self.add_above(of_removed_values);
     }
 
     pub(super) fn add_above(&mut self, comments: Vec<Comment>) {

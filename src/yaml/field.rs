@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
+pub use super::duration::parse_duration;
 use super::problem::Problem;
 use super::settings::Setting;
 use super::tree::{Kind, Node};
 use crate::support::spelling::nearest;
 use crate::support::text::one_line;
-
-/// Keeps every sum of a duration and a clock reading from overflowing.
-const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 pub type Read<T> = Result<T, Problem>;
 
@@ -54,14 +52,19 @@ impl<'a> Field<'a> {
     pub fn entries(&self) -> Read<impl Iterator<Item = (&'a str, Self)>> {
         let map =
             self.node.as_map().ok_or_else(|| self.problem("expected a map of keys and values"))?;
-        let earlier = std::iter::once(None).chain(map.iter().map(Some));
-        Ok(map.iter().zip(earlier).map(|((key, node), before)| {
+        let mut previous: Option<&Node> = None;
+        Ok(map.iter().map(move |(key, node)| {
             // Between braces a comma ends a value, and the rest of it becomes a key that has none.
-            let cut = before.filter(|(_, it)| it.line == node.line && it.as_scalar().is_some());
-            match cut.filter(|_| is_blank(node)) {
-                Some(_) => (key.as_str(), self.child("(the text after a comma)", node)),
-                None => (key.as_str(), self.child(key.as_str(), node)),
-            }
+            // That key may be part of a secret, so errors must not name it.
+            let follows_a_scalar =
+                previous.is_some_and(|it| it.line == node.line && it.as_scalar().is_some());
+            previous = Some(node);
+            let shown = if follows_a_scalar && is_blank(node) {
+                "(the text after a comma)"
+            } else {
+                key.as_str()
+            };
+            (key.as_str(), self.child(shown, node))
         }))
     }
 
@@ -151,32 +154,6 @@ impl<'a> Field<'a> {
         };
         Self { node, key: [&*self.key, dot, &one_line(shown, 64)].concat() }
     }
-}
-
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let duration = match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        // humantime would read `5M` as five months.
-        Err(_) if text.contains('M') => None,
-        Err(_) => sum_of_terms(text),
-    };
-    match duration {
-        Some(duration) if duration <= MAX_DURATION => Ok(duration),
-        Some(_) => Err("must be under 10 years".into()),
-        None => Err(format!(
-            "{:?} is not a duration; write it like 800ms, 5s, 2m or 1h30m",
-            one_line(text, 40)
-        )),
-    }
-}
-
-/// humantime panics on some sums that overflow, so it is given one term at a time.
-fn sum_of_terms(text: &str) -> Option<Duration> {
-    let mut terms =
-        text.trim().as_bytes().chunk_by(|a, b| !a.is_ascii_alphabetic() || b.is_ascii_alphabetic());
-    let parse = |term| humantime::parse_duration(str::from_utf8(term).ok()?).ok();
-    let first = parse(terms.next()?)?;
-    terms.try_fold(first, |sum, term| Some(sum.saturating_add(parse(term)?)))
 }
 
 fn is_blank(node: &Node) -> bool {

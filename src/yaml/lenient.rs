@@ -47,7 +47,9 @@ fn without_tabs_in_brackets(text: &str, start: usize) -> Option<String> {
         spaced.extend(std::iter::repeat_n(' ', line.len() - content.len()));
         spaced.push_str(content);
     }
-    let (mut repaired, mut depth) = (String::new(), 0usize);
+    // Each stretch between two brackets is copied from `spaced` if it is inside some, else from `text`.
+    let mut repaired = String::new();
+    let mut depth = 0usize;
     for token in Scanner::with_options(StrInput::new(&spaced), options(false)).map_while(Result::ok)
     {
         let (span, token) = token.into_parts();

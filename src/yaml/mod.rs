@@ -2,8 +2,11 @@
 
 mod build;
 mod comment;
+mod duration;
 mod edit_comments;
+mod error;
 pub mod field;
+mod from_events;
 mod lenient;
 mod line_breaks;
 mod problem;
@@ -17,8 +20,9 @@ mod tree;
 mod write;
 
 pub(crate) use build::node;
+pub use error::{MAX_DEPTH, YamlError};
 pub use problem::Problem;
-pub use read::{MAX_DEPTH, YamlError, read};
+pub use read::read;
 pub use scalar::{Dialect, decimal};
 pub use split::{Piece, split};
 pub use tree::{Key, Kind, Map, Node, Scalar, Value};

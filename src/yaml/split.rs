@@ -30,7 +30,8 @@ impl<'a> Piece<'a> {
 pub fn split(text: &str) -> Vec<Piece<'_>> {
     let mut ends = json_ends(text).unwrap_or_else(|| yaml_ends(text));
     ends.push(text.len());
-    let (mut start, mut line) = (0, 1);
+    let mut start = 0;
+    let mut line = 1;
     let piece = |end| {
         let piece = Piece { text: &text[start..end], first_line: line };
         line += memchr::memchr_iter(b'\n', piece.text.as_bytes()).count();

@@ -62,7 +62,7 @@ impl Writer {
         match &node.value {
             Value::Scalar(scalar) if fits_a_block(scalar) => self.block(node, &scalar.text, indent),
             Value::Scalar(scalar) => {
-                inline(&mut self.out, scalar);
+                write_inline(&mut self.out, scalar);
                 self.end_line(node);
             }
             Value::List(_) | Value::Map(_) if !has_children(node) => {
@@ -89,7 +89,7 @@ impl Writer {
 
     fn entry(&mut self, key: &Scalar, node: &Node, indent: usize) {
         let start = self.out.len();
-        inline(&mut self.out, key);
+        write_inline(&mut self.out, key);
         if self.out.len() - start > LONGEST_SIMPLE_KEY {
             self.out.insert_str(start, "? ");
             self.out.push('\n');
@@ -123,16 +123,16 @@ fn pad(out: &mut String, width: usize) {
     out.extend(std::iter::repeat_n(' ', width));
 }
 
-fn inline(out: &mut String, Scalar { text, kind }: &Scalar) {
+fn write_inline(out: &mut String, Scalar { text, kind }: &Scalar) {
     match kind {
         Kind::Null => out.push_str("null"),
         Kind::Bool | Kind::Number => out.push_str(text),
         // Unchanged, so that `on` and `0644` stay whatever the reader took them for.
         Kind::Plain if survives_in_block_style(text) => out.push_str(text),
-        Kind::Plain | Kind::Quoted => quoted(out, text),
+        Kind::Plain | Kind::Quoted => write_quoted(out, text),
         Kind::Binary => {
             out.push_str("!!binary ");
-            quoted(out, text);
+            write_quoted(out, text);
         }
     }
 }
@@ -144,7 +144,7 @@ fn survives_in_block_style(plain: &str) -> bool {
     (plain.starts_with(char::is_alphanumeric) || !is_indicator()) && !plain.ends_with(':')
 }
 
-fn quoted(out: &mut String, text: &str) {
+fn write_quoted(out: &mut String, text: &str) {
     if text.contains('"') && !text.contains('\'') && text.chars().all(is_printable) {
         _ = write!(out, "'{text}'");
         return;

@@ -1,27 +1,18 @@
-//! Checks a whole JSON text, and indexes the nodes that a [`Reach`] can touch.
+//! Checks a whole JSON text, and indexes the nodes that a [`PathMatcher`] can touch.
 
 use std::borrow::Cow;
 
-use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use jiter::Jiter;
 
+use super::index::{Indexer, MAX_NODES, NOT_JSON, Node, NodeId, TOO_MANY};
 use super::lenient;
-use super::reach::{ROOT, Reach, StateId};
+use super::matcher::PathMatcher;
 use crate::rules::truth::Doubt;
 use crate::rules::value::{NUMERALS, Value, ValueKind};
 use crate::support::memory_budget::{Claim, MemoryBudget};
 
-const MAX_NODES: usize = 1 << 20;
-/// jiter's own limit for the parts that it skips.
-const MAX_DEPTH: usize = 200;
 /// Copies of a shorter string are not worth counting.
 const LONG_STRING: usize = 16 << 10;
-
-const NOT_JSON: Doubt = Doubt::unreadable("a body that is not JSON");
-const TOO_DEEP: Doubt = Doubt::cannot_tell("JSON nested over 200 levels deep");
-const TOO_MANY: Doubt =
-    Doubt::cannot_tell("JSON in which the check's paths together reach over a million values");
-
-pub(super) type NodeId = u32;
 
 /// Nodes in document order. They point into the text, so nothing is copied.
 pub struct Document<'a> {
@@ -30,29 +21,19 @@ pub struct Document<'a> {
     claim: Claim,
 }
 
-#[derive(Clone, Copy)]
-struct Node {
-    /// For a member of an object: its key is the first string at or after this offset.
-    key: u32,
-    start: u32,
-    end: u32,
-    /// The first node that is not below this one.
-    next: NodeId,
-}
-
 impl<'a> Document<'a> {
-    pub fn parse(text: &'a str, reach: &Reach, budget: &MemoryBudget) -> Result<Self, Doubt> {
+    pub fn parse(text: &'a str, paths: &PathMatcher, budget: &MemoryBudget) -> Result<Self, Doubt> {
         u32::try_from(text.len()).map_err(|_| TOO_MANY)?;
         let longest_key = longest_escaped_key(text.as_bytes());
         let (nodes, mut claim) = {
             // The parser unescapes each key that it reads into a buffer of its own.
             let mut key_buffer = budget.empty_claim();
             key_buffer.set(longest_key)?;
-            match Parser::run(text.as_bytes(), reach, budget) {
+            match Indexer::run(text.as_bytes(), paths, budget) {
                 Err(NOT_JSON) if lenient::may_help(text) => {
                     let mut copy = budget.empty_claim();
                     copy.set(text.len())?;
-                    Parser::run(&lenient::copy_for_jiter(text), reach, budget)?
+                    Indexer::run(&lenient::copy_for_jiter(text), paths, budget)?
                 }
                 parsed => parsed?,
             }
@@ -64,7 +45,7 @@ impl<'a> Document<'a> {
         });
         let longest_string = escaped_values.max().unwrap_or(0).max(longest_key);
         // Unescaping a string takes two copies of it, and a filter holds a third.
-        let copies = if reach.has_filter { 3 } else { 2 };
+        let copies = if paths.has_filter { 3 } else { 2 };
         claim.cover(size_of_val(&nodes[..]) + copies * longest_string)?;
         Ok(Self { text, nodes, claim })
     }
@@ -178,106 +159,4 @@ fn unquote(quoted: &str) -> Cow<'_, str> {
     let mut jiter = Jiter::new(quoted.as_bytes());
     // Half a surrogate pair has no text, so it stays as it was written.
     jiter.next_str().map_or(inside.into(), |text| text.to_owned().into())
-}
-
-impl From<JiterError> for Doubt {
-    fn from(error: JiterError) -> Self {
-        match error.error_type {
-            JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => TOO_DEEP,
-            _ => NOT_JSON,
-        }
-    }
-}
-
-struct Parser<'a> {
-    jiter: Jiter<'a>,
-    reach: &'a Reach,
-    /// A stack of state sets, one for each open level.
-    active: Vec<StateId>,
-    nodes: Vec<Node>,
-    claim: Claim,
-}
-
-impl Parser<'_> {
-    fn run(text: &[u8], reach: &Reach, budget: &MemoryBudget) -> Result<(Vec<Node>, Claim), Doubt> {
-        let jiter = Jiter::new(text).with_allow_inf_nan();
-        let mut parser = Parser {
-            jiter,
-            reach,
-            active: Vec::new(),
-            nodes: Vec::new(),
-            claim: budget.empty_claim(),
-        };
-        reach.enter(ROOT, &mut parser.active, 0);
-        let peek = parser.jiter.peek()?;
-        parser.value(peek, 0, 0, true, 0)?;
-        parser.jiter.finish()?;
-        Ok((parser.nodes, parser.claim))
-    }
-
-    /// Reads the value whose states are `active[states..]`, and pops those.
-    fn value(
-        &mut self,
-        peek: Peek,
-        key: u32,
-        states: usize,
-        selectable: bool,
-        depth: usize,
-    ) -> Result<(), Doubt> {
-        let look_inside = self.active.len() > states && matches!(peek, Peek::Array | Peek::Object);
-        if !selectable && !look_inside {
-            self.active.truncate(states);
-            return Ok(self.jiter.known_skip(peek)?);
-        }
-        let id = self.nodes.len();
-        if id == MAX_NODES {
-            return Err(TOO_MANY);
-        }
-        self.claim.cover(id * size_of::<Node>())?;
-        let start = self.offset();
-        self.nodes.push(Node { key, start, end: start, next: 0 });
-        match peek {
-            _ if !look_inside => self.jiter.known_skip(peek)?,
-            _ if depth == MAX_DEPTH => return Err(TOO_DEEP),
-            Peek::Array => self.elements(states, depth + 1)?,
-            _ => self.members(states, depth + 1)?,
-        }
-        self.active.truncate(states);
-        let next = self.nodes.len();
-        if selectable || next > id + 1 {
-            self.nodes[id] = Node { key, start, end: self.offset(), next: next as NodeId };
-        } else {
-            self.nodes.pop();
-        }
-        Ok(())
-    }
-
-    fn elements(&mut self, states: usize, depth: usize) -> Result<(), Doubt> {
-        let child = self.active.len();
-        let mut element = self.jiter.known_array()?;
-        while let Some(peek) = element {
-            let selectable = self.reach.step(None, &mut self.active, states);
-            self.value(peek, 0, child, selectable, depth)?;
-            element = self.jiter.array_step()?;
-        }
-        Ok(())
-    }
-
-    fn members(&mut self, states: usize, depth: usize) -> Result<(), Doubt> {
-        let child = self.active.len();
-        let mut key_offset = self.offset();
-        let mut key = self.jiter.known_object()?;
-        while key.is_some() {
-            let selectable = self.reach.step(key, &mut self.active, states);
-            let peek = self.jiter.peek()?;
-            self.value(peek, key_offset, child, selectable, depth)?;
-            key_offset = self.offset();
-            key = self.jiter.next_key()?;
-        }
-        Ok(())
-    }
-
-    fn offset(&self) -> u32 {
-        self.jiter.current_index() as u32
-    }
 }

@@ -4,13 +4,17 @@
 //! tree in memory, cannot be cut off, and gets nested filters and `count` wrong.
 
 mod document;
+mod i_regexp;
+mod index;
 mod lenient;
+mod matcher;
+mod node_list;
+mod parse;
 mod path;
-mod reach;
 mod select;
 #[cfg(test)]
 mod tests;
 
 pub use document::Document;
+pub use matcher::PathMatcher;
 pub use path::JsonPath;
-pub use reach::Reach;

@@ -1,11 +1,12 @@
 //! Evaluates a path on a document, within a budget of steps.
 
-use std::ops::Range;
-
 use regex::{Regex, RegexBuilder};
 
-use super::document::{Document, NodeId};
-use super::path::{Filter, JsonPath, Operand, Pattern, Query, Selector, translate_pattern};
+use super::document::Document;
+use super::i_regexp::translate_pattern;
+use super::index::NodeId;
+use super::node_list::{NodeList, TOO_COSTLY, push_slice, slice_range};
+use super::path::{Filter, JsonPath, Operand, Pattern, Query, Selector};
 use crate::rules::truth::Doubt;
 use crate::rules::value::{Value, ValueKind};
 use crate::rules::work::WorkLimit;
@@ -14,7 +15,6 @@ use crate::support::memory_budget::Claim;
 /// Ordinary paths visit each node a few times, and a node takes at least two bytes.
 const STEPS_PER_BYTE: usize = 4;
 const FREE_STEPS: usize = 50_000;
-const MAX_SELECTED: usize = 1 << 20;
 
 /// The longest regex that `match()` and `search()` take from the body itself.
 const MAX_BODY_REGEX: usize = 1024;
@@ -24,8 +24,6 @@ const BODY_REGEX_SIZE: usize = 256 << 10;
 const BODY_REGEX_STEPS: usize = 5_000;
 /// Parsing it takes up to this much memory for each of its bytes, as `\w` is a table of ranges.
 const PARSED_BYTE_SIZE: usize = 4 << 10;
-
-const TOO_COSTLY: Doubt = Doubt::cannot_tell("a body on which this JSONPath takes too many steps");
 
 type Bounded<T> = Result<T, Doubt>;
 
@@ -65,27 +63,6 @@ struct BodyRegex {
     /// `None` if it is not a valid regex. By the RFC it then matches nothing.
     compiled: Option<Regex>,
     _claim: Claim,
-}
-
-/// Selected nodes, and the claim on the memory that the list takes.
-struct NodeList {
-    ids: Vec<NodeId>,
-    claim: Claim,
-}
-
-impl NodeList {
-    fn new(document: &Document) -> Self {
-        Self { ids: Vec::new(), claim: document.budget().empty_claim() }
-    }
-
-    fn push(&mut self, id: NodeId) -> Bounded<()> {
-        if self.ids.len() == MAX_SELECTED {
-            return Err(TOO_COSTLY);
-        }
-        self.claim.cover(size_of_val(&self.ids[..]))?;
-        self.ids.push(id);
-        Ok(())
-    }
 }
 
 /// An operand's value, and its node if it came from the document.
@@ -219,6 +196,7 @@ impl<'a> Selection<'_, 'a> {
         self.spend(1)?;
         match filter {
             Filter::Any(parts) | Filter::All(parts) => {
+                // One true part decides an `||`, and one false part decides an `&&`.
                 let deciding = matches!(filter, Filter::Any(_));
                 for part in parts {
                     if self.holds(part, current)? == deciding {
@@ -352,13 +330,14 @@ impl<'a> Selection<'_, 'a> {
             return Ok(false);
         }
         for (child, same_position) in document.children(a).zip(document.children(b)) {
-            let twin = if document.is_array(a) {
+            let counterpart = if document.is_array(a) {
                 Some(same_position)
             } else {
                 self.member(b, &document.key(child))?
             };
-            let (child, twin) = (self.item(child)?, twin.map(|id| self.item(id)).transpose()?);
-            if !self.equal(Some(child), twin)? {
+            let (child, counterpart) =
+                (self.item(child)?, counterpart.map(|id| self.item(id)).transpose()?);
+            if !self.equal(Some(child), counterpart)? {
                 return Ok(false);
             }
         }
@@ -376,37 +355,4 @@ fn is_less(left: &Value, right: &Value) -> bool {
         (ValueKind::Text, ValueKind::Text) => left.text < right.text,
         _ => false,
     }
-}
-
-/// The positions that `[start:end:step]` spans in an array of `length` elements.
-fn slice_range(length: usize, start: Option<i64>, end: Option<i64>, step: i64) -> Range<usize> {
-    let goes_backwards = step < 0;
-    let position = |index: i64| {
-        let from_start = if index < 0 { index + length as i64 } else { index };
-        // Going backwards, `start` is the last element taken and `end` the first one left out.
-        let shifted = if goes_backwards { from_start + 1 } else { from_start };
-        shifted.clamp(0, length as i64) as usize
-    };
-    let (low, high) = if goes_backwards { (end, start) } else { (start, end) };
-    low.map_or(0, position)..high.map_or(length, position)
-}
-
-/// Adds every `step`th of the `elements` in `range` to `out`. A negative step starts at the end.
-fn push_slice(
-    elements: impl Iterator<Item = NodeId>,
-    range: Range<usize>,
-    step: i64,
-    out: &mut NodeList,
-) -> Bounded<()> {
-    let stride = step.unsigned_abs() as usize;
-    // Elements can only be walked forwards, so a backward slice is collected and then reversed.
-    let skipped = if step < 0 { range.len().saturating_sub(1) % stride } else { 0 };
-    let first_new = out.ids.len();
-    for element in elements.take(range.end).skip(range.start + skipped).step_by(stride) {
-        out.push(element)?;
-    }
-    if step < 0 {
-        out.ids[first_new..].reverse();
-    }
-    Ok(())
 }

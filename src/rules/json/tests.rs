@@ -10,8 +10,13 @@ fn parse(path: &str) -> Result<JsonPath, String> {
     JsonPath::parse(path, &mut Patterns::default())
 }
 
-fn select_within(path: &JsonPath, text: &str, reach: &Reach) -> Result<Vec<Json>, &'static str> {
-    let document = Document::parse(text, reach, &Default::default()).map_err(|doubt| doubt.seen)?;
+fn select_within(
+    path: &JsonPath,
+    text: &str,
+    matcher: &PathMatcher,
+) -> Result<Vec<Json>, &'static str> {
+    let document =
+        Document::parse(text, matcher, &Default::default()).map_err(|doubt| doubt.seen)?;
     let work = WorkLimit::unlimited();
     let values =
         path.select(&document, &work).map_err(|doubt| doubt.seen)?.map(|value| match value.kind {
@@ -23,9 +28,9 @@ fn select_within(path: &JsonPath, text: &str, reach: &Reach) -> Result<Vec<Json>
 
 fn select(path: &str, text: &str) -> Result<Vec<Json>, &'static str> {
     let path = parse(path).unwrap();
-    let mut reach = Reach::default();
-    reach.add(&path);
-    select_within(&path, text, &reach)
+    let mut matcher = PathMatcher::default();
+    matcher.add(&path);
+    select_within(&path, text, &matcher)
 }
 
 #[test]
@@ -97,7 +102,7 @@ fn runaway_bodies_and_paths_are_cut_off() {
 #[test]
 fn a_long_escaped_key_is_counted_against_the_budget() {
     let parse = |text: &str| {
-        Document::parse(text, &Reach::everything(), &MemoryBudget::of(100_000)).map(|_| ())
+        Document::parse(text, &PathMatcher::everything(), &MemoryBudget::of(100_000)).map(|_| ())
     };
     let long = "x".repeat(200_000);
     assert_eq!(parse(&format!(r#"{{"a": "\\", "{long}": 1}}"#)), Ok(()));
@@ -148,13 +153,13 @@ fn the_pruned_tree_gives_the_same_values_as_the_full_one() {
     for _ in 0..1500 {
         let texts = [(); 2].map(|()| format!("${}", random_segments(&mut rng, 1)));
         let paths = texts.each_ref().map(|text| parse(text).unwrap());
-        let mut reach = Reach::default();
-        paths.iter().for_each(|path| reach.add(path));
+        let mut matcher = PathMatcher::default();
+        paths.iter().for_each(|path| matcher.add(path));
         for _ in 0..4 {
             let body = format!("{:#}", random_json(&mut rng, 4));
             for (path, text) in paths.iter().zip(&texts) {
-                let full = select_within(path, &body, &Reach::everything()).unwrap();
-                assert_eq!(select_within(path, &body, &reach).unwrap(), full, "{text} on {body}");
+                let full = select_within(path, &body, &PathMatcher::everything()).unwrap();
+                assert_eq!(select_within(path, &body, &matcher).unwrap(), full, "{text} on {body}");
                 with_values += usize::from(!full.is_empty());
             }
         }

@@ -116,7 +116,7 @@ impl Patterns {
     }
 
     /// Returns the largest `scratch` and `steps_per_byte` among the weights taken since the last
-    /// call. A source takes the weights of its own regexes, and its check learns of them this way.
+    /// call. A source takes the weights of its search_cache regexes, and its check learns of them this way.
     pub fn take_heaviest(&mut self) -> Weight {
         std::mem::take(&mut self.heaviest)
     }
@@ -137,6 +137,8 @@ impl Patterns {
         let mut regex = build(SEARCH_CACHE)?;
         let size = regex.memory_usage();
         if size > SEARCH_CACHE {
+            // A large regex is fast only with larger caches. The first build is freed beforehand.
+            drop(regex);
             regex = build(size)?;
         }
         let max_kept_cache = KEPT_CACHE + size;
@@ -206,10 +208,10 @@ impl Pattern {
     fn search<T>(&self, search: impl FnOnce(&Regex, &mut Cache) -> T) -> T {
         let Compiled { regex, cache, max_kept_cache, .. } = &*self.0;
         // Taken out, so that a long search holds no lock.
-        let mut own = cache.lock().take().unwrap_or_else(|| regex.create_cache());
-        let found = search(regex, &mut own);
-        if own.memory_usage() <= *max_kept_cache {
-            *cache.lock() = Some(own);
+        let mut search_cache = cache.lock().take().unwrap_or_else(|| regex.create_cache());
+        let found = search(regex, &mut search_cache);
+        if search_cache.memory_usage() <= *max_kept_cache {
+            *cache.lock() = Some(search_cache);
         }
         found
     }

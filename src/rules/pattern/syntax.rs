@@ -34,7 +34,8 @@ pub fn parse(pattern: &str, flags: Flags, fold_budget: &mut u64) -> Result<Hir, 
     let translator = translator.case_insensitive(flags.ignore_case).utf8(!flags.on_bytes);
     let hir = translator.build().translate(&pattern, &ast);
     let hir = hir.map_err(|error| format!("bad regex: {}", error.kind()))?;
-    Ok(without_groups(hir, flags.extracts.into()))
+    let kept_groups = if flags.extracts { 1 } else { 0 };
+    Ok(without_groups(hir, kept_groups))
 }
 
 /// False if every match holds a character other than those in `alphabet`.
@@ -105,7 +106,9 @@ impl ast::Visitor for ClassWidths {
     }
 
     fn visit_pre(&mut self, ast: &Ast) -> Result<(), Infallible> {
-        self.0 += if let Ast::ClassUnicode(_) = ast { WIDEST_CLASS } else { 0 };
+        if let Ast::ClassUnicode(_) = ast {
+            self.0 += WIDEST_CLASS;
+        }
         Ok(())
     }
 

@@ -116,7 +116,7 @@ mod tests {
             SystemTime::UNIX_EPOCH,
         );
         for lag in 0..500 {
-            let reason = Some(Reason { cause: "rule".into(), seen: format!("saw {lag}") });
+            let reason = Some(Reason::new("rule", format!("saw {lag}")));
             history.record(
                 Probe::Ready,
                 &ListState { standing: Standing::Failing, reason },
@@ -132,7 +132,7 @@ mod tests {
     fn the_last_failure_outlives_any_number_of_other_changes() {
         let at = |second| SystemTime::UNIX_EPOCH + Duration::from_secs(second);
         let passing = ListState { standing: Standing::Passing, reason: None };
-        let reason = Reason { cause: "rule".into(), seen: "saw ERROR".into() };
+        let reason = Reason::new("rule", "saw ERROR");
         let failing = ListState { standing: Standing::Failing, reason: Some(reason) };
         let mut history = History::default();
         history.record(Probe::Live, &failing, at(0));

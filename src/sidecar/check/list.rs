@@ -87,9 +87,11 @@ impl List {
             (Phase::Tolerated { .. }, _) => Standing::Tolerated,
             _ => Standing::Failing,
         };
-        let recovering = || Reason {
-            cause: format!("its rules pass, but not yet for {}", text::duration(delays.pass_after)),
-            seen: String::new(),
+        let recovering = || {
+            Reason::new(
+                format!("its rules pass, but not yet for {}", text::duration(delays.pass_after)),
+                String::new(),
+            )
         };
         let is_recovering = matches!(self.phase, Phase::Recovering { .. });
         let reason = verdict.reason().cloned().or_else(|| is_recovering.then(recovering));
@@ -146,7 +148,7 @@ mod tests {
         let (start, mut list) = (Instant::now(), List::default());
         let delays =
             Delays { fail_after: Duration::from_secs(10), pass_after: Duration::from_secs(5) };
-        let fail = Verdict::Fail(Reason { cause: "rule".into(), seen: String::new() });
+        let fail = Verdict::Fail(Reason::new("rule", String::new()));
         for (second, rules_pass, want) in [
             (0, true, true),
             (2, false, true),

@@ -70,7 +70,7 @@ fn play(settings: Settings, script: &Script) -> Seen {
         let (connection, request) = (last(script.connections_until), last(script.requests_until));
         drain.record_traffic(Ok(Activity { connection, request, overflow: None }), Ok(0), now);
         seen.notified.extend(drain.record_notify(Ok(())).map(|_| ms));
-        let reason = Reason { cause: "rule".into(), seen: String::new() };
+        let reason = Reason::new("rule", String::new());
         let busy = (ms < script.busy_until).then(|| BusyCheck { name: "app".into(), reason });
         drain.record_work(Vec::from_iter(busy), Ok(0), now);
         drain.end_if_late(now);

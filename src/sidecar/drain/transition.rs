@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn an_event_leaves_out_the_apps_text_and_nothing_else() {
-        let reason = Reason { cause: "{equals: 0} is false".into(), seen: "saw PRIVATE".into() };
+        let reason = Reason::new("{equals: 0} is false", "saw PRIVATE");
         let timed_out = Transition::TimedOut(vec![
             Condition::Busy(BusyCheck { name: "jobs".into(), reason }),
             Condition::OpenConnections { ports: vec![80], count: 2 },

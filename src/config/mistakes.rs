@@ -28,7 +28,7 @@ const LOOKALIKES: [&str; 13] = [
 ];
 
 /// Why a rule tests nothing, or could never be true. With variables, its operands are not known.
-pub fn uselessness(test: &ValueTest, has_variables: bool) -> Option<&'static str> {
+pub fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'static str> {
     let ValueTest { subject, extract, comparisons, count, .. } = test;
     let bounds = |pick: fn(&Comparison) -> Option<&Number>| comparisons.iter().find_map(pick);
     let min = bounds(|it| if let Comparison::Min(min) = it { Some(min) } else { None });
@@ -36,27 +36,26 @@ pub fn uselessness(test: &ValueTest, has_variables: bool) -> Option<&'static str
     let is_one_value =
         extract.is_none() && matches!(subject, Subject::Body | Subject::Reply | Subject::File);
     let wants_number = min.or(max).is_some() && !has_variables;
-    Some(match count {
-        _ if min.zip(max).is_some_and(|(min, max)| min > max) => {
-            "min is above max, so no value can pass"
-        }
-        _ if wants_number && !comparisons.iter().all(Comparison::may_hold_for_a_number) => {
-            "can never be true: min and max need the whole value to be a number, and the other comparison needs it not to be; pick the number out with regex"
-        }
-        Some(count) if is_one_value && *count.start() > 1 => {
-            "count needs json, header, metric or regex: the body is one value"
-        }
-        Some(_) if is_one_value && comparisons.is_empty() && !matches!(subject, Subject::File) => {
-            "exists and count need json, header, metric or regex, or a file source"
-        }
-        None if comparisons.is_empty() => {
-            "tests nothing; add a comparison such as equals or contains, or exists or count"
-        }
-        _ => return None,
-    })
+    let needs_several_values = count.as_ref().is_some_and(|count| *count.start() > 1);
+    let is_file = matches!(subject, Subject::File);
+    if min.zip(max).is_some_and(|(min, max)| min > max) {
+        Some("min is above max, so no value can pass")
+    } else if wants_number && !comparisons.iter().all(Comparison::may_hold_for_a_number) {
+        Some(
+            "can never be true: min and max need the whole value to be a number, and the other comparison needs it not to be; pick the number out with regex",
+        )
+    } else if is_one_value && needs_several_values {
+        Some("count needs json, header, metric or regex: the body is one value")
+    } else if is_one_value && count.is_some() && comparisons.is_empty() && !is_file {
+        Some("exists and count need json, header, metric or regex, or a file source")
+    } else if count.is_none() && comparisons.is_empty() {
+        Some("tests nothing; add a comparison such as equals or contains, or exists or count")
+    } else {
+        None
+    }
 }
 
-pub fn of_comparison(rule: &Field, ignore_case: bool) -> Option<Problem> {
+pub fn comparison_warning(rule: &Field, ignore_case: bool) -> Option<Problem> {
     let field = rule.get("contains").or(rule.get("matches"))?;
     let wanted = field.text().ok()?;
     if wanted.contains("\":") && rule.get("json").is_none() {
@@ -68,16 +67,18 @@ pub fn of_comparison(rule: &Field, ignore_case: bool) -> Option<Problem> {
     let lookalike = LOOKALIKES
         .iter()
         .find(|bad| wanted.len() > 1 && bad.contains(&upper) && !bad.starts_with(&upper))?;
-    let spelled = match ignore_case || upper == wanted {
-        true => lookalike.to_string(),
-        false => lookalike.to_ascii_lowercase().replace(&wanted.to_ascii_lowercase(), wanted),
+    // The warning shows the word in a case that the rule would really pass.
+    let spelled = if ignore_case || upper == wanted {
+        lookalike.to_string()
+    } else {
+        lookalike.to_ascii_lowercase().replace(&wanted.to_ascii_lowercase(), wanted)
     };
     Some(field.problem(format!(
         "{wanted:?} also passes {spelled:?}; use equals, or anchor a regex with ^ and $"
     )))
 }
 
-pub fn of_check(check: &Check, field: &Field) -> Vec<Problem> {
+pub fn check_warnings(check: &Check, field: &Field) -> Vec<Problem> {
     let mut warnings = Vec::new();
     if check.interval.is_zero() && check.timeout >= Duration::from_secs(1) {
         let message = "the kubelet gives up after 1s by default; raise the probes' timeoutSeconds (inject does), or set an interval";

@@ -6,7 +6,7 @@ pub(super) type StateId = usize;
 
 pub(super) const ROOT: StateId = 0;
 
-pub struct Reach {
+pub struct PathMatcher {
     states: Vec<State>,
     pub(super) has_filter: bool,
 }
@@ -22,19 +22,19 @@ struct State {
     inherited: bool,
 }
 
-impl Default for Reach {
+impl Default for PathMatcher {
     fn default() -> Self {
         Self { states: vec![State::default()], has_filter: false }
     }
 }
 
-impl Reach {
+impl PathMatcher {
     /// Keeps the whole document.
     #[cfg(test)]
     pub fn everything() -> Self {
-        let mut reach = Self::default();
-        reach.keep_all_below(ROOT);
-        reach
+        let mut paths = Self::default();
+        paths.keep_all_below(ROOT);
+        paths
     }
 
     pub fn add(&mut self, path: &JsonPath) {
@@ -65,7 +65,7 @@ impl Reach {
         for at in parent..child {
             let id = active[at];
             let state = &self.states[id];
-            let named = key.and_then(|key| state.named(key).ok()).map(|at| state.names[at].1);
+            let named = key.and_then(|key| state.find_name(key).ok()).map(|at| state.names[at].1);
             for next in [named, state.any_child].into_iter().flatten() {
                 selectable = true;
                 self.enter(next, active, child);
@@ -129,7 +129,12 @@ impl Reach {
             Operand::Literal(_) => {}
             Operand::Value(query) => return Some(self.add_query(query, current)),
             Operand::Count(query) => _ = self.add_query(query, current),
-            Operand::Length(of) => _ = self.add_operand(of, current).map(|of| self.any_child(of)),
+            Operand::Length(of) => {
+                // To count the children of an array or an object, they must be indexed.
+                if let Some(state) = self.add_operand(of, current) {
+                    self.any_child(state);
+                }
+            }
         }
         None
     }
@@ -140,7 +145,7 @@ impl Reach {
     }
 
     fn named(&mut self, from: StateId, name: &str) -> StateId {
-        match self.states[from].named(name) {
+        match self.states[from].find_name(name) {
             Ok(at) => self.states[from].names[at].1,
             Err(at) => {
                 let to = self.new_state();
@@ -152,13 +157,15 @@ impl Reach {
 
     fn any_child(&mut self, from: StateId) -> StateId {
         let to = self.states[from].any_child.unwrap_or_else(|| self.new_state());
-        *self.states[from].any_child.insert(to)
+        self.states[from].any_child = Some(to);
+        to
     }
 
     fn descendants(&mut self, from: StateId) -> StateId {
         let to = self.states[from].descendants.unwrap_or_else(|| self.new_state());
         self.states[to].inherited = true;
-        *self.states[from].descendants.insert(to)
+        self.states[from].descendants = Some(to);
+        to
     }
 
     fn new_state(&mut self) -> StateId {
@@ -168,9 +175,9 @@ impl Reach {
 }
 
 impl State {
-    fn named(&self, key: &str) -> Result<usize, usize> {
+    fn find_name(&self, key: &str) -> Result<usize, usize> {
         // Comparing lengths first settles most keys without reading them.
-        (self.names).binary_search_by(|(name, _)| {
+        self.names.binary_search_by(|(name, _)| {
             name.len().cmp(&key.len()).then_with(|| name.as_str().cmp(key))
         })
     }

@@ -1,0 +1,95 @@
+//! Parses the lines of the Prometheus text format. Nothing is copied but by [`unescape`].
+
+use std::borrow::Cow;
+
+use super::value::Number;
+
+/// Whether the whole page is metrics. Without that, a missing sample proves nothing.
+pub fn is_metrics_page(page: &str) -> bool {
+    page.lines()
+        .map(str::trim_ascii)
+        .all(|line| line.is_empty() || line.starts_with('#') || parse_sample(line, drop).is_some())
+}
+
+pub(super) struct Label<'a> {
+    pub name: &'a str,
+    pub operator: &'a str,
+    pub value: &'a str,
+}
+
+/// The name and value of `series value [timestamp] [# exemplar]`.
+pub(super) fn sample<'a>(
+    line: &'a str,
+    visit_label: impl FnMut(Label<'a>),
+) -> Option<(&'a str, &'a str)> {
+    let (name, rest) = parse_series(line, visit_label)?;
+    let mut words = rest.split_ascii_whitespace().take_while(|word| *word != "#");
+    let value = words.next()?;
+    let is_number = |word| Number::parse(word).is_some();
+    let well_formed =
+        is_number(value) && words.next().is_none_or(is_number) && words.next().is_none();
+    well_formed.then_some((name, value))
+}
+
+/// The name in `name`, `name{labels}` or `{"name", labels}`, and the text after it.
+pub(super) fn series<'a>(
+    text: &'a str,
+    mut visit_label: impl FnMut(Label<'a>),
+) -> Option<(&'a str, &'a str)> {
+    let (mut name, mut rest) = identifier(text);
+    if let Some(inside) = rest.trim_ascii_start().strip_prefix('{') {
+        rest = inside.trim_ascii_start();
+        while !rest.starts_with('}') {
+            let (key, after) = quoted(rest).unwrap_or_else(|| identifier(rest));
+            rest = after.trim_ascii_start();
+            match ["=~", "!~", "!=", "="].into_iter().find(|op| rest.starts_with(op)) {
+                Some(operator) if !key.is_empty() => {
+                    let (value, after) = quoted(rest[operator.len()..].trim_ascii_start())?;
+                    visit_label(Label { name: key, operator, value });
+                    rest = after.trim_ascii_start();
+                }
+                None if name.is_empty() && !key.is_empty() => name = key,
+                _ => return None,
+            }
+            if !rest.starts_with('}') {
+                rest = rest.strip_prefix(',')?.trim_ascii_start();
+            }
+        }
+        rest = &rest[1..];
+    }
+    (!name.is_empty()).then_some((name, rest))
+}
+
+fn identifier(text: &str) -> (&str, &str) {
+    let ends = |byte: u8| !byte.is_ascii_alphanumeric() && byte != b'_' && byte != b':';
+    text.split_at(text.bytes().position(ends).unwrap_or(text.len()))
+}
+
+/// The still escaped content of a leading `"string"`, and the text after it.
+fn quoted(text: &str) -> Option<(&str, &str)> {
+    let inside = text.strip_prefix('"')?;
+    let mut escaped = false;
+    let end = inside.bytes().position(|byte| {
+        let closes = byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        closes
+    })?;
+    Some((&inside[..end], &inside[end + 1..]))
+}
+
+pub(super) fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') {
+        return text.into();
+    }
+    let mut unescaped = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let escaped = chars.next_if(|next| c == '\\' && matches!(next, 'n' | '"' | '\\'));
+        unescaped.push(match escaped {
+            Some('n') => '\n',
+            Some(itself) => itself,
+            None => c,
+        });
+    }
+    unescaped.into()
+}
