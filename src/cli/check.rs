@@ -1,4 +1,4 @@
-//! `probeshim check`
+//! `probeshim check`: fetches each check once, and prints its answer and the result of every rule.
 
 use std::time::SystemTime;
 
@@ -18,6 +18,7 @@ use crate::sidecar::check::inspect::{Inspection, inspect_all};
 use crate::source::Form;
 use crate::support::text;
 
+/// The most headers, and the most lines of a body, that are printed.
 const SHOWN_LINES: usize = 20;
 const SHOWN_CHARACTERS: usize = 2000;
 
@@ -33,6 +34,7 @@ pub struct Args {
 }
 
 impl Args {
+    /// Loads the config from the flags or from `file`.
     pub fn config(&self, file: &ConfigFile) -> Result<Config, Error> {
         Ok(file.read_or(&self.check)?.load()?)
     }
@@ -48,11 +50,13 @@ impl Args {
         }
     }
 
+    /// Whether `check` has anything to say about the chosen probe.
     pub fn fetches(&self, check: &Check) -> bool {
         check.has_list(self.probe) || check.takes_part_in(self.probe)
     }
 }
 
+/// Prints each check, and succeeds if the chosen probe passes.
 pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let mut passes = true;
     let mut is_draining = false;
@@ -93,6 +97,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     Ok(passes)
 }
 
+/// Prints a summary of the answer, its headers and the start of its body, with secrets hidden.
 fn print_answer(check: &Check, observation: &Observation, took: &str) {
     let (secrets, size) = (&observation.secrets, text::size(observation.size()));
     let summary = match (check.source.form, observation.status) {
@@ -133,6 +138,7 @@ fn print_answer(check: &Check, observation: &Observation, took: &str) {
     }
 }
 
+/// Prints each list's verdict, and its rules under it.
 fn print_lists(check: &Check, inspection: &Inspection, observation: &Observation) {
     for (list, rules) in check.rules.explain(observation, SystemTime::now()) {
         let verdicts = &inspection.verdicts;
@@ -158,6 +164,7 @@ fn verdict_word(verdict: Option<&Verdict>) -> String {
     }
 }
 
+/// Prints each rule's result and what it saw, with its parts indented under it.
 fn print_rules(rules: &[Explanation], indent: usize) {
     for rule in rules {
         let style = match rule.truth {

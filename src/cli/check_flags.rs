@@ -25,7 +25,7 @@ pub struct CheckFlags {
 }
 
 impl CheckFlags {
-    /// `None` if no flag was given.
+    /// The text of a config that has this one check. `None` if no flag was given.
     pub fn to_yaml(&self) -> Option<Result<String, String>> {
         let given = |pairs: &[(&'static str, &Option<String>)]| -> Vec<(&str, Node)> {
             pairs.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?.into()))).collect()

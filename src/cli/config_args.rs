@@ -1,4 +1,5 @@
-//! Which config a verb uses.
+//! Finds the config that a verb uses. The first of these wins: one check's flags, `-c`,
+//! `PROBESHIM_CONFIG`, the text in `PROBESHIM_CONFIG_TEXT`, and the default file.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,7 @@ impl ConfigFile {
         self.0.clone().or_else(from_env).or_else(|| is_default().then(|| DEFAULT_PATH.into()))
     }
 
-    /// `None` if there is no config anywhere.
+    /// Reads the config from its file or its variable. `None` if there is neither.
     pub fn find(&self) -> Result<Option<ConfigText>, Error> {
         match self.path() {
             Some(path) => Ok(Some(ConfigText::read(&path)?)),
@@ -27,6 +28,7 @@ impl ConfigFile {
         }
     }
 
+    /// As [`Self::find`], but a check that is given as `flags` comes first.
     pub fn find_or(&self, flags: &CheckFlags) -> Result<Option<ConfigText>, Error> {
         match flags.to_yaml() {
             Some(_) if self.0.is_some() => {
@@ -37,6 +39,7 @@ impl ConfigFile {
         }
     }
 
+    /// As [`Self::find`], but it is an error if there is no config.
     pub fn read(&self) -> Result<ConfigText, Error> {
         self.find()?.ok_or_else(|| {
             Error::Usage(format!(
@@ -45,6 +48,7 @@ impl ConfigFile {
         })
     }
 
+    /// As [`Self::find_or`], but it is an error if there is no config.
     pub fn read_or(&self, flags: &CheckFlags) -> Result<ConfigText, Error> {
         self.find_or(flags)?.ok_or_else(|| {
             Error::Usage(format!(
@@ -54,6 +58,7 @@ impl ConfigFile {
     }
 }
 
+/// The config in [`CONFIG_TEXT`], unless that is unset or empty.
 fn text_in_variable() -> Option<ConfigText> {
     let text = std::env::var_os(CONFIG_TEXT).filter(|text| !text.is_empty())?;
     Some(ConfigText::named(CONFIG_TEXT.into(), &text.to_string_lossy()))

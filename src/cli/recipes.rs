@@ -1,4 +1,4 @@
-//! `probeshim recipes`
+//! `probeshim recipes`: lists the built-in recipes, or prints one.
 
 use super::{Error, VerbResult, output};
 use crate::config::recipes;

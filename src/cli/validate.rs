@@ -1,4 +1,4 @@
-//! `probeshim validate`
+//! `probeshim validate`: loads a config and runs its tests. It fetches nothing.
 
 use super::VerbResult;
 use super::config_args::ConfigFile;
@@ -6,6 +6,7 @@ use super::output::{self, BAD, GOOD, paint};
 use crate::config::Env;
 use crate::support::text::counted;
 
+/// Prints the config's warnings and unmet expectations, and succeeds if all are met.
 pub fn run(file: &ConfigFile) -> VerbResult {
     let text = file.read()?;
     let config = text.parse(Env::LeaveUnresolved)?;

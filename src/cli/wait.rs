@@ -1,4 +1,4 @@
-//! `probeshim wait`
+//! `probeshim wait`: fetches the checks again and again, until a probe passes or the time is up.
 
 use std::time::{Duration, Instant};
 
@@ -10,8 +10,9 @@ use crate::sidecar::check::inspect::inspect_all;
 use crate::support::text;
 use crate::yaml::field::parse_duration;
 
+/// The pause between two rounds of fetches.
 const PAUSE: Duration = Duration::from_millis(500);
-/// For checks that are costly, or that call a server which others share.
+/// The pause if a check is costly, or calls a server that others share.
 const LONG_PAUSE: Duration = Duration::from_secs(3);
 /// An unchanged reason is repeated this often, to show that the wait goes on.
 const REMINDER: Duration = Duration::from_secs(10);
@@ -25,6 +26,7 @@ pub struct Args {
     check: check::Args,
 }
 
+/// Waits for the probe to pass, and says on stderr what it is waiting for.
 pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     if args.timeout.is_zero() {
         return check::run(args.check, file).await;

@@ -1,4 +1,4 @@
-//! One entry of `checks`.
+//! One entry of the config's `checks`, and which probes depend on it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,25 +11,32 @@ use crate::rules::verdict::Probe;
 use crate::source::{Limits, Source};
 use crate::yaml::Node;
 
+/// A source to fetch, and the rules that judge its answer.
 pub struct Check {
     pub name: String,
     pub source: Arc<Source>,
     pub timeout: Duration,
-    /// False if only a default or the recipe sets `timeout`.
+    /// Whether the user wrote `timeout`. If not, wiring may lengthen it.
     pub has_own_timeout: bool,
+    /// The largest answer, in bytes.
     pub max_body: usize,
-    /// Zero: fetch on each probe.
+    /// How often it is fetched in the background. With zero, it is fetched on each probe.
     pub interval: Duration,
+    /// How long a passing list must fail before its probe does.
     pub fail_after: Option<Duration>,
+    /// How long a failed `ready` list must pass before readiness does.
     pub pass_after: Duration,
+    /// Whether it is only reported, and is part of no probe's verdict.
     pub optional: bool,
+    /// The container whose probes it feeds, in a pod that has several.
     pub container: Option<String>,
+    /// Advice that is added to the reason when a fetch fails.
     pub hint: Option<String>,
     pub recipe: Option<&'static recipes::Recipe>,
-    /// Its recipe decides whether it has a `live` list, and a later release may decide otherwise.
+    /// Whether its recipe decides if it has a `live` list. A later release may decide otherwise.
     pub inherits_live: bool,
     pub rules: RuleSet,
-    /// Of the regexes in `rules`.
+    /// What searching with the regexes in `rules` costs.
     pub weight: Weight,
     /// The most memory that its regexes take while they search, those of its source included.
     pub(super) search_memory: usize,
@@ -69,6 +76,7 @@ impl Check {
         !self.optional && (self.has_list(probe) || (probe == Probe::Ready && self.may_drain()))
     }
 
+    /// Whether its `drainWhen` can start a drain.
     pub fn may_drain(&self) -> bool {
         !self.optional && self.rules.has_drain_when()
     }
@@ -84,6 +92,7 @@ impl Check {
         }
     }
 
+    /// The limits within which its source is fetched.
     pub fn limits(&self) -> Limits {
         Limits {
             timeout: self.timeout,
@@ -93,6 +102,7 @@ impl Check {
         }
     }
 
+    /// Whether `other` is the same check, so that a reload can keep its state.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.name, self.timeout, &self.definition)
             == (&other.name, other.timeout, &other.definition)

@@ -1,4 +1,5 @@
-//! The config's `drain`.
+//! The config's `drain`: the conditions that end a drain, and the call that tells the app to
+//! finish.
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
@@ -25,14 +26,20 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("timeout", Shape::Duration, "The longest a drain lasts.").or(r#""25s""#),
 ];
 
+/// The settings of a drain.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Drain {
+    /// The shortest that a drain lasts.
     pub delay: Duration,
+    /// How many 503s each load balancer must get.
     pub refusals: u32,
-    /// Zero turns the condition off.
+    /// How long there must be no traffic. Zero turns the condition off.
     pub quiet: Duration,
+    /// The call that is made once, when the app is about to be stopped.
     pub notify: Option<Arc<Source>>,
+    /// The ports to which no connection may still be open.
     pub ports: Vec<u16>,
+    /// The longest that a drain lasts.
     pub timeout: Duration,
     /// Whether the config has these keys, so that a balancer's defaults do not replace them.
     pub sets_delay: bool,
@@ -55,6 +62,7 @@ impl Default for Drain {
 }
 
 impl Drain {
+    /// Reads `drain`. The recipes of `checks` may supply its `notify`.
     pub(super) fn read(field: &Field, checks: &[Arc<Check>], scope: &mut Scope) -> Read<Self> {
         field.allow_only(SETTINGS)?;
         let default = Self::default();
@@ -80,6 +88,7 @@ impl Drain {
         Ok(drain)
     }
 
+    /// Why `delay` will not do what it seems to, if that is so.
     fn delay_warning(&self) -> Option<&'static str> {
         if self.delay > self.timeout {
             Some("is longer than drain.timeout, which ends every drain first")
@@ -91,7 +100,7 @@ impl Drain {
     }
 }
 
-/// The config's own `notify`, even a null one, or else that of a recipe.
+/// Reads the config's own `notify`, even a null one, or else that of a recipe.
 fn read_notify(
     drain: &Field,
     checks: &[Arc<Check>],

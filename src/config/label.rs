@@ -1,10 +1,12 @@
-//! A rule as one line of YAML, for reasons and explanations.
+//! Writes a rule as one line of YAML, by which reasons and explanations name it.
 
 use crate::support::text::one_line;
 use crate::yaml::{Kind, Node, Value};
 
+/// The most characters in a label.
 const WIDTH: usize = 200;
 
+/// The label of `rule`, such as `not {json: $.state, equals: ERROR}`.
 pub fn of_rule(rule: &Node, negated: bool) -> String {
     let mut label = String::from(if negated { "not " } else { "" });
     write_node(rule, &mut label);
@@ -30,6 +32,7 @@ fn write_node(node: &Node, out: &mut String) {
     }
 }
 
+/// Writes the items of a list, or the keys and values of a map, with commas between them.
 fn write_parts(parts: &mut dyn Iterator<Item = (Option<&str>, &Node)>, out: &mut String) {
     for (index, (key, part)) in parts.enumerate() {
         // The label is full, even at four bytes to a character.

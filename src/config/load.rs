@@ -1,4 +1,5 @@
-//! Reads a config from its file or flags, and from the environment.
+//! Gets a config's text from a file, a variable or flags, and loads it with the process's
+//! environment.
 
 use std::fs::File;
 use std::io;
@@ -21,9 +22,10 @@ pub const CONFIG_TEXT: &str = "PROBESHIM_CONFIG_TEXT";
 pub const POD_IP_VARIABLE: &str = "PROBESHIM_POD_IP";
 /// The variable that gives checks with no `timeout` more time, as in `app=10s,db=2s`.
 pub const TIMEOUTS: &str = "PROBESHIM_TIMEOUTS";
+/// The largest config file, in bytes.
 const MAX_SIZE: usize = 1 << 20;
 
-/// One line for each problem. Safe to print.
+/// Why a config does not load, with one line for each problem. It is safe to print.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct LoadError(pub String);
@@ -41,11 +43,13 @@ pub struct ConfigText {
 }
 
 impl ConfigText {
+    /// Reads the file at `path`, which may be a pipe.
     pub fn read(path: &Path) -> Result<Self, LoadError> {
         Self::read_from(File::open(path), path)
     }
 
-    /// For a reload, which must not wait for the writer of a pipe.
+    /// Reads the file at `path` only if it is a regular one. A reload must not wait for the writer
+    /// of a pipe.
     pub fn read_regular_file(path: &Path) -> Result<Self, LoadError> {
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
         let file = file.and_then(|file| {
@@ -67,26 +71,30 @@ impl ConfigText {
         Ok(Self { text, path: Some(path.into()), can_be_reread, name })
     }
 
+    /// The text that was made from one check's flags. Its errors name the flags.
     pub fn from_flags(text: String) -> Self {
         Self { text, path: None, can_be_reread: false, name: None }
     }
 
-    /// Text from a variable, an annotation or the like.
+    /// Text from a variable, an annotation or the like. Its errors start with `name`.
     pub fn named(name: String, text: &str) -> Self {
         Self { name: Some(name), ..Self::from_flags(text.trim_start_matches('\u{feff}').into()) }
     }
 
-    /// With `${NAME}` read from this process's environment.
+    /// Parses the text as the sidecar does: `${NAME}` and [`TIMEOUTS`] come from this process's
+    /// environment.
     pub fn load(&self) -> Result<Config, LoadError> {
         let mut config = self.parse(Env::Resolve(&|name| std::env::var(name).ok()))?;
         raise_timeouts(&mut config, &std::env::var(TIMEOUTS).unwrap_or_default())?;
         Ok(config)
     }
 
+    /// Parses the text, with the values of `${NAME}` from `env`.
     pub fn parse(&self, env: Env) -> Result<Config, LoadError> {
         read_root::parse(&self.text, env).map_err(|problems| LoadError(self.describe(&problems)))
     }
 
+    /// Writes one line for each problem. It names the file and the line, or else the flag.
     pub fn describe(&self, problems: &[Problem]) -> String {
         let describe = |problem: &Problem| match &self.name {
             Some(name) => problem.in_file(name),

@@ -1,4 +1,5 @@
-//! Rules that cannot mean what was intended, and warnings about those that often do not.
+//! Finds mistakes in rules that are well formed. A rule that cannot work is refused, and one that
+//! often misleads gets a warning.
 
 use std::time::Duration;
 
@@ -55,6 +56,8 @@ pub fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'static str
     }
 }
 
+/// Warns of a `contains` or `matches` that depends on the spacing of JSON, or that also passes one
+/// of the [`LOOKALIKES`].
 pub fn comparison_warning(rule: &Field, ignore_case: bool) -> Option<Problem> {
     let field = rule.get("contains").or(rule.get("matches"))?;
     let wanted = field.text().ok()?;
@@ -78,6 +81,7 @@ pub fn comparison_warning(rule: &Field, ignore_case: bool) -> Option<Problem> {
     )))
 }
 
+/// Warns of settings in `check` that could fail a probe or restart the app needlessly.
 pub fn check_warnings(check: &Check, field: &Field) -> Vec<Problem> {
     let mut warnings = Vec::new();
     if check.interval.is_zero() && check.timeout >= Duration::from_secs(1) {

@@ -1,4 +1,7 @@
-//! The config: YAML text in, checked values out. Only `load` does I/O.
+//! The config: YAML text goes in, and values that cannot be wrong come out. Only `load` does I/O.
+//!
+//! [`parse`] reads a [`Config`]. Each reader has a table of the keys that it takes, from which it
+//! refuses all others, and from which [`schema`] is made.
 
 mod check;
 mod drain;

@@ -7,11 +7,13 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::{Setting, Shape, setting};
 use crate::yaml::{self, Kind};
 
+/// The keys of a `count` that is a range.
 pub const COUNT: &[Setting] = &[
     setting("min", Shape::Whole(0, u32::MAX), "At least this many."),
     setting("max", Shape::Whole(0, u32::MAX), "At most this many."),
 ];
 
+/// Reads the operand of `equals`, or one option of `oneOf`, and keeps its YAML type.
 pub fn literal(field: &Field) -> Read<Value<'static>> {
     let Some(scalar) = field.node.as_scalar() else {
         return field
@@ -30,7 +32,7 @@ pub fn literal(field: &Field) -> Read<Value<'static>> {
     })
 }
 
-/// YAML's `0x1F` and `.inf` as [`Number::parse`] reads them; other text as it is.
+/// Rewrites YAML's `0x1F` and `.inf` as [`Number::parse`] reads them. Other text stays as it is.
 fn decimal(text: &str) -> String {
     match (Number::parse(text), yaml::decimal(text)) {
         (None, Some(number)) => number.replace(".inf", "inf").replace(".nan", "nan"),
@@ -38,11 +40,13 @@ fn decimal(text: &str) -> String {
     }
 }
 
+/// Reads the operand of `min` or `max`.
 pub fn number(field: &Field) -> Read<Number> {
     let number = Number::parse(&decimal(field.text()?)).filter(|number| !number.as_f64().is_nan());
     number.ok_or_else(|| field.problem("expected a number"))
 }
 
+/// Reads a rule's `count` or `exists`, as the range in which the number of passing values must be.
 pub fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
     let whole = |field: &Field| field.whole_number::<u64>("a whole number, 0 or more");
     let count = match (rule.get("exists"), rule.get("count")) {
@@ -68,6 +72,7 @@ pub fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
     }
 }
 
+/// Reads `200`, `2xx`, `200-399` or `any`, as a range of HTTP statuses.
 pub fn parse_status(text: &str) -> Result<RangeInclusive<u16>, String> {
     let code = |text: &str| text.trim().parse().ok().filter(|code| (100..=999).contains(code));
     let text = text.to_ascii_lowercase();

@@ -52,6 +52,7 @@ const SETTINGS: &[Setting] = &[
     setting("tests", List(&Defined("test")), "Answers, and the verdicts that they must get."),
 ];
 
+/// Reads the check called `name`. If it names a recipe, its own keys are laid over the recipe's.
 pub(super) fn read_check(
     name: &str,
     written: &Field,
@@ -113,6 +114,7 @@ pub(super) fn read_check(
     Ok(Check { definition, ..check })
 }
 
+/// Every key that a check may have.
 pub(super) fn settings() -> Vec<Setting> {
     source_settings().chain(SETTINGS.iter().copied()).collect()
 }
@@ -122,7 +124,7 @@ pub(super) fn source_settings() -> impl Iterator<Item = Setting> {
     KINDS.iter().map(|kind| setting(kind.key, Defined(kind.key), kind.about))
 }
 
-/// The source among the keys of `map`. `recipe` is the check that it was laid over.
+/// Reads the one source among the keys of `map`. `recipe` is the check that `map` was laid over.
 pub(super) fn read_source(
     map: &Field,
     recipe: Option<&Node>,
@@ -142,6 +144,7 @@ pub(super) fn read_source(
     }
 }
 
+/// Reads a size such as `8MiB`, in bytes.
 fn parse_max_body(text: &str) -> Result<usize, String> {
     match parse_size::parse_size(text) {
         Ok(size @ 1..=LARGEST_MAX_BODY) => Ok(size as usize),

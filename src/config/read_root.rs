@@ -1,4 +1,4 @@
-//! The config's top level.
+//! Reads a whole config: its top-level keys, and through them its checks and its drain.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -32,9 +32,11 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("drain", Keys(drain::SETTINGS), "When a drain is over."),
     setting("checks", MapOf(&Defined("check")), "The checks, by name.").required(),
 ];
+/// Reading stops after this many broken checks.
 const MAX_PROBLEMS: usize = 20;
 
-/// Returns the first problem of each broken check.
+/// Reads a config from its text. `env` gives the values of `${NAME}`. The error has the first
+/// problem of each broken check.
 pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
     let root = yaml::read(text, Dialect::Config).map_err(|YamlError { line, message }| {
         vec![Problem { line, key: String::new(), message }]
@@ -45,7 +47,8 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
     let mut scope = Scope::new(env);
     let checks = root.require("checks").map_err(as_list)?;
     config.checks = read_checks(&checks, &mut scope)?;
-    // A worker may have nothing but work to wait for.
+    // A config with no `ready` list is a mistake, unless it says `ready: false` or is only for the
+    // drain of a worker.
     let needs_no_ready_list = |(_, check): (_, Field)| {
         check.get("idleWhen").is_some() || check.get("ready").is_some_and(|it| is_turned_off(&it))
     };
@@ -69,6 +72,7 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
     })
 }
 
+/// Reads each check, and goes on after a broken one, so that one run reports them all.
 fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<Problem>> {
     let mut checks = Vec::new();
     let mut problems = Vec::new();
@@ -85,7 +89,7 @@ fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<
     if problems.is_empty() { Ok(checks) } else { Err(problems) }
 }
 
-/// All but the checks and the drain.
+/// Reads the top-level keys other than `checks` and `drain`, which it leaves empty.
 fn read_settings(root: &Field) -> Read<Config> {
     if root.node.is_null() {
         return root.refuse("the config is empty; it needs checks");
@@ -118,6 +122,7 @@ fn read_settings(root: &Field) -> Read<Config> {
     })
 }
 
+/// Reads `paths`. It may repeat a built-in path, but cannot give one another meaning.
 fn read_paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
     let entry = |(path, field): (&str, Field)| {
         let Some(probe) = Probe::named(field.text()?) else {
@@ -138,10 +143,12 @@ fn read_paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
     field.entries()?.map(entry).collect()
 }
 
+/// Reads the probe port's address. A bare port listens on every interface.
 pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
     socket_address(text, DEFAULT_LISTEN.ip())
 }
 
+/// Reads the admin port's address, which must be on loopback.
 pub fn parse_admin(text: &str) -> Result<SocketAddr, String> {
     match socket_address(text, DEFAULT_ADMIN.ip())? {
         address if address.ip().is_loopback() => Ok(address),
@@ -149,6 +156,7 @@ pub fn parse_admin(text: &str) -> Result<SocketAddr, String> {
     }
 }
 
+/// Reads `IP:PORT`, `localhost:PORT`, `:PORT` or `PORT`. The last two get `default_ip`.
 fn socket_address(text: &str, default_ip: IpAddr) -> Result<SocketAddr, String> {
     match text.strip_prefix(':').unwrap_or(text).parse() {
         Ok(port) => Ok(SocketAddr::new(default_ip, port)),

@@ -1,4 +1,4 @@
-//! The built-in recipes, and how a check's own keys go over one.
+//! The built-in recipes, and how a check's own keys are laid over one.
 
 use crate::source::http::{self, UrlText};
 use crate::source::{KINDS, Kind};
@@ -6,6 +6,7 @@ use crate::support::spelling::nearest;
 use crate::support::text::one_line;
 use crate::yaml::{self, Dialect, Map, Node, Value};
 
+/// A ready-made check for one kind of app.
 pub struct Recipe {
     pub name: &'static str,
     /// A whole config. Its check has the recipe's name, and one called `NAME-SOURCE` is a variant
@@ -13,8 +14,10 @@ pub struct Recipe {
     pub yaml: &'static str,
 }
 
+/// Every recipe. `build.rs` makes this list from the files in `config/recipes/`.
 pub const ALL: &[Recipe] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
+/// The recipe with this name. The error suggests similar names.
 pub fn find(name: &str) -> Result<&'static Recipe, String> {
     ALL.iter().find(|recipe| recipe.name == name).ok_or_else(|| {
         let names = nearest(name, ALL.iter().map(|recipe| recipe.name)).join(", ");
@@ -30,7 +33,8 @@ impl Recipe {
         self.yaml.lines().next().unwrap_or_default().trim_start_matches(['#', ' '])
     }
 
-    /// The recipe's check for `written` to override. Its errors point at the `recipe` key's line.
+    /// The recipe's check, over which the keys of `written` are laid. Its values get the line of
+    /// the `recipe` key, so that errors point there.
     pub(super) fn base_check(&self, written: &Node) -> Result<Node, String> {
         let mut root = self.parse()?;
         let checks = root.entry(&["checks"]);
@@ -74,11 +78,14 @@ impl Recipe {
         Some(notify)
     }
 
+    /// The recipe's file as a tree.
     pub fn parse(&self) -> Result<Node, String> {
         yaml::read(self.yaml, Dialect::Config).map_err(|error| error.to_string())
     }
 }
 
+/// Lays the keys of `written` over those of a recipe's check. A key that is null removes the
+/// recipe's.
 pub(super) fn apply(recipe: &Node, written: &Node) -> Node {
     let mut keys = recipe.as_map().cloned().unwrap_or_default();
     let mut own = written.as_map().cloned().unwrap_or_default();
@@ -97,22 +104,25 @@ pub(super) fn apply(recipe: &Node, written: &Node) -> Node {
     Node::at_line(written.line, Value::Map(overlay(keys, own)))
 }
 
+/// The kind of source that `check` itself names, if it names one.
 fn own_source(check: &Node) -> Option<&'static Kind> {
     KINDS.iter().copied().find(|kind| !check.at(&[kind.key]).is_null())
 }
 
+/// The keys of both maps, without those that end up null. Where both have a key, `over` wins.
 fn overlay(mut under: Map, over: Map) -> Map {
     under.extend(over);
     under.retain(|_, node| !node.is_null());
     under
 }
 
-/// `http: URL` as `http: {url: URL}`.
+/// A source as a map of keys: `http: URL` becomes `http: {url: URL}`.
 fn long_form(kind: &Kind, node: &Node) -> Map {
     let short = || Node::map([(kind.short_key(), node.clone())]);
     node.as_map().cloned().unwrap_or_else(|| std::mem::take(short().map_mut()))
 }
 
+/// Gives `node`, and all below it, this line number.
 fn move_to_line(node: &mut Node, line: usize) {
     node.line = line;
     match &mut node.value {

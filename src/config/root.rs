@@ -11,10 +11,15 @@ use crate::source::{Shared, Source};
 use crate::support::secrets::Secrets;
 use crate::yaml::Problem;
 
+/// The settings and checks that the sidecar runs with.
 pub struct Config {
+    /// The address of the probe port.
     pub listen: SocketAddr,
+    /// The address of the admin port, which is on loopback.
     pub admin: SocketAddr,
+    /// More paths on the probe port, and the probe that each stands for.
     pub paths: BTreeMap<String, Probe>,
+    /// Whether each change is posted as a Kubernetes Event.
     pub events: bool,
     pub drain: Drain,
     pub checks: Vec<Arc<Check>>,
@@ -24,12 +29,14 @@ pub struct Config {
     pub warnings: Vec<Problem>,
     /// Each place where a credential is spelt out, with its text. No manifest should carry one.
     pub literal_credentials: Vec<(Problem, String)>,
+    /// What must be hidden wherever an answer is shown.
     pub secrets: Secrets,
+    /// The bytes that the compiled regexes hold between searches.
     pub(super) pattern_memory: usize,
 }
 
 impl Config {
-    /// Whether a check that counts has this list.
+    /// Whether any check that is not optional has the list for `probe`.
     pub fn has_list(&self, probe: Probe) -> bool {
         self.checks.iter().any(|check| !check.optional && check.has_list(probe))
     }
@@ -47,14 +54,16 @@ impl Config {
         of_checks.chain(self.drain.notify.as_deref().map(|source| ("drain.notify", source)))
     }
 
-    /// Blocks. What the fetchers of a process that starts with this config have in common.
+    /// Makes the state that all fetchers of a process share: the memory budget and the secrets. It
+    /// reads files, so it blocks.
     pub fn shared(&self) -> Shared {
         let shared = Shared::new(self.memory_for_answers());
         self.share_secrets(&shared, "the config");
         shared
     }
 
-    /// Blocks. Has `shared` hide this config's secrets, also those in files.
+    /// Makes `shared` hide this config's secrets, also those in files, so it blocks. `origin` says
+    /// which config this is, so that `shared` can forget the secrets of much older versions.
     pub fn share_secrets(&self, shared: &Shared, origin: &str) {
         shared.learn(origin, self.secrets.clone());
         self.sources().for_each(|(_, source)| source.learn_secrets(shared));

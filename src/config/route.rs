@@ -7,19 +7,23 @@ use crate::rules::verdict::Probe;
 /// A gRPC method whose status is the verdict, for balancers that read no message.
 pub const GRPC_READY: &str = "/probeshim.v1.Health/Ready";
 
+/// What a request to the probe port asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route<'a> {
-    /// A probe of every check, or of the named one.
+    /// A probe of every check, or of those in a list of names such as `a,b`.
     Probe(Probe, Option<&'a str>),
     /// Readiness, on a path whose callers a drain waits for.
     Balancer,
+    /// `/selfz`: whether the sidecar itself is alive.
     Own,
+    /// `/drained`: a preStop hook, which is answered when the drain is over.
     Drained,
+    /// `/metrics`: the Prometheus metrics.
     Metrics,
 }
 
 impl<'a> Route<'a> {
-    /// `extra` is the config's `paths`.
+    /// The meaning of `path`, if it has one. `extra` is the config's `paths`.
     pub fn of(path: &'a str, extra: &BTreeMap<String, Probe>) -> Option<Self> {
         match extra.get(path) {
             Some(Probe::Ready) => Some(Self::Balancer),
@@ -28,6 +32,7 @@ impl<'a> Route<'a> {
         }
     }
 
+    /// The meaning that `path` has with any config.
     pub fn built_in(path: &'a str) -> Option<Self> {
         match path {
             // `OPTIONS *` is one of HAProxy's ways to check.

@@ -18,8 +18,11 @@ use crate::yaml::settings::Shape::{self, Defined, Either, Flag, Keys, List, Null
 use crate::yaml::settings::{Setting, setting};
 use crate::yaml::{Node, Value};
 
+/// The keys that choose a rule's subject. A rule has at most one.
 const SUBJECTS: [&str; 3] = ["json", "header", "metric"];
+/// The keys that make a whole rule. Only `unknown` may stand beside one.
 const STANDALONE: [&str; 4] = ["status", "not", "any", "all"];
+/// The keys that compare a value, in the order in which they are evaluated.
 const COMPARISONS: [&str; 7] =
     ["equals", "oneOf", "contains", "matches", "min", "max", "newerThan"];
 
@@ -51,9 +54,13 @@ pub const SETTINGS: &[Setting] = &[
     setting("unknown", Shape::Words(&["pass"]), "pass: count the rule as true when it is unknown."),
 ];
 
+/// Reads the rules of one check. In its methods, `negated` is whether an odd number of `not`s is
+/// around the rule.
 pub struct RuleReader<'r, 'c> {
     scope: &'r mut Scope<'c>,
+    /// The check's source, which decides what a rule can look at.
     pub source: &'r Source,
+    /// Whether any rule so far has a `${NAME}`.
     pub uses_variables: bool,
 }
 
@@ -64,6 +71,7 @@ impl<'r, 'c> RuleReader<'r, 'c> {
 }
 
 impl RuleReader<'_, '_> {
+    /// Reads a list of rules, which may be empty.
     pub fn list(&mut self, list: &Field, negated: bool) -> Read<Vec<Rule>> {
         if list.node.as_list().is_none() {
             return list.refuse(
@@ -73,6 +81,7 @@ impl RuleReader<'_, '_> {
         list.items()?.map(|item| self.rule(&item, negated)).collect()
     }
 
+    /// Reads a list that must have at least one rule.
     pub fn filled_list(&mut self, list: &Field, negated: bool) -> Read<Vec<Rule>> {
         match self.list(list, negated)? {
             rules if rules.is_empty() => list.refuse("must not be empty"),
@@ -80,6 +89,7 @@ impl RuleReader<'_, '_> {
         }
     }
 
+    /// Reads one rule of any kind.
     pub fn rule(&mut self, field: &Field, negated: bool) -> Read<Rule> {
         field.allow_only(SETTINGS)?;
         let unknown_passes = field.read("unknown", |unknown| match unknown.text()? {
@@ -119,6 +129,7 @@ impl RuleReader<'_, '_> {
         Ok(Rule { label: label::of_rule(field.node, negated), test, unknown_passes })
     }
 
+    /// Reads a rule that selects values and compares them.
     fn value_test(&mut self, written: &Field, negated: bool) -> Read<ValueTest> {
         let mut node = written.node.clone();
         // The flag is cleared for a moment, to learn whether this rule itself uses a variable.
@@ -179,6 +190,8 @@ impl RuleReader<'_, '_> {
         Ok(())
     }
 
+    /// Reads a rule's `json`, `header` or `metric`. With none of them, the source decides the
+    /// subject.
     fn subject(&mut self, rule: &Field) -> Read<Subject> {
         let mut subjects = SUBJECTS.into_iter().filter_map(|key| Some((key, rule.get(key)?)));
         let (first, second) = (subjects.next(), subjects.next());
@@ -205,6 +218,7 @@ impl RuleReader<'_, '_> {
         }
     }
 
+    /// Reads the comparison that `key`, one of [`COMPARISONS`], makes with `operand`.
     fn comparison(&mut self, key: &str, operand: &Field, flags: Flags) -> Read<Comparison> {
         let one_of = |options: &[Field]| {
             let options = options.iter().map(literal).collect::<Read<_>>()?;
@@ -241,6 +255,7 @@ impl RuleReader<'_, '_> {
         self.scope.patterns.compile(regex, flags).map_err(|why| field.problem(why))
     }
 
+    /// Refuses a rule that looks at a `part` of the answer which this source does not have.
     fn refuse_missing_part<T>(&self, field: &Field, part: &str) -> Read<T> {
         let kind = self.source.kind.key;
         field.refuse(format!("does not fit the source: this {kind} check has no {part}"))
@@ -257,6 +272,8 @@ fn placeholder(name: &str, key: &str) -> String {
     }
 }
 
+/// Refuses `unknown` anywhere in `rule`, which is the inside of a `not`. There it would be unclear
+/// whether it applies before or after the negation.
 fn refuse_unknown_inside(rule: &Field) -> Read<()> {
     if let Some(unknown) = rule.get("unknown") {
         return unknown.refuse("cannot be inside a not; put it beside the not");

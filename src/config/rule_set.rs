@@ -8,6 +8,8 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::{Kind, Node, Scalar, Value, node};
 
 impl RuleReader<'_, '_> {
+    /// Reads all the lists of `check`. `ready` and `startup` default to the `live` list, and a
+    /// check with no list at all gets an empty `ready` one.
     pub fn rule_set(&mut self, check: &Field) -> Read<RuleSet> {
         let mut lists = Lists {
             drain_when: check.read("drainWhen", |list| self.filled_list(list, false))?,
@@ -39,12 +41,14 @@ impl RuleReader<'_, '_> {
         Ok(RuleSet::new(lists))
     }
 
+    /// Reads the list for `probe`, and puts its implied rule first.
     fn probe_list(&mut self, probe: Probe, list: &Field) -> Read<Vec<Rule>> {
         let rules = self.list(list, false)?;
         Ok(self.implied_rule(probe, list)?.into_iter().chain(rules).collect())
     }
 
-    /// What a list needs on top of the rules that are written in it.
+    /// The rule that a list has without saying so: a 2xx status, a file that exists, or the reply
+    /// with which a source says that it is ready.
     fn implied_rule(&mut self, probe: Probe, list: &Field) -> Read<Option<Rule>> {
         let written = list.node.items();
         let rule = match self.source.form {
@@ -63,6 +67,7 @@ impl RuleReader<'_, '_> {
     }
 }
 
+/// Whether a list is written as `false`.
 pub fn is_turned_off(list: &Field) -> bool {
     list.boolean().is_ok_and(|is_on| !is_on)
 }

@@ -6,6 +6,7 @@ use super::{read_check, read_root, rule, test_case};
 use crate::source::{KINDS, TLS};
 use crate::yaml::settings::{Shape, object};
 
+/// The text of `config/schema.json`.
 pub fn schema() -> String {
     let source_settings: Vec<_> = read_check::source_settings().collect();
     let shared = [

@@ -1,4 +1,4 @@
-//! A check's `tests`: given answers, and the verdicts expected of them.
+//! Reads a check's `tests`: made-up answers, and the verdicts that they must get.
 
 use std::time::Duration;
 
@@ -37,6 +37,7 @@ const EXPECT: &[Setting] = &[
 /// The most memory that the tests of one config may take, with their copies of the rules.
 const MAX_TOTAL_SIZE: usize = 64 << 20;
 
+/// One test: the answer that it gives to its check, and what it expects.
 pub struct TestCase {
     pub(super) status: u16,
     pub(super) headers: HeaderMap,
@@ -131,6 +132,8 @@ fn rules_with_variables(
 }
 
 impl TestCase {
+    /// Reads one test. `form` is that of the check's source, and decides which keys `given` may
+    /// have.
     fn read(field: &Field, form: Form) -> Read<Self> {
         field.allow_only(SETTINGS)?;
         let name = field.read("name", |name| Ok(format!("test {:?}", name.text()?)))?;
@@ -172,6 +175,7 @@ impl TestCase {
     }
 }
 
+/// Reads a test's `body`. A map or a list is written as JSON.
 fn read_body(field: &Field) -> Read<Vec<u8>> {
     let text = match field.node.as_scalar() {
         Some(_) => field.text()?.to_owned(),

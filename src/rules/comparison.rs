@@ -1,4 +1,4 @@
-//! The comparisons: each looks at one value.
+//! The comparisons of a rule, such as `equals` and `min`. Each tests one value.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,6 +9,7 @@ use super::time::Moment;
 use super::truth::Truth;
 use super::value::{NUMERALS, Number, Value, ValueKind};
 
+/// One comparison, with its operand ready for use.
 pub enum Comparison {
     /// `equals` and `oneOf`.
     OneOf {
@@ -24,6 +25,7 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    /// Whether `value` passes. `now` is for `newerThan`.
     pub fn holds(&self, value: &Value, now: SystemTime) -> Truth {
         // Each `None` below is a value that does not fit the comparison, which makes it unknown.
         let order = |limit: &Number| value.as_number()?.partial_cmp(limit);
@@ -58,7 +60,7 @@ impl Comparison {
         }
     }
 
-    /// For a file's modification time.
+    /// Whether a file's modification `time` passes. Only `newerThan` can tell.
     pub fn holds_at(&self, time: SystemTime, now: SystemTime) -> Truth {
         match self {
             Self::NewerThan(limit) => Moment::from(time).is_newer_than(*limit, now),
@@ -66,7 +68,7 @@ impl Comparison {
         }
     }
 
-    /// False if no number could pass.
+    /// Whether some number could pass. If none could, a `min` or `max` beside it is a mistake.
     pub fn may_hold_for_a_number(&self) -> bool {
         let is_numeral = |byte: &u8| NUMERALS.contains(byte);
         match self {
@@ -78,6 +80,8 @@ impl Comparison {
     }
 }
 
+/// Whether two values are equal. Two strings compare as text. Otherwise quoting does not matter, so
+/// `2004` equals `"2004"` and `2004.0`.
 fn equal(seen: &Value, want: &Value, ignore_case: bool) -> Truth {
     use ValueKind::{Bool, Null, Number, Structure, Text};
     let folded = |value: &'_ Value| value.text.to_lowercase();

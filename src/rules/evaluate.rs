@@ -1,4 +1,4 @@
-//! Works out one rule's truth, and keeps the value that decided it.
+//! Works out whether one rule is true of an answer, and keeps the value that decided it.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -18,31 +18,44 @@ use crate::support::text::VALUE_WIDTH;
 /// The steps that a rule costs before it has read anything.
 const RULE_STEPS: usize = 20;
 
-/// Decodes and parses the body at most once, and only if a rule asks.
+/// Judges rules on one answer. It decodes and parses the body at most once, and only if a rule
+/// asks.
 pub struct Evaluator<'a, 'o> {
     pub(super) observation: &'o Observation,
+    /// The decoded body. The caller owns the cell, so that `json` can borrow from it.
     text: &'a OnceCell<Result<Text<'o>, Doubt>>,
     json: OnceCell<Result<Document<'a>, Doubt>>,
     is_metrics_page: OnceCell<bool>,
+    /// The JSONPaths of all the check's rules, which decide what is indexed.
     paths: &'a PathMatcher,
     work: &'a WorkLimit,
     now: SystemTime,
 }
 
+/// A rule's result, and what it saw.
 #[derive(Clone)]
 pub struct Finding<'a> {
     pub truth: Truth,
     pub seen: Seen<'a>,
 }
 
+/// What decided a rule's result, for the reason that an operator reads.
 #[derive(Clone)]
 pub enum Seen<'a> {
     Value(Value<'a>),
     Status(u16),
+    /// A file's modification time.
     Modified(SystemTime),
+    /// The subject selected no value.
     Nothing,
+    /// A fixed description, such as "a body that is not JSON".
     Note(&'static str),
-    Count { passing: u64, unknown: u64 },
+    /// How many values passed, and how many were unknown.
+    Count {
+        passing: u64,
+        unknown: u64,
+    },
+    /// The findings of the rules in an `any` or an `all`.
     Parts(Vec<Finding<'a>>),
 }
 
@@ -146,7 +159,8 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         Ok(Finding { truth: truth.negated_if(test.negated), seen })
     }
 
-    /// A missing sample proves nothing unless the whole page is metrics.
+    /// Fails if `subject` is a metric and the body is not a page of metrics. A sample that is
+    /// missing from an error page proves nothing.
     fn require_format(&self, subject: &Subject) -> Result<(), Doubt> {
         let Subject::Metric(_) = subject else {
             return Ok(());
@@ -270,6 +284,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         Ok(worst)
     }
 
+    /// Keeps `value` for a reason to show. One that borrows from the body costs no copy.
     fn keep(&self, value: &Value<'a>) -> Seen<'a> {
         match &value.text {
             Cow::Borrowed(_) => Seen::Value(value.clone()),
@@ -277,7 +292,8 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         }
     }
 
-    /// Copies only as much as a reason shows, or each rule of an `any` would hold a whole body.
+    /// Copies as much of `text` as a reason shows. With more, each rule of an `any` would hold a
+    /// whole body.
     fn copy(&self, kind: ValueKind, text: &str) -> Seen<'a> {
         // A character takes at most four bytes.
         let is_long = text.len() > 4 * VALUE_WIDTH;
@@ -294,21 +310,25 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         Some(&self.text.get()?.as_ref().ok()?.text)
     }
 
+    /// The body as text. It is decoded on the first call.
     fn text(&self) -> Result<&'a str, Doubt> {
         let decoded = self.text.get_or_init(|| self.observation.text());
         decoded.as_ref().map(|decoded| &*decoded.text).map_err(|doubt| *doubt)
     }
 
+    /// The body as one value, without the white space around it.
     pub(super) fn body(&self) -> Result<Value<'a>, Doubt> {
         let text = self.text()?;
         self.work.spend(text.len())?;
         Ok(Value::new(ValueKind::Text, text.trim()))
     }
 
+    /// What a rule saw if it had no value to look at.
     fn nothing(&self) -> Seen<'a> {
         if self.is_missing_file() { Seen::Note("no such file") } else { Seen::Nothing }
     }
 
+    /// Whether the source is a file that does not exist. Only that has neither a body nor a fault.
     fn is_missing_file(&self) -> bool {
         self.observation.body.is_none() && self.observation.fault.is_none()
     }

@@ -1,4 +1,4 @@
-//! Puts findings into words.
+//! Puts a rule's result into words, for logs, the admin port and `probeshim check`.
 
 use std::time::UNIX_EPOCH;
 
@@ -14,19 +14,24 @@ use crate::support::text::{VALUE_WIDTH, escape_control_codes};
 /// How many of an `any`'s values a reason lists.
 const MAX_PARTS: usize = 4;
 
-/// A rule's result, for people. Safe to print.
+/// A rule's result as `probeshim check` shows it. It is safe to print.
 pub struct Explanation {
+    /// The rule as it was written.
     pub label: String,
     pub truth: Truth,
+    /// The value that decided the result. Empty for an `any` or an `all`.
     pub seen: String,
+    /// The rules inside an `any` or an `all`.
     pub parts: Vec<Explanation>,
 }
 
 impl<'a, 'o: 'a> Evaluator<'a, 'o> {
+    /// Judges `rule`, and describes its result and those of all its parts.
     pub fn explain(&self, rule: &Rule) -> Explanation {
         self.explanation(rule, &self.judge(rule))
     }
 
+    /// Says in one line why `rule` is not true.
     pub fn reason(&self, rule: &Rule, finding: &Finding) -> Reason {
         // One failing part is enough to fail an `all`, so the reason names only that one.
         if let (Test::All(rules), Seen::Parts(parts)) = (&rule.test, &finding.seen)
@@ -66,6 +71,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         }
     }
 
+    /// Words for what a rule saw, shortened and with secrets hidden.
     fn describe(&self, seen: &Seen) -> String {
         match seen {
             Seen::Value(value) => {

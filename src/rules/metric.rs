@@ -1,4 +1,4 @@
-//! Finds samples in the Prometheus text format.
+//! The `metric` subject: selects samples from a page of Prometheus metrics.
 
 use memchr::memmem::Finder;
 
@@ -12,24 +12,28 @@ use crate::support::memory_budget::{Claim, MemoryBudget};
 /// What a rule saw if a line is not a sample, a comment or blank.
 pub const NOT_METRICS: Doubt = Doubt::unreadable("a body that is not Prometheus metrics");
 
-/// `name{label="value", other=~"regex"}`.
+/// A selector as PromQL writes it: `name{label="value", other=~"regex"}`.
 pub struct MetricSelector {
+    /// Searches the page for the metric's name.
     name: Finder<'static>,
     matchers: Vec<Matcher>,
 }
 
+/// A condition on one label. `negated` is for `!=` and `!~`.
 struct Matcher {
     label: String,
     wanted: Wanted,
     negated: bool,
 }
 
+/// What a label's value must be: equal to this text, or wholly matched by this regex.
 enum Wanted {
     Text(String),
     Pattern(Pattern),
 }
 
 impl MetricSelector {
+    /// Parses a selector, and compiles its regexes with `patterns`.
     pub fn parse(text: &str, patterns: &mut Patterns) -> Result<Self, String> {
         let mut labels = Vec::new();
         let (name, _) = parse_series(text.trim(), |label| labels.push(label))

@@ -4,21 +4,24 @@ use std::borrow::Cow;
 
 use super::value::Number;
 
-/// Whether the whole page is metrics. Without that, a missing sample proves nothing.
+/// Whether every line of `page` is a sample, a comment or blank.
 pub fn is_metrics_page(page: &str) -> bool {
     page.lines()
         .map(str::trim_ascii)
         .all(|line| line.is_empty() || line.starts_with('#') || parse_sample(line, drop).is_some())
 }
 
+/// One `name="value"` between a series' braces.
 pub(super) struct Label<'a> {
     pub name: &'a str,
+    /// `=`, or in a selector also `!=`, `=~` or `!~`.
     pub operator: &'a str,
+    /// The text between the quotes, still escaped.
     pub value: &'a str,
 }
 
-/// The name and value of `series value [timestamp] [# exemplar]`.
-pub(super) fn sample<'a>(
+/// Parses `series value [timestamp] [# exemplar]`, and returns the metric's name and the value.
+pub(super) fn parse_sample<'a>(
     line: &'a str,
     visit_label: impl FnMut(Label<'a>),
 ) -> Option<(&'a str, &'a str)> {
@@ -31,8 +34,9 @@ pub(super) fn sample<'a>(
     well_formed.then_some((name, value))
 }
 
-/// The name in `name`, `name{labels}` or `{"name", labels}`, and the text after it.
-pub(super) fn series<'a>(
+/// Parses `name`, `name{labels}` or `{"name", labels}`. Returns the name and the text after the
+/// series.
+pub(super) fn parse_series<'a>(
     text: &'a str,
     mut visit_label: impl FnMut(Label<'a>),
 ) -> Option<(&'a str, &'a str)> {
@@ -60,12 +64,13 @@ pub(super) fn series<'a>(
     (!name.is_empty()).then_some((name, rest))
 }
 
+/// Splits `text` after the unquoted name that it starts with, which may be empty.
 fn identifier(text: &str) -> (&str, &str) {
     let ends = |byte: u8| !byte.is_ascii_alphanumeric() && byte != b'_' && byte != b':';
     text.split_at(text.bytes().position(ends).unwrap_or(text.len()))
 }
 
-/// The still escaped content of a leading `"string"`, and the text after it.
+/// Returns the still escaped content of a leading `"string"`, and the text after it.
 fn quoted(text: &str) -> Option<(&str, &str)> {
     let inside = text.strip_prefix('"')?;
     let mut escaped = false;
@@ -77,6 +82,7 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
     Some((&inside[..end], &inside[end + 1..]))
 }
 
+/// Replaces the escapes of a label's value: `\\`, `\"` and `\n`. It copies only if there is one.
 pub(super) fn unescape(text: &str) -> Cow<'_, str> {
     if !text.contains('\\') {
         return text.into();

@@ -1,4 +1,8 @@
-//! The rule language: an observation in, verdicts out. Pure.
+//! The rule language. It takes what one fetch returned, and gives a verdict for each of a check's
+//! lists. Pure.
+//!
+//! Start at [`RuleSet`], which holds a check's lists. `evaluate` works out whether one [`Rule`] is
+//! true, `explain` puts that into words, and `verdict` has the results.
 
 pub mod comparison;
 mod evaluate;

@@ -1,4 +1,4 @@
-//! What a fetch yields: all that sources and rules share. Pure.
+//! The answer that a fetch returns. Sources make one, and rules judge it. Pure.
 
 use std::borrow::Cow;
 use std::time::SystemTime;
@@ -15,12 +15,12 @@ use crate::support::secrets::Secrets;
 /// One answer from a source.
 #[derive(Default)]
 pub struct Observation {
-    /// For HTTP sources.
+    /// The HTTP status. `None` for a source that has none.
     pub status: Option<u16>,
     pub headers: HeaderMap,
     /// `None` for a file that does not exist, and for a body that did not arrive whole.
     pub body: Option<Vec<u8>>,
-    /// For files.
+    /// A file's modification time. `None` for other sources.
     pub modified: Option<SystemTime>,
     /// What went wrong with an answer that can be judged in part, such as a cut body after a
     /// status. It fails readiness.
@@ -31,18 +31,19 @@ pub struct Observation {
     pub claim: Claim,
 }
 
-/// A decoded body.
+/// A decoded body, with the claim on its memory if it is a copy.
 pub struct Text<'a> {
     pub text: Cow<'a, str>,
     _claim: Claim,
 }
 
 impl Observation {
+    /// An answer that has only a body.
     pub fn of_body(body: Vec<u8>) -> Self {
         Self { body: Some(body), ..Self::default() }
     }
 
-    /// The status and headers alone, for when `fault` keeps the body from being judged.
+    /// A copy with the status and headers alone, for when `fault` keeps the body from being judged.
     pub fn head(&self, fault: FetchError) -> Self {
         let (headers, secrets) = (self.headers.clone(), self.secrets.clone());
         Self { status: self.status, headers, secrets, fault: Some(fault), ..Self::default() }
@@ -53,10 +54,12 @@ impl Observation {
         self.status.is_some_and(|status| !(200..300).contains(&status))
     }
 
+    /// The length of the body, in bytes.
     pub fn size(&self) -> usize {
         self.body.as_ref().map_or(0, Vec::len)
     }
 
+    /// The length of all header values together, in bytes.
     pub fn header_size(&self) -> usize {
         self.headers.values().map(|value| value.len()).sum()
     }
@@ -92,7 +95,8 @@ impl Observation {
         Ok(Text { text, _claim: claim })
     }
 
-    /// MIME parsers refuse a whole header over one sloppy parameter, and apps send those.
+    /// The charset that `Content-Type` declares. It is found by hand, because MIME parsers refuse a
+    /// whole header over one sloppy parameter, and apps send those.
     fn charset(&self) -> Option<&[u8]> {
         let parameters =
             self.headers.get(CONTENT_TYPE)?.as_bytes().split(|byte| b";,".contains(byte));
@@ -104,7 +108,8 @@ impl Observation {
     }
 }
 
-/// Works in pieces, because encoding_rs would touch three times the body's size at once.
+/// Converts `body` to UTF-8, and grows `claim` to cover the copy. It works in pieces, because
+/// encoding_rs would touch three times the body's size at once.
 fn decode(
     mut body: &[u8],
     encoding: &'static Encoding,

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-/// The questions that the kubelet asks.
+/// A kind of probe: readiness, liveness or startup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Probe {
     Ready,
@@ -13,6 +13,7 @@ pub enum Probe {
 impl Probe {
     pub const ALL: [Self; 3] = [Self::Ready, Self::Live, Self::Startup];
 
+    /// The probe whose list has this key in a config.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|probe| probe.name() == name)
     }

@@ -9,31 +9,43 @@ use super::json::JsonPath;
 use super::metric::MetricSelector;
 use super::pattern::Pattern;
 
-/// A rule with every `not` already pushed down to its leaves.
+/// One rule of a list. Each `not` has already been pushed down to the leaves, so none remains.
 pub struct Rule {
     /// The rule in words, safe to print.
     pub label: String,
     pub test: Test,
+    /// Whether the rule has `unknown: pass`.
     pub unknown_passes: bool,
 }
 
+/// What a rule tests.
 pub enum Test {
+    /// Values from the answer pass some comparisons.
     Values(ValueTest),
+    /// The HTTP status is in one of these ranges or, if `negated`, in none.
     Status { accepted: Vec<RangeInclusive<u16>>, negated: bool },
+    /// At least one of these rules is true.
     Any(Vec<Rule>),
+    /// Each of these rules is true.
     All(Vec<Rule>),
 }
 
+/// A rule that selects values from an answer and compares them.
 pub struct ValueTest {
     pub subject: Subject,
-    /// `regex`: picks the values out of the subject's.
+    /// The rule's `regex`. Its matches in the subject's values are compared in their place.
     pub extract: Option<Pattern>,
+    /// A value passes if all of these hold.
     pub comparisons: Vec<Comparison>,
+    /// How many values must pass. With `None`, there must be some, and all must pass.
     pub count: Option<RangeInclusive<u64>>,
+    /// Whether the rule is under a `not`.
     pub negated: bool,
 }
 
+/// The part of an answer from which a rule takes its values.
 pub enum Subject {
+    /// The whole body, as one value.
     Body,
     /// The JSON that a source makes of a reply. If that is one string, its text without quotes.
     Reply,
@@ -45,6 +57,7 @@ pub enum Subject {
 }
 
 impl ValueTest {
+    /// Whether the test needs the body. If no rule does, the fetch can skip it.
     pub(super) fn reads_body(&self) -> bool {
         match self.subject {
             Subject::Header(_) => false,

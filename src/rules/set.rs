@@ -1,4 +1,4 @@
-//! One check's lists, and what an answer or a failed fetch makes of each.
+//! One check's lists of rules, and the verdict that an answer or a failed fetch gives each list.
 
 use std::cell::OnceCell;
 use std::time::SystemTime;
@@ -13,17 +13,21 @@ use super::verdict::{PerProbe, Probe, Reason, Verdict, Verdicts};
 use super::work::WorkLimit;
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind};
 
+/// The rules that decide one probe.
 pub enum List {
+    /// Rules of its own, all of which must be true.
     Own(Vec<Rule>),
     /// A `ready` or `startup` list that defaults to the `live` one.
     SameAsLive,
 }
 
+/// A check's lists as the config gives them. `None` is a list that it does not have.
 #[derive(Default)]
 pub struct Lists {
     pub probes: PerProbe<Option<List>>,
     pub drain_when: Option<Vec<Rule>>,
-    /// While this does not hold, `drainWhen` stays as it was.
+    /// A rule that shows the answer to be a real one, and not an error. While it is not true,
+    /// `drainWhen` stays as it was.
     pub drain_needs: Option<Rule>,
     pub idle_when: Option<Vec<Rule>>,
 }
@@ -47,17 +51,19 @@ impl ListName {
     }
 }
 
+/// All of one check's rules, ready to judge answers.
 pub struct RuleSet {
     lists: Lists,
+    /// The JSONPaths of all the rules, so that one pass over a body serves them all.
     paths: PathMatcher,
     reads_body: bool,
     reads_headers: bool,
     has_json_path: bool,
 }
 
-/// Why a list does not pass.
+/// The rule that keeps a list from passing.
 struct FailedRule {
-    /// That of the rule that `reason` names.
+    /// Whether the rule is false, or in what way it is in doubt.
     truth: Truth,
     reason: Reason,
 }
@@ -103,6 +109,7 @@ impl RuleSet {
         self.lists.idle_when.is_some()
     }
 
+    /// Whether any rule looks at the body.
     pub fn reads_body(&self) -> bool {
         self.reads_body
     }
@@ -121,12 +128,13 @@ impl RuleSet {
         if self.has_json_path { copies.max(Document::largest_index(size)) } else { copies }
     }
 
+    /// Returns each list's verdict on one fetch.
     pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
         self.judge_within(fetched, now, &WorkLimit::unlimited(), |_| {})
     }
 
-    /// Tells `on_liveness` the `live` verdict before the other lists run, since a regex in those may run
-    /// out of time.
+    /// Judges as [`Self::judge`] does, and calls `on_liveness` with the `live` verdict before the
+    /// other lists run. A regex in those may run out of time.
     pub fn judge_liveness_first(
         &self,
         fetched: Result<&Observation, &FetchError>,
@@ -191,7 +199,8 @@ impl RuleSet {
         }
     }
 
-    /// Makes a failed liveness inconclusive, for an answer that says nothing about the app.
+    /// Turns a failed liveness verdict into an inconclusive one, for an answer that says nothing
+    /// about the app.
     pub fn excuse_liveness(&self, verdicts: &mut Verdicts) {
         for probe in Probe::ALL.into_iter().filter(|probe| self.is_liveness(*probe)) {
             if let Some(Verdict::Fail(reason)) = &verdicts.lists[probe] {
@@ -200,7 +209,7 @@ impl RuleSet {
         }
     }
 
-    /// Every rule's result and value, under its list's key.
+    /// Returns the result of every rule in every list, with the value that decided it.
     pub fn explain(
         &self,
         observation: &Observation,
@@ -220,6 +229,7 @@ impl RuleSet {
         lists.filter_map(|(name, rules)| Some((name, explain(rules?)))).collect()
     }
 
+    /// The verdicts when there is no answer to run the rules on.
     fn judge_failed_fetch(&self, error: &FetchError) -> Verdicts {
         let verdict = |probe| {
             if self.is_liveness(probe) {
@@ -238,6 +248,7 @@ impl RuleSet {
         }
     }
 
+    /// The rules that decide `probe`, which may be those of `live`.
     fn rules_of(&self, probe: Probe) -> Option<&[Rule]> {
         match self.lists.probes[probe].as_ref()? {
             List::Own(rules) => Some(rules),
@@ -246,8 +257,8 @@ impl RuleSet {
     }
 }
 
-/// `None` if every rule is true. Past a rule that probeshim cannot judge, it looks on for one that
-/// fails, since only that may restart the app.
+/// Returns the rule that keeps a list from passing, or `None` if all are true. After a rule that
+/// probeshim cannot judge, it looks on for one that fails, since only that may restart the app.
 fn worst_rule(evaluator: &Evaluator, rules: &[Rule]) -> Option<FailedRule> {
     let is_partial = evaluator.observation.fault.is_some();
     let mut worst: Option<FailedRule> = None;
@@ -264,7 +275,8 @@ fn worst_rule(evaluator: &Evaluator, rules: &[Rule]) -> Option<FailedRule> {
     worst
 }
 
-/// The verdict for readiness, which fails on any doubt.
+/// The verdict of a list that fails on any doubt, as readiness does. `fault` is what went wrong
+/// with the fetch, if anything did.
 fn readiness_verdict(failed: Option<&FailedRule>, fault: Option<&FetchError>) -> Verdict {
     match (failed, fault) {
         (_, Some(error)) if error.kind == FetchErrorKind::Declined => {

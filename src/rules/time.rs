@@ -1,4 +1,5 @@
-//! Reads the times that common languages and HTTP print by default.
+//! Reads the times that common languages and HTTP print by default, and tells their age for
+//! `newerThan`.
 
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -8,9 +9,10 @@ use chrono::format::{self, Item, Parsed, StrftimeItems};
 
 use super::truth::Truth;
 
-/// Longer text is no time, and is not worth copying.
+/// The longest text that is tried as a time.
 const LONGEST: usize = 120;
-/// Clocks differ a little. A time further ahead than this proves nothing.
+/// How far in the future a time may be, since clocks differ a little. One further ahead proves
+/// nothing.
 const CLOCK_SKEW_SECONDS: f64 = 60.0;
 
 /// Hours from UTC, and the names that Java and `date` print for them. CST and IST have several.
@@ -38,7 +40,7 @@ const ZONES: [(f64, &str); 21] = [
     (13.0, "NZDT"),
 ];
 
-/// Each may have an offset after it.
+/// The layouts that are tried, as `strftime` writes them. Each may have an offset after it.
 const FORMATS: [&str; 10] = [
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f",
@@ -52,10 +54,12 @@ const FORMATS: [&str; 10] = [
     "%a %b %e %Y %H:%M:%S",
 ];
 
-/// Reading a format takes longer than reading a time, and a body may hold thousands of times.
+/// [`FORMATS`], parsed once. That takes longer than reading a time, and a body may hold thousands
+/// of times.
 static PARSED_FORMATS: LazyLock<[Vec<Item>; FORMATS.len()]> =
     LazyLock::new(|| FORMATS.map(|format| StrftimeItems::new(format).collect()));
 
+/// A point in time that an app has reported.
 pub struct Moment<'a> {
     /// Unix time. With a `zone`, it is what the clock there showed, read as if that were UTC.
     seconds: f64,
@@ -71,7 +75,8 @@ impl From<SystemTime> for Moment<'_> {
 }
 
 impl<'a> Moment<'a> {
-    /// Takes the unit that gives a date before the year 5138: from seconds to nanoseconds.
+    /// Reads a Unix time in any unit from seconds to nanoseconds. It takes the largest unit that
+    /// gives a date before the year 5138.
     pub fn of_unix_time(mut seconds: f64) -> Self {
         for _ in 0..3 {
             if seconds >= 1e11 {
@@ -81,7 +86,7 @@ impl<'a> Moment<'a> {
         Self { seconds, zone: None }
     }
 
-    /// A time with no zone is UTC.
+    /// Reads a time in any of the known formats. One with no zone is UTC.
     pub fn parse(text: &'a str) -> Option<Self> {
         // Most times are RFC 3339, which is far quicker to read on its own.
         let (millis, zone) = match DateTime::parse_from_rfc3339(text) {
@@ -91,12 +96,14 @@ impl<'a> Moment<'a> {
         Some(Self { seconds: millis as f64 / 1000.0, zone })
     }
 
-    /// `None` if it has passed. For times in UTC, as HTTP's are.
+    /// How long after `now` this is, or `None` if it has passed. It is for times in UTC, as HTTP's
+    /// are.
     pub fn time_after(&self, now: SystemTime) -> Option<Duration> {
         Duration::try_from_secs_f64(self.seconds - Self::from(now).seconds).ok()
     }
 
-    /// Judges each time that it may mean, but for those in the future. They must agree.
+    /// Whether this is at most `limit` before `now`. A zone's name may stand for several offsets.
+    /// Each that does not put the time in the future is tried, and they must agree.
     pub(super) fn is_newer_than(&self, limit: Duration, now: SystemTime) -> Truth {
         let age_in_utc = Self::from(now).seconds - self.seconds;
         let judge = |offsets: &mut dyn Iterator<Item = f64>| {
@@ -118,7 +125,8 @@ impl<'a> Moment<'a> {
     }
 }
 
-/// Milliseconds, and the zone that they still need.
+/// Tries each of [`FORMATS`]. Returns Unix milliseconds, and the zone's name if no offset was
+/// given.
 fn read_any_format(text: &str) -> Option<(i64, Option<&str>)> {
     if text.len() > LONGEST {
         return None;
@@ -136,8 +144,8 @@ fn read_any_format(text: &str) -> Option<(i64, Option<&str>)> {
     })
 }
 
-/// Drops the commas and the zone's name, and puts an offset last. Also returns the name, unless it
-/// was UTC's.
+/// Rewrites a time to fit [`FORMATS`]: drops its commas and its zone's name, and puts an offset
+/// last. Also returns that name, unless it was UTC's.
 fn normalize(text: &str) -> Option<(String, Option<&str>)> {
     // JavaScript and Java name the zone in brackets, and Go adds its monotonic clock.
     let text = text.split(['(', '[']).next()?.split(" m=").next()?;

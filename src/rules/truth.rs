@@ -2,7 +2,7 @@
 
 use crate::support::memory_budget::OverBudget;
 
-/// Ordered so that `all` is the minimum and `any` the maximum.
+/// A rule's result. The order makes `all` the minimum of its parts, and `any` the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
     False,
@@ -16,14 +16,17 @@ pub enum Truth {
 }
 
 impl Truth {
+    /// True if each of `truths` is, false if one is false, and otherwise in doubt.
     pub fn all(truths: impl IntoIterator<Item = Self>) -> Self {
         Self::fold(truths, Self::True, Self::min, Self::False)
     }
 
+    /// True if one of `truths` is, false if each is false, and otherwise in doubt.
     pub fn any(truths: impl IntoIterator<Item = Self>) -> Self {
         Self::fold(truths, Self::False, Self::max, Self::True)
     }
 
+    /// Swaps true and false if `negated`. A doubt stays what it is.
     pub fn negated_if(self, negated: bool) -> Self {
         match self {
             Self::False if negated => Self::True,
@@ -32,10 +35,12 @@ impl Truth {
         }
     }
 
+    /// Whether `unknown: pass` applies. It does not to [`Self::CannotTell`].
     pub fn is_unknown(self) -> bool {
         matches!(self, Self::Unknown | Self::Unreadable)
     }
 
+    /// The word that operators see.
     pub fn name(self) -> &'static str {
         match self {
             Self::False => "false",
@@ -45,7 +50,8 @@ impl Truth {
         }
     }
 
-    /// Stops at `decisive`, since later values may be costly to work out.
+    /// Combines `truths` into `result`. It stops at `decisive`, since later ones may be costly to
+    /// work out.
     fn fold(
         truths: impl IntoIterator<Item = Self>,
         mut result: Self,
@@ -62,11 +68,11 @@ impl Truth {
     }
 }
 
-/// Why a rule has no values to look at.
+/// Why a rule could not look at its values, and the result that it has for that.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Doubt {
     pub truth: Truth,
-    /// Reads well after "saw".
+    /// A description that reads well after "saw", such as "a body that is not JSON".
     pub seen: &'static str,
 }
 

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-/// Every character of a finite number.
+/// The characters that a finite number can be written with.
 pub const NUMERALS: &[u8] = b"0123456789+-.eE";
 
-/// Integers compare exactly, also against floats.
+/// A number from a config or an answer. Integers compare exactly, also against floats.
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
     Int(i128),
@@ -14,7 +14,7 @@ pub enum Number {
 }
 
 impl Number {
-    /// Reads decimal numbers, `NaN` and infinities.
+    /// Reads a decimal number, `NaN` or an infinity. `12.0` is read as the integer 12.
     pub fn parse(text: &str) -> Option<Self> {
         let whole = match text.split_once('.') {
             Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
@@ -59,6 +59,7 @@ pub struct Value<'a> {
     pub text: Cow<'a, str>,
 }
 
+/// A value's type, as in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueKind {
     Text,
@@ -75,6 +76,7 @@ impl<'a> Value<'a> {
         Self { kind, text }
     }
 
+    /// The value as a number. Quoting does not matter, so `"12"` is one.
     pub fn as_number(&self) -> Option<Number> {
         match self.kind {
             ValueKind::Text | ValueKind::Number => Number::parse(&self.text),

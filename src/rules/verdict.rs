@@ -1,13 +1,14 @@
-//! Verdicts and their reasons, in the words that operators read. Pure.
+//! Whether each of a check's lists passes, and the reasons that operators read. Pure.
 
 use std::fmt;
 
 pub use super::probe::{PerProbe, Probe};
 use crate::support::failure::{Evidence, FetchError};
 
-/// Opens the reason wherever probeshim is in trouble, and not the app.
+/// The words that open a reason if the trouble is probeshim's own, and not the app's.
 const CANNOT_TELL: &str = "cannot tell";
 
+/// The result of one list on one fetch.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Pass,
@@ -17,6 +18,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether the probe is answered with 200. An inconclusive one is.
     pub fn passes(&self) -> bool {
         !matches!(self, Self::Fail(_))
     }

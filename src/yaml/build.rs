@@ -1,9 +1,9 @@
-//! Making and changing trees.
+//! Makes trees from Rust values, and edits them.
 
 use super::tree::{Key, Kind, Map, Node, Scalar, Value};
 use super::write;
 
-/// A tree from JSON-like syntax. An expression of several tokens goes in parentheses.
+/// Makes a tree from JSON-like syntax. An expression of several tokens goes in parentheses.
 macro_rules! node {
     ({ $($key:literal: $value:tt),* $(,)? }) => {
         $crate::yaml::Node::map([$(($key, $crate::yaml::node!($value))),*])
@@ -27,7 +27,7 @@ impl Node {
         Self::at_line(0, Value::List(items.into_iter().map(Into::into).collect()))
     }
 
-    /// Anything but a map is replaced by an empty one first.
+    /// The node's map, to edit. Anything else is replaced by an empty map first.
     pub fn map_mut(&mut self) -> &mut Map {
         match self.value {
             Value::Map(ref mut map) => map,
@@ -38,7 +38,7 @@ impl Node {
         }
     }
 
-    /// Anything but a list is replaced by an empty one first.
+    /// The node's list, to edit. Anything else is replaced by an empty list first.
     pub fn list_mut(&mut self) -> &mut Vec<Node> {
         match self.value {
             Value::List(ref mut items) => items,
@@ -60,10 +60,12 @@ impl Node {
         })
     }
 
+    /// Sets the value of `key`. A key that is already there keeps its place and its comments.
     pub fn set(&mut self, key: &str, value: impl Into<Node>) {
         self.entry(&[key]).value = value.into().value;
     }
 
+    /// Takes `key` out of a map. The other keys keep their order.
     pub fn remove(&mut self, key: &str) -> Option<Node> {
         match &mut self.value {
             Value::Map(map) => map.shift_remove(key),
@@ -72,6 +74,7 @@ impl Node {
     }
 }
 
+/// A scalar that every reader takes for `text`. It is quoted only if it has to be.
 fn text_scalar(text: &str) -> Scalar {
     let kind = if write::is_text_unquoted(text) { Kind::Plain } else { Kind::Quoted };
     Scalar { text: text.into(), kind }

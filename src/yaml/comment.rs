@@ -1,24 +1,28 @@
 //! The comments around a value. Some are data: Flux finds the images to update by them.
 
+/// One line of comment.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Comment {
-    /// Tells apart comments that read the same. Zero for one that was not read from a file.
+    /// The line that it was on, which tells apart comments that read the same. Zero if it was not
+    /// read from a file.
     pub line: usize,
     /// What follows the `#`.
     pub text: String,
 }
 
-/// For a map's value, these are the comments of its key too.
+/// The comments of one value. For a map's value, these are the comments of its key too.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Comments {
+    /// The lines of comment before the value.
     pub above: Vec<Comment>,
+    /// The comment at the end of the value's line.
     pub beside: Option<Comment>,
-    /// Only a document's root has these.
+    /// The comments at the end of a document. Only its root has these.
     pub below: Vec<Comment>,
 }
 
 impl Comment {
-    /// Such as `# {"$imagepolicy": "apps:web"}`.
+    /// Whether a tool reads this comment, as Flux does `# {"$imagepolicy": "apps:web"}`.
     pub fn is_marker(&self) -> bool {
         self.text.trim_start().starts_with('{')
     }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use crate::support::text::one_line;
 
-/// Keeps every sum of a duration and a clock reading from overflowing.
+/// The longest duration. It keeps every sum of a duration and a clock reading from overflowing.
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 86_400);
 
+/// Reads a duration such as `800ms` or `1h30m`, or a number of seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
@@ -24,7 +25,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// humantime panics on some sums that overflow, so it is given one term at a time.
+/// Adds up the terms of a duration such as `1h30m`. humantime panics on some sums that overflow, so
+/// it is given one term at a time.
 fn sum_of_terms(text: &str) -> Option<Duration> {
     // A term ends where a letter is followed by anything else, as after the `h` of `1h30m`.
     let mut terms =

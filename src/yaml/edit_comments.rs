@@ -1,4 +1,4 @@
-//! The comments around a value. Some are data: Flux finds the images to update by them.
+//! Adds comments to a tree, and keeps those of a manifest from being lost when it is edited.
 
 use std::collections::{HashMap, HashSet};
 
@@ -30,6 +30,8 @@ impl Node {
         removed.each_comment(&mut |comment| self.add_above(vec![comment.clone()]));
     }
 
+    /// Walks this tree beside `original`, and puts each `lost` comment back on its value. The
+    /// comments of a value that is gone go above its parent.
     fn restore<'a>(&mut self, original: &'a Node, lost: &mut HashSet<&'a Comment>) {
         if lost.is_empty() {
             return;
@@ -70,7 +72,7 @@ impl Node {
         }
     }
 
-    /// A comment that already stands there moves above.
+    /// Puts `comment` at the end of this value's line. A comment that is already there moves above.
     pub(super) fn add_beside(&mut self, comment: Option<Comment>) {
         if let Some(comment) = comment {
             let comments = self.comments.get_or_insert_default();
@@ -84,12 +86,14 @@ impl Node {
         }
     }
 
+    /// Calls `visit` with each comment of this value and of all below it.
     pub(super) fn each_comment<'a>(&'a self, visit: &mut dyn FnMut(&'a Comment)) {
         self.comments.iter().flat_map(|comments| comments.iter()).for_each(&mut *visit);
         self.children().for_each(|child| child.each_comment(visit));
     }
 
-    /// For an alias. Its copy of a marked value has to be updated along with the first.
+    /// Drops every comment but those that tools read. It is for the copy that an alias makes, in
+    /// which a marked value has to be updated along with the first.
     pub(super) fn keep_only_markers(&mut self) {
         let beside = self.comments.take().and_then(|comments| comments.beside);
         self.add_beside(beside.filter(Comment::is_marker));

@@ -5,7 +5,8 @@ use granit_parser::{ErrorKind, ScanError};
 /// How deeply maps and lists may nest.
 pub const MAX_DEPTH: usize = 100;
 
-/// Holds no part of any value, so it is safe to print.
+/// Why a text cannot be read, and on which line. It holds no part of any value, so it is safe to
+/// print.
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {message}")]
 pub struct YamlError {
@@ -13,10 +14,12 @@ pub struct YamlError {
     pub message: String,
 }
 
+/// The message for a document that passes [`MAX_DEPTH`].
 pub(super) fn too_deep() -> String {
     format!("nested more than {MAX_DEPTH} levels deep")
 }
 
+/// Rewords the parser's error where that would mislead, or would show a part of a value.
 pub(super) fn explain(text: &str, error: &ScanError) -> YamlError {
     let is_tabbed = |line: &str| line.trim_start_matches(' ').starts_with('\t');
     let mut line = error.marker().line();

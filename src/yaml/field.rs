@@ -9,9 +9,10 @@ use super::tree::{Kind, Node};
 use crate::support::spelling::nearest;
 use crate::support::text::one_line;
 
+/// The result of reading a part of a config.
 pub type Read<T> = Result<T, Problem>;
 
-/// A node and the keys that lead to it.
+/// A node and the keys that lead to it, so that an error can name its place.
 #[derive(Clone)]
 pub struct Field<'a> {
     pub node: &'a Node,
@@ -23,15 +24,17 @@ impl<'a> Field<'a> {
         Self { node, key: String::new() }
     }
 
-    /// The same place, holding another value.
+    /// A field at the same place that holds another value, such as a default.
     pub fn holding<'b>(&self, node: &'b Node) -> Field<'b> {
         Field { node, key: self.key.clone() }
     }
 
+    /// A problem at this field's line and key.
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem { line: self.node.line, key: self.key.clone(), message: message.into() }
     }
 
+    /// Fails with a problem at this field.
     pub fn refuse<T>(&self, message: impl Into<String>) -> Read<T> {
         Err(self.problem(message))
     }
@@ -40,6 +43,7 @@ impl<'a> Field<'a> {
         self.node.get(key).map(|node| self.child(key, node))
     }
 
+    /// The field under `key`, which must be there.
     pub fn require(&self, key: &str) -> Read<Self> {
         self.get(key).ok_or_else(|| self.problem(format!("{key} is missing")))
     }
@@ -49,6 +53,7 @@ impl<'a> Field<'a> {
         self.get(key).as_ref().map(read).transpose()
     }
 
+    /// The keys of a map, each with its field. Anything but a map is refused.
     pub fn entries(&self) -> Read<impl Iterator<Item = (&'a str, Self)>> {
         let map =
             self.node.as_map().ok_or_else(|| self.problem("expected a map of keys and values"))?;
@@ -77,6 +82,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The problem that this field's `key` is none of the `known` ones. It suggests the nearest.
     pub fn unknown_key(&self, key: &str, known: &[Setting]) -> Problem {
         let known: Vec<_> = known.iter().map(|setting| setting.key).collect();
         match nearest(key, known.iter().copied()).first() {
@@ -85,6 +91,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The fields of a list's items. Anything but a list is refused.
     pub fn items(&self) -> Read<impl Iterator<Item = Self>> {
         let items = self.node.as_list().ok_or_else(|| self.problem("expected a list"))?;
         let item = |(index, node)| Self { node, key: format!("{}[{index}]", self.key) };
@@ -100,6 +107,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The text of any scalar but null.
     pub fn text(&self) -> Read<&'a str> {
         match self.node.as_text() {
             Some(text) => Ok(text),
@@ -108,6 +116,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Text that must not be empty.
     pub fn filled_text(&self) -> Read<&'a str> {
         match self.text()? {
             "" => self.refuse("must not be empty"),
@@ -115,6 +124,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Runs `parse` on the field's text, and places its error at this field.
     pub fn parse<T>(&self, parse: impl FnOnce(&'a str) -> Result<T, String>) -> Read<T> {
         parse(self.text()?).map_err(|message| self.problem(message))
     }
@@ -124,6 +134,7 @@ impl<'a> Field<'a> {
         text.parse().map_err(|_| self.problem("expected true or false"))
     }
 
+    /// Reads a whole number of type `T`. The error says that `what` was expected.
     pub fn whole_number<T: std::str::FromStr>(&self, what: &str) -> Read<T> {
         let text = self.node.as_text().unwrap_or_default();
         text.parse().map_err(|_| self.problem(format!("expected {what}")))
@@ -145,9 +156,11 @@ impl<'a> Field<'a> {
         is_blank(self.node)
     }
 
+    /// The field of `node`, which is under `key` in this one.
     fn child(&self, key: &str, node: &'a Node) -> Self {
         let dot = if self.key.is_empty() { "" } else { "." };
-        // Without its space or quotes, `url:VALUE` or `token=VALUE` is read as one key.
+        // Without its space or quotes, `url:VALUE` or `token=VALUE` is read as one key. The value
+        // may be a secret, so it is left out.
         let shown = match key.find([':', '=']) {
             Some(at) => &format!("{}…", &key[..=at]),
             None => key,

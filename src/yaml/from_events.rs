@@ -1,4 +1,5 @@
-//! Text to [`Node`], with merge keys applied and aliases expanded within a bytes_left.
+//! Builds a tree from the parser's events. It attaches comments, applies merge keys, and expands
+//! aliases up to a limit.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -17,10 +18,14 @@ use super::tree::{Key, Kind, Map, Node, Value};
 
 /// Aliases may add this much to a document, in bytes of tree.
 const ALIAS_ALLOWANCE: usize = 8 << 20;
+/// What a node counts as against that limit, apart from its text.
 const NODE_COST: usize = size_of::<Node>();
 
+/// Why reading stopped.
 pub(super) enum ReadError {
+    /// The parser's error, after which a repaired text may be tried.
     Syntax(ScanError),
+    /// Valid syntax that is not accepted, such as a repeated key.
     Refused(YamlError),
 }
 
@@ -28,9 +33,11 @@ fn refuse<T>(line: usize, message: impl Into<String>) -> Result<T, ReadError> {
     Err(ReadError::Refused(YamlError { line, message: message.into() }))
 }
 
+/// The state of reading one document.
 pub(super) struct Reader<'a> {
     text: &'a str,
     dialect: Dialect,
+    /// What the newlines in `text` were in the original.
     breaks: &'a LineBreaks,
     parser: Parser<'a, StrInput<'a>>,
     /// The event after the last one taken. Reading ahead brings in the comments before it.
@@ -41,11 +48,13 @@ pub(super) struct Reader<'a> {
     beside: Option<Comment>,
     /// The comments of values that a repeated or merged key has replaced.
     displaced_comments: Vec<Comment>,
-    /// By the parser's number, which is new each time that a name is defined.
+    /// Each anchor's value, by the parser's number, which is new each time that a name is defined.
     anchors: HashMap<usize, Anchored>,
+    /// How much more the tree may grow. It stops a small text whose aliases expand without end.
     bytes_left: usize,
 }
 
+/// An anchor's value, with its size in bytes and its levels of nesting.
 struct Anchored {
     node: Node,
     cost: usize,
@@ -70,6 +79,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Reads the text's one document. An empty text is null.
     pub fn document(mut self) -> Result<Node, ReadError> {
         while matches!(self.next_event.0, Event::StreamStart { .. } | Event::DocumentStart { .. }) {
             self.take_event()?;
@@ -90,6 +100,7 @@ impl<'a> Reader<'a> {
         Ok(root)
     }
 
+    /// Returns the next event, and collects the comments between it and the one after.
     fn take_event(&mut self) -> Result<(Event<'a>, Span), ReadError> {
         if let Some(comment) = self.beside.take() {
             self.comments.push(comment);
@@ -112,6 +123,7 @@ impl<'a> Reader<'a> {
         Ok(std::mem::replace(&mut self.next_event, next))
     }
 
+    /// Returns all the comments that no node has taken yet.
     fn take_comments(&mut self) -> Vec<Comment> {
         let mut comments = take(&mut self.comments);
         if let Some(comment) = self.beside.take() {
@@ -120,6 +132,7 @@ impl<'a> Reader<'a> {
         comments
     }
 
+    /// Reads one value, which is `depth` levels below the root.
     fn node(&mut self, depth: usize) -> Result<Node, ReadError> {
         let (event, span) = self.take_event()?;
         let line = span.start.line();
@@ -162,6 +175,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
+    /// A scalar's text as kubectl reads it. That of a value which was left out is empty.
     fn scalar_text(&self, value: Cow<str>, style: ScalarStyle, span: Span) -> String {
         if let ScalarStyle::Plain { implicit: true, .. } = style {
             return String::new();
@@ -169,6 +183,7 @@ impl<'a> Reader<'a> {
         self.breaks.restore(&value, style, span, self.text).unwrap_or_else(|| value.into())
     }
 
+    /// Returns a copy of an anchor's value, if the limits on size and depth allow one.
     fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Node, ReadError> {
         let Some(&Anchored { cost, height, .. }) = self.anchors.get(&anchor) else {
             return refuse(line, "an alias cannot stand inside its own anchor");
@@ -180,6 +195,7 @@ impl<'a> Reader<'a> {
         Ok(Node { line, ..self.anchors[&anchor].node.clone() })
     }
 
+    /// Counts `cost` more bytes of tree.
     fn spend(&mut self, cost: usize, line: usize) -> Result<(), ReadError> {
         match self.bytes_left.checked_sub(cost) {
             Some(left) => self.bytes_left = left,
@@ -188,6 +204,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Takes the event that ends the list or map `node`.
     fn end_collection(&mut self, node: Node, style: StructureStyle) -> Result<Node, ReadError> {
         self.take_event()?;
         // A block ends where the next thing starts, so a comment on that line is not its own.
@@ -197,6 +214,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
+    /// Reads the items of a list, up to its end.
     fn items(&mut self, depth: usize) -> Result<Vec<Node>, ReadError> {
         let mut items = Vec::new();
         while !matches!(self.next_event.0, Event::SequenceEnd { .. }) {
@@ -209,6 +227,8 @@ impl<'a> Reader<'a> {
         Ok(items)
     }
 
+    /// Reads the entries of a map, up to its end. In a config, the map's own keys win over merged
+    /// ones. In a manifest the last one wins.
     fn entries(&mut self, depth: usize) -> Result<Map, ReadError> {
         let mut map = Map::default();
         let mut merges = Vec::new();
@@ -231,11 +251,12 @@ impl<'a> Reader<'a> {
         for from in merges {
             self.merge(&mut map, from)?;
         }
-        // Most maps are small, and their spare room would double the tree.
+        // Most maps are small, and their spare capacity would double the tree.
         map.shrink_to_fit();
         Ok(map)
     }
 
+    /// Reads one key and its value. The value gets the key's line, and the comments of both.
     fn entry(&mut self, depth: usize) -> Result<(Key, Node), ReadError> {
         let above = self.take_comments();
         let Node { line, value, comments } = self.node(depth)?;
@@ -252,17 +273,19 @@ impl<'a> Reader<'a> {
         Ok((Key(key), node))
     }
 
+    /// Adds an entry, which replaces any with the same key.
     fn insert(&mut self, map: &mut Map, key: Key, node: Node) {
         if let Some(replaced) = map.insert(key, node) {
             self.discard(&replaced);
         }
     }
 
-    /// Its comments go to the end of the document.
+    /// Saves the comments of a value that is dropped. They go to the end of the document.
     fn discard(&mut self, node: &Node) {
         node.each_comment(&mut |comment| self.displaced_comments.push(comment.clone()));
     }
 
+    /// Applies `<<: from`: adds each key of those maps that `map` does not have yet.
     fn merge(&mut self, map: &mut Map, mut from: Node) -> Result<(), ReadError> {
         let value = std::mem::replace(&mut from.value, Node::NULL.value);
         self.discard(&from);
@@ -283,7 +306,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// In `{token: a,b,b}`, what passes for a key is part of a value, and must not be shown.
+/// The message for a repeated key. It names the key only if that looks like one. In `{token:
+/// a,b,b}`, what passes for a key is part of a value, and must not be shown.
 fn duplicate(key: &Key, node: &Node) -> String {
     let is_name = key.as_str().bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./".contains(&b));
     if is_name && !node.is_null() {
@@ -293,10 +317,12 @@ fn duplicate(key: &Key, node: &Node) -> String {
     }
 }
 
+/// The bytes that `node` takes, without its children.
 fn own_cost(node: &Node) -> usize {
     NODE_COST + node.as_scalar().map_or(0, |scalar| scalar.text.len())
 }
 
+/// The bytes that `node` takes with all below it, and how many levels are below it.
 fn cost_and_height(node: &Node) -> (usize, usize) {
     let keys: usize = node.entries().map(|(key, _)| NODE_COST + key.len()).sum();
     let marker = node.comments.as_ref().and_then(|comments| comments.beside.as_ref());

@@ -1,10 +1,11 @@
-//! What kubectl's YAML 1.1 reader takes otherwise than our YAML 1.2 parser.
+//! Repairs the syntax that kubectl's YAML 1.1 reader accepts and our YAML 1.2 parser does not.
 
 use granit_parser::{ErrorKind, Options, ScanError, Scanner, StrInput, TokenType};
 
-/// Each repair costs one more reading of the document.
+/// The most repairs for one document. Each costs one more reading of it.
 pub(super) const MAX_REPAIRS: usize = 32;
 
+/// The parser's options that bring it closest to kubectl.
 pub(super) fn options(emit_comments: bool) -> Options {
     granit_parser::options! {
         emit_comments: emit_comments,
@@ -14,7 +15,8 @@ pub(super) fn options(emit_comments: bool) -> Options {
     }
 }
 
-/// The same document in YAML 1.2, on the same lines, if kubectl would have had no such error.
+/// Rewrites `text` to avoid `error`, if kubectl would have had no such error. Every value stays on
+/// its line.
 pub(super) fn repair(text: &str, error: &ScanError) -> Option<String> {
     let (before, after) = text.split_at_checked(error.marker().byte_offset()?)?;
     match error.kind() {
@@ -39,7 +41,8 @@ pub(super) fn repair(text: &str, error: &ScanError) -> Option<String> {
     }
 }
 
-/// Tabs may indent between brackets, as in pasted JSON. This makes those after `start` spaces.
+/// Turns the tabs that indent lines between brackets into spaces, from the offset `start` on.
+/// kubectl allows those, and pasted JSON has them. `None` if there are none.
 fn without_tabs_in_brackets(text: &str, start: usize) -> Option<String> {
     let mut spaced = text[..start].to_owned();
     for line in text[start..].split_inclusive('\n') {

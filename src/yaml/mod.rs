@@ -1,4 +1,7 @@
 //! A YAML tree that remembers line numbers, quoting and comments, for configs and manifests. Pure.
+//!
+//! [`read()`] makes a [`Node`] from text, and [`write()`] does the reverse. [`field`] reads typed
+//! values from a config's tree, with errors that name the key.
 
 mod build;
 mod comment;

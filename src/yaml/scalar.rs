@@ -5,6 +5,7 @@ use granit_parser::Tag;
 use super::line_breaks::SEPARATORS;
 use super::tree::{Kind, Scalar, flag};
 
+/// Which kind of file is read. They differ in repeated keys, numbers and comments.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     /// A repeated key is an error, and numbers keep their spelling: `1.10` is not `1.1`.
@@ -13,7 +14,9 @@ pub enum Dialect {
     Manifest,
 }
 
-/// The error names no part of the value, which may be a secret.
+/// Decides a scalar's type. `is_plain` is whether it had no quotes. In a manifest, a null, boolean
+/// or number also gets its usual spelling. The error names no part of the value, which may be a
+/// secret.
 pub(super) fn resolve(
     text: String,
     is_plain: bool,
@@ -45,7 +48,7 @@ pub(super) fn resolve(
     Ok(Scalar { text, kind })
 }
 
-/// `int` for `!!int`, and nothing for a tag that is not YAML's own.
+/// The name of one of YAML's own tags, such as `int` for `!!int`. Empty for any other tag.
 fn core_name(tag: &Tag) -> String {
     tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default().into()
 }
@@ -56,6 +59,8 @@ pub(super) fn is_local(tag: &Tag) -> bool {
     if handle.is_empty() { suffix } else { handle }.starts_with('!')
 }
 
+/// The type of a scalar that has no quotes and no tag. One with a line break must be quoted to be
+/// written again.
 fn kind_of_plain(text: &str) -> Kind {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
@@ -66,6 +71,7 @@ fn kind_of_plain(text: &str) -> Kind {
     }
 }
 
+/// Whether `text` is decimal digits, with or without a sign.
 fn is_digits(text: &str) -> bool {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())

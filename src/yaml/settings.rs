@@ -1,17 +1,21 @@
-//! Tables of a map's keys. A reader refuses other keys, and the JSON Schema is made from them.
+//! Tables of the keys that a map in a config may have. Its reader refuses all other keys, and the
+//! JSON Schema is made from the same tables.
 
 use serde_json::{Map, Value, json};
 
+/// One key that a map may have.
 #[derive(Clone, Copy)]
 pub struct Setting {
     pub key: &'static str,
     shape: Shape,
+    /// The description that editors show.
     about: &'static str,
-    /// As JSON.
+    /// The default value, as JSON.
     default: Option<&'static str>,
     is_required: bool,
 }
 
+/// The values that a key takes, as the schema describes them.
 #[derive(Clone, Copy)]
 pub enum Shape {
     /// Any scalar but null, since `8080` and `true` read as text too.
@@ -22,20 +26,25 @@ pub enum Shape {
     Duration,
     Null,
     Anything,
+    /// One of these words.
     Words(&'static [&'static str]),
     List(&'static Shape),
+    /// A map with any keys, whose values have this shape.
     MapOf(&'static Shape),
+    /// A map with these keys.
     Keys(&'static [Setting]),
     Either(&'static [Shape]),
     /// One of the schema's definitions.
     Defined(&'static str),
 }
 
+/// An optional key with no default.
 pub const fn setting(key: &'static str, shape: Shape, about: &'static str) -> Setting {
     Setting { key, shape, about, default: None, is_required: false }
 }
 
 impl Setting {
+    /// Gives the key a default for the schema to show.
     pub const fn or(self, default_as_json: &'static str) -> Self {
         Self { default: Some(default_as_json), ..self }
     }
@@ -46,6 +55,7 @@ impl Setting {
 }
 
 impl Shape {
+    /// The JSON Schema of values of this shape.
     pub fn schema(self) -> Value {
         match self {
             Self::Text => json!({"type": ["string", "number", "boolean"]}),
@@ -69,7 +79,7 @@ impl Shape {
     }
 }
 
-/// The schema of a map with these keys.
+/// The schema of a map with these keys. With `allows_null`, each may also be null.
 pub fn object(settings: &[Setting], allows_null: bool) -> Value {
     let property = |setting: &Setting| {
         let mut schema = match setting.shape.schema() {

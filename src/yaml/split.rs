@@ -4,15 +4,17 @@ use serde::de::IgnoredAny;
 
 use super::line_breaks::is_line_break;
 
-/// The pieces of a stream, joined in order, are the stream.
+/// The text of one document in a stream. The pieces, joined in order, are the stream.
 pub struct Piece<'a> {
-    /// With the `---` line before it, if there is one.
+    /// The document, with the `---` line before it if there is one.
     pub text: &'a str,
+    /// The line of the stream on which `text` starts, counted from 1.
     pub first_line: usize,
 }
 
 impl<'a> Piece<'a> {
-    /// The `---` line and the comments before the content, and the rest.
+    /// Splits the text into a head, which is the `---` line and the comments before the content,
+    /// and the rest.
     pub fn head_and_body(&self) -> (&'a str, &'a str) {
         let is_head = |line: &&str| {
             let line = line.trim_start_matches('\u{feff}');
@@ -22,11 +24,13 @@ impl<'a> Piece<'a> {
         self.text.split_at(head_lines.map(str::len).sum())
     }
 
+    /// Whether the text starts with a `---` line.
     pub fn has_marker(&self) -> bool {
         after_marker(self.text, "---").is_some()
     }
 }
 
+/// Cuts `text` into its documents.
 pub fn split(text: &str) -> Vec<Piece<'_>> {
     let mut ends = json_ends(text).unwrap_or_else(|| yaml_ends(text));
     ends.push(text.len());
@@ -41,7 +45,8 @@ pub fn split(text: &str) -> Vec<Piece<'_>> {
     ends.into_iter().map(piece).filter(|piece| !piece.text.is_empty()).collect()
 }
 
-/// For JSON objects that follow each other with no `---`, as `jq` prints them.
+/// The offsets between JSON objects that follow each other with no `---`, as `jq` prints them.
+/// `None` if `text` is not such a stream.
 fn json_ends(text: &str) -> Option<Vec<usize>> {
     text.trim_start().strip_prefix('{')?;
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
@@ -57,16 +62,19 @@ fn json_ends(text: &str) -> Option<Vec<usize>> {
     Some(ends).filter(|ends| !ends.is_empty())
 }
 
+/// The offset of each `---` line but one that starts the text.
 fn yaml_ends(text: &str) -> Vec<usize> {
     let starts = memchr::memmem::find_iter(text.as_bytes(), b"\n---").map(|at| at + 1);
     starts.filter(|&at| after_marker(&text[at..], "---").is_some()).collect()
 }
 
+/// The rest of `line`, if it starts with `marker` as a word of its own.
 fn after_marker<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     line.strip_prefix(marker)
         .filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n', '#']))
 }
 
+/// Whether `line` has no content: it is blank, a comment, or a directive such as `%YAML`.
 fn is_comment(line: &str) -> bool {
     matches!(line.trim_start().chars().next(), None | Some('#' | '%'))
 }

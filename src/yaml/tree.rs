@@ -15,6 +15,7 @@ pub struct Node {
     pub(super) comments: Option<Box<Comments>>,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Scalar(Scalar),
@@ -22,15 +23,18 @@ pub enum Value {
     Map(Map),
 }
 
-/// Wiring looks up so many short keys that the standard hasher would show in its time.
+/// A map that keeps the order of its keys. It has a fast hasher, because wiring looks up so many
+/// short keys.
 pub type Map = IndexMap<Key, Node, foldhash::fast::RandomState>;
 
+/// A value that is not a list or a map: its text without quotes or escapes, and its type.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {
     pub text: String,
     pub kind: Kind,
 }
 
+/// A scalar's type, which its spelling, quoting and tag decide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Null,
@@ -38,7 +42,7 @@ pub enum Kind {
     Number,
     /// Unquoted text. kubectl reads YAML 1.1, where `on` is a boolean and `0644` a number.
     Plain,
-    /// Text to every reader.
+    /// Text that was quoted or tagged, so that every reader takes it for text.
     Quoted,
     /// Tagged `!!binary`. The text is the base64, which may have line breaks in it.
     Binary,
@@ -51,6 +55,7 @@ pub struct Key(pub Scalar);
 impl Node {
     pub const NULL: Self = Self::scalar(String::new(), Kind::Null);
 
+    /// A node with no comments. Line 0 is for a value that was not read from a file.
     pub const fn at_line(line: usize, value: Value) -> Self {
         Self { line, value, comments: None }
     }
@@ -59,6 +64,7 @@ impl Node {
         Self::at_line(0, Value::Scalar(Scalar { text, kind }))
     }
 
+    /// The value of `key`, if this is a map that has it.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
     }
@@ -74,16 +80,17 @@ impl Node {
         self.get(key)?.as_text()
     }
 
-    /// Empty for anything but a list.
+    /// The items of a list. Empty for anything else.
     pub fn items(&self) -> &[Node] {
         self.as_list().unwrap_or_default()
     }
 
-    /// Empty for anything but a map.
+    /// The keys and values of a map. Empty for anything else.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
         self.as_map().into_iter().flatten().map(|(key, node)| (key.as_str(), node))
     }
 
+    /// The items of a list, or the values of a map.
     pub(super) fn children(&self) -> impl Iterator<Item = &Node> {
         self.items().iter().chain(self.entries().map(|(_, node)| node))
     }
@@ -156,6 +163,7 @@ impl Node {
     }
 }
 
+/// Reads a boolean of YAML 1.1, which has more words for them than 1.2.
 pub(super) fn flag(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "y" | "on" => Some(true),

@@ -1,11 +1,11 @@
-//! [`Node`] to text that means the same in YAML 1.1 and 1.2.
+//! Writes a tree as text that means the same in YAML 1.1 and 1.2.
 
 use std::fmt::Write;
 
 use super::comment::{Comment, Comments};
 use super::tree::{Kind, Node, Scalar, Value};
 
-/// Readers give up on a longer key unless it has a `?` before it.
+/// The longest key that is written without a `?` before it. Readers give up on a longer one.
 const LONGEST_SIMPLE_KEY: usize = 1000;
 
 /// One document in block style, ending in a newline, without its comments.
@@ -13,11 +13,13 @@ pub fn write(node: &Node) -> String {
     Writer { out: String::new(), has_comments: false }.document(node)
 }
 
+/// As [`write()`], but with the comments.
 pub fn write_with_comments(node: &Node) -> String {
     Writer { out: String::new(), has_comments: true }.document(node)
 }
 
-/// Each method starts where `out` ends, and indents further lines by `indent`.
+/// Collects a document's text. Each method starts where `out` ends, and indents further lines by
+/// `indent`.
 struct Writer {
     out: String,
     has_comments: bool,
@@ -31,6 +33,7 @@ impl Writer {
         self.out
     }
 
+    /// The comments to write for `node`, which are none if comments are left out.
     fn comments<'a>(&self, node: &'a Node) -> &'a Comments {
         static NONE: Comments = Comments { above: Vec::new(), beside: None, below: Vec::new() };
         node.comments.as_deref().filter(|_| self.has_comments).unwrap_or(&NONE)
@@ -43,6 +46,7 @@ impl Writer {
         }
     }
 
+    /// Ends the line, after the comment that stands beside `node`.
     fn end_line(&mut self, node: &Node) {
         if let Some(comment) = &self.comments(node).beside {
             self.out.extend([" #", &comment.text]);
@@ -50,7 +54,7 @@ impl Writer {
         self.out.push('\n');
     }
 
-    /// A value with no key before it.
+    /// Writes a value that has no key before it: the root, or an item of a list.
     fn item(&mut self, node: &Node, indent: usize) {
         if has_children(node) {
             self.comment_lines(self.comments(node).beside.as_slice(), indent);
@@ -87,6 +91,7 @@ impl Writer {
         }
     }
 
+    /// Writes one key of a map and its value.
     fn entry(&mut self, key: &Scalar, node: &Node, indent: usize) {
         let start = self.out.len();
         write_inline(&mut self.out, key);
@@ -105,6 +110,7 @@ impl Writer {
         self.value(node, indent + 2);
     }
 
+    /// Writes text of several lines as a `|` block.
     fn block(&mut self, node: &Node, text: &str, indent: usize) {
         self.out.push_str(if text.ends_with('\n') { "|" } else { "|-" });
         self.end_line(node);
@@ -123,6 +129,7 @@ fn pad(out: &mut String, width: usize) {
     out.extend(std::iter::repeat_n(' ', width));
 }
 
+/// Writes a scalar on one line, in quotes if it needs them.
 fn write_inline(out: &mut String, Scalar { text, kind }: &Scalar) {
     match kind {
         Kind::Null => out.push_str("null"),
@@ -137,13 +144,15 @@ fn write_inline(out: &mut String, Scalar { text, kind }: &Scalar) {
     }
 }
 
-/// Some text is plain only between brackets, or away from the start of a line.
+/// Whether `plain` can stay unquoted. Some text is plain only between brackets, or away from the
+/// start of a line.
 fn survives_in_block_style(plain: &str) -> bool {
     let is_indicator =
         || matches!(plain.split([' ', '\t']).next(), Some("" | "-" | "?" | "---" | "..."));
     (plain.starts_with(char::is_alphanumeric) || !is_indicator()) && !plain.ends_with(':')
 }
 
+/// Writes `text` in double quotes, or in single ones if that saves escapes.
 fn write_quoted(out: &mut String, text: &str) {
     if text.contains('"') && !text.contains('\'') && text.chars().all(is_printable) {
         _ = write!(out, "'{text}'");
@@ -161,12 +170,13 @@ fn write_quoted(out: &mut String, text: &str) {
     out.push('"');
 }
 
-/// YAML 1.1 breaks lines at U+2028 and U+2029.
+/// Whether `c` can be written with no escape. YAML 1.1 breaks lines at U+2028 and U+2029.
 pub(super) fn is_printable(c: char) -> bool {
     !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// Leaves out text that would need an indentation or "keep" indicator.
+/// Whether a scalar can be written as a `|` block. Text that would need an indentation or "keep"
+/// indicator is quoted instead.
 fn fits_a_block(Scalar { text, kind }: &Scalar) -> bool {
     *kind != Kind::Binary
         && text.contains('\n')

@@ -1,4 +1,4 @@
-//! Checks a whole JSON text, and indexes the nodes that a [`PathMatcher`] can touch.
+//! A JSON body that has been checked and indexed, and the ways to read its nodes.
 
 use std::borrow::Cow;
 
@@ -11,10 +11,11 @@ use crate::rules::truth::Doubt;
 use crate::rules::value::{NUMERALS, Value, ValueKind};
 use crate::support::memory_budget::{Claim, MemoryBudget};
 
-/// Copies of a shorter string are not worth counting.
+/// The length from which the copies of a string are counted against the memory budget.
 const LONG_STRING: usize = 16 << 10;
 
-/// Nodes in document order. They point into the text, so nothing is copied.
+/// A JSON text and its indexed nodes, in document order. Node 0 is the root. The nodes point into
+/// the text, so nothing is copied.
 pub struct Document<'a> {
     text: &'a str,
     nodes: Vec<Node>,
@@ -22,6 +23,8 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
+    /// Checks all of `text`, and indexes the nodes that `paths` can reach. The index, and the
+    /// copies that reading its strings will take, are claimed from `budget`.
     pub fn parse(text: &'a str, paths: &PathMatcher, budget: &MemoryBudget) -> Result<Self, Doubt> {
         u32::try_from(text.len()).map_err(|_| TOO_MANY)?;
         let longest_key = longest_escaped_key(text.as_bytes());
@@ -66,6 +69,7 @@ impl<'a> Document<'a> {
         self.claim.budget()
     }
 
+    /// The length of the text, in bytes.
     pub(super) fn size(&self) -> usize {
         self.text.len()
     }
@@ -78,6 +82,7 @@ impl<'a> Document<'a> {
         self.first_byte(id) == b'{'
     }
 
+    /// The indexed elements of an array, or the indexed members of an object.
     pub(super) fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         let end = self.node(id).next;
         let inside = move |child: NodeId| (child < end).then_some(child);
@@ -89,6 +94,7 @@ impl<'a> Document<'a> {
         id..self.node(id).next
     }
 
+    /// The key of an object's member, unescaped.
     pub(super) fn key(&self, member: NodeId) -> Cow<'a, str> {
         let node = self.node(member);
         let around = &self.text.as_bytes()[node.key as usize..node.start as usize];
@@ -97,6 +103,7 @@ impl<'a> Document<'a> {
         unquote(&self.text[node.key as usize + open..=node.key as usize + close])
     }
 
+    /// A node's value. A string is unescaped, and anything else is as it was written.
     pub(super) fn value(&self, id: NodeId) -> Value<'a> {
         let node = self.node(id);
         let written = &self.text[node.start as usize..node.end as usize];

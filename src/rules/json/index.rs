@@ -1,4 +1,5 @@
-//! x
+//! Checks a whole JSON text in one pass, and notes where the nodes are that a check's paths can
+//! reach. All other nodes are skipped, so they take no memory.
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
@@ -6,8 +7,9 @@ use super::matcher::{PathMatcher, ROOT, StateId};
 use crate::rules::truth::Doubt;
 use crate::support::memory_budget::{Claim, MemoryBudget};
 
+/// The most nodes that one body's index may have.
 pub(super) const MAX_NODES: usize = 1 << 20;
-/// jiter's own limit for the parts that it skips.
+/// How deeply values may nest. jiter has the same limit for the parts that it skips.
 const MAX_DEPTH: usize = 200;
 
 pub(super) const NOT_JSON: Doubt = Doubt::unreadable("a body that is not JSON");
@@ -15,12 +17,15 @@ const TOO_DEEP: Doubt = Doubt::cannot_tell("JSON nested over 200 levels deep");
 pub(super) const TOO_MANY: Doubt =
     Doubt::cannot_tell("JSON in which the check's paths together reach over a million values");
 
+/// A node's position in the index.
 pub(super) type NodeId = u32;
 
+/// Where one value is in the text. Its children follow it directly in the index.
 #[derive(Clone, Copy)]
 pub(super) struct Node {
     /// For a member of an object: its key is the first string at or after this offset.
     pub key: u32,
+    /// The offsets at which the value starts and ends.
     pub start: u32,
     pub end: u32,
     /// The first node that is not below this one.
@@ -36,16 +41,19 @@ impl From<JiterError> for Doubt {
     }
 }
 
+/// The state of one pass over a text.
 pub(super) struct Indexer<'a> {
     jiter: Jiter<'a>,
     paths: &'a PathMatcher,
-    /// A stack of state sets, one for each open level.
+    /// The states of `paths` that apply to each open value, the outermost first. The sets lie end
+    /// to end, so a set is named by where it starts.
     active: Vec<StateId>,
     nodes: Vec<Node>,
     claim: Claim,
 }
 
 impl Indexer<'_> {
+    /// Returns the index of `text`, and the claim on its memory.
     pub fn run(
         text: &[u8],
         paths: &PathMatcher,
@@ -66,7 +74,8 @@ impl Indexer<'_> {
         Ok((indexer.nodes, indexer.claim))
     }
 
-    /// Reads the value whose states are `active[states..]`, and pops those.
+    /// Reads the value whose states are `active[states..]`, and pops those. The value is indexed if
+    /// a path can select it, which `selectable` says, or anything inside it.
     fn value(
         &mut self,
         peek: Peek,
@@ -107,6 +116,7 @@ impl Indexer<'_> {
         Ok(())
     }
 
+    /// Reads the elements of the array whose states are `active[states..]`.
     fn elements(&mut self, states: usize, depth: usize) -> Result<(), Doubt> {
         let child = self.active.len();
         let mut element = self.jiter.known_array()?;
@@ -118,6 +128,7 @@ impl Indexer<'_> {
         Ok(())
     }
 
+    /// Reads the members of the object whose states are `active[states..]`.
     fn members(&mut self, states: usize, depth: usize) -> Result<(), Doubt> {
         let child = self.active.len();
         let mut key_offset = self.offset();

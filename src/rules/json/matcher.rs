@@ -1,24 +1,33 @@
-//! Which parts of a document a set of paths can touch, as an automaton over keys.
+//! Tells, while a body is read, whether any of a check's paths could need the value at hand.
+//!
+//! The paths are merged into one automaton, whose input is the keys from the root down to a value.
+//! It may keep a value that no path needs, but never drops one that is needed.
 
 use super::path::{Filter, JsonPath, Operand, Pattern, Query, Selector};
 
+/// A state's position in [`PathMatcher::states`].
 pub(super) type StateId = usize;
 
+/// The state in which every path starts.
 pub(super) const ROOT: StateId = 0;
 
+/// The automaton for all the paths of one check.
 pub struct PathMatcher {
     states: Vec<State>,
+    /// Whether any path has a filter.
     pub(super) has_filter: bool,
 }
 
+/// A point in one or more paths, and the states that can follow it.
 #[derive(Default)]
 struct State {
-    /// In the order that `named` searches.
+    /// The state that follows each key, in the order that [`Self::find_name`] searches.
     names: Vec<(String, StateId)>,
+    /// The state that follows every key and every element of an array.
     any_child: Option<StateId>,
-    /// Applies to this node and to all below it.
+    /// The state after a `..`. It applies to this node and to all below it.
     descendants: Option<StateId>,
-    /// True of the states that `descendants` leads to.
+    /// Whether this is a state after a `..`, which a node passes on to its children.
     inherited: bool,
 }
 
@@ -29,7 +38,7 @@ impl Default for PathMatcher {
 }
 
 impl PathMatcher {
-    /// Keeps the whole document.
+    /// A matcher that keeps the whole document.
     #[cfg(test)]
     pub fn everything() -> Self {
         let mut paths = Self::default();
@@ -37,6 +46,7 @@ impl PathMatcher {
         paths
     }
 
+    /// Makes the matcher keep all that `path` may need.
     pub fn add(&mut self, path: &JsonPath) {
         self.add_query(&path.0, ROOT);
     }
@@ -57,8 +67,9 @@ impl PathMatcher {
         }
     }
 
-    /// Appends a child's states after its parent's, which are `active[parent..]`.
-    /// Returns whether a path can select that child itself, not just something below it.
+    /// Moves from a parent, whose states are `active[parent..]`, to its child with this `key`, or
+    /// to an element if there is none. The child's states are appended to `active`. Returns whether
+    /// a path can select that child itself, and not just something below it.
     pub(super) fn step(&self, key: Option<&str>, active: &mut Vec<StateId>, parent: usize) -> bool {
         let child = active.len();
         let mut selectable = false;
@@ -77,7 +88,8 @@ impl PathMatcher {
         selectable
     }
 
-    /// Returns the state at which the query ends.
+    /// Adds the states of `query`, in which `@` stands for `current`. Returns the state at which it
+    /// ends.
     fn add_query(&mut self, query: &Query, current: StateId) -> StateId {
         let mut state = if query.from_root { ROOT } else { current };
         for segment in &query.segments {
@@ -99,6 +111,7 @@ impl PathMatcher {
         state
     }
 
+    /// Adds the states of each query inside `filter`.
     fn add_filter(&mut self, filter: &Filter, current: StateId) {
         match filter {
             Filter::Any(parts) | Filter::All(parts) => {
@@ -123,7 +136,8 @@ impl PathMatcher {
         }
     }
 
-    /// Returns the state of the operand's value, if that is a node of the document.
+    /// Adds the states of `operand`. Returns the state of its value, if that is a node of the
+    /// document.
     fn add_operand(&mut self, operand: &Operand, current: StateId) -> Option<StateId> {
         match operand {
             Operand::Literal(_) => {}
@@ -144,6 +158,7 @@ impl PathMatcher {
         self.any_child(below);
     }
 
+    /// The state that follows `from` by the key `name`. It is made if it is missing.
     fn named(&mut self, from: StateId, name: &str) -> StateId {
         match self.states[from].find_name(name) {
             Ok(at) => self.states[from].names[at].1,
@@ -155,12 +170,14 @@ impl PathMatcher {
         }
     }
 
+    /// The state that follows `from` by any child. It is made if it is missing.
     fn any_child(&mut self, from: StateId) -> StateId {
         let to = self.states[from].any_child.unwrap_or_else(|| self.new_state());
         self.states[from].any_child = Some(to);
         to
     }
 
+    /// The state that follows `from` by a `..`. It is made if it is missing.
     fn descendants(&mut self, from: StateId) -> StateId {
         let to = self.states[from].descendants.unwrap_or_else(|| self.new_state());
         self.states[to].inherited = true;
@@ -175,6 +192,7 @@ impl PathMatcher {
 }
 
 impl State {
+    /// The position of `key` in `names`, or else the position at which to insert it.
     fn find_name(&self, key: &str) -> Result<usize, usize> {
         // Comparing lengths first settles most keys without reading them.
         self.names.binary_search_by(|(name, _)| {
@@ -182,6 +200,7 @@ impl State {
         })
     }
 
+    /// Whether no path goes on below this state.
     fn is_dead_end(&self) -> bool {
         self.names.is_empty() && self.any_child.is_none() && self.descendants.is_none()
     }

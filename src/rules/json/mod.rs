@@ -1,7 +1,12 @@
-//! JSONPath (RFC 9535) over just the parts of a body that a check's paths can reach.
+//! The `json` subject: JSONPath (RFC 9535), over just the parts of a body that a check's paths can
+//! reach.
 //!
-//! jsonpath-rust parses the paths. Evaluation is done here, because that crate needs the whole
-//! tree in memory, cannot be cut off, and gets nested filters and `count` wrong.
+//! At load, `parse` turns each path into the types of `path`, and `matcher` merges a check's paths.
+//! For each body, `index` checks the text and builds a `document`, on which `select` runs each
+//! path.
+//!
+//! jsonpath-rust only parses the paths. To evaluate them, that crate needs the whole tree in
+//! memory, cannot be cut off, and gets nested filters and `count` wrong.
 
 mod document;
 mod i_regexp;

@@ -1,4 +1,5 @@
-//! x
+//! Parses a JSONPath with jsonpath-rust, and converts the result to our own types. The conversion
+//! refuses what RFC 9535 calls ill-typed.
 
 use jsonpath_rust::parser::errors::JsonPathError;
 use jsonpath_rust::parser::{model as ast, parse_json_path};
@@ -8,13 +9,15 @@ use super::path::{Filter, JsonPath, Operand, Pattern, Query, Segment, Selector};
 use crate::rules::pattern::{Flags, Patterns};
 use crate::rules::value::{Value, ValueKind};
 
+/// The longest path, in bytes.
 const MAX_LENGTH: usize = 4096;
-/// The parser backtracks, so each level of brackets multiplies its work.
+/// How deeply brackets may nest. The parser backtracks, so each level multiplies its work.
 const MAX_NESTING: usize = 8;
 
 type Parsed<T> = Result<T, String>;
 
 impl JsonPath {
+    /// Parses a path, and compiles its regexes with `patterns`.
     pub fn parse(text: &str, patterns: &mut Patterns) -> Parsed<Self> {
         if !text.starts_with('$') {
             return Err("bad JSONPath: it must start with $, as in $.state".into());
@@ -38,6 +41,7 @@ impl JsonPath {
     }
 }
 
+/// How deeply the brackets in a path nest. Those in quotes do not count.
 fn nesting(text: &str) -> usize {
     let mut depth = 0usize;
     let mut deepest = 0;
@@ -57,6 +61,7 @@ fn nesting(text: &str) -> usize {
     deepest
 }
 
+/// Converts jsonpath-rust's syntax tree. Each method takes one kind of its nodes.
 struct Converter<'a> {
     patterns: &'a mut Patterns,
 }
@@ -117,6 +122,7 @@ impl Converter<'_> {
         Ok(if negated { Filter::Not(Box::new(filter)) } else { filter })
     }
 
+    /// Converts a condition that is no comparison: a path that must exist, `match()` or `search()`.
     fn test(&mut self, test: &ast::Test) -> Parsed<Filter> {
         let ast::Test::Function(function) = test else {
             return self.nodes(test).map(Filter::Exists);
@@ -138,6 +144,7 @@ impl Converter<'_> {
         Ok(Filter::Matches { text: self.argument(text)?, pattern })
     }
 
+    /// Converts one side of a comparison.
     fn comparable(&mut self, comparable: &ast::Comparable) -> Parsed<Operand> {
         let (from_root, steps) = match comparable {
             ast::Comparable::Literal(literal) => return Ok(operand_of(literal)),
@@ -155,6 +162,7 @@ impl Converter<'_> {
         Ok(Operand::Value(Query { from_root, segments: segments.collect() }))
     }
 
+    /// Converts a call that gives a value: `length()`, `count()` or `value()`.
     fn function(&mut self, function: &ast::TestFunction) -> Parsed<Operand> {
         match function {
             ast::TestFunction::Length(of) => Ok(Operand::Length(Box::new(self.argument(of)?))),
@@ -164,7 +172,7 @@ impl Converter<'_> {
         }
     }
 
-    /// A function argument that must be a single value.
+    /// Converts a function's argument that must be a single value.
     fn argument(&mut self, argument: &ast::FnArg) -> Parsed<Operand> {
         let test = match argument {
             ast::FnArg::Literal(literal) => return Ok(operand_of(literal)),
@@ -183,6 +191,7 @@ impl Converter<'_> {
         Ok(Operand::Value(query))
     }
 
+    /// Converts a function's argument, or a condition, that must be a path.
     fn nodes(&mut self, test: &ast::Test) -> Parsed<Query> {
         match test {
             ast::Test::RelQuery(segments) => self.query(false, segments),

@@ -1,4 +1,5 @@
-//! Evaluates a path on a document, within a budget of steps.
+//! Evaluates a JSONPath on an indexed document. A path that takes too many steps for the size of
+//! the body is cut off.
 
 use regex::{Regex, RegexBuilder};
 
@@ -12,8 +13,10 @@ use crate::rules::value::{Value, ValueKind};
 use crate::rules::work::WorkLimit;
 use crate::support::memory_budget::Claim;
 
-/// Ordinary paths visit each node a few times, and a node takes at least two bytes.
+/// The steps that a path may take for each byte of the body. Ordinary paths visit each node a few
+/// times, and a node takes at least two bytes.
 const STEPS_PER_BYTE: usize = 4;
+/// The steps that a path may take on top of those, however small the body.
 const FREE_STEPS: usize = 50_000;
 
 /// The longest regex that `match()` and `search()` take from the body itself.
@@ -25,6 +28,7 @@ const BODY_REGEX_STEPS: usize = 5_000;
 /// Parsing it takes up to this much memory for each of its bytes, as `\w` is a table of ranges.
 const PARSED_BYTE_SIZE: usize = 4 << 10;
 
+/// The result of work that may run into a limit.
 type Bounded<T> = Result<T, Doubt>;
 
 impl JsonPath {
@@ -72,6 +76,7 @@ struct Item<'v> {
 }
 
 impl<'a> Selection<'_, 'a> {
+    /// Counts `steps` against this path's limit.
     fn spend(&mut self, steps: usize) -> Bounded<()> {
         self.steps_left = self.steps_left.checked_sub(steps).ok_or(TOO_COSTLY)?;
         Ok(())
@@ -135,6 +140,7 @@ impl<'a> Selection<'_, 'a> {
         Ok(())
     }
 
+    /// The child of `parent` that a name or an index selects.
     fn child(&mut self, step: &Selector, parent: NodeId) -> Bounded<Option<NodeId>> {
         let document = self.document;
         match step {
@@ -154,7 +160,8 @@ impl<'a> Selection<'_, 'a> {
         }
     }
 
-    /// The last of a repeated key wins, as in most parsers.
+    /// The member of an object that has this key. The last of a repeated key wins, as in most
+    /// parsers.
     fn member(&mut self, parent: NodeId, name: &str) -> Bounded<Option<NodeId>> {
         let document = self.document;
         let mut found = None;
@@ -170,6 +177,7 @@ impl<'a> Selection<'_, 'a> {
         Ok(found)
     }
 
+    /// The number of children that `parent` has.
     fn length(&mut self, parent: NodeId) -> Bounded<usize> {
         let length = self.document.children(parent).count();
         self.spend(length)?;
@@ -192,6 +200,7 @@ impl<'a> Selection<'_, 'a> {
         Ok(Some(node))
     }
 
+    /// Whether `filter` is true of the node `current`.
     fn holds(&mut self, filter: &Filter, current: NodeId) -> Bounded<bool> {
         self.spend(1)?;
         match filter {
@@ -267,6 +276,7 @@ impl<'a> Selection<'_, 'a> {
         Ok(BodyRegex { source, compiled, _claim: claim })
     }
 
+    /// The value of `operand`, if that is a string.
     fn text_operand<'v>(
         &mut self,
         operand: &'v Operand,
@@ -279,6 +289,8 @@ impl<'a> Selection<'_, 'a> {
         Ok(value.filter(|value| value.kind == ValueKind::Text))
     }
 
+    /// The value of `operand`. `None` is what the RFC calls Nothing, as from a path that is
+    /// missing.
     fn operand<'v>(&mut self, operand: &'v Operand, current: NodeId) -> Bounded<Option<Item<'v>>>
     where
         'a: 'v,
@@ -306,12 +318,14 @@ impl<'a> Selection<'_, 'a> {
         Ok(Some(Item { value, node: None }))
     }
 
+    /// Reads a node's value, and counts the steps that this takes.
     fn item(&mut self, id: NodeId) -> Bounded<Item<'a>> {
         let value = self.document.value(id);
         self.spend(cost_of_reading(value.as_text().unwrap_or_default()))?;
         Ok(Item { value, node: Some(id) })
     }
 
+    /// The RFC's `==`. Values of different types differ, and two missing values are equal.
     fn equal(&mut self, left: Option<Item>, right: Option<Item>) -> Bounded<bool> {
         let (left, right) = match (left, right) {
             (Some(left), Some(right)) if left.value.kind == right.value.kind => (left, right),
@@ -324,6 +338,7 @@ impl<'a> Selection<'_, 'a> {
         }
     }
 
+    /// Whether two arrays or two objects have equal contents. The order of members does not matter.
     fn equal_structures(&mut self, a: NodeId, b: NodeId) -> Bounded<bool> {
         let document = self.document;
         if document.is_array(a) != document.is_array(b) || self.length(a)? != self.length(b)? {
@@ -345,10 +360,12 @@ impl<'a> Selection<'_, 'a> {
     }
 }
 
+/// The steps that reading or comparing `text` counts as.
 fn cost_of_reading(text: &str) -> usize {
     1 + text.len() / 32
 }
 
+/// The RFC's `<`, which orders only two numbers or two strings.
 fn is_less(left: &Value, right: &Value) -> bool {
     match (left.kind, right.kind) {
         (ValueKind::Number, ValueKind::Number) => left.as_number() < right.as_number(),

@@ -1,4 +1,4 @@
-//! Regexes whose memory is known: each reports its size, and keeps only a small search cache.
+//! Compiles and runs a config's regexes, so that the memory and the work of each are known.
 
 mod syntax;
 
@@ -14,24 +14,30 @@ use super::value::NUMERALS;
 use super::work::WorkLimit;
 pub use syntax::Flags;
 
+/// The longest regex, in bytes of text.
 const MAX_LENGTH: usize = 32 << 10;
+/// The largest regex once it is compiled, in bytes.
 const MAX_SIZE: usize = 8 << 20;
+/// The most that all of a config's regexes may hold between searches.
 const MAX_TOTAL_SIZE: usize = 64 << 20;
-/// About half a second of work.
+/// How many code points a config's regexes may fold the case of. It is about half a second of work.
 const FOLD_BUDGET: u64 = 64_000_000;
-/// For each of a search's three lazy automata. Larger patterns get more.
+/// The cache for each of a search's three lazy automata. Larger regexes get more.
 const SEARCH_CACHE: usize = 256 << 10;
+/// How much cache a regex may keep between searches, on top of its own size.
 const KEPT_CACHE: usize = 32 << 10;
 
-/// A clone is cheap.
+/// A compiled regex. A clone is cheap.
 #[derive(Clone)]
 pub struct Pattern(Arc<Compiled>);
 
 struct Compiled {
     regex: Regex,
+    /// The cache that the last search left, if that was small.
     cache: Mutex<Option<Cache>>,
     /// A cache that grows past this is dropped after its search.
     max_kept_cache: usize,
+    /// Whether the regex could match in the text of some number.
     may_match_a_number: bool,
     /// The most steps that a search takes for each byte of text.
     steps_per_byte: usize,
@@ -116,11 +122,12 @@ impl Patterns {
     }
 
     /// Returns the largest `scratch` and `steps_per_byte` among the weights taken since the last
-    /// call. A source takes the weights of its search_cache regexes, and its check learns of them this way.
+    /// call. A source takes the weights of its own regexes, and its check learns of them this way.
     pub fn take_heaviest(&mut self) -> Weight {
         std::mem::take(&mut self.heaviest)
     }
 
+    /// Compiles one regex. The error says what is wrong with it, or which limit it passes.
     pub fn compile(&mut self, pattern: &str, flags: Flags) -> Result<Pattern, String> {
         if pattern.len() > MAX_LENGTH {
             return Err("the regex is too large: over 32KiB".into());
@@ -160,11 +167,13 @@ impl Patterns {
 }
 
 impl Pattern {
+    /// Whether the regex matches anywhere in `text`.
     pub fn is_match(&self, text: impl AsRef<[u8]>) -> bool {
         let input = Input::new(text.as_ref()).earliest(true);
         self.search(|regex, cache| regex.search_half_with(cache, &input).is_some())
     }
 
+    /// The offset at which the first match in `text` ends.
     pub fn end_of_match(&self, text: &[u8]) -> Option<usize> {
         self.search(|regex, cache| regex.search_half_with(cache, &Input::new(text)))
             .map(|it| it.offset())
@@ -201,13 +210,15 @@ impl Pattern {
         self.0.steps_per_byte.saturating_mul(length + 1)
     }
 
+    /// Whether the regex could match in the text of some number.
     pub fn may_match_a_number(&self) -> bool {
         self.0.may_match_a_number
     }
 
+    /// Runs `search` with this regex's cache, and keeps the cache afterwards only if it is small.
     fn search<T>(&self, search: impl FnOnce(&Regex, &mut Cache) -> T) -> T {
         let Compiled { regex, cache, max_kept_cache, .. } = &*self.0;
-        // Taken out, so that a long search holds no lock.
+        // The cache is taken out of its lock, so that a long search holds no lock.
         let mut search_cache = cache.lock().take().unwrap_or_else(|| regex.create_cache());
         let found = search(regex, &mut search_cache);
         if search_cache.memory_usage() <= *max_kept_cache {

@@ -5,11 +5,12 @@ use std::convert::Infallible;
 use regex_syntax::ast::{self, Ast, ClassSetItem};
 use regex_syntax::hir::{self, Class, Hir, HirKind};
 
-/// Every code point.
+/// The number of code points in Unicode.
 const WIDEST_CLASS: u64 = 0x11_0000;
 /// A little over the code points in `\w`.
 const WORD_CLASS: u64 = 150_000;
 
+/// How a regex is read and used.
 #[derive(Clone, Copy, Default)]
 pub struct Flags {
     pub ignore_case: bool,
@@ -19,7 +20,8 @@ pub struct Flags {
     pub extracts: bool,
 }
 
-/// `fold_budget` is how many more code points may have their case folded, which is slow.
+/// Parses `pattern`. Folding case is slow, so the code points that need it are taken from
+/// `fold_budget`, and the regex is refused if that runs out.
 pub fn parse(pattern: &str, flags: Flags, fold_budget: &mut u64) -> Result<Hir, String> {
     let pattern = with_crlf_line_ends(pattern);
     let ast = ast::parse::Parser::new().parse(&pattern);
@@ -38,7 +40,7 @@ pub fn parse(pattern: &str, flags: Flags, fold_budget: &mut u64) -> Result<Hir, 
     Ok(without_groups(hir, kept_groups))
 }
 
-/// False if every match holds a character other than those in `alphabet`.
+/// Whether the regex could match a text that has only the characters in `alphabet`.
 pub fn may_match_within(hir: &Hir, alphabet: &[u8]) -> bool {
     let may_match = |part: &Hir| may_match_within(part, alphabet);
     match hir.kind() {
@@ -71,7 +73,7 @@ pub fn positions(hir: &Hir) -> usize {
     }
 }
 
-/// Keeps the groups up to number `kept`.
+/// Removes the capture groups whose number is above `kept`. What they match stays.
 fn without_groups(hir: Hir, kept: u32) -> Hir {
     if hir.properties().explicit_captures_len() == 0 {
         return hir;
@@ -132,6 +134,7 @@ impl ast::Visitor for ClassWidths {
     }
 }
 
+/// Whether `pattern` may turn on the flag `wanted`, as `(?i)` does. A false yes does no harm.
 fn sets_flag(pattern: &str, wanted: char) -> bool {
     pattern
         .split("(?")
@@ -139,7 +142,8 @@ fn sets_flag(pattern: &str, wanted: char) -> bool {
         .any(|flags| flags.chars().take_while(char::is_ascii_alphabetic).any(|c| c == wanted))
 }
 
-/// Lets `(?m)$` match before a CR too. The `R` flag alone would also stop `.` from matching a CR.
+/// Rewrites `pattern` so that `(?m)$` matches before a CR too. The `R` flag alone would also stop
+/// `.` from matching a CR.
 fn with_crlf_line_ends(pattern: &str) -> String {
     if !sets_flag(pattern, 'm') {
         return pattern.into();
