@@ -31,6 +31,11 @@ pub(super) fn explain(text: &str, error: &ScanError) -> YamlError {
     let message = match error.kind() {
         ErrorKind::RecursionLimitExceeded => too_deep(),
         _ if is_tabbed(written) => "YAML is indented with spaces, not tabs".into(),
+        _ if written.starts_with("```") => "this is a Markdown fence, not YAML; remove it".into(),
+        _ if text.lines().take(line).any(|earlier| earlier.contains(":\u{a0}")) => {
+            "a key on this line or above has a no-break space after its colon; use a plain space"
+                .into()
+        }
         // The parser's own message shows the character.
         ErrorKind::UnexpectedCharacter { .. } => {
             "a character that cannot stand here; quote the value".into()

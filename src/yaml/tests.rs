@@ -47,6 +47,8 @@ fn bad_documents_name_their_line() {
         ("a: 1\nb: x\0y\nc: 2\n".to_owned(), 2, "character"),
         ("a:\n\tb: 1\n".to_owned(), 2, "tabs"),
         ("a: 1\n\n---\nb: 1\n".to_owned(), 3, "another starts"),
+        ("```yaml\na: 1\n```\n".to_owned(), 1, "Markdown"),
+        ("a:\u{a0}1\nb: 2\n".to_owned(), 2, "no-break space"),
         (bomb, 2, "aliases"),
     ] {
         let error = read(&text, Dialect::Config).unwrap_err();

@@ -366,6 +366,11 @@ fn tests_that_take_too_much_work_fail_and_do_not_stop_the_sidecar() {
     let shim = Shim::start(&config);
     shim.expect_log("over 50 million steps");
     assert_eq!(shim.probe("/livez"), 200);
+
+    let shim = Shim::start(&one_check("http: http://localhost:1"));
+    std::fs::write(shim.config_path(), config).unwrap();
+    shim.signal("HUP");
+    shim.expect_log("over 50 million steps");
 }
 
 #[test]

@@ -185,7 +185,7 @@ impl Converter<'_> {
             return self.function(function);
         }
         let query = self.nodes(test)?;
-        if !query.segments.iter().all(|segment| segment.only_step().is_some()) {
+        if !query.is_singular() {
             return Err("length(), match() and search() need a path to a single value".into());
         }
         Ok(Operand::Value(query))

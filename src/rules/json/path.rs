@@ -68,6 +68,13 @@ pub(super) enum Pattern {
     FromBody { source: Operand, whole: bool },
 }
 
+impl Query {
+    /// Whether it has only names and indices, and so selects at most one node.
+    pub fn is_singular(&self) -> bool {
+        self.segments.iter().all(|segment| segment.only_step().is_some())
+    }
+}
+
 impl Segment {
     /// The name or index, if this segment can select at most one node.
     pub fn only_step(&self) -> Option<&Selector> {

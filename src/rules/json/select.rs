@@ -215,6 +215,9 @@ impl<'a> Selection<'_, 'a> {
                 Ok(!deciding)
             }
             Filter::Not(inner) => Ok(!self.holds(inner, current)?),
+            Filter::Exists(query) if query.is_singular() => {
+                Ok(self.only_node(query, current)?.is_some())
+            }
             Filter::Exists(query) => Ok(!self.query(query, current)?.ids.is_empty()),
             Filter::Equal(left, right) => {
                 let (left, right) = (self.operand(left, current)?, self.operand(right, current)?);
