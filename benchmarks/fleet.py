@@ -9,6 +9,7 @@ import base64
 import hashlib
 import json
 import os
+import random
 import resource
 import ssl
 import statistics
@@ -23,14 +24,17 @@ import harness
 import kube
 
 BURST = 2000
+COSTLY_PODS = 50
 # What one round trip to the modelled API server takes. A port-forward makes two.
 ROUND_TRIP = 0.02
 PROBE = {"httpGet": {"path": "/status", "port": 8080}}
 SERVE = ["serve", "http://localhost:8080/status", "--json=$.state", "--equals=RUNNING"]
 Rows = list[list[str]]
+Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 def admission(annotations: dict[str, str], containers: int = 1) -> bytes:
+    """The request for a pod with these annotations, and 3 KB for each container."""
     app = {
         "name": "app",
         "image": "app:1",
@@ -45,6 +49,14 @@ def admission(annotations: dict[str, str], containers: int = 1) -> bytes:
     return post(json.dumps({"apiVersion": "admission.k8s.io/v1", "request": request}).encode())
 
 
+def costly_admission(seed: int) -> bytes:
+    """The request for a pod whose config has tests that take many seconds. Each seed's differs."""
+    body = "".join(random.Random(seed).choices("ab", k=20_000))
+    test = f"&t {{name: t, given: {{body: {body}}}, expect: {{ready: false}}}}" + ", *t" * 99
+    check = "http: 'http://localhost:8080', ready: [{matches: '[ab]*a[ab]{2000}c'}]"
+    return admission({"probeshim/config": f"checks: {{app: {{{check}, tests: [{test}]}}}}"})
+
+
 def post(body: bytes, length: int | None = None) -> bytes:
     return b"POST /mutate HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (length or len(body), body)
 
@@ -55,14 +67,51 @@ async def call(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, data:
     return head + await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
 
 
-def assert_wired(answer: bytes) -> None:
+def is_wired(answer: bytes) -> bool:
     patch = json.loads(answer.split(b"\r\n\r\n")[1])["response"]["patch"]
-    if b"initContainers" not in base64.b64decode(patch):
-        raise SystemExit(f"not wired: {answer!r}")
+    return b"initContainers" in base64.b64decode(patch)
+
+
+async def timed_call(connection: Connection, request: bytes, wired: bool = True) -> float:
+    """The milliseconds that one admission takes. The run ends if its result is not as expected."""
+    began = time.perf_counter()
+    answer = await call(*connection, request)
+    took = (time.perf_counter() - began) * 1000
+    if is_wired(answer) != wired:
+        raise SystemExit(f"expected wired={wired}: {answer!r}")
+    return took
+
+
+def summary(times: list[float]) -> str:
+    p99 = statistics.quantiles(times, n=100, method="inclusive")[-1]
+    return f"{statistics.median(times):.1f} ms; p99 {p99:.1f} ms"
+
+
+def peak_mib(server: harness.Server) -> float:
+    """The sum of the peak resident memory of the injector and of each of its running workers."""
+    pid = server.process.pid
+    workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    statuses = (Path(f"/proc/{one}/status").read_text() for one in [str(pid), *workers])
+    return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+
+
+async def flood_row(
+    name: str, connections: list[Connection], costly: list[bytes], ordinary: bytes
+) -> list[str]:
+    """Admits ordinary pods on the first connection, while costly ones take all the others."""
+    own, *others = connections
+    flood = asyncio.gather(
+        *(timed_call(*pair, wired=False) for pair in zip(others, costly, strict=True))
+    )
+    times = []
+    while not flood.done():
+        times.append(await timed_call(own, ordinary))
+    slowest = f"at most {max(times):.0f} ms; each costly one within {max(await flood) / 1000:.1f} s"
+    return [f"Admit a pod beside {name}", f"{summary(times)}; {slowest}"]
 
 
 async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int) -> Rows:
-    async def connect() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def connect() -> Connection:
         return await asyncio.open_connection(
             "127.0.0.1", server.port, ssl=tls, server_hostname="localhost"
         )
@@ -75,15 +124,10 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
         "probes to adopt": admission({}),
         "ten such containers": admission({}, 10),
     }.items():
-        connection, times = await connect(), []
-        for _ in range(calls):
-            began = time.perf_counter()
-            answer = await call(*connection, request)
-            times.append((time.perf_counter() - began) * 1000)
-            assert_wired(answer)
+        connection = await connect()
+        times = [await timed_call(connection, request) for _ in range(calls)]
         connection[1].close()
-        median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
-        rows.append([f"Admit a pod with {name}", f"{median:.1f} ms; p99 {p99:.1f} ms"])
+        rows.append([f"Admit a pod with {name}", summary(times)])
 
     for name, status, request in [
         ("1 GiB", b" 413 ", post(b"", 1 << 30)),
@@ -96,19 +140,28 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
         rows.append([f"Refuse {name}", f"{(time.perf_counter() - began) * 1000:.1f} ms"])
         connection[1].close()
 
-    before, request = server.memory_mib("VmHWM"), admission({"probeshim/config": config})
-    connections: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
+    before, request = peak_mib(server), admission({"probeshim/config": config})
+    connections: list[Connection] = []
     # In batches, since this caller is slow at handshakes. The requests then all go at once.
     while len(connections) < BURST:
         connections += await asyncio.gather(*(connect() for _ in range(50)))
     began = time.perf_counter()
     answers = await asyncio.gather(*(call(*connection, request) for connection in connections))
     took = time.perf_counter() - began
-    for answer, (_, writer) in zip(answers, connections, strict=True):
-        assert_wired(answer)
+    wired = sum(map(is_wired, answers))
+    memory = f"peak memory {peak_mib(server):.0f} MiB, from {before:.0f}"
+    result = f"all in {took:.1f} s, {wired:,} of them wired; {memory}"
+    rows.append([f"{BURST:,} at once, on a connection each", result])
+
+    for name, seeds in {
+        f"{COSTLY_PODS} copies of a costly one": [0] * COSTLY_PODS,
+        f"{COSTLY_PODS} different costly ones": list(range(1, COSTLY_PODS + 1)),
+    }.items():
+        costly = [costly_admission(seed) for seed in seeds]
+        rows.append(await flood_row(name, connections[: COSTLY_PODS + 1], costly, request))
+    for _, writer in connections:
         writer.close()
-    memory = f"peak memory {server.memory_mib('VmHWM'):.0f} MiB, from {before:.0f}"
-    return [*rows, [f"{BURST:,} at once, on a connection each", f"all in {took:.1f} s; {memory}"]]
+    return rows
 
 
 def measure_injector(binary: Path, calls: int) -> Rows:

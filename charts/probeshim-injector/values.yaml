@@ -9,15 +9,15 @@ imagePullSecrets: []
 sidecar:
   # Every namespace that opts in must be able to pull it.
   image:
-    # Empty: the injector's, less its "-injector".
+    # Empty: the injector's repository, without the "-injector" at its end.
     repository: ""
-    # Empty: the injector's.
+    # Empty: the injector's tag.
     tag: ""
   # As in {requests: {cpu: 50m}, limits: {memory: 64Mi}}. Empty: worked out for each pod.
   resources: {}
 
-# For pods whose maker passes no labels. Each has a name, a selector, and a recipe or a config.
-# The first that matches wins.
+# Rules select pods that you cannot label, such as those of some operators. Each has a name, a
+# selector, and a recipe or a config. The first rule that matches a pod is used.
 rules: []
 #  - name: brokers
 #    selector: {matchLabels: {app.kubernetes.io/name: rabbitmq}}
@@ -26,7 +26,7 @@ rules: []
 
 # If any are named, the injector sees no other namespace.
 namespaces: []
-# It never sees these, kube-system, or its own.
+# The injector never sees these namespaces, kube-system, or its own namespace.
 excludeNamespaces: []
 
 # While no replica answers, a pod that opted in starts unwired (Ignore) or is not created (Fail).
@@ -45,10 +45,12 @@ metrics:
   podMonitor: false
 
 replicas: 2
-# The kubelet's number, because private clusters' firewalls tend to admit the control plane to it.
+# The webhook's port. Private clusters' firewalls usually let the control plane reach 10250, since
+# the kubelet uses it too.
 port: 10250
 # text or json
 logFormat: text
+# The memory limit covers the injector and its four worker processes, when all are at their own limits.
 resources:
   requests: {cpu: 50m, memory: 32Mi}
   limits: {memory: 384Mi}

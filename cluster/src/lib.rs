@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use probeshim::cli::{Error, output};
 
-/// On a pod that the injector admitted with no sidecar. It says why.
+/// The annotation that says why the injector admitted a pod with no sidecar.
 const NOT_WIRED_ANNOTATION: &str = "probeshim/not-wired";
 
 /// Runs a program, and gives probeshim's exit statuses: 1 for a failure, and 2 for bad usage.
@@ -28,6 +28,7 @@ fn run(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
     ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
 }
 
+/// An error that makes the program exit with 2, for bad usage or a bad config.
 fn usage(why: impl ToString) -> anyhow::Error {
     Error::Usage(why.to_string()).into()
 }
@@ -41,7 +42,9 @@ fn describe(error: &anyhow::Error) -> String {
             break;
         }
         let text = cause.to_string();
-        parts.extend((!parts.iter().any(|part| part.contains(&text))).then_some(text));
+        if !parts.iter().any(|part| part.contains(&text)) {
+            parts.push(text);
+        }
     }
     parts.join(": ")
 }

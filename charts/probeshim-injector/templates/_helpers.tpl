@@ -2,7 +2,7 @@
 {{- contains "injector" .Release.Name | ternary .Release.Name (printf "%s-injector" .Release.Name) -}}
 {{- end }}
 
-{{/* For objects in no namespace. Webhooks are called in order of name, and the meshes' must come later. */}}
+{{/* The name of the objects that have no namespace. Webhooks are called in order of name, and the meshes' must come later. */}}
 {{- define "injector.clusterName" -}}
 00-{{ include "injector.name" . }}.{{ .Release.Namespace }}
 {{- end }}
@@ -32,7 +32,7 @@ labels: {{- include "injector.labels" . | nindent 2 }}
 {{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{/* By default it lies beside the injector's. One that cannot be pulled would stop every new pod. */}}
+{{/* The sidecar's image, by default named after the injector's. An image that cannot be pulled would stop every new pod. */}}
 {{- define "injector.sidecarImage" -}}
 {{- $own := .Values.sidecar.image -}}
 {{- if not (or $own.repository (hasSuffix "-injector" .Values.image.repository)) -}}

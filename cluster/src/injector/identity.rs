@@ -1,4 +1,4 @@
-//! The certificate that is being served, which can change at any time.
+//! The TLS certificate that the injector serves. It can be replaced at any time, with no restart.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,9 +17,10 @@ use tracing::{info, warn};
 use super::metrics::Metrics;
 use crate::{describe, usage};
 
-const FILE_POLL: Duration = Duration::from_secs(1);
+const FILE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Until it has a certificate, each handshake fails, and so does the readiness probe.
+/// The current certificate and its key. Until there is one, each handshake fails, and so does the
+/// readiness probe.
 #[derive(Debug, Default)]
 pub struct Identity(Mutex<Option<Arc<CertifiedKey>>>);
 
@@ -30,13 +31,15 @@ impl ResolvesServerCert for Identity {
 }
 
 impl Identity {
+    /// A TLS acceptor that serves whichever certificate is current at each handshake.
     pub fn acceptor(self: Arc<Self>) -> Result<TlsAcceptor> {
         let builder = rustls::ServerConfig::builder_with_provider(PROVIDER.clone());
         let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
         Ok(Arc::new(builder.with_cert_resolver(self)).into())
     }
 
-    /// Both are PEM. A pair that does not match leaves the old one in use.
+    /// Replaces the certificate and its key, both in PEM. A pair that does not match leaves the old
+    /// one in use.
     pub fn set(&self, certificate: &[u8], key: &[u8]) -> Result<()> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
         let chain =
@@ -53,20 +56,21 @@ impl Identity {
     /// Loads a certificate and its key, and then again whenever they change.
     pub fn follow_files(
         self: &Arc<Self>,
-        files: (PathBuf, PathBuf),
+        certificate: PathBuf,
+        key: PathBuf,
         metrics: Arc<Metrics>,
     ) -> Result<()> {
         let identity = self.clone();
         let load = move || {
             let read = |path| std::fs::read(path).with_context(|| format!("cannot read {path:?}"));
-            let pair = identity.set(&read(&files.0)?, &read(&files.1)?);
-            pair.with_context(|| format!("{:?} and {:?}", files.0, files.1))
+            let pair = identity.set(&read(&certificate)?, &read(&key)?);
+            pair.with_context(|| format!("{certificate:?} and {key:?}"))
         };
         load().map_err(|error| usage(describe(&error)))?;
         std::thread::spawn(move || {
             let mut reported = None;
             loop {
-                std::thread::sleep(FILE_POLL);
+                std::thread::sleep(FILE_POLL_INTERVAL);
                 let error = load().err().map(|error| describe(&error));
                 if let Some(why) = &error {
                     metrics.count_certificate_error();

@@ -1,4 +1,4 @@
-//! Accepts a bounded number of connections, and lets go of them without failing a request.
+//! Accepts a bounded number of connections, and closes them at shutdown without failing a request.
 
 use std::io;
 use std::net::SocketAddr;
@@ -20,14 +20,18 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-/// The API server speaks HTTP/1.1 to a Service, so each pod of a burst takes a connection.
+/// How many connections may be open. The API server speaks HTTP/1.1 to a Service, so each pod of a
+/// burst takes one.
 const MAX_CONNECTIONS: usize = 4096;
+/// The most bytes that one connection buffers.
 const MAX_BUFFER: usize = 16 << 10;
-/// The longest that the API server waits for a webhook.
-const HANDSHAKE: Duration = Duration::from_secs(30);
-/// Longer than the API server keeps an idle connection, so that it never reuses one that is closing.
-const IDLE: Duration = Duration::from_secs(120);
+/// How long a TLS handshake may take. It is the longest that the API server waits for a webhook.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long an idle connection stays open. It is longer than the API server keeps one, so that the
+/// API server never reuses one that is closing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// How far the injector is in its shutdown.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     Serving,
@@ -37,6 +41,7 @@ pub enum Phase {
     Closing,
 }
 
+/// A listening socket, with TLS or without.
 pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
@@ -53,51 +58,54 @@ impl Listener {
         self.socket.local_addr()
     }
 
-    /// Each connection holds a copy of `phase`, so its sender can wait for them all.
+    /// Serves until `phase` is `Closing`. Each connection holds a copy of `phase`, so that its
+    /// sender can wait for them all to end.
     pub async fn serve(self, router: Router, phase: watch::Receiver<Phase>) {
         tokio::select! {
             () = self.accept_all(router, &phase) => {}
-            () = closing(phase.clone()) => {}
+            () = until_closing(phase.clone()) => {}
         }
     }
 
+    /// Accepts connections for ever, and serves each in a task of its own.
     async fn accept_all(&self, router: Router, phase: &watch::Receiver<Phase>) {
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let free_slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         loop {
-            let place = places.clone().acquire_owned().await;
+            let slot = free_slots.clone().acquire_owned().await;
             let Ok((stream, _)) = self.socket.accept().await else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
             _ = stream.set_nodelay(true);
             let (tls, router, phase) = (self.tls.clone(), router.clone(), phase.clone());
-            let is_crowded = places.available_permits() < MAX_CONNECTIONS / 2;
+            let is_half_full = free_slots.available_permits() < MAX_CONNECTIONS / 2;
             tokio::spawn(async move {
-                let _place = place;
+                let _slot = slot;
                 let Some(tls) = tls else {
-                    return converse(stream, router, phase, is_crowded).await;
+                    return serve_connection(stream, router, phase, is_half_full).await;
                 };
-                if let Ok(Ok(stream)) = timeout(HANDSHAKE, tls.accept(stream)).await {
-                    converse(stream, router, phase, is_crowded).await;
+                if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
+                    serve_connection(stream, router, phase, is_half_full).await;
                 }
             });
         }
     }
 }
 
-/// A connection that came in a crowd serves one request, so that idle ones never fill every place.
-async fn converse(
+/// Answers one connection's requests. If half of all slots were taken when it was accepted, it is
+/// closed after one request, so that idle connections never take every slot.
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     router: Router,
     phase: watch::Receiver<Phase>,
-    is_crowded: bool,
+    is_half_full: bool,
 ) {
     let router = TowerToHyperService::new(router);
     let service = hyper::service::service_fn(|request| {
         let (answer, phase) = (hyper::service::Service::call(&router, request), phase.clone());
         async move {
             answer.await.map(|mut response: Response| {
-                if is_crowded || *phase.borrow() != Phase::Serving {
+                if is_half_full || *phase.borrow() != Phase::Serving {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 response
@@ -106,15 +114,16 @@ async fn converse(
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).max_buf_size(MAX_BUFFER);
-    builder.header_read_timeout(IDLE);
+    builder.header_read_timeout(IDLE_TIMEOUT);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = connection.as_mut() => return,
-        () = closing(phase.clone()) => connection.as_mut().graceful_shutdown(),
+        () = until_closing(phase.clone()) => connection.as_mut().graceful_shutdown(),
     }
     _ = connection.await;
 }
 
-async fn closing(mut phase: watch::Receiver<Phase>) {
+/// Returns once the injector accepts no more requests.
+async fn until_closing(mut phase: watch::Receiver<Phase>) {
     _ = phase.wait_for(|phase| *phase == Phase::Closing).await;
 }

@@ -1,15 +1,20 @@
 //! `probeshim-injector`, a mutating webhook that wires each pod as it is created.
+//!
+//! This file has its flags, its start and its shutdown. A request goes from `listener` to `routes`,
+//! is read by `review`, planned in `planner`, and answered with a `decision`.
 
-mod admission;
+mod decision;
 mod identity;
 mod listener;
 mod metrics;
 mod namespaces;
+mod planner;
+mod review;
 mod rotation;
 mod routes;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,9 +30,11 @@ use tokio::sync::watch;
 use tracing::info;
 
 use crate::usage;
-use admission::Settings;
 use identity::Identity;
 use listener::{Listener, Phase};
+use namespaces::Namespaces;
+use planner::pool::Pool;
+use planner::worker::{self, Rule, WORKER_FLAG};
 
 /// A mutating webhook that adds the probeshim sidecar to pods. It answers POST /mutate
 #[derive(Parser)]
@@ -63,33 +70,47 @@ struct Args {
     /// How log lines are written
     #[arg(long, value_enum, default_value = "text", env = "PROBESHIM_LOG_FORMAT")]
     log_format: LogFormat,
+    /// Be one of the injector's own worker processes, with this many bytes of memory
+    #[arg(long = WORKER_FLAG, hide = true)]
+    worker_memory: Option<u64>,
     #[command(flatten)]
     rotation: rotation::Args,
 }
 
+/// Runs the injector, or one of its workers.
 pub fn main() -> ExitCode {
-    crate::run(serve(Args::parse()))
+    let args = Args::parse();
+    let Some(memory_limit) = args.worker_memory else { return crate::run(serve(args)) };
+    let options =
+        Options { image: Some(args.image), resources: args.resources, ..Options::default() };
+    // A worker ends only on an error, which is usually that the injector has hung up.
+    _ = worker::run(memory_limit, &options);
+    ExitCode::FAILURE
 }
 
+/// Serves until a signal, and then until the requests under way are answered.
 async fn serve(args: Args) -> Result<()> {
-    let settings = settings(&args)?;
+    let rules = args.rule.iter().map(|(name, path)| load_rule(name, path));
+    let rules = rules.collect::<Result<_>>().context("--rule")?;
     let log = Log::start(args.log_format)?;
     _ = rlimit::increase_nofile_limit(16_384);
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let identity = Arc::new(Identity::default());
     let metrics = Arc::new(metrics::Metrics::default());
     match args.tls_cert.zip(args.tls_key) {
-        Some(files) => identity.follow_files(files, metrics.clone())?,
+        Some((certificate, key)) => identity.follow_files(certificate, key, metrics.clone())?,
         None => rotation::start(args.rotation, api_server()?, identity.clone(), metrics.clone()),
     }
+    let namespaces = Arc::new(Namespaces::default());
     if args.watch_namespaces {
-        settings.namespaces.clone().follow(api_server()?).await;
+        namespaces.clone().follow(api_server()?).await;
     }
+    let pool = Pool::start(namespaces, metrics.clone()).await?;
 
     let (phase, _) = watch::channel(Phase::Serving);
     let monitoring = routes::monitoring(metrics.clone());
-    let webhook = routes::webhook(settings, metrics).merge(monitoring.clone());
+    let webhook = routes::webhook(pool, rules, metrics).merge(monitoring.clone());
     let listener = Listener::bind(args.listen, Some(identity.acceptor()?))?;
     info!(address = %listener.address()?, image = %args.image, "listening");
     tokio::spawn(listener.serve(webhook, phase.subscribe()));
@@ -105,33 +126,31 @@ async fn serve(args: Args) -> Result<()> {
         _ = interrupt.recv() => {}
     }
     phase.send_replace(Phase::Closing);
-    _ = tokio::time::timeout(routes::PATIENCE, phase.closed()).await;
+    _ = tokio::time::timeout(routes::BODY_TIMEOUT, phase.closed()).await;
     info!("stopped");
     log.finish().await;
     Ok(())
 }
 
-/// A rule that does not load stops the start, so that a bad upgrade leaves the old replicas serving.
-fn settings(args: &Args) -> Result<Settings> {
-    let load = |(name, path): &(String, PathBuf)| {
-        let text = ConfigText::read(path).map_err(|error| usage(error.0))?;
-        let config = text.parse(Env::LeaveUnresolved).map_err(|error| usage(error.0))?;
-        match &config.failing_tests()[..] {
-            [] => Ok((name.clone(), ConfigText::named(format!("the rule {name}"), &text.text))),
-            failing => Err(usage(text.describe(failing))),
-        }
-    };
-    let rules = args.rule.iter().map(load).collect::<Result<_>>().context("--rule")?;
-    let (image, resources) = (Some(args.image.clone()), args.resources.clone());
-    let options = Options { image, resources, ..Options::default() };
-    Ok(Settings { options, rules, namespaces: Arc::default() })
+/// Reads a rule's config, and runs its tests. A bad rule stops the start, so that a bad upgrade
+/// leaves the old replicas serving.
+fn load_rule(name: &str, path: &Path) -> Result<Rule> {
+    let text = ConfigText::read(path).map_err(|error| usage(error.0))?;
+    let config = text.parse(Env::LeaveUnresolved).map_err(|error| usage(error.0))?;
+    let failing = config.failing_tests();
+    if !failing.is_empty() {
+        return Err(usage(text.describe(&failing)));
+    }
+    Ok(Rule { name: name.into(), config: text.text })
 }
 
+/// A client for the API server of the cluster that this pod runs in.
 fn api_server() -> Result<kube::Client> {
     let config = kube::Config::incluster();
     Ok(config.context("--secret and --watch-namespaces work only in a pod")?.try_into()?)
 }
 
+/// Splits the value of `--rule` into its name and its file.
 fn parse_rule(text: &str) -> Result<(String, PathBuf), &'static str> {
     text.split_once('=').map(|(name, file)| (name.into(), file.into())).ok_or("expected NAME=FILE")
 }

@@ -20,23 +20,32 @@ use tracing::warn;
 
 use crate::describe;
 
-const PATIENCE: Duration = Duration::from_secs(10);
-/// The API server ends a watch before this, so one that lasts longer is dead.
+const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+/// When a watch is given up. The API server ends a watch before this, so one that lasts longer is
+/// dead.
 const LONGEST_WATCH: Duration = Duration::from_secs(300);
-const RETRY: Duration = Duration::from_secs(2);
+const RETRY_DELAY: Duration = Duration::from_secs(2);
 
+/// The copies of every Namespace and LimitRange.
 #[derive(Default)]
 pub struct Namespaces(Mutex<BTreeMap<Key, Value>>);
 
-/// The namespace that an object is or is in, its kind, and its name.
-type Key = (String, String, String);
+/// Identifies a copied object. Keys sort by namespace first, so a namespace's objects lie together.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    /// For a Namespace, its own name.
+    namespace: String,
+    kind: String,
+    name: String,
+}
 
 impl Namespaces {
     /// The Namespace of this name, and the objects in it.
     pub fn get(&self, name: &str) -> Vec<Value> {
         let all = self.0.lock();
-        let own = all.range((name.into(), String::new(), String::new())..);
-        own.take_while(|(key, _)| key.0 == name).map(|(_, object)| object.clone()).collect()
+        let first = Key { namespace: name.into(), ..Key::default() };
+        let own = all.range(first..).take_while(|(key, _)| key.namespace == name);
+        own.map(|(_, object)| object.clone()).collect()
     }
 
     /// Returns after the first try to read them all, and then keeps the copy up to date.
@@ -44,20 +53,21 @@ impl Namespaces {
         let kinds = [ApiResource::erase::<Namespace>(&()), ApiResource::erase::<LimitRange>(&())];
         let [namespaces, ranges] = kinds.map(|kind| {
             let api = Api::all_with(client.clone(), &kind);
-            Follower { copies: self.clone(), api, kind: kind.kind }.start()
+            Watcher { copies: self.clone(), api, kind: kind.kind }.start()
         });
         tokio::join!(namespaces, ranges);
     }
 }
 
 /// Copies the objects of one kind.
-struct Follower {
+struct Watcher {
     copies: Arc<Namespaces>,
     api: Api<DynamicObject>,
     kind: String,
 }
 
-impl Follower {
+impl Watcher {
+    /// Lists the objects once, and then watches and lists them in turn, in the background.
     async fn start(self) {
         let mut listed = self.list().await;
         tokio::spawn(async move {
@@ -68,22 +78,23 @@ impl Follower {
                         warn!(error = %describe(&error), "cannot read the {}s", self.kind)
                     }
                 }
-                sleep(RETRY).await;
+                sleep(RETRY_DELAY).await;
                 listed = self.list().await;
             }
         });
     }
 
-    /// Returns the list's version.
+    /// Replaces the copies of this kind with a fresh list. Returns the list's `resourceVersion`.
     async fn list(&self) -> Result<String> {
-        let list = timeout(PATIENCE, self.api.list(&ListParams::default())).await;
+        let list = timeout(LIST_TIMEOUT, self.api.list(&ListParams::default())).await;
         let list = list.context("the API server did not answer")??;
         let mut copies = self.copies.0.lock();
-        copies.retain(|key, _| key.1 != self.kind);
+        copies.retain(|key, _| key.kind != self.kind);
         copies.extend(list.items.iter().map(|it| (self.key(it), self.copy(it))));
         Ok(list.metadata.resource_version.unwrap_or_default())
     }
 
+    /// Applies each change after `version` to the copies, until the watch ends.
     async fn watch(&self, version: &str) -> Result<()> {
         let mut events = pin!(self.api.watch(&WatchParams::default(), version).await?);
         while let Some(event) = events.try_next().await? {
@@ -101,13 +112,17 @@ impl Follower {
 
     fn key(&self, object: &DynamicObject) -> Key {
         let name = object.name_any();
-        (object.namespace().unwrap_or_else(|| name.clone()), self.kind.clone(), name)
+        let namespace = object.namespace().unwrap_or_else(|| name.clone());
+        Key { namespace, kind: self.kind.clone(), name }
     }
 
+    /// The parts of an object that wiring reads.
     fn copy(&self, object: &DynamicObject) -> Value {
-        let (name, labels, annotations) =
-            (object.name_any(), object.labels(), object.annotations());
-        let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
+        let metadata = json!({
+            "name": object.name_any(),
+            "labels": object.labels(),
+            "annotations": object.annotations(),
+        });
         json!({"apiVersion": "v1", "kind": self.kind, "metadata": metadata, "spec": object.data["spec"]})
     }
 }

@@ -24,13 +24,16 @@ use super::identity::Identity;
 use super::metrics::Metrics;
 use crate::{api_code, describe};
 
+/// The key in the Secret that holds the certificates, as a JSON list.
 const SECRET_KEY: &str = "certificates.json";
+/// The longest time between two looks at the Secret and the webhook.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const PATIENCE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(1);
+const STEP_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// How far the API server's clock may be behind.
-const SKEW: Duration = Duration::from_secs(3600);
+const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
+// The flags for certificates that the injector makes itself.
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Its own certificates, instead of --tls-cert")]
@@ -55,7 +58,7 @@ fn parse_lifetime(text: &str) -> Result<Duration, String> {
     is_sensible.then_some(lifetime).ok_or_else(|| "expected 30s to 10 years".into())
 }
 
-/// Its times are seconds since 1970.
+/// One certificate and its key, as the Secret stores them. Its times are seconds since 1970.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Certificate {
     name: String,
@@ -66,11 +69,13 @@ struct Certificate {
 }
 
 impl Certificate {
+    /// Makes a self-signed certificate for the DNS name `name`.
     fn new(name: &str, now: u64, lifetime: Duration) -> Result<Self> {
         let key = rcgen::KeyPair::generate()?;
         let mut params = rcgen::CertificateParams::new([name.to_owned()])?;
         let made = rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(now);
-        (params.not_before, params.not_after) = (made - SKEW, made + lifetime);
+        params.not_before = made - CLOCK_SKEW;
+        params.not_after = made + lifetime;
         params
             .distinguished_name
             .push(rcgen::DnType::CommonName, format!("probeshim-injector {now}"));
@@ -79,6 +84,7 @@ impl Certificate {
         Ok(Self { name: name.into(), made: now, expires: now + lifetime.as_secs(), pem, key })
     }
 
+    /// How many whole thirds of its life have passed.
     fn thirds_lived(&self, now: u64) -> u64 {
         now.saturating_sub(self.made) * 3 / self.expires.saturating_sub(self.made).max(1)
     }
@@ -99,10 +105,12 @@ fn renewed(
     Ok(all)
 }
 
+/// The certificate to serve now: the oldest that has over a third of its life left.
 fn to_serve(all: &[Certificate], now: u64) -> Option<&Certificate> {
     all.iter().find(|it| it.thirds_lived(now) < 2)
 }
 
+/// What renewing the certificates needs: the two objects that it writes, and its settings.
 struct Rotation {
     secrets: Api<Secret>,
     /// Untyped, so that fields which this build does not know survive.
@@ -113,6 +121,7 @@ struct Rotation {
     lifetime: Duration,
 }
 
+/// Keeps the certificates renewed, trusted and served, in the background.
 pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<Metrics>) {
     let kind =
         GroupVersionKind::gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration");
@@ -127,15 +136,15 @@ pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<M
     tokio::spawn(async move {
         let pause = LONGEST_PAUSE.min(rotation.lifetime / 20);
         loop {
-            let step = timeout(PATIENCE, rotation.step(&identity)).await;
+            let step = timeout(STEP_TIMEOUT, rotation.step(&identity)).await;
             match step.context("the API server did not answer").flatten() {
-                Ok(version) => _ = timeout(pause, rotation.change_after(&version)).await,
+                Ok(version) => _ = timeout(pause, rotation.until_webhook_changes(&version)).await,
                 // Another replica was quicker.
-                Err(error) if api_code(&error) == Some(409) => sleep(RETRY / 10).await,
+                Err(error) if api_code(&error) == Some(409) => sleep(RETRY_DELAY / 10).await,
                 Err(error) => {
                     metrics.count_certificate_error();
                     warn!(error = %describe(&error), "cannot renew the certificates");
-                    sleep(RETRY).await;
+                    sleep(RETRY_DELAY).await;
                 }
             }
         }
@@ -143,25 +152,28 @@ pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<M
 }
 
 impl Rotation {
-    /// Returns the version of the webhook that trusts the certificates.
+    /// Renews the certificates if that is due, has the webhook trust them, and serves the right
+    /// one. Returns the webhook's `resourceVersion`.
     async fn step(&self, identity: &Identity) -> Result<String> {
         // Read before the Secret, so that a slow replica's write conflicts, and undoes no newer one.
         let mut webhook = self.webhooks.get(&self.webhook).await?;
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
         let all = self.renew_secret(now).await?;
         let bundle = ByteString(all.iter().flat_map(|it| it.pem.bytes()).collect());
-        let (bundle, before) = (serde_json::to_value(bundle)?, webhook.data.clone());
+        let bundle = serde_json::to_value(bundle)?;
+        let before = webhook.data.clone();
         for entry in webhook.data["webhooks"].as_array_mut().into_iter().flatten() {
             entry["clientConfig"]["caBundle"] = bundle.clone();
         }
         if webhook.data != before {
-            webhook = self.webhooks.replace(&self.webhook, &as_injector(), &webhook).await?;
+            webhook = self.webhooks.replace(&self.webhook, &write_params(), &webhook).await?;
         }
         let current = to_serve(&all, now).context("no certificate is valid")?;
         identity.set(current.pem.as_bytes(), current.key.as_bytes())?;
         Ok(webhook.metadata.resource_version.unwrap_or_default())
     }
 
+    /// Brings the Secret's certificates up to date, and returns them.
     async fn renew_secret(&self, now: u64) -> Result<Vec<Certificate>> {
         let mut secret = self.secrets.get(&self.secret).await?;
         let data = secret.data.get_or_insert_default();
@@ -170,13 +182,13 @@ impl Rotation {
         let all = renewed(&old, &self.dns_name, now, self.lifetime)?;
         if all != old {
             data.insert(SECRET_KEY.into(), ByteString(serde_json::to_vec(&all)?));
-            self.secrets.replace(&self.secret, &as_injector(), &secret).await?;
+            self.secrets.replace(&self.secret, &write_params(), &secret).await?;
         }
         Ok(all)
     }
 
     /// Returns when the webhook changes, since an upgrade can add an entry that needs certificates.
-    async fn change_after(&self, version: &str) {
+    async fn until_webhook_changes(&self, version: &str) {
         let only_ours = WatchParams::default().fields(&format!("metadata.name={}", self.webhook));
         // From version 0 a watch starts with the object as it is, however old its own version.
         if let Ok(events) = self.webhooks.watch(&only_ours, "0").await {
@@ -190,11 +202,12 @@ impl Rotation {
                 }
             }
         }
-        sleep(RETRY).await;
+        sleep(RETRY_DELAY).await;
     }
 }
 
-fn as_injector() -> PostParams {
+/// Names the injector as the manager of the fields that it writes.
+fn write_params() -> PostParams {
     PostParams { dry_run: false, field_manager: Some("probeshim-injector".into()) }
 }
 

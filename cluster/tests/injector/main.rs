@@ -1,5 +1,7 @@
 //! The built injector, called over TLS as the API server calls it.
 
+mod workers;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
