@@ -9,7 +9,6 @@ import base64
 import hashlib
 import json
 import os
-import random
 import resource
 import ssl
 import statistics
@@ -43,18 +42,23 @@ def admission(annotations: dict[str, str], containers: int = 1) -> bytes:
         "readinessProbe": PROBE,
         "livenessProbe": PROBE,
     }
-    pod = {"metadata": {"generateName": "a-", "annotations": annotations}}
-    spec = {"containers": [{**app, "name": f"app{n}"} for n in range(containers)]}
-    request = {"uid": "1", "operation": "CREATE", "object": {**pod, "spec": spec}}
-    return post(json.dumps({"apiVersion": "admission.k8s.io/v1", "request": request}).encode())
+    return creating(annotations, [{**app, "name": f"app{n}"} for n in range(containers)])
 
 
 def costly_admission(seed: int) -> bytes:
-    """The request for a pod whose config has tests that take many seconds. Each seed's differs."""
-    body = "".join(random.Random(seed).choices("ab", k=20_000))
-    test = f"&t {{name: t, given: {{body: {body}}}, expect: {{ready: false}}}}" + ", *t" * 99
-    check = "http: 'http://localhost:8080', ready: [{matches: '[ab]*a[ab]{2000}c'}]"
-    return admission({"probeshim/config": f"checks: {{app: {{{check}, tests: [{test}]}}}}"})
+    """The request for a pod whose 450 probes take seconds to follow. Each seed gives another."""
+    doubling = "".join(f"f{n}() {{ f{n - 1}; f{n - 1}; }}; " for n in range(1, 16))
+    env = [{"name": "S", "value": f"f0() {{ [ {seed} = a ]; }}; {doubling} f15"}]
+    probe = {"exec": {"command": ["sh", "-c", "$(S)"]}}
+    probes = dict.fromkeys(["readinessProbe", "livenessProbe", "startupProbe"], probe)
+    return creating({}, [{"name": f"c{n}", "env": env, **probes} for n in range(150)])
+
+
+def creating(annotations: dict[str, str], containers: Sequence[object]) -> bytes:
+    metadata = {"generateName": "a-", "annotations": annotations}
+    pod = {"metadata": metadata, "spec": {"containers": containers}}
+    request = {"uid": "1", "operation": "CREATE", "object": pod}
+    return post(json.dumps({"apiVersion": "admission.k8s.io/v1", "request": request}).encode())
 
 
 def post(body: bytes, length: int | None = None) -> bytes:

@@ -1,7 +1,6 @@
 //! The bound on planning: pods that overrun it, and workers that die, hang or cannot start.
 #![cfg(target_os = "linux")]
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
 use std::process::Command;
 
@@ -44,18 +43,34 @@ fn ordinary_pod() -> Value {
     pod(json!({"probeshim/config": CONFIG}))
 }
 
-/// A pod whose config has 100 tests of a slow regex. Each seed gives another.
+/// A pod with 450 probes, each of which takes all the work that one probe is allowed. Each seed
+/// gives another pod.
 fn slow_pod(seed: u64) -> Value {
-    let letter = |index: u64| {
-        let mut hasher = DefaultHasher::new();
-        (seed, index).hash(&mut hasher);
-        if hasher.finish().is_multiple_of(2) { 'a' } else { 'b' }
+    let doubling: String = (1..16).map(|n| format!("f{n}() {{ f{0}; f{0}; }}; ", n - 1)).collect();
+    let script = format!("f0() {{ [ {seed} = a ]; }}; {doubling} f15");
+    let probe = json!({"exec": {"command": ["sh", "-c", "$(S)"]}});
+    let container = |n| {
+        json!({
+            "name": format!("c{n}"), "env": [{"name": "S", "value": script}],
+            "readinessProbe": probe, "livenessProbe": probe, "startupProbe": probe,
+        })
     };
-    let body: String = (0..20_000).map(letter).collect();
+    let mut pod = pod(Value::Null);
+    pod["spec"]["containers"] = (0..150).map(container).collect();
+    pod
+}
+
+#[test]
+fn a_config_with_many_tests_of_a_slow_regex_is_answered() {
+    let injector = Injector::start();
+    let body: String = (0..20_000_u32).map(|n| ["a", "b"][n.count_ones() as usize % 2]).collect();
     let test = format!("{{name: t, given: {{body: {body}}}, expect: {{ready: false}}}}");
     let tests = format!("tests: [&t {test}{}]", ", *t".repeat(99));
     let check = "http: 'http://localhost:8080', ready: [{matches: '[ab]*a[ab]{2000}c'}]";
-    pod(json!({"probeshim/config": format!("checks: {{app: {{{check}, {tests}}}}}")}))
+    let before = pod(json!({"probeshim/config": format!("checks: {{app: {{{check}, {tests}}}}}")}));
+    let (_, after) = injector.review("/mutate", &creating(&before));
+    assert_eq!(after["spec"], before["spec"]);
+    assert_eq!(injector.admit(&ordinary_pod()), None);
 }
 
 #[test]

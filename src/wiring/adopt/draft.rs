@@ -1,41 +1,47 @@
-//! The config that translated probes add up to.
+//! Collects the checks of a workload's translated probes, names them, and writes them as a config.
 
 use std::time::Duration;
 
-use super::conclude::Question;
-use super::trial::Source;
+use super::derive::ProposedCheck;
+use super::simulation::Source;
 use crate::rules::verdict::{PerProbe, Probe};
 use crate::support::text::one_line;
 use crate::wiring::contract::conventions::probe_field;
 use crate::yaml::{self, Node, node};
 
+/// How much of a probe's command is quoted in the comment above its check.
 const COMMENT_WIDTH: usize = 400;
 const HEADING: &str = "# Adopted from the workload's own probes.\n";
 
+/// The config that is being put together.
 #[derive(Default)]
 pub struct Draft {
     checks: Vec<Check>,
 }
 
+/// One check of the config.
 struct Check {
     name: String,
     container: String,
     source: Source,
     timeout: Duration,
+    /// The rules for each kind of probe that the check stands for.
     lists: PerProbe<Option<Vec<Node>>>,
+    /// The probes that it came from, one line each.
     comments: Vec<String>,
 }
 
 impl Draft {
-    /// Returns the check's name. Probes that ask the same source share a check.
+    /// Adds a check for one probe, which `original` describes, and returns its name. Probes of one
+    /// container that ask the same source share a check.
     pub fn add(
         &mut self,
         container: &str,
         probe: Probe,
         original: &str,
-        question: Question,
+        proposed: ProposedCheck,
     ) -> String {
-        let Question { source, timeout, rules } = question;
+        let ProposedCheck { source, timeout, rules } = proposed;
         let fits = |check: &Check| {
             check.container == container
                 && check.source == source
@@ -64,6 +70,7 @@ impl Draft {
         check.name.clone()
     }
 
+    /// The first of `app`, `app-live`, `app-live-2` and so on that no check has.
     fn free_name(&self, container: &str, probe: Probe) -> String {
         let is_free = |name: &String| self.checks.iter().all(|check| check.name != *name);
         let base = if probe == Probe::Ready {
@@ -79,7 +86,8 @@ impl Draft {
             .unwrap_or_default()
     }
 
-    /// `None` if there is no check.
+    /// The config's text, or `None` if there is no check. With `names_containers`, each check has a
+    /// `container` key.
     pub fn write(&self, names_containers: bool) -> Option<String> {
         let checks =
             self.checks.iter().map(|check| (check.name.as_str(), check.to_node(names_containers)));
@@ -90,6 +98,7 @@ impl Draft {
 }
 
 impl Check {
+    /// The check as a config has it, in the short form where its source has one.
     fn to_node(&self, names_container: bool) -> Node {
         let mut check = Node::map([]);
         if names_container {
@@ -104,7 +113,7 @@ impl Check {
         for probe in Probe::ALL {
             match &self.lists[probe] {
                 Some(rules) => check.set(probe.name(), Node::list(rules)),
-                // Left out, each would default to the `live` list.
+                // A list that is left out would get a default, so it is turned off.
                 None if self.lists[Probe::Live].is_some() || probe == Probe::Ready => {
                     check.set(probe.name(), false)
                 }

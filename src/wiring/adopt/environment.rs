@@ -1,67 +1,72 @@
-//! The variables of one process: those that a script has set, over the container's.
+//! The variables of one modelled process: those that a script has set, and below them the
+//! container's.
 
 use std::collections::HashMap;
 
-use super::Understood;
 use super::container::Variable;
-use super::text::{self, Symbol};
-use super::trial::Trial;
+use super::reason::OrReason;
+use super::simulation::Simulation;
+use super::symbols::{self, Symbol};
 
+/// The variables that a script has set, by name.
 #[derive(Clone, Default)]
 pub struct Environment(pub HashMap<String, Binding>);
 
+/// The value of one variable.
 #[derive(Clone, Default)]
 pub struct Binding {
-    /// One for a plain variable, and none for one that is unset.
+    /// One item for a plain variable, any number for an array, and none if it is unset.
     pub items: Vec<String>,
     pub is_exported: bool,
 }
 
 impl Environment {
-    /// As a program finds it. One that the manifest does not set is taken to be unset.
-    pub fn get(&self, name: &str, trial: &mut Trial) -> Understood<Option<String>> {
-        let value = self.look_up(name, trial)?;
-        trial.spend_on_lookup()?;
-        trial.spend(trial.symbols.full_size(value.as_deref().unwrap_or_default()))?;
+    /// A variable's value as a program finds it. One that the manifest does not set is taken to be
+    /// unset.
+    pub fn get(&self, name: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
+        let value = self.look_up(name, simulation)?;
+        simulation.spend_on_lookup()?;
+        simulation.spend(simulation.symbols.full_size(value.as_deref().unwrap_or_default()))?;
         Ok(value)
     }
 
-    fn look_up(&self, name: &str, trial: &mut Trial) -> Understood<Option<String>> {
+    fn look_up(&self, name: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
         if let Some(binding) = self.0.get(name) {
             return Ok(binding.items.first().cloned());
         }
-        let known = match trial.container.variable(name) {
+        let known = match simulation.container.variable(name) {
             Variable::Absent => return Ok(None),
             Variable::Uncertain => {
-                return Ok(Some(trial.symbols.text_for(Symbol::Unseen(name.into()))));
+                return Ok(Some(simulation.symbols.text_for(Symbol::MaybeSet(name.into()))));
             }
             Variable::Fixed(value) if !is_credential(name) || value.is_empty() => {
-                return Ok(Some(text::from_input(value)?.into()));
+                return Ok(Some(symbols::from_input(value)?.into()));
             }
             Variable::Fixed(value) => Some(value),
             Variable::Supplied(known) => known,
         };
-        let known = known.map(text::from_input).transpose()?.map(Into::into);
-        Ok(Some(trial.symbols.text_for(Symbol::Variable(name.into(), known))))
+        let known = known.map(symbols::from_input).transpose()?.map(Into::into);
+        Ok(Some(simulation.symbols.text_for(Symbol::Variable(name.into(), known))))
     }
 
-    /// Whether only the image could have set it. An image is taken to hold no credentials.
-    pub fn is_up_to_the_image(&self, name: &str, trial: &Trial) -> bool {
+    /// Whether only the image could have set a variable. An image is taken to hold no credentials.
+    pub fn only_the_image_could_set(&self, name: &str, simulation: &Simulation) -> bool {
         !self.0.contains_key(name)
             && !is_credential(name.trim_end_matches("_FILE"))
-            && matches!(trial.container.variable(name), Variable::Absent)
+            && matches!(simulation.container.variable(name), Variable::Absent)
     }
 
-    pub fn set(&mut self, name: &str, items: Vec<String>, trial: &Trial) -> &mut Binding {
+    /// Sets a variable. One that the container has is exported from the start.
+    pub fn set(&mut self, name: &str, items: Vec<String>, simulation: &Simulation) -> &mut Binding {
         let binding = self.0.entry(name.into()).or_insert_with(|| Binding {
             items: Vec::new(),
-            is_exported: !matches!(trial.container.variable(name), Variable::Absent),
+            is_exported: !matches!(simulation.container.variable(name), Variable::Absent),
         });
         binding.items = items;
         binding
     }
 
-    /// What a child process gets.
+    /// The variables that a child process gets.
     pub fn exported(&self) -> Self {
         let inherited = |(name, binding): (&String, &Binding)| {
             binding.is_exported.then(|| (name.clone(), binding.clone()))
@@ -80,7 +85,8 @@ pub fn size_of_texts<'t>(texts: impl IntoIterator<Item = &'t String>) -> usize {
     texts.into_iter().map(|text| text.len() + size_of::<String>()).sum()
 }
 
-/// Such a variable's value stays out of the config, even if the manifest shows it.
+/// Whether a variable is named like a credential. Its value then stays out of the config, even if
+/// the manifest shows it.
 fn is_credential(name: &str) -> bool {
     let last = name.rsplit('_').next().unwrap_or_default().to_ascii_uppercase();
     let words = ["PASS", "PASSWD", "PW", "PWD", "AUTH", "TOKEN", "SECRET", "KEY", "APIKEY"];

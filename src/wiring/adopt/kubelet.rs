@@ -1,133 +1,149 @@
-//! A probe's handler, with the meaning that the kubelet gives it.
+//! Translates one probe into checks, with the meaning that the kubelet gives its handler.
 
 use std::time::Duration;
 
-use super::conclude::{Question, conclude};
-use super::container::{Container, Variable};
-use super::programs::{address, http};
+use super::container::{ProbedContainer, Variable};
+use super::derive::{ProposedCheck, derive_checks};
+use super::programs::call::address;
+use super::programs::http;
+use super::reason::OrReason;
+use super::shell;
+use super::simulation::{Path, Simulation};
+use super::symbols::{escape, from_input};
 use super::syntax::parser::{MAX_SCRIPT, TOO_LONG};
-use super::text::{escape, from_input};
-use super::trial::{Path, Trial};
-use super::{Understood, shell};
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::endpoint::POD_IP;
-use crate::wiring::objects::object::named;
-use crate::wiring::objects::workload::{Timing, handler_host, is_pod_address, resolve_port};
+use crate::wiring::objects::views::{EnvVar, Handler, HttpGet, ProbeSpec};
 use crate::yaml::{Node, node};
 
-/// Apps tell probes from users by the start of this.
+/// The `User-Agent` that an adopted `httpGet` sends. Apps tell probes from users by its start.
 const USER_AGENT: &str = "kube-probe/1";
 
+/// The checks that stand for one probe.
 pub struct Translation {
-    pub questions: Vec<Question>,
+    pub checks: Vec<ProposedCheck>,
     /// The probe in one line, without its headers.
     pub original: String,
+    /// Notes for the user on where the checks differ from the probe.
     pub caveats: Vec<&'static str>,
 }
 
-pub fn translate(container: Container, probe: Probe, written: &Node) -> Understood<Translation> {
-    let timeout = timeout_of(written);
-    let mut handlers = ["exec", "httpGet", "tcpSocket", "grpc"]
-        .into_iter()
-        .filter(|key| !written.at(&[key]).is_null());
-    let (Some(kind), None) = (handlers.next(), handlers.next()) else {
-        return Err("it does not have exactly one handler".into());
-    };
-    let handler = written.at(&[kind]);
-    if kind == "exec" {
-        return exec(container, probe, written);
+/// Translates `probe`, which is the container's probe of this `kind`.
+pub fn translate(
+    container: ProbedContainer,
+    kind: Probe,
+    probe: ProbeSpec,
+) -> OrReason<Translation> {
+    match probe.handler() {
+        None | Some(Handler::Sleep(_)) => Err("it does not have exactly one handler".into()),
+        Some(Handler::Exec(_)) => translate_command(container, kind, probe),
+        Some(handler) if kind == Probe::Ready => {
+            translate_call(container, handler, timeout_of(probe))
+        }
+        Some(_) => Err("it costs little as it is, and so no restart depends on the sidecar".into()),
     }
-    if probe != Probe::Ready {
-        return Err("it costs little as it is, and so no restart depends on the sidecar".into());
-    }
-    let port = resolve_port(handler.at(&["port"]), container.node)
-        .ok_or("its port is not one of the container's")?;
-    let address = match handler_host(handler) {
+}
+
+/// Translates an `httpGet`, `tcpSocket` or `grpc` handler.
+fn translate_call(
+    container: ProbedContainer,
+    handler: Handler,
+    timeout: Duration,
+) -> OrReason<Translation> {
+    let port = handler.port().and_then(|port| container.spec.resolve_port(port));
+    let port = port.ok_or("its port is not one of the container's")?;
+    let address = match handler.host() {
         None => pod_address(container, port)?,
-        Some(host)
-            if host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-".contains(c))
-                && container.workload.has_host_network() =>
-        {
-            address(host, &port.to_string())
-        }
-        Some(_) => {
-            return Err("it names a host, which the kubelet calls from the node's network".into());
-        }
+        Some(host) => named_address(container, host, port)?,
     };
-    let mut original = format!("{kind} on port {port}");
-    let (source, rules) = match kind {
-        "httpGet" => {
-            original += &format!(", {}", handler.text("path").unwrap_or("/"));
-            (("http", http_source(handler, &address)?), vec![node!({"status": "200-399"})])
+    let mut original = format!("{} on port {port}", handler.key());
+    let mut rules = Vec::new();
+    let source = match handler {
+        Handler::HttpGet(get) => {
+            original += &format!(", {}", get.written_path().unwrap_or("/"));
+            rules.push(node!({"status": "200-399"}));
+            ("http", http_source(get, &address)?)
         }
-        "tcpSocket" => (("tcp", node!({"address": address})), Vec::new()),
-        _ => {
+        Handler::Grpc(grpc) => {
             let mut source = node!({"address": address});
-            if let Some(service) = handler.text("service").filter(|service| !service.is_empty()) {
+            if let Some(service) = grpc.service().filter(|service| !service.is_empty()) {
                 source.set("service", escape(service));
             }
-            (("grpc", source), Vec::new())
+            ("grpc", source)
         }
+        _ => ("tcp", node!({"address": address})),
     };
-    Ok(Translation {
-        questions: vec![Question { source, timeout, rules }],
-        original,
-        caveats: Vec::new(),
-    })
+    let checks = vec![ProposedCheck { source, timeout, rules }];
+    Ok(Translation { checks, original, caveats: Vec::new() })
 }
 
-/// An app may listen on the pod's address alone, or on loopback alone, so it is not `localhost`.
-fn pod_address(container: Container, port: u64) -> Understood<String> {
-    let own = named(container.node.at(&["env"]), "POD_IP");
-    match container.variable("POD_IP") {
-        Variable::Fixed(_) | Variable::Supplied(_) if !own.is_some_and(is_pod_address) => {
-            Err("the container's POD_IP is not the pod's address".into())
-        }
-        _ => Ok(format!("{POD_IP}:{port}")),
+/// The address that the kubelet calls by default, which is the pod's. `localhost` would not do,
+/// since an app may listen on only one of the two.
+fn pod_address(container: ProbedContainer, port: u64) -> OrReason<String> {
+    let is_set = matches!(container.variable("POD_IP"), Variable::Fixed(_) | Variable::Supplied(_));
+    if is_set && !container.spec.env().named("POD_IP").is_some_and(EnvVar::is_pod_address) {
+        return Err("the container's POD_IP is not the pod's address".into());
     }
+    Ok(format!("{POD_IP}:{port}"))
 }
 
-fn http_source(handler: &Node, address: &str) -> Understood<Node> {
-    let path = from_input(handler.text("path").unwrap_or_default())?;
-    http::check_path(if path.starts_with("//") { "\\" } else { path })?;
-    let scheme = handler.text("scheme").unwrap_or("HTTP").to_ascii_lowercase();
+/// The address of a handler that names a host. That means the same to the sidecar only if the pod
+/// is on the node's network.
+fn named_address(container: ProbedContainer, host: &str, port: u64) -> OrReason<String> {
+    let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-".contains(c));
+    if !is_plain || !container.pod().has_host_network() {
+        return Err("it names a host, which the kubelet calls from the node's network".into());
+    }
+    Ok(address(host, &port.to_string()))
+}
+
+/// The `http` source that sends the request which the kubelet would.
+fn http_source(get: HttpGet, address: &str) -> OrReason<Node> {
+    let path = from_input(get.written_path().unwrap_or_default())?;
+    // The kubelet would read what follows as a host.
+    if path.starts_with("//") {
+        return Err(http::AMBIGUOUS_PATH.into());
+    }
+    http::check_path(path)?;
+    let scheme = get.scheme().to_ascii_lowercase();
     let url = format!("{scheme}://{address}/{}", path.strip_prefix('/').unwrap_or(path));
     let mut source = node!({"url": url, "followRedirects": true, "tls": {"insecure": true}});
-    for header in handler.at(&["httpHeaders"]).items() {
-        let value = escape(header.text("value").unwrap_or_default());
-        http::add_header(&mut source, header.text("name").unwrap_or_default(), value.into())?;
+    for header in get.headers() {
+        http::add_header(&mut source, header.name(), escape(header.value()).into())?;
     }
-    // It is refused if the probe has its own.
+    // This fails if the probe sets its own `User-Agent`, which then stays.
     _ = http::add_header(&mut source, "User-Agent", USER_AGENT.into());
     Ok(source)
 }
 
-pub fn timeout_of(probe: &Node) -> Duration {
-    Duration::from_secs(Timing::of(probe).timeout)
+pub fn timeout_of(probe: ProbeSpec) -> Duration {
+    Duration::from_secs(probe.timing().timeout)
 }
 
-fn command(probe: &Node) -> impl Iterator<Item = &str> {
-    probe.at(&["exec", "command"]).items().iter().map(|word| word.as_text().unwrap_or_default())
-}
-
-/// Every way through an exec probe's command.
-pub fn paths(probe: &Node, trial: &mut Trial) -> Understood<Vec<Path>> {
-    let (mut words, mut size) = (Vec::new(), 0);
-    for word in command(probe) {
-        let word = expand(word, trial.container)?;
+/// Finds every way through an exec probe's command.
+pub fn paths(probe: ProbeSpec, simulation: &mut Simulation) -> OrReason<Vec<Path>> {
+    let mut words = Vec::new();
+    let mut size = 0;
+    for word in probe.command() {
+        let word = expand(word, simulation)?;
         size += word.len() + 1;
         if size > MAX_SCRIPT {
             return Err(TOO_LONG.into());
         }
         words.push(word);
     }
-    trial.explore(|trial| shell::follow(&words, trial))
+    simulation.explore(|simulation| shell::follow(&words, simulation))
 }
 
-fn exec(container: Container, probe: Probe, written: &Node) -> Understood<Translation> {
-    let mut trial = Trial::new(container, timeout_of(written));
-    let paths = paths(written, &mut trial)?;
-    let questions = conclude(&trial, &paths, probe)?;
+/// Translates an `exec` handler.
+fn translate_command(
+    container: ProbedContainer,
+    kind: Probe,
+    probe: ProbeSpec,
+) -> OrReason<Translation> {
+    let mut simulation = Simulation::new(container, timeout_of(probe));
+    let paths = paths(probe, &mut simulation)?;
+    let checks = derive_checks(&simulation, &paths, kind)?;
     let quoted = |word: &str| {
         if word.contains(char::is_whitespace) {
             format!("'{}'", word.split_whitespace().collect::<Vec<_>>().join(" "))
@@ -135,39 +151,33 @@ fn exec(container: Container, probe: Probe, written: &Node) -> Understood<Transl
             word.into()
         }
     };
-    let original = command(written).map(quoted).collect::<Vec<_>>().join(" ");
-    Ok(Translation { questions, original, caveats: trial.caveats })
+    let original = probe.command().into_iter().map(quoted).collect::<Vec<_>>().join(" ");
+    Ok(Translation { checks, original, caveats: simulation.caveats })
 }
 
-/// The kubelet makes `$$` a `$`, and fills in `$(NAME)` from the `env` as it is written.
-fn expand(word: &str, container: Container) -> Understood<String> {
+/// Expands one word of a command as the kubelet does. `$$` becomes `$`, and `$(NAME)` becomes the
+/// `value` that is written in `env`.
+fn expand(word: &str, simulation: &mut Simulation) -> OrReason<String> {
     if word.len() > MAX_SCRIPT {
         return Err(TOO_LONG.into());
     }
-    let (mut expanded, mut rest) = (String::new(), word);
+    let mut expanded = String::new();
+    let mut rest = word;
     while let Some((before, after)) = rest.split_once('$') {
         expanded += before;
         let reference = after.strip_prefix('(').and_then(|after| after.split_once(')'));
-        rest = match reference {
-            Some((name, after)) => {
-                match named(container.node.at(&["env"]), name)
-                    .map(|variable| variable.text("value"))
-                {
-                    None => expanded.extend(["$(", name, ")"]),
-                    Some(Some(value)) if value.len() + expanded.len() <= MAX_SCRIPT => {
-                        expanded += value
-                    }
-                    Some(_) => {
-                        return Err(format!("the kubelet does not give $({name}) its value"));
-                    }
-                }
-                after
-            }
-            None => {
-                expanded.push('$');
-                after.strip_prefix('$').unwrap_or(after)
-            }
+        let Some((name, after_reference)) = reference else {
+            expanded.push('$');
+            rest = after.strip_prefix('$').unwrap_or(after);
+            continue;
         };
+        simulation.spend_on_lookup()?;
+        match simulation.container.spec.env().named(name).map(EnvVar::value) {
+            None => expanded.extend(["$(", name, ")"]),
+            Some(Some(value)) if value.len() + expanded.len() <= MAX_SCRIPT => expanded += value,
+            Some(_) => return Err(format!("the kubelet does not give $({name}) its value")),
+        }
+        rest = after_reference;
     }
     from_input(&(expanded + rest)).map(Into::into)
 }

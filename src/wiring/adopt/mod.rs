@@ -1,40 +1,40 @@
 //! Turns a workload's own probes into a config. A probe that is not fully understood stays as it is.
 //!
-//! A command is never run. It is followed once for each way that its servers and files could
-//! answer, and translated only if some checks give its verdict on every one of those paths.
+//! A command is never run. `syntax` parses it, and `shell` and `programs` model what it would do.
+//! `simulation` follows it once for each way that its servers and files could answer. `derive`
+//! then translates it, but only if some checks give its verdict on every one of those paths.
 
-mod conclude;
 mod container;
+mod derive;
 mod draft;
 mod environment;
-pub(super) mod habits;
+pub(super) mod flaws;
 mod kubelet;
 mod programs;
+mod reason;
 mod shell;
+mod simulation;
+mod symbols;
 mod syntax;
-mod text;
-mod trial;
 
-use super::contract::conventions::probe_field;
 use super::objects::adoption::{Adoption, Fate};
 use super::objects::catalog::Catalog;
-use super::objects::object::name_of;
+use super::objects::views::ProbeSpec;
 use super::objects::workload::Workload;
 use crate::config::{self, Env, recipes};
 use crate::rules::verdict::Probe;
 use crate::support::text::one_line;
 use crate::yaml::Node;
-use container::Container;
+use container::ProbedContainer;
 use draft::Draft;
+use reason::OrReason;
 
-/// The error says what is not understood.
-type Understood<T> = Result<T, String>;
-
+/// The most characters of a name or a reason that are shown.
 const MESSAGE_WIDTH: usize = 200;
 const LAXER_LIVENESS: &str =
     "liveness now passes on a database's error, or when the sidecar cannot tell";
 
-/// With `only`, the other containers are not looked at.
+/// Translates a workload's probes. With `only`, it looks at just the container of that name.
 pub(super) fn adopt<'a>(
     workload: Workload<'a>,
     catalog: &'a Catalog<'a>,
@@ -44,42 +44,43 @@ pub(super) fn adopt<'a>(
     let name = one_line(&workload.object.to_string(), MESSAGE_WIDTH);
     let mut adoption =
         Adoption { workload: name, config: None, probes: Vec::new(), notes: Vec::new() };
-    for node in
-        workload.containers().iter().filter(|node| only.is_none_or(|only| name_of(node) == only))
-    {
-        let container = Container { node, workload, catalog };
+    let containers = workload.pod_spec().containers();
+    for spec in containers.iter().filter(|spec| only.is_none_or(|name| spec.name() == name)) {
+        let container = ProbedContainer { spec, workload, catalog };
         for probe in Probe::ALL {
-            let written = node.at(&[probe_field(probe)]);
-            if written.entries().next().is_some() {
-                let checks = adoption
-                    .translate(container, probe, written, &mut draft)
-                    .map_err(|why| printable(&why));
-                adoption.probes.push(Fate { container: printable(name_of(node)), probe, checks });
+            let written = spec.probe(probe);
+            if !written.is_empty() {
+                let checks = adoption.translate(container, probe, written, &mut draft);
+                let checks = checks.map_err(|why| printable(&why));
+                adoption.probes.push(Fate { container: printable(spec.name()), probe, checks });
             }
         }
     }
-    adoption.config = draft.write(workload.containers().len() > 1);
+    adoption.config = draft.write(containers.len() > 1);
     adoption
 }
 
 impl Adoption {
+    /// Adds the checks for one probe to `draft`, and its notes to this report. Returns the checks'
+    /// names.
     fn translate(
         &mut self,
-        container: Container,
+        container: ProbedContainer,
         probe: Probe,
-        written: &Node,
+        written: ProbeSpec,
         draft: &mut Draft,
-    ) -> Understood<Vec<String>> {
-        let kubelet::Translation { questions, original, caveats } =
+    ) -> OrReason<Vec<String>> {
+        let kubelet::Translation { checks, original, caveats } =
             kubelet::translate(container, probe, written)?;
         let add_to = |draft: &mut Draft| -> Vec<_> {
-            questions
+            checks
                 .iter()
-                .map(|question| {
-                    draft.add(name_of(container.node), probe, &original, question.clone())
+                .map(|proposed| {
+                    draft.add(container.spec.name(), probe, &original, proposed.clone())
                 })
                 .collect()
         };
+        // The checks are first loaded alone, so that one bad probe cannot spoil the whole config.
         let mut alone = Draft::default();
         add_to(&mut alone);
         if let Err(problems) =
@@ -89,13 +90,15 @@ impl Adoption {
                 problems.first().map(|problem| problem.message.as_str()).unwrap_or_default();
             return Err(format!("no config can say that: {first}"));
         }
-        caveats.into_iter().for_each(|caveat| self.note(caveat.into()));
+        for caveat in caveats {
+            self.note(caveat.into());
+        }
         if probe == Probe::Live {
             self.note(LAXER_LIVENESS.into());
         }
         let reads_the_answer = |rule: &Node| rule.get("status").is_none();
         if probe == Probe::Ready
-            && !questions.iter().flat_map(|question| &question.rules).any(reads_the_answer)
+            && !checks.iter().flat_map(|proposed| &proposed.rules).any(reads_the_answer)
             && let Some(recipe) = recipe_for(container, &original)
         {
             self.note(format!("the recipe {recipe} reads what the app says, and may judge it better: probeshim recipes {recipe}"));
@@ -103,6 +106,7 @@ impl Adoption {
         Ok(add_to(draft))
     }
 
+    /// Adds a note for the user, once.
     fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -110,9 +114,10 @@ impl Adoption {
     }
 }
 
-/// By the image's name, or by a path that only one kind of app has.
-fn recipe_for(container: Container, original: &str) -> Option<&'static str> {
-    let image = container.image().rsplit('/').next()?.split([':', '@']).next()?;
+/// The recipe that probably suits a container, going by its image's name or by a path that only one
+/// kind of app has.
+fn recipe_for(container: ProbedContainer, original: &str) -> Option<&'static str> {
+    let image = container.image_name().split([':', '@']).next()?;
     let name = match image {
         _ if original.contains("/actuator/") => "spring-boot",
         "valkey" | "keydb" => "redis",
@@ -122,6 +127,7 @@ fn recipe_for(container: Container, original: &str) -> Option<&'static str> {
     recipes::ALL.iter().map(|recipe| recipe.name).find(|recipe| *recipe == name)
 }
 
+/// `text` on one line, with `…` for each part that is known only in the pod.
 fn printable(text: &str) -> String {
-    one_line(&text.replace(text::is_symbol, "…"), MESSAGE_WIDTH)
+    one_line(&text.replace(symbols::is_symbol, "…"), MESSAGE_WIDTH)
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::calls::{self, Call};
 use super::{Field, Report};
 use crate::rules::verdict::Probe;
-use crate::wiring::adopt::habits::{Habit, habit_of};
+use crate::wiring::adopt::flaws::{ProbeFlaw, flaw_of};
 use crate::wiring::balancer::is_load_balancer;
 use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR, probe_field};
 use crate::wiring::objects::catalog::Catalog;
@@ -75,8 +75,14 @@ impl<'a> PlainPod<'a> {
         })
     }
 
-    fn habit(&self, container: &Field<'a>, probe: &Field) -> Option<Habit> {
-        habit_of(self.workload, self.catalog, container.node, probe.node)
+    fn flaw(&self, container: &Field<'a>, probe: &Field) -> Option<ProbeFlaw> {
+        use crate::wiring::objects::views::{Container, ProbeSpec};
+        flaw_of(
+            self.workload,
+            self.catalog,
+            Container::new(container.node),
+            ProbeSpec::new(probe.node),
+        )
     }
 
     fn has_any(&self, keys: &[&str]) -> bool {
@@ -219,7 +225,7 @@ pub fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
         let command = field.at(&["exec", "command"]);
         // A database that answers a ping with an error is alive, and a restart would not help it.
         let is_meant = probe != Probe::Ready && has_word(field.node, "ping");
-        if !is_meant && pod.habit(container, &field) == Some(Habit::PassesOnErrors) {
+        if !is_meant && pod.flaw(container, &field) == Some(ProbeFlaw::PassesOnErrors) {
             report.note(
                 &command,
                 "it exits with 0 when the app answers with an error, so a failing app passes",
@@ -231,9 +237,9 @@ pub fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
 
 pub fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
     for (container, live) in pod.liveness_probes() {
-        // After `&&`, a script may go on to ask the app, which `habit` does not follow.
+        // After `&&`, a script may go on to ask the app, which `flaw` does not follow.
         if !has_word(live.node, "&&")
-            && pod.habit(container, &live) == Some(Habit::OnlyLooksForAProcess)
+            && pod.flaw(container, &live) == Some(ProbeFlaw::OnlyLooksForAProcess)
         {
             report.note(
                 &live.at(&["exec", "command"]),

@@ -1,20 +1,21 @@
-//! curl. Without `-f` it passes on any status.
+//! Models `curl` as an `http` source. Without `-f`, curl passes on any status.
 
+use super::call::{Call, Exit, Status};
 use super::flags::{Flags, Style};
-use super::{Call, Exit, Status, http};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::Symbol;
-use crate::wiring::adopt::trial::Target;
+use super::http;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::Target;
+use crate::wiring::adopt::symbols::Symbol;
 
 const FLAGS: &str = "-s|--silent -S|--show-error -v|--verbose --no-progress-meter -f|--fail \
     --fail-with-body -k|--insecure -I|--head -X|--request= -o|--output= -w|--write-out= \
     -m|--max-time= --connect-timeout= -H|--header= -A|--user-agent= -u|--user= --unix-socket=";
 
-pub fn follow(call: &mut Call) -> Understood<Exit> {
+pub fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let [url] = flags.operands(call)?;
     let has_equals = |word: &String| word.starts_with("--") && word.contains('=');
-    if call.arguments.iter().any(has_equals) || flags.has("-f") && flags.has("--fail-with-body") {
+    if call.arguments.iter().any(has_equals) || (flags.has("-f") && flags.has("--fail-with-body")) {
         return Err("curl's versions differ on its flags".into());
     }
     if flags.all("-X").any(|method| method != "GET" || flags.has("-I")) {
@@ -40,23 +41,24 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     call.limit_time(flags.get("-m"))?;
 
     let format = flags.get("-w").unwrap_or_default();
-    let Some(target) = call.trial.ask(Target::new(("http", source), call.timeout)) else {
+    let Some(target) = call.simulation.ask(Target::new(("http", source), call.timeout)) else {
         return Ok(Exit { status: Status::Failure, stdout: written_out(call, format, "000") });
     };
     let is_failing = (flags.has("-f") || flags.has("--fail-with-body"))
-        && !call.trial.status_fits(target, |code| code < 400);
-    let mut stdout = match prints_body {
-        true if flags.has("-I") => call.unmodelled_output(),
-        true if !(is_failing && flags.has("-f")) => {
-            call.trial.symbols.text_for(Symbol::Body(target))
-        }
-        _ => String::new(),
+        && !call.simulation.status_fits(target, |code| code < 400);
+    let mut stdout = if prints_body && flags.has("-I") {
+        call.unmodelled_output()
+    } else if prints_body && !(is_failing && flags.has("-f")) {
+        call.simulation.symbols.text_for(Symbol::Body(target))
+    } else {
+        String::new()
     };
-    let code = call.trial.symbols.text_for(Symbol::StatusCode(target));
+    let code = call.simulation.symbols.text_for(Symbol::StatusCode(target));
     stdout += &written_out(call, format, &code);
     Ok(Exit { status: if is_failing { Status::Failure } else { Status::SUCCESS }, stdout })
 }
 
+/// What `--write-out` prints. Of its variables, only the status code is modelled.
 fn written_out(call: &mut Call, format: &str, code: &str) -> String {
     let text =
         format.replace("%{http_code}", code).replace("%{response_code}", code).replace(r"\n", "\n");

@@ -1,73 +1,78 @@
-//! cat, ls and stat, and the tests on files.
+//! Models `cat`, `ls`, `stat` and the shell's tests on files, as `file` sources.
 
+use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use super::{Call, Exit};
-use crate::wiring::adopt::Understood;
 use crate::wiring::adopt::container::Access;
-use crate::wiring::adopt::text::{Symbol, escape};
-use crate::wiring::adopt::trial::{Fact, Target, Trial};
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::{Fact, Simulation, Target};
+use crate::wiring::adopt::symbols::{Symbol, escape};
 use crate::yaml::node;
 
+/// The values of a `file` source's `type`.
 pub const REGULAR: &str = "file";
 pub const FOLDER: &str = "folder";
 
-pub fn cat(call: &mut Call) -> Understood<Exit> {
+pub fn cat(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [path] = flags.operands(call)?;
-    Ok(content(path, call.trial)?.map_or(Exit::FAILURE, Exit::success))
+    Ok(content(path, call.simulation)?.map_or(Exit::FAILURE, Exit::success))
 }
 
-pub fn look(call: &mut Call) -> Understood<Exit> {
+pub fn ls_or_stat(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [path] = flags.operands(call)?;
-    Ok(if exists(path, None, call.trial)? {
+    Ok(if exists(path, None, call.simulation)? {
         Exit::success(call.unmodelled_output())
     } else {
         Exit::FAILURE
     })
 }
 
-/// `kind` is [`REGULAR`] or [`FOLDER`], or none for either.
-pub fn exists(path: &str, kind: Option<&str>, trial: &mut Trial) -> Understood<bool> {
-    Ok(find(path, kind, trial)?.is_some())
+/// Whether a file exists on the current path. `kind` is [`REGULAR`] or [`FOLDER`], or `None` for
+/// either.
+pub fn exists(path: &str, kind: Option<&str>, simulation: &mut Simulation) -> OrReason<bool> {
+    Ok(find(path, kind, simulation)?.is_some())
 }
 
-/// `None` if there is no such file on this path.
-pub fn content(path: &str, trial: &mut Trial) -> Understood<Option<String>> {
-    Ok(find(path, Some(REGULAR), trial)?.map(|content| trial.symbols.text_for(content)))
+/// The text that stands for a file's content, or `None` if the file is missing on the current path.
+pub fn content(path: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
+    Ok(find(path, Some(REGULAR), simulation)?.map(|content| simulation.symbols.text_for(content)))
 }
 
-fn find(path: &str, kind: Option<&str>, trial: &mut Trial) -> Understood<Option<Symbol>> {
-    let path = trial.symbols.literal(path)?;
+/// Registers a file as a target. Returns the symbol for its content, if it exists on the current
+/// path.
+fn find(path: &str, kind: Option<&str>, simulation: &mut Simulation) -> OrReason<Option<Symbol>> {
+    let path = simulation.symbols.literal(path)?;
     if path.is_empty() {
         return Ok(None);
     }
-    if path.contains('?') || path.ends_with('/') && kind != Some(FOLDER) {
+    if path.contains('?') || (path.ends_with('/') && kind != Some(FOLDER)) {
         return Err(format!("{path} is not the plain name of a file"));
     }
     // Anyone may see that a mount is there.
-    if kind == Some(REGULAR) || !trial.container.is_mount(&path) {
-        trial.container.check_shared(&path, Access::Read)?;
+    if kind == Some(REGULAR) || !simulation.container.is_mount(&path) {
+        simulation.container.check_shared(&path, Access::Read)?;
     }
-    // Scripts look for a password's file only to learn how the chart was set up.
-    if let Some(file) = trial.container.projected_file(&path).filter(|file| file.is_secret) {
-        return match file.exists && kind != Some(FOLDER) {
-            true => Ok(Some(Symbol::SecretFile(path))),
-            false => Err(format!("{path} is not a key of its Secret")),
-        };
+    // A Secret's file is always there, so it needs no check. Scripts test for one only to learn
+    // whether their password comes from a file or a variable.
+    if let Some(file) = simulation.container.projected_file(&path).filter(|file| file.is_secret) {
+        if !file.exists || kind == Some(FOLDER) {
+            return Err(format!("{path} is not a key of its Secret"));
+        }
+        return Ok(Some(Symbol::SecretFile(path)));
     }
     let mut source = node!({"path": (escape(&path))});
     if let Some(kind) = kind {
         source.set("type", kind);
     }
-    let target = Target::new(("file", source), trial.timeout);
+    let target = Target::new(("file", source), simulation.timeout);
     // To the sidecar, a missing folder is a failed fetch.
-    let target = if trial.container.is_at_top_of_volume(&path) {
-        Some(trial.add(target))
+    let target = if simulation.container.is_at_top_of_volume(&path) {
+        Some(simulation.add(target))
     } else {
-        trial.ask(target)
+        simulation.ask(target)
     };
     Ok(target
-        .filter(|target| trial.decide(*target, Fact::Holds(node!({"exists": true}))))
+        .filter(|target| simulation.decide(*target, Fact::Holds(node!({"exists": true}))))
         .map(Symbol::Body))
 }

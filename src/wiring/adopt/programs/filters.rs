@@ -1,24 +1,26 @@
-//! The few uses of head, awk, dirname, printf and base64 that health scripts make.
+//! Models the few uses of `head`, `awk`, `dirname`, `printf` and `base64` that health scripts make.
 
+use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use super::{Call, Exit};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::Symbol;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::symbols::Symbol;
 
-pub fn base64(call: &mut Call) -> Understood<Exit> {
+/// Models `base64`, which scripts use to write an `Authorization` header.
+pub fn base64(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [] = flags.operands(call)?;
-    Ok(Exit::success(call.trial.symbols.text_for(Symbol::Base64(call.stdin.clone())) + "\n"))
+    Ok(Exit::success(call.simulation.symbols.text_for(Symbol::Base64(call.stdin.clone())) + "\n"))
 }
 
-pub fn follow(call: &mut Call) -> Understood<Exit> {
+/// Models the other programs. Their output is known only if their input is.
+pub fn follow(call: &mut Call) -> OrReason<Exit> {
     if let ("printf", [format, text]) = (call.name, call.arguments)
         && format == "%s"
     {
         return Ok(Exit::success(text));
     }
     let words =
-        call.arguments.iter().map(|word| call.literal(word)).collect::<Understood<Vec<_>>>()?;
+        call.arguments.iter().map(|word| call.literal(word)).collect::<OrReason<Vec<_>>>()?;
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let filter: fn(&str) -> String = match (call.name, &words[..]) {
         ("dirname", [path])

@@ -1,9 +1,10 @@
 //! Reads a program's command line, given a list of the flags that adoption understands.
 
-use super::Call;
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::is_symbol;
+use super::call::Call;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::symbols::is_symbol;
 
+/// How a program's flags are written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     /// `-sf`, `-p5432`, `--port=5432`, and flags after operands.
@@ -12,8 +13,9 @@ pub enum Style {
     Words,
 }
 
+/// A program's command line, as flags and operands.
 pub struct Flags {
-    /// Each under the first of its spellings.
+    /// Each flag, under the first of its spellings, with its value.
     given: Vec<(&'static str, String)>,
     pub operands: Vec<String>,
 }
@@ -47,7 +49,7 @@ impl Flags {
     /// `known` lists flags with blanks between them, and each flag's spellings with `|` between
     /// them. A final `=` marks a flag that takes a value. A final `?` marks one whose value, if it
     /// has any, is in the same word.
-    pub fn parse(call: &Call, style: Style, known: &'static str) -> Understood<Self> {
+    pub fn parse(call: &Call, style: Style, known: &'static str) -> OrReason<Self> {
         let unknown =
             |spelling: &str| format!("the flag {spelling} of {} is not understood", call.name);
         let mut flags = Self { given: Vec::new(), operands: Vec::new() };
@@ -77,7 +79,8 @@ impl Flags {
         }
         // A variable that stands alone could hold a flag.
         let is_flag = |operand: &String| {
-            operand.starts_with(is_symbol) && call.trial.symbols.filled(operand).starts_with('-')
+            operand.starts_with(is_symbol)
+                && call.simulation.symbols.with_known_values(operand).starts_with('-')
         };
         if flags.operands.iter().any(is_flag) {
             return Err(format!("a variable holds flags for {}", call.name));
@@ -110,16 +113,18 @@ impl Flags {
         self.get(name).is_some()
     }
 
-    /// The last one wins.
+    /// A flag's value. If it is repeated, the last one counts.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.given.iter().rfind(|(own, _)| *own == name).map(|(_, value)| value.as_str())
     }
 
+    /// Every value of a flag that may be repeated.
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.given.iter().filter(move |(own, _)| *own == name).map(|(_, value)| value.as_str())
     }
 
-    pub fn operands<const N: usize>(&self, call: &Call) -> Understood<&[String; N]> {
+    /// The operands, of which there must be exactly `N`.
+    pub fn operands<const N: usize>(&self, call: &Call) -> OrReason<&[String; N]> {
         self.operands[..].try_into().map_err(|_| {
             let doubt = self.operands.iter().find_map(|operand| call.literal(operand).err());
             doubt.unwrap_or_else(|| format!("the arguments of {} are not understood", call.name))

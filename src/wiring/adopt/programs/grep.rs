@@ -1,10 +1,13 @@
-//! grep. It matches line by line, and in its basic regexes `+`, `?`, `|`, `(` and `{` are text.
+//! Models `grep`. A search in an answer or a file becomes a rule, with the pattern in our syntax.
+//!
+//! grep matches line by line, and in its basic regexes `+`, `?`, `|`, `(` and `{` are plain text.
 
+use super::call::{Call, Exit, Status};
 use super::flags::{Flags, Style};
-use super::{Call, Exit, Status, files, nc};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::{Symbol, escape};
-use crate::wiring::adopt::trial::Fact;
+use super::{files, nc};
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::Fact;
+use crate::wiring::adopt::symbols::{Symbol, escape};
 use crate::yaml::{Node, node};
 
 const FLAGS: &str = "-q|--quiet|--silent -s|--no-messages -i|--ignore-case -x|--line-regexp \
@@ -13,6 +16,7 @@ const FLAGS: &str = "-q|--quiet|--silent -s|--no-messages -i|--ignore-case -x|--
 const COST_OF_A_SEARCHED_BYTE: usize = 32;
 const NOT_UNDERSTOOD: &str = "grep's pattern is not understood";
 
+/// The kinds of pattern: grep's default, `-E` and `-F`.
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
     Basic,
@@ -20,14 +24,15 @@ enum Syntax {
     Fixed,
 }
 
+/// What one call of grep looks for.
 struct Search {
-    /// For one line.
+    /// The regex, in our syntax, that a line must match.
     regex: String,
     /// The text to look for, if the search is no more than that.
     literal: Option<String>,
 }
 
-pub fn follow(call: &mut Call) -> Understood<Exit> {
+pub fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let (patterns, paths): (Vec<_>, _) = match (flags.has("-e"), &flags.operands[..]) {
         (true, paths) => (flags.all("-e").collect(), paths),
@@ -35,30 +40,31 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
         (false, []) => return Err(NOT_UNDERSTOOD.into()),
     };
     let search = Search::new(call, &flags, &patterns)?;
-    let regex = call.trial.compile(&search.regex)?;
-    // That would also ask whether there is any line at all.
+    let regex = call.simulation.compile(&search.regex)?;
+    // Such a search would turn on whether there is any line at all, which no rule can tell.
     if regex.is_match("") {
         return Err("grep's pattern matches an empty line".into());
     }
     let input = match paths {
         [] => Some(call.stdin.clone()),
-        [path] => files::content(path, call.trial)?,
+        [path] => files::content(path, call.simulation)?,
         _ => return Err("grep is given several files".into()),
     };
     let Some(input) = input else {
         return Ok(Exit::FAILURE);
     };
-    let is_found = match call.trial.symbols.only(input.trim_end_matches('\n')).cloned() {
+    let is_found = match call.simulation.symbols.sole_symbol(input.trim_end_matches('\n')).cloned()
+    {
         Some(Symbol::Body(target)) => {
-            let file = call.trial.targets[target].file();
-            if let Some(path) = file.filter(|path| call.trial.container.may_be_log(path)) {
+            let file = call.simulation.targets[target].file();
+            if let Some(path) = file.filter(|path| call.simulation.container.may_be_log(path)) {
                 return Err(format!("{path} may be a log that outgrows what the sidecar reads"));
             }
-            call.trial.decide(target, Fact::Holds(search.rule()))
+            call.simulation.decide(target, Fact::Holds(search.rule()))
         }
-        Some(Symbol::Dialogue(address, sent, timeout)) => {
+        Some(Symbol::TcpReply(address, sent, timeout)) => {
             call.timeout = call.timeout.min(timeout);
-            nc::says(call, &address, &sent, search.literal.as_deref())?
+            nc::reply_contains(call, &address, &sent, search.literal.as_deref())?
         }
         Some(Symbol::ErrorReply(good))
             if patterns
@@ -68,9 +74,10 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
             false
         }
         _ => {
-            call.trial.spend(call.trial.symbols.full_size(&input) * COST_OF_A_SEARCHED_BYTE)?;
+            call.simulation
+                .spend(call.simulation.symbols.full_size(&input) * COST_OF_A_SEARCHED_BYTE)?;
             let has_match = |text: &str| text.split('\n').any(|line| regex.is_match(line));
-            call.trial.test_text(&input, has_match)?
+            call.simulation.test_text(&input, has_match)?
         }
     };
     let stdout =
@@ -79,7 +86,8 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
 }
 
 impl Search {
-    fn new(call: &Call, flags: &Flags, patterns: &[&str]) -> Understood<Self> {
+    /// Joins the patterns into one regex, and applies `-x` and `-i`.
+    fn new(call: &Call, flags: &Flags, patterns: &[&str]) -> OrReason<Self> {
         let syntax = match (
             flags.has("-E") || call.name == "egrep",
             flags.has("-F") || call.name == "fgrep",
@@ -90,7 +98,7 @@ impl Search {
             (true, true) => return Err(NOT_UNDERSTOOD.into()),
         };
         let patterns =
-            patterns.iter().map(|pattern| call.literal(pattern)).collect::<Understood<Vec<_>>>()?;
+            patterns.iter().map(|pattern| call.literal(pattern)).collect::<OrReason<Vec<_>>>()?;
         let regexes =
             patterns.iter().map(|pattern| translate(pattern, syntax)).collect::<Option<Vec<_>>>();
         let mut regex = regexes.ok_or(NOT_UNDERSTOOD)?.join("|");
@@ -108,6 +116,7 @@ impl Search {
         Ok(Self { literal: (regex::escape(&unescaped) == regex).then_some(unescaped), regex })
     }
 
+    /// The config's rule that holds if some line of the answer matches.
     fn rule(&self) -> Node {
         match &self.literal {
             // A rule with no subject sees the body without the blanks around it.
@@ -125,13 +134,17 @@ fn translate(pattern: &str, syntax: Syntax) -> Option<String> {
     if syntax == Syntax::Fixed {
         return Some(regex::escape(pattern));
     }
-    let (mut regex, mut rest) = (String::new(), pattern);
-    let (mut can_repeat, mut is_at_start) = (false, true);
+    let mut regex = String::new();
+    let mut rest = pattern;
+    // Whether a `*` may follow what was just read, and whether a `^` may.
+    let mut can_repeat = false;
+    let mut is_at_start = true;
     while !rest.is_empty() {
         let is_escaped = rest.starts_with('\\');
         let (token, after) = rest[usize::from(is_escaped)..].split_at_checked(1)?;
         rest = after;
         let is_operator = match token {
+            // A basic regex needs a backslash to make these operators, and an extended one not to.
             "+" | "?" | "|" | "(" | ")" | "{" | "}" => is_escaped == (syntax == Syntax::Basic),
             "." | "*" | "[" | "^" | "$" => !is_escaped,
             "]" | "\\" | "\"" | "/" | "-" | ":" => false,
@@ -139,10 +152,8 @@ fn translate(pattern: &str, syntax: Syntax) -> Option<String> {
             _ => false,
         };
         let operator = if is_operator { token } else { "" };
-        let is_at_end = rest.is_empty()
-            || [r"\|", r"\)", "|", ")"]
-                .iter()
-                .any(|end| rest.starts_with(end) && (end.len() == 2) == (syntax == Syntax::Basic));
+        let branch_ends = if syntax == Syntax::Basic { [r"\|", r"\)"] } else { ["|", ")"] };
+        let is_at_end = rest.is_empty() || branch_ends.iter().any(|end| rest.starts_with(end));
         match operator {
             "" => regex += &regex::escape(token),
             "*" | "+" | "?" if can_repeat => regex += token,
@@ -151,7 +162,10 @@ fn translate(pattern: &str, syntax: Syntax) -> Option<String> {
                     rest.split_once(if syntax == Syntax::Basic { r"\}" } else { "}" })?;
                 let is_bounds = bounds.starts_with(|c: char| c.is_ascii_digit())
                     && bounds.chars().all(|c| c.is_ascii_digit() || c == ',');
-                regex += &is_bounds.then(|| format!("{{{bounds}}}"))?;
+                if !is_bounds {
+                    return None;
+                }
+                regex += &format!("{{{bounds}}}");
                 rest = after;
             }
             "[" => {
@@ -170,9 +184,9 @@ fn translate(pattern: &str, syntax: Syntax) -> Option<String> {
     Some(regex)
 }
 
-/// Reads what follows a `[`, and returns the class and the text after it.
+/// Translates the bracket expression that follows a `[`. Returns it, and the text after it.
 fn class(text: &str) -> Option<(String, &str)> {
-    const AS_THEY_ARE: [&str; 9] = [
+    const SAME_IN_BOTH_SYNTAXES: [&str; 9] = [
         "0-9",
         "a-z",
         "A-Z",
@@ -191,9 +205,10 @@ fn class(text: &str) -> Option<(String, &str)> {
     while !rest.starts_with(']') {
         let length = match rest.as_bytes() {
             [b'0'..=b'9', b'-', b'0'..=b'9', ..] => Some(3),
-            _ => {
-                AS_THEY_ARE.iter().find(|known| rest.starts_with(**known)).map(|known| known.len())
-            }
+            _ => SAME_IN_BOTH_SYNTAXES
+                .iter()
+                .find(|known| rest.starts_with(**known))
+                .map(|known| known.len()),
         };
         let (member, after) = rest.split_at_checked(length.unwrap_or(1))?;
         match member {

@@ -1,16 +1,16 @@
-//! grpc_health_probe, which passes on `SERVING` alone.
+//! Models `grpc_health_probe` as a `grpc` source. Both pass only on `SERVING`.
 
+use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use super::{Call, Exit};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::trial::Target;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::Target;
 use crate::yaml::field::parse_duration;
 use crate::yaml::node;
 
 const FLAGS: &str = "-addr|--addr= -service|--service= -connect-timeout|--connect-timeout= \
     -rpc-timeout|--rpc-timeout= -tls|--tls -tls-no-verify|--tls-no-verify -v|--v";
 
-pub fn follow(call: &mut Call) -> Understood<Exit> {
+pub fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, FLAGS)?;
     let [] = flags.operands(call)?;
     let address = flags.get("-addr").ok_or("it has no -addr")?;
@@ -36,7 +36,7 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     // Go takes no duration without a unit.
     let limit = parse_duration(&limit).ok().filter(|_| limit.ends_with(['s', 'm', 'h']));
     let limit = limit.ok_or("its -rpc-timeout is not understood")?;
-    let target = call.trial.ask(Target::new(("grpc", source), call.timeout.min(limit)));
+    let target = call.simulation.ask(Target::new(("grpc", source), call.timeout.min(limit)));
     let stdout = call.unmodelled_output();
     Ok(if target.is_some() { Exit::success(stdout) } else { Exit { stdout, ..Exit::FAILURE } })
 }

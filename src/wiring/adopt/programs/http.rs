@@ -1,30 +1,32 @@
-//! What curl, wget and the kubelet have in common: a URL and headers, as an `http` source.
+//! Turns a URL, headers and a login into an `http` source, for curl, wget and `httpGet` alike.
 
-use super::Call;
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::{Symbol, is_symbol};
+use super::call::Call;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::symbols::{Symbol, is_symbol};
 use crate::wiring::contract::conventions::{has_header, is_sidecars_header};
 use crate::yaml::{Node, node};
 
+pub const AMBIGUOUS_PATH: &str = "clients differ on how to send its path";
 const MAX_HEADERS: usize = 1000;
+/// The variables that make curl or wget call through a proxy, which the sidecar never does.
 const PROXY_VARIABLES: [&str; 5] =
     ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
 /// Refuses a path and query that clients do not all send as they are written.
-pub fn check_path(path: &str) -> Understood<()> {
+pub fn check_path(path: &str) -> OrReason<()> {
     let is_safe =
         |c: char| c.is_ascii_alphanumeric() || "-._~/?&=%:,+@;!*()$".contains(c) || is_symbol(c);
     let has_dots = path
         .split(['/', '?'])
         .any(|part| matches!(&*part.to_ascii_lowercase().replace("%2e", "."), "." | ".."));
-    match path.chars().all(is_safe) && !has_dots {
-        true => Ok(()),
-        false => Err("clients differ on how to send its path".into()),
+    if has_dots || !path.chars().all(is_safe) {
+        return Err(AMBIGUOUS_PATH.into());
     }
+    Ok(())
 }
 
-/// `value` is a config's string.
-pub fn add_header(source: &mut Node, name: &str, value: Node) -> Understood<()> {
+/// Adds a header to a source. `value` is already escaped as a config's string.
+pub fn add_header(source: &mut Node, name: &str, value: Node) -> OrReason<()> {
     let is_repeated = has_header(source, name);
     let headers = source.entry(&["headers"]);
     if is_repeated || value.as_text() == Some("") || is_sidecars_header(name) {
@@ -37,15 +39,15 @@ pub fn add_header(source: &mut Node, name: &str, value: Node) -> Understood<()> 
     Ok(())
 }
 
-/// Each of `headers` is `Name: value`.
+/// The `http` source for a program's URL. Each of `headers` is written as `Name: value`.
 pub(super) fn source<'h>(
     call: &mut Call,
     url: &str,
     is_insecure: bool,
     headers: impl Iterator<Item = &'h str>,
-) -> Understood<Node> {
+) -> OrReason<Node> {
     call.refuse_variables(&PROXY_VARIABLES)?;
-    // Only what is written shows where the parts of a URL end.
+    // Variables stay references only if the written text shows where the URL's parts end.
     let url = if url.contains(['/', ':']) && !url.starts_with(is_symbol) {
         url.into()
     } else {
@@ -73,8 +75,10 @@ pub(super) fn source<'h>(
     }
     for header in headers {
         let (name, value) = header.split_once(':').ok_or("a header is not understood")?;
-        let token =
-            value.trim().strip_prefix("Basic ").and_then(|token| call.trial.symbols.only(token));
+        let token = value
+            .trim()
+            .strip_prefix("Basic ")
+            .and_then(|token| call.simulation.symbols.sole_symbol(token));
         match token {
             Some(Symbol::Base64(login)) if name.eq_ignore_ascii_case("authorization") => {
                 log_in(call, &mut source, login)?
@@ -85,8 +89,8 @@ pub(super) fn source<'h>(
     Ok(source)
 }
 
-/// Basic auth, from `user:password`.
-pub(super) fn log_in(call: &Call, source: &mut Node, login: &str) -> Understood<()> {
+/// Adds basic authentication to a source, from `user:password`.
+pub(super) fn log_in(call: &Call, source: &mut Node, login: &str) -> OrReason<()> {
     let parts = login.split_once(':').filter(|_| !login.contains('\n'));
     let (user, password) = parts.ok_or("its login is not a user and a password")?;
     source.set(

@@ -1,20 +1,23 @@
-//! mysqladmin and mysql, and MariaDB's forks of them. `ping` passes even if the login is refused.
+//! Models `mysqladmin` and `mysql`, and MariaDB's forks of them, as `mysql` sources.
 
 use std::collections::HashMap;
 
+use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use super::{Call, Exit, sql};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::trial::{Fact, Target, Trial};
+use super::sql;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::{Fact, Simulation, Target};
 use crate::yaml::Node;
 
 const ADMIN_FLAGS: &str =
     "-h|--host= -P|--port= -S|--socket= --protocol= -u|--user= -p|--password? -s|--silent";
 const CLIENT_FLAGS: &str = "-h|--host= -P|--port= -S|--socket= --protocol= -u|--user= -p|--password? \
     -e|--execute= -D|--database= -N|--skip-column-names -B|--batch";
+/// What a successful `mysqladmin ping` prints.
 const ALIVE: &str = "mysqld is alive\n";
 
-pub fn admin(call: &mut Call) -> Understood<Exit> {
+/// Models `mysqladmin`. Its `ping` passes even if the login is refused.
+pub fn admin(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, ADMIN_FLAGS)?;
     let [verb] = flags.operands(call)?;
     if !matches!(verb.as_str(), "ping" | "status" | "version") {
@@ -23,12 +26,15 @@ pub fn admin(call: &mut Call) -> Understood<Exit> {
     let server = server(call, &flags)?;
     let strict = login(call, &flags, server.clone()).map(|source| ("mysql", source));
     let lenient = if verb == "ping" { any_answer(call, server) } else { None };
-    let Some(target) =
-        call.trial.ask(Target { strict, lenient, timeout: call.timeout, follows_redirects: false })
-    else {
+    let Some(target) = call.simulation.ask(Target {
+        strict,
+        lenient,
+        timeout: call.timeout,
+        follows_redirects: false,
+    }) else {
         return Ok(Exit::FAILURE);
     };
-    Ok(match (verb == "ping", call.trial.decide(target, Fact::Accepts)) {
+    Ok(match (verb == "ping", call.simulation.decide(target, Fact::Accepts)) {
         (true, true) if !flags.has("-s") => Exit::success(ALIVE),
         (_, true) => Exit::success(call.unmodelled_output()),
         (true, false) => Exit::success(""),
@@ -36,26 +42,29 @@ pub fn admin(call: &mut Call) -> Understood<Exit> {
     })
 }
 
-/// A server that is out of connections sends an error in place of its greeting. MySQL's own
-/// `ping` passes on that, and MariaDB's fails.
+/// The source that passes whenever `ping` does, if there is one. A server that is out of
+/// connections sends an error in place of its greeting. MySQL's own `ping` passes on that, and
+/// MariaDB's fails.
 fn any_answer(call: &mut Call, mut server: Node) -> Option<(&'static str, Node)> {
-    let image = call.trial.container.image().rsplit('/').next().unwrap_or_default();
+    let image = call.simulation.container.image_name();
     if call.name == "mariadb-admin" || image.contains("mariadb") {
         return Some(("mysql", server));
     }
     if !image.contains("mysql") && !image.contains("percona") {
-        call.trial.warn("a server that is out of connections is unready, as with MariaDB's mysqladmin ping; MySQL's passes");
+        call.simulation.warn("a server that is out of connections is unready, as with MariaDB's mysqladmin ping; MySQL's passes");
         return Some(("mysql", server));
     }
-    // Hanging up on the greeting gets any other address blocked.
+    // The server blocks an address that keeps hanging up after the greeting, unless it is loopback.
     let is_local = server.text("address").is_none_or(|address| {
         address.starts_with("127.0.0.1:") || address.starts_with("localhost:")
     });
+    // Any five bytes are the start of a packet, be it a greeting or an error.
     server.set("until", r"(?s-u:.{5})");
     is_local.then_some(("tcp", server))
 }
 
-pub fn query(call: &mut Call) -> Understood<Exit> {
+/// Models `mysql -e QUERY`.
+pub fn query(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, CLIENT_FLAGS)?;
     let [] = flags.operands(call)?;
     let [query] = flags.all("-e").collect::<Vec<_>>()[..] else {
@@ -66,22 +75,20 @@ pub fn query(call: &mut Call) -> Understood<Exit> {
     let mut source = login(call, &flags, server)?;
     call.set(&mut source, "database", flags.get("-D"))?;
     source.set("query", &*query);
-    let target = call.trial.ask(Target::new(("mysql", source), call.timeout));
-    Ok(
-        match (
-            target.is_some_and(|target| call.trial.decide(target, Fact::Accepts)),
-            sql::constant(&query),
-        ) {
-            (false, _) => Exit::FAILURE,
-            (true, Some(number)) => {
-                Exit::success(format!("{number}\n").repeat(if flags.has("-N") { 1 } else { 2 }))
-            }
-            (true, None) => Exit::success(call.unmodelled_output()),
-        },
-    )
+    let target = call.simulation.ask(Target::new(("mysql", source), call.timeout));
+    if !target.is_some_and(|target| call.simulation.decide(target, Fact::Accepts)) {
+        return Ok(Exit::FAILURE);
+    }
+    // Without `-N`, the number is printed as the column's name too.
+    let lines = if flags.has("-N") { 1 } else { 2 };
+    Ok(match sql::constant(&query) {
+        Some(number) => Exit::success(format!("{number}\n").repeat(lines)),
+        None => Exit::success(call.unmodelled_output()),
+    })
 }
 
-fn login(call: &mut Call, flags: &Flags, mut source: Node) -> Understood<Node> {
+/// Adds the user and the password to a source.
+fn login(call: &mut Call, flags: &Flags, mut source: Node) -> OrReason<Node> {
     if flags.get("-p") == Some("") {
         return Err(format!("{} asks for a password", call.name));
     }
@@ -91,12 +98,13 @@ fn login(call: &mut Call, flags: &Flags, mut source: Node) -> Understood<Node> {
     sql::check_login(call, &source).map(|()| source)
 }
 
-fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
+/// The address or the socket that the client would connect to.
+fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
     call.refuse_variables(&["MARIADB_HOST", "MYSQL_HOME", "MARIADB_HOME"])?;
-    let options = client_options(call.trial)?;
+    let options = client_options(call.simulation)?;
     let option = |flag, key| flags.get(flag).or(options.get(key).copied());
     let host = call.setting(flags.get("-h"), "MYSQL_HOST")?.unwrap_or("localhost".into());
-    let is_localhost = call.trial.symbols.filled(&host) == "localhost";
+    let is_localhost = call.simulation.symbols.with_known_values(&host) == "localhost";
     match flags.get("--protocol").map(str::to_ascii_lowercase).as_deref() {
         Some("tcp") => {}
         None if !is_localhost && !flags.has("-S") => {}
@@ -117,11 +125,12 @@ fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
     call.at_address(&host, &port)
 }
 
-/// What a mounted `my.cnf` tells clients.
-fn client_options<'a>(trial: &mut Trial<'a>) -> Understood<HashMap<&'a str, &'a str>> {
+/// The `port` and `socket` that a mounted `my.cnf` gives clients. Other client settings are
+/// refused, unless they are known to be harmless.
+fn client_options<'a>(simulation: &mut Simulation<'a>) -> OrReason<HashMap<&'a str, &'a str>> {
     const UNFOLLOWED: &str = "a mounted my.cnf has settings that are not followed";
     let mut options = HashMap::new();
-    let container = trial.container;
+    let container = simulation.container;
     for mount in container.mount_paths() {
         let is_file = mount.ends_with("my.cnf");
         let path =
@@ -130,8 +139,8 @@ fn client_options<'a>(trial: &mut Trial<'a>) -> Understood<HashMap<&'a str, &'a 
             None if is_file => return Err(UNFOLLOWED.into()),
             text => text.unwrap_or_default(),
         };
-        trial.spend_on_lookup()?;
-        trial.spend(text.len())?;
+        simulation.spend_on_lookup()?;
+        simulation.spend(text.len())?;
         let mut is_for_clients = false;
         for line in text
             .lines()

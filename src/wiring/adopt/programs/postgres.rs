@@ -1,16 +1,18 @@
-//! pg_isready, which passes on every error but "not now", and psql with one query.
+//! Models `pg_isready`, and `psql` with one query, as `postgres` sources.
 
+use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use super::{Call, Exit, sql};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::{Symbol, is_symbol};
-use crate::wiring::adopt::trial::{Fact, Target};
+use super::sql;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::{Fact, Target};
+use crate::wiring::adopt::symbols::{Symbol, is_symbol};
 use crate::yaml::Node;
 
 const IS_READY_FLAGS: &str =
     "-h|--host= -p|--port= -U|--username= -d|--dbname= -q|--quiet -t|--timeout=";
 const PSQL_FLAGS: &str = "-h|--host= -p|--port= -U|--username= -d|--dbname= -q|--quiet -c|--command= \
     -w|--no-password -t|--tuples-only -A|--no-align -X|--no-psqlrc";
+/// The variables that change how the clients connect, in ways that are not modelled.
 const UNFOLLOWED_VARIABLES: [&str; 7] = [
     "PGHOSTADDR",
     "PGSERVICE",
@@ -20,19 +22,23 @@ const UNFOLLOWED_VARIABLES: [&str; 7] = [
     "PGTARGETSESSIONATTRS",
     "PGPASSFILE",
 ];
+/// How long `pg_isready` waits without `-t`.
 const DEFAULT_SECONDS: &str = "3";
 
-pub fn is_ready(call: &mut Call) -> Understood<Exit> {
+/// Models `pg_isready`. It passes on every error, except that the server accepts no connections
+/// now.
+pub fn is_ready(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, IS_READY_FLAGS)?;
     let [] = flags.operands(call)?;
     let mut source = server(call, &flags)?;
-    // Neither changes the verdict. They only keep errors out of the server's log.
+    // The user and the database do not change the verdict. They only keep errors out of the
+    // server's log, so a likely value will do.
     for (key, value) in
         [("user", call.setting(flags.get("-U"), "PGUSER")?), ("database", database(call, &flags)?)]
     {
-        match value.as_deref().and_then(|value| call.trial.symbols.only(value)) {
+        match value.as_deref().and_then(|value| call.simulation.symbols.sole_symbol(value)) {
             Some(Symbol::Default(default, _)) => call.set(&mut source, key, Some(default))?,
-            Some(Symbol::Unseen(name)) if name.starts_with("PG") => {}
+            Some(Symbol::MaybeSet(name)) if name.starts_with("PG") => {}
             _ => call.set(&mut source, key, value.as_deref())?,
         }
     }
@@ -42,7 +48,8 @@ pub fn is_ready(call: &mut Call) -> Understood<Exit> {
     Ok(exit)
 }
 
-pub fn query(call: &mut Call) -> Understood<Exit> {
+/// Models `psql -c QUERY`.
+pub fn query(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, PSQL_FLAGS)?;
     let [] = flags.operands(call)?;
     let [query] = flags.all("-c").collect::<Vec<_>>()[..] else {
@@ -68,12 +75,14 @@ pub fn query(call: &mut Call) -> Understood<Exit> {
     })
 }
 
+/// Whether the server answers, and without an error, on the current path.
 fn is_accepted(call: &mut Call, source: Node) -> bool {
-    let target = call.trial.ask(Target::new(("postgres", source), call.timeout));
-    target.is_some_and(|target| call.trial.decide(target, Fact::Accepts))
+    let target = call.simulation.ask(Target::new(("postgres", source), call.timeout));
+    target.is_some_and(|target| call.simulation.decide(target, Fact::Accepts))
 }
 
-fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
+/// The address or the socket that the client would connect to.
+fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
     call.refuse_variables(&UNFOLLOWED_VARIABLES)?;
     let port = call.setting(flags.get("-p"), "PGPORT")?.unwrap_or("5432".into());
     let host = call.setting(flags.get("-h"), "PGHOST")?.filter(|host| !host.is_empty());
@@ -81,7 +90,7 @@ fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
     let host = host.ok_or_else(|| {
         format!("{} with no host uses a socket whose place only the image knows", call.name)
     })?;
-    match call.trial.symbols.filled(&host) {
+    match call.simulation.symbols.with_known_values(&host) {
         hosts if hosts.contains([',', '@']) => {
             Err("it names several hosts, or an abstract socket".into())
         }
@@ -92,21 +101,27 @@ fn server(call: &mut Call, flags: &Flags) -> Understood<Node> {
     }
 }
 
-/// `-d` may be a whole connection string, of which only `dbname=NAME` is followed.
-fn database(call: &mut Call, flags: &Flags) -> Understood<Option<String>> {
+/// The database's name. `-d` may be a whole connection string, of which only `dbname=NAME` is
+/// followed.
+fn database(call: &mut Call, flags: &Flags) -> OrReason<Option<String>> {
     let Some(written) = call.setting(flags.get("-d"), "PGDATABASE")? else {
         return Ok(None);
     };
     let name = written.strip_prefix("dbname=").unwrap_or(&written);
     let is_name = call
-        .trial
+        .simulation
         .symbols
-        .filled(name)
+        .with_known_values(name)
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c) || is_symbol(c));
-    let may_be_string = |symbol: &Symbol| matches!(symbol, Symbol::Variable(name, None) if ["URL", "URI", "DSN", "CONN"].iter().any(|word| name.contains(word)));
-    match is_name && !call.trial.symbols.all_in(name).any(may_be_string) {
-        true => Ok(Some(name.into())),
-        false => Err("its connection string is not followed".into()),
+    let may_be_connection_string = |symbol: &Symbol| match symbol {
+        Symbol::Variable(variable, None) => {
+            ["URL", "URI", "DSN", "CONN"].iter().any(|word| variable.contains(word))
+        }
+        _ => false,
+    };
+    if !is_name || call.simulation.symbols.all_in(name).any(may_be_connection_string) {
+        return Err("its connection string is not followed".into());
     }
+    Ok(Some(name.into()))
 }

@@ -1,15 +1,18 @@
-//! `redis-cli ping`, and its forks. Without `-e` it passes on an error, and prints it.
+//! Models `redis-cli ping`, and the same in its forks, as a `redis` source.
+//!
+//! Without `-e` the program passes on the server's error, and prints it. A `tcp` source that takes
+//! any line stands for that.
 
+use super::call::{Call, Exit, Status};
 use super::flags::{Flags, Style};
-use super::{Call, Exit, Status};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::Symbol;
-use crate::wiring::adopt::trial::{Fact, Target};
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::{Fact, Target};
+use crate::wiring::adopt::symbols::Symbol;
 
 const FLAGS: &str = "-h= -p= -s= -a|--pass= --user= --no-auth-warning --raw -e";
 const PONG: &str = "PONG";
 
-pub fn follow(call: &mut Call) -> Understood<Exit> {
+pub fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, FLAGS)?;
     let has_equals = call.arguments.iter().any(|word| word.starts_with('-') && word.contains('='));
     if has_equals || !matches!(&flags.operands[..], [verb] if verb.eq_ignore_ascii_case("ping")) {
@@ -27,7 +30,8 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     }
     let password =
         call.setting(flags.get("-a"), "REDISCLI_AUTH")?.filter(|password| !password.is_empty());
-    let (mut strict, mut lenient) = (server.clone(), server);
+    let mut strict = server.clone();
+    let mut lenient = server;
     call.set(&mut strict, "user", flags.get("--user").filter(|_| password.is_some()))?;
     call.set(&mut strict, "password", password.as_deref())?;
     lenient.set("send", "PING\r\n");
@@ -35,21 +39,20 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     let lenient = password.is_none().then_some(("tcp", lenient));
 
     let Some(target) =
-        call.trial.ask(Target { lenient, ..Target::new(("redis", strict), call.timeout) })
+        call.simulation.ask(Target { lenient, ..Target::new(("redis", strict), call.timeout) })
     else {
         return Ok(Exit::FAILURE);
     };
-    if call.trial.decide(target, Fact::Accepts) {
+    if call.simulation.decide(target, Fact::Accepts) {
         return Ok(Exit::success(format!("{PONG}\n")));
     }
-    let passes = !flags.has("-e")
-        && (password.is_none()
-            || call
-                .trial
-                .either("it passes on errors, but on a refused password only in some versions"));
-    let stdout = match flags.has("-e") {
-        true => String::new(),
-        false => call.trial.symbols.text_for(Symbol::ErrorReply(PONG)),
-    };
+    if flags.has("-e") {
+        return Ok(Exit::FAILURE);
+    }
+    let passes = password.is_none()
+        || call.simulation.fork_on_unknown(
+            "it passes on errors, but on a refused password only in some versions",
+        );
+    let stdout = call.simulation.symbols.text_for(Symbol::ErrorReply(PONG));
     Ok(Exit { status: if passes { Status::SUCCESS } else { Status::Failure }, stdout })
 }

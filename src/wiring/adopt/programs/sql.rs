@@ -1,23 +1,23 @@
-//! What the clients of SQL servers have in common.
+//! Checks the queries and logins of `psql` and `mysql`, for what the sidecar can safely repeat.
 
-use super::Call;
-use crate::wiring::adopt::Understood;
+use super::call::Call;
+use crate::wiring::adopt::reason::OrReason;
 use crate::yaml::Node;
 
-/// One statement that surely only reads, since the sidecar's session may not write.
-pub fn reading_query(call: &Call, text: &str) -> Understood<String> {
+/// The query without its `;`. It is refused unless it is one statement that surely only reads.
+pub fn reading_query(call: &Call, text: &str) -> OrReason<String> {
     let text = call.literal(text)?;
     let query = text.trim().trim_end_matches(';').trim_end();
     let lower = query.to_ascii_lowercase();
     let is_plain = query.chars().all(|c| c.is_ascii_alphanumeric() || " _.,*=".contains(c));
     let has_effect = lower.split(' ').any(|word| matches!(word, "into" | "for" | "lock"));
-    match lower.starts_with("select ") && is_plain && !has_effect {
-        true => Ok(query.into()),
-        false => Err("its query is not a plain SELECT".into()),
+    if !lower.starts_with("select ") || !is_plain || has_effect {
+        return Err("its query is not a plain SELECT".into());
     }
+    Ok(query.into())
 }
 
-/// The `1` of `SELECT 1`.
+/// The number that a query such as `SELECT 1` returns, or `None` for any other query.
 pub fn constant(query: &str) -> Option<&str> {
     query
         .split_once(' ')
@@ -26,9 +26,9 @@ pub fn constant(query: &str) -> Option<&str> {
 }
 
 /// Refuses a login that might succeed for the client, and fail for the sidecar.
-pub fn check_login(call: &Call, source: &Node) -> Understood<()> {
+pub fn check_login(call: &Call, source: &Node) -> OrReason<()> {
     let has_certificates = || {
-        call.trial
+        call.simulation
             .container
             .mount_paths()
             .any(|path| ["cert", "tls", "ssl"].iter().any(|word| path.contains(word)))

@@ -1,15 +1,17 @@
-//! wget, as far as GNU's and BusyBox's agree. It follows redirects, and fails on all but 2xx.
+//! Models `wget` as an `http` source, as far as GNU's and BusyBox's agree. It follows redirects,
+//! and fails on any status but 2xx.
 
+use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use super::{Call, Exit, http};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::text::Symbol;
-use crate::wiring::adopt::trial::Target;
+use super::http;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::Target;
+use crate::wiring::adopt::symbols::Symbol;
 
 const FLAGS: &str = "-q|--quiet -nv|--no-verbose -S|--server-response --spider \
     --no-check-certificate -O|--output-document= -T|--timeout= -t|--tries= --header= -U|--user-agent=";
 
-pub fn follow(call: &mut Call) -> Understood<Exit> {
+pub fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let [url] = flags.operands(call)?;
     let prints_body = match flags.get("-O") {
@@ -24,15 +26,17 @@ pub fn follow(call: &mut Call) -> Understood<Exit> {
     let mut source = http::source(call, url, flags.has("--no-check-certificate"), headers)?;
     source.set("followRedirects", true);
     call.limit_time(flags.get("-T"))?;
-    call.trial
+    call.simulation
         .warn("the sidecar follows no redirect to another host, so one fails readiness and restarts nothing");
 
     let target = Target { follows_redirects: true, ..Target::new(("http", source), call.timeout) };
-    Ok(match call.trial.ask(target) {
-        Some(target) if call.trial.status_fits(target, |code| code < 300) => match prints_body {
-            true => Exit::success(call.trial.symbols.text_for(Symbol::Body(target))),
-            false => Exit::success(""),
-        },
-        _ => Exit::FAILURE,
-    })
+    let answered = call.simulation.ask(target);
+    let Some(target) = answered.filter(|it| call.simulation.status_fits(*it, |code| code < 300))
+    else {
+        return Ok(Exit::FAILURE);
+    };
+    if prints_body {
+        return Ok(Exit::success(call.simulation.symbols.text_for(Symbol::Body(target))));
+    }
+    Ok(Exit::success(""))
 }

@@ -1,37 +1,39 @@
-//! The commands that change a shell's own state, or that start another command.
+//! The commands that change a shell's own state, such as `set` and `exit`, or that start another
+//! command, such as `sh` and `timeout`.
 
 use std::mem::replace;
 
-use super::{Flow, Shell, Stop, ended, test};
-use crate::wiring::adopt::Understood;
+use super::state::{Flow, Shell, Stop, final_status};
+use super::test;
 use crate::wiring::adopt::environment::Environment;
-use crate::wiring::adopt::programs::{self, Status};
+use crate::wiring::adopt::programs::call::{Status, shorter_timeout};
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::Simulation;
+use crate::wiring::adopt::symbols::is_symbol;
 use crate::wiring::adopt::syntax::tree::Dialect;
-use crate::wiring::adopt::text::is_symbol;
-use crate::wiring::adopt::trial::Trial;
 
 impl Shell {
-    /// `None` if there is no builtin of that name.
+    /// Follows a builtin command. Returns `None` if there is none of that name.
     pub(super) fn builtin(
         &mut self,
         name: &str,
         arguments: &[String],
-        trial: &mut Trial,
+        simulation: &mut Simulation,
     ) -> Flow<Option<Status>> {
         match (name, arguments) {
-            ("exit", _) => return Err(Stop::Exit(self.exit_status(arguments, trial)?)),
+            ("exit", _) => return Err(Stop::Exit(self.exit_status(arguments, simulation)?)),
             ("return", _) if self.hidden.is_some() => {
-                return Err(Stop::Return(self.exit_status(arguments, trial)?));
+                return Err(Stop::Return(self.exit_status(arguments, simulation)?));
             }
             ("test" | "[", _) => {
-                return Ok(Some(test::command(name, arguments, self.dialect, trial)?));
+                return Ok(Some(test::command(name, arguments, self.dialect, simulation)?));
             }
             ("." | "source", [path]) if name == "." || self.dialect == Dialect::Bash => {
-                let script = script_at(&trial.symbols.literal(path)?, trial)?;
-                let script = trial.parse(script, self.dialect)?;
+                let script = script_at(&simulation.symbols.literal(path)?, simulation)?;
+                let script = simulation.parse(script, self.dialect)?;
                 // A `return` in it would leave the file, not a function.
                 let hidden = self.hidden.take();
-                let flow = self.run(&script, trial);
+                let flow = self.run(&script, simulation);
                 self.hidden = hidden;
                 return flow.map(Some);
             }
@@ -39,24 +41,27 @@ impl Shell {
                 ([], false) => {}
                 _ => return Err("set is given arguments".into()),
             },
-            ("echo", _) => self.stdout += &echo(arguments, self.dialect, trial),
+            ("echo", _) => self.stdout += &echo(arguments, self.dialect, simulation),
             (":", _) => {}
             _ => return Ok(None),
         }
         Ok(Some(Status::SUCCESS))
     }
 
-    fn exit_status(&self, arguments: &[String], trial: &Trial) -> Understood<Status> {
+    /// The status that `exit` or `return` ends with.
+    fn exit_status(&self, arguments: &[String], simulation: &Simulation) -> OrReason<Status> {
         match arguments {
             [] => Ok(self.status),
-            [text] => Status::parse(text, trial),
+            [text] => Status::parse(text, simulation),
             _ => Err("exit is given several arguments".into()),
         }
     }
 
-    /// Returns the words after the options, and whether `-c` was among them.
-    fn set_options<'w>(&mut self, words: &'w [String]) -> Understood<(&'w [String], bool)> {
-        let (mut words, mut has_command) = (words.iter(), false);
+    /// Applies leading options such as `-eu`. Returns the words after them, and whether `-c` was
+    /// among them.
+    fn set_options<'w>(&mut self, words: &'w [String]) -> OrReason<(&'w [String], bool)> {
+        let mut words = words.iter();
+        let mut has_command = false;
         while let Some(word) = words.as_slice().first().filter(|word| word.starts_with(['-', '+']))
         {
             words.next();
@@ -76,31 +81,33 @@ impl Shell {
         Ok((words.as_slice(), has_command))
     }
 
+    /// Follows `sh -c SCRIPT` or `sh FILE` in a new shell.
     pub(super) fn start_shell(
         &mut self,
         dialect: Dialect,
         arguments: &[String],
         variables: Environment,
-        trial: &mut Trial,
+        simulation: &mut Simulation,
     ) -> Flow {
         if dialect == Dialect::Bash
-            && variables.get("BASH_ENV", trial)?.is_some_and(|path| !path.contains(is_symbol))
+            && variables.get("BASH_ENV", simulation)?.is_some_and(|path| !path.contains(is_symbol))
         {
             return Err("$BASH_ENV runs a script first".into());
         }
         let mut shell = Self::new(dialect, variables, self.timeout);
-        (shell.stdin, shell.depth) = (self.take_stdin(trial), self.depth);
+        shell.stdin = self.take_stdin(simulation);
+        shell.depth = self.depth;
         let (script, arguments) = match shell.set_options(arguments)? {
             ([script], true) => (script.as_str(), &["sh".to_owned()][..]),
             ([script, arguments @ ..], true) => (script.as_str(), arguments),
             (arguments @ [path, ..], false) => {
-                (script_at(&trial.symbols.literal(path)?, trial)?, arguments)
+                (script_at(&simulation.symbols.literal(path)?, simulation)?, arguments)
             }
             ([], _) => return Err("a shell is given no command".into()),
         };
         shell.arguments = arguments.to_vec();
-        let script = trial.parse(script, dialect)?;
-        let status = ended(shell.run(&script, trial))?;
+        let script = simulation.parse(script, dialect)?;
+        let status = final_status(shell.run(&script, simulation))?;
         self.stdout += &shell.stdout;
         Ok(status)
     }
@@ -110,42 +117,48 @@ impl Shell {
         &mut self,
         arguments: &[String],
         variables: Environment,
-        trial: &mut Trial,
+        simulation: &mut Simulation,
     ) -> Flow {
-        const ENDING: [&str; 6] = ["9", "15", "KILL", "TERM", "SIGKILL", "SIGTERM"];
+        const FATAL_SIGNALS: [&str; 6] = ["9", "15", "KILL", "TERM", "SIGKILL", "SIGTERM"];
         let (seconds, command) = match arguments {
             [flag, signal, seconds, command @ ..]
-                if flag == "-s" && ENDING.contains(&signal.as_str()) =>
+                if flag == "-s" && FATAL_SIGNALS.contains(&signal.as_str()) =>
             {
                 (seconds, command)
             }
             [seconds, command @ ..] if !seconds.starts_with('-') => (seconds, command),
             _ => return Err("a flag of timeout is not understood".into()),
         };
-        let seconds = trial.symbols.literal(seconds)?;
-        let limit = programs::within(self.timeout, seconds.strip_suffix('s').unwrap_or(&seconds))?;
+        let seconds = simulation.symbols.literal(seconds)?;
+        let limit = shorter_timeout(self.timeout, seconds.strip_suffix('s').unwrap_or(&seconds))?;
         let outer = replace(&mut self.timeout, limit);
-        let flow = self.nested(|shell| shell.launch(command, variables, false, trial));
+        let flow = self.nested(|shell| shell.launch(command, variables, false, simulation));
         self.timeout = outer;
         // Whatever the command would have said, a failure may be the timeout's own.
         flow.map(|status| if status.is_success() { status } else { Status::Failure })
     }
 }
 
-fn script_at<'a>(path: &str, trial: &Trial<'a>) -> Understood<&'a str> {
-    match trial.container.projected_file(path).and_then(|file| file.text) {
+/// The text of a script, which must come from a ConfigMap in the input.
+fn script_at<'a>(path: &str, simulation: &Simulation<'a>) -> OrReason<&'a str> {
+    match simulation.container.projected_file(path).and_then(|file| file.text) {
         Some(text) => Ok(text),
-        None if trial.container.is_on_volume(path) => {
+        None if simulation.container.is_on_volume(path) => {
             Err(format!("{path} is in no ConfigMap of the input"))
         }
         None => Err(format!("{path} is in the image, where it cannot be read")),
     }
 }
 
-/// The words that come before a script's path when it is started as a program.
-pub(super) fn interpreter(path: &str, by_shell: bool, trial: &Trial) -> Understood<Vec<String>> {
-    let first_line = script_at(path, trial)?.split('\n').next().unwrap_or_default();
-    if trial.container.projected_file(path).is_some_and(|file| file.mode & 0o111 == 0) {
+/// The shell and its flags that a script's `#!` line names. `by_shell` says whether a shell starts
+/// the script, and so can do without that line.
+pub(super) fn interpreter(
+    path: &str,
+    by_shell: bool,
+    simulation: &Simulation,
+) -> OrReason<Vec<String>> {
+    let first_line = script_at(path, simulation)?.split('\n').next().unwrap_or_default();
+    if simulation.container.projected_file(path).is_some_and(|file| file.mode & 0o111 == 0) {
         return Err(format!("{path} is not executable"));
     }
     let words: Option<Vec<_>> = first_line
@@ -163,14 +176,15 @@ pub(super) fn interpreter(path: &str, by_shell: bool, trial: &Trial) -> Understo
     }
 }
 
-fn echo(arguments: &[String], dialect: Dialect, trial: &mut Trial) -> String {
+/// What `echo` prints.
+fn echo(arguments: &[String], dialect: Dialect, simulation: &mut Simulation) -> String {
     let (words, end) = match arguments {
         [flag, words @ ..] if flag == "-n" => (words, ""),
         words => (words, "\n"),
     };
     let text = words.join(" ");
-    match text.starts_with('-') || dialect == Dialect::Posix && text.contains('\\') {
-        true => trial.symbols.unknown("shells differ on echo's flags and backslashes"),
-        false => text + end,
+    if text.starts_with('-') || (dialect == Dialect::Posix && text.contains('\\')) {
+        return simulation.symbols.unknown("shells differ on echo's flags and backslashes");
     }
+    text + end
 }

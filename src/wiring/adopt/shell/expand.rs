@@ -1,66 +1,78 @@
-//! A word's variables and substitutions, and its splitting into fields.
+//! Expands a word's variables and command substitutions, and splits the result into arguments.
 
+use super::state::{Flow, Shell, Stop, final_status};
 use super::test::Pattern;
-use super::{Flow, Shell, Stop, ended};
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::programs::Status;
+use crate::wiring::adopt::programs::call::Status;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::Simulation;
+use crate::wiring::adopt::symbols::Symbol;
 use crate::wiring::adopt::syntax::tree::{Command, Dialect, Piece, PieceKind, Word, is_name};
-use crate::wiring::adopt::text::Symbol;
-use crate::wiring::adopt::trial::Trial;
 
 const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
 impl Shell {
-    /// As a command's arguments.
-    pub(super) fn fields(&mut self, words: &[Word], trial: &mut Trial) -> Flow<Vec<String>> {
+    /// Expands words into a command's arguments, which are split at blanks outside quotes.
+    pub(super) fn fields(
+        &mut self,
+        words: &[Word],
+        simulation: &mut Simulation,
+    ) -> Flow<Vec<String>> {
         let mut fields = Vec::new();
         for word in words {
-            let mut open: Option<String> = None;
+            // The argument that is being built. Even an empty quoted piece starts one.
+            let mut current: Option<String> = None;
             for piece in word {
-                for (index, item) in self.expand(piece, trial)?.into_iter().enumerate() {
-                    fields.extend(open.take_if(|_| index > 0));
+                for (index, item) in self.expand(piece, simulation)?.into_iter().enumerate() {
+                    // Each further item of `$@` or an array starts a new argument.
+                    if index > 0 {
+                        fields.extend(current.take());
+                    }
                     if piece.is_quoted {
-                        open.get_or_insert_default().push_str(&item);
+                        current.get_or_insert_default().push_str(&item);
                         continue;
                     }
-                    for (index, part) in unquoted(&item, trial)?.split(BLANKS).enumerate() {
-                        fields.extend(open.take_if(|_| index > 0));
+                    for (index, part) in unquoted(&item, simulation)?.split(BLANKS).enumerate() {
+                        // So does each blank outside quotes.
+                        if index > 0 {
+                            fields.extend(current.take());
+                        }
                         if !part.is_empty() {
-                            open.get_or_insert_default().push_str(part);
+                            current.get_or_insert_default().push_str(part);
                         }
                     }
                 }
             }
-            fields.extend(open);
+            fields.extend(current);
         }
         Ok(fields)
     }
 
-    /// As an assignment's value, which is not split.
-    pub(super) fn joined(&mut self, word: &Word, trial: &mut Trial) -> Flow<String> {
-        word.iter().map(|piece| Ok(self.expand(piece, trial)?.join(" "))).collect()
+    /// Expands a word into one text that is not split, as for an assignment.
+    pub(super) fn joined(&mut self, word: &Word, simulation: &mut Simulation) -> Flow<String> {
+        word.iter().map(|piece| Ok(self.expand(piece, simulation)?.join(" "))).collect()
     }
 
-    pub(super) fn pattern(&mut self, word: &Word, trial: &mut Trial) -> Flow<Pattern> {
+    /// Expands a word into a pattern of `case` or `[[`, in which an unquoted `*` is a wildcard.
+    pub(super) fn pattern(&mut self, word: &Word, simulation: &mut Simulation) -> Flow<Pattern> {
         let mut pattern = Pattern::exactly("");
         for piece in word {
-            let text = self.expand(piece, trial)?.join(" ");
-            pattern.push(&trial.symbols.literal(&text)?, piece.is_quoted)?;
+            let text = self.expand(piece, simulation)?.join(" ");
+            pattern.push(&simulation.symbols.literal(&text)?, piece.is_quoted)?;
         }
         Ok(pattern)
     }
 
-    /// One item, but for `$@` and arrays.
-    fn expand(&mut self, piece: &Piece, trial: &mut Trial) -> Flow<Vec<String>> {
-        trial.spend(1)?;
+    /// Expands one piece of a word. That gives one item, except for `$@` and arrays.
+    fn expand(&mut self, piece: &Piece, simulation: &mut Simulation) -> Flow<Vec<String>> {
+        simulation.spend(1)?;
         let items = match &piece.kind {
             PieceKind::Text(text) => vec![text.clone()],
-            PieceKind::Variable(name) => match self.lookup(name, trial)? {
+            PieceKind::Variable(name) => match self.lookup(name, simulation)? {
                 None if self.refuses_unset => return Err(Stop::Exit(Status::Failure)),
                 value => vec![value.unwrap_or_default()],
             },
             PieceKind::Default(name, default) => {
-                vec![self.nested(|shell| shell.or_default(name, default, trial))?]
+                vec![self.nested(|shell| shell.or_default(name, default, simulation))?]
             }
             PieceKind::Items(name) if name == "@" => {
                 self.arguments.iter().skip(1).cloned().collect()
@@ -68,47 +80,71 @@ impl Shell {
             PieceKind::Items(name) => {
                 self.variables.0.get(name).ok_or("an array is not set")?.items.clone()
             }
-            PieceKind::Substitution(command) => vec![self.substitute(command, trial)?],
+            PieceKind::Substitution(command) => vec![self.substitute(command, simulation)?],
         };
-        trial.spend_on_lookup()?;
+        simulation.spend_on_lookup()?;
         for item in &items {
-            trial.spend(trial.symbols.full_size(item) + size_of::<String>())?;
+            simulation.spend(simulation.symbols.full_size(item) + size_of::<String>())?;
         }
         Ok(items)
     }
 
-    pub(super) fn lookup(&self, name: &str, trial: &mut Trial) -> Understood<Option<String>> {
+    /// The value of `$NAME`, `$1` or `$?`, or `None` if it is not set.
+    pub(super) fn lookup(
+        &self,
+        name: &str,
+        simulation: &mut Simulation,
+    ) -> OrReason<Option<String>> {
         match name.parse::<usize>() {
             Ok(position) => Ok(self.arguments.get(position).cloned()),
-            Err(_) if name == "?" => Ok(Some(self.status.to_text(trial))),
-            Err(_) if self.variables.is_up_to_the_image(name, trial) => {
-                Ok(Some(trial.symbols.unknown(not_in_manifest(name))))
+            Err(_) if name == "?" => Ok(Some(self.status.to_text(simulation))),
+            Err(_) if self.variables.only_the_image_could_set(name, simulation) => {
+                Ok(Some(simulation.symbols.unknown(not_in_manifest(name))))
             }
-            Err(_) => self.variables.get(name, trial),
+            Err(_) => self.variables.get(name, simulation),
         }
     }
 
-    fn or_default(&mut self, name: &str, default: &Word, trial: &mut Trial) -> Flow<String> {
-        if is_name(name) && self.variables.is_up_to_the_image(name, trial) && !default.is_empty() {
-            let default = self.joined(default, trial)?;
-            return Ok(trial.symbols.text_for(Symbol::Default(default, not_in_manifest(name))));
-        }
-        let value = self.lookup(name, trial)?.unwrap_or_default();
-        match trial.symbols.only(&value) {
-            _ if trial.symbols.filled(&value).is_empty() => self.joined(default, trial),
-            _ if default.is_empty() => Ok(value),
-            Some(Symbol::Variable(..)) => Ok(value),
-            _ => Ok(trial
+    /// `${NAME:-default}`
+    fn or_default(
+        &mut self,
+        name: &str,
+        default: &Word,
+        simulation: &mut Simulation,
+    ) -> Flow<String> {
+        if is_name(name)
+            && self.variables.only_the_image_could_set(name, simulation)
+            && !default.is_empty()
+        {
+            let default = self.joined(default, simulation)?;
+            return Ok(simulation
                 .symbols
-                .literal(&value)
-                .unwrap_or_else(|doubt| trial.symbols.unknown(doubt))),
+                .text_for(Symbol::Default(default, not_in_manifest(name))));
         }
+        let value = self.lookup(name, simulation)?.unwrap_or_default();
+        if simulation.symbols.with_known_values(&value).is_empty() {
+            return self.joined(default, simulation);
+        }
+        // A variable that the manifest supplies is taken not to be empty.
+        let is_supplied =
+            matches!(simulation.symbols.sole_symbol(&value), Some(Symbol::Variable(..)));
+        if default.is_empty() || is_supplied {
+            return Ok(value);
+        }
+        Ok(simulation
+            .symbols
+            .literal(&value)
+            .unwrap_or_else(|doubt| simulation.symbols.unknown(doubt)))
     }
 
-    fn substitute(&mut self, command: &Command, trial: &mut Trial) -> Flow<String> {
-        let mut shell = self.subshell(trial)?;
-        shell.exits_on_error &= self.dialect == Dialect::Posix;
-        self.substitution_status = ended(shell.run(command, trial))?;
+    /// `$(command)`: what the command prints, without the newlines at the end.
+    fn substitute(&mut self, command: &Command, simulation: &mut Simulation) -> Flow<String> {
+        let mut shell = self.subshell(simulation)?;
+        // bash turns `set -e` off within a substitution, and dash does not.
+        if self.dialect == Dialect::Bash {
+            shell.exits_on_error = false;
+        }
+        self.substitution_status = final_status(shell.run(command, simulation))?;
         Ok(shell.stdout.trim_end_matches('\n').into())
     }
 }
@@ -117,21 +153,22 @@ fn not_in_manifest(name: &str) -> String {
     format!("${name} is not in the manifest, and the image may set it")
 }
 
-/// Unquoted text, ready to be split. A variable of unknown value is taken for one word.
-fn unquoted(text: &str, trial: &mut Trial) -> Understood<String> {
+/// Prepares unquoted text for splitting, and refuses wildcards. A variable of unknown value is
+/// taken for one word.
+fn unquoted(text: &str, simulation: &mut Simulation) -> OrReason<String> {
     let is_braced = text.contains('{') && (text.contains(',') || text.contains(".."));
-    if is_braced || text.contains('*') || text.contains('[') && text != "[" {
+    if is_braced || text.contains('*') || (text.contains('[') && text != "[") {
         return Err("it has a wildcard".into());
     }
-    let part = |c: char| match trial.symbols.get(c) {
+    let part = |c: char| match simulation.symbols.get(c) {
         Some(Symbol::Variable(name, Some(value))) if value.is_empty() || value.contains(BLANKS) => {
             match value.as_str() {
                 "" => Ok(String::new()),
                 _ => Err(format!("${name} is split into words")),
             }
         }
-        Some(Symbol::Body(_) | Symbol::ErrorReply(_) | Symbol::Dialogue(..)) => {
-            Ok(trial.symbols.unknown("it splits an answer into words"))
+        Some(Symbol::Body(_) | Symbol::ErrorReply(_) | Symbol::TcpReply(..)) => {
+            Ok(simulation.symbols.unknown("it splits an answer into words"))
         }
         _ => Ok(c.into()),
     };

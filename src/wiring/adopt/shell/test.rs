@@ -1,15 +1,17 @@
-//! `test`, `[`, `[[` and the patterns of `case`.
+//! Follows the conditions of `test`, `[` and `[[`, and the patterns of `case`.
 
-use crate::wiring::adopt::Understood;
-use crate::wiring::adopt::programs::{Status, files};
+use crate::wiring::adopt::programs::call::Status;
+use crate::wiring::adopt::programs::files;
+use crate::wiring::adopt::reason::OrReason;
+use crate::wiring::adopt::simulation::{Fact, Simulation};
+use crate::wiring::adopt::symbols::Symbol;
 use crate::wiring::adopt::syntax::tree::Dialect;
-use crate::wiring::adopt::text::Symbol;
-use crate::wiring::adopt::trial::{Fact, Trial};
 use crate::yaml::node;
 
+/// The regex for the wildcard `*`.
 const ANYTHING: &str = "(?s:.*)";
 
-/// What a whole text must match.
+/// A shell pattern, which a whole text must match.
 pub struct Pattern {
     regex: String,
     /// The one text that matches, if there is no wildcard.
@@ -21,7 +23,8 @@ impl Pattern {
         Self { regex: regex::escape(text), literal: Some(text.into()) }
     }
 
-    pub fn push(&mut self, text: &str, is_quoted: bool) -> Understood<()> {
+    /// Adds text to the pattern's end. Of the wildcards, only `*` is understood.
+    pub fn push(&mut self, text: &str, is_quoted: bool) -> OrReason<()> {
         for c in text.chars() {
             match c {
                 '*' if !is_quoted => {
@@ -41,13 +44,17 @@ impl Pattern {
     }
 }
 
+/// Whether `text` matches the pattern on the current path.
 pub fn matches(
     text: &str,
     Pattern { regex, literal }: &Pattern,
-    trial: &mut Trial,
-) -> Understood<bool> {
-    match (trial.symbols.only(text), literal.as_deref()) {
-        _ if regex == ANYTHING => Ok(true),
+    simulation: &mut Simulation,
+) -> OrReason<bool> {
+    if regex == ANYTHING {
+        return Ok(true);
+    }
+    match (simulation.symbols.sole_symbol(text), literal.as_deref()) {
+        // None of these is ever empty.
         (
             Some(
                 Symbol::Variable(_, None)
@@ -61,85 +68,100 @@ pub fn matches(
         (Some(Symbol::ErrorReply(good)), Some(literal)) if literal.contains(good) => Ok(false),
         // A body gets here through `$(...)`, which drops the newlines at its end.
         (Some(&Symbol::Body(target)), Some("")) => {
-            Ok(!trial.decide(target, Fact::Holds(node!({"regex": r"[^\n]", "exists": true}))))
+            Ok(!simulation.decide(target, Fact::Holds(node!({"regex": r"[^\n]", "exists": true}))))
         }
-        (Some(&Symbol::Body(target)), _) if !regex.contains('\n') => Ok(trial.decide(
+        (Some(&Symbol::Body(target)), _) if !regex.contains('\n') => Ok(simulation.decide(
             target,
             Fact::Holds(node!({"regex": (format!(r"^{regex}\n*$")), "exists": true})),
         )),
-        (_, Some(literal)) => trial.test_text(text, |text| text == literal),
+        (_, Some(literal)) => simulation.test_text(text, |text| text == literal),
         (_, None) => {
-            let regex = trial.compile(&format!("^{regex}$"))?;
-            trial.test_text(text, |text| regex.is_match(text))
+            let regex = simulation.compile(&format!("^{regex}$"))?;
+            simulation.test_text(text, |text| regex.is_match(text))
         }
     }
 }
 
-/// `test ...` or `[ ... ]`
+/// Follows `test ...` or `[ ... ]`.
 pub fn command(
     name: &str,
     arguments: &[String],
     dialect: Dialect,
-    trial: &mut Trial,
-) -> Understood<Status> {
+    simulation: &mut Simulation,
+) -> OrReason<Status> {
+    if name == "test" {
+        return evaluate(arguments, dialect, simulation);
+    }
     match arguments {
-        _ if name == "test" => evaluate(arguments, dialect, trial),
-        [words @ .., last] if last == "]" => evaluate(words, dialect, trial),
+        [words @ .., last] if last == "]" => evaluate(words, dialect, simulation),
         _ => Err("a [ has no ]".into()),
     }
 }
 
-pub fn evaluate(words: &[String], dialect: Dialect, trial: &mut Trial) -> Understood<Status> {
-    // Unquoted, such a word may even be several, or none.
-    let is_unknown = |symbol: &Symbol| matches!(symbol, Symbol::Unknown(_) | Symbol::Unseen(_));
-    let unknown = words.iter().find(|word| trial.symbols.all_in(word).any(is_unknown));
-    if let Some(Err(doubt)) = unknown.map(|word| trial.symbols.literal(word)) {
-        return Ok(if trial.either(doubt) { Status::SUCCESS } else { Status::Failure });
+/// The exit status of a condition, given its words without the brackets.
+pub fn evaluate(
+    words: &[String],
+    dialect: Dialect,
+    simulation: &mut Simulation,
+) -> OrReason<Status> {
+    // A word of unknown value may turn out to be several words, or none, so either result can come.
+    let is_unknown = |symbol: &Symbol| matches!(symbol, Symbol::Unknown(_) | Symbol::MaybeSet(_));
+    let unknown = words.iter().find(|word| simulation.symbols.all_in(word).any(is_unknown));
+    if let Some(Err(doubt)) = unknown.map(|word| simulation.symbols.literal(word)) {
+        return Ok(if simulation.fork_on_unknown(doubt) {
+            Status::SUCCESS
+        } else {
+            Status::Failure
+        });
     }
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let holds = match words[..] {
         // What is left of `[ $EMPTY = word ]`, which is an error.
         ["=" | "!=", _] => return Ok(Status::Failure),
         ["!", _] | ["!", "-n" | "-z" | "-e" | "-f" | "-d", _] | ["!", _, _, _] => {
-            !holds(&words[1..], dialect, trial)?
+            !holds(&words[1..], dialect, simulation)?
         }
-        _ => holds(&words, dialect, trial)?,
+        _ => holds(&words, dialect, simulation)?,
     };
     Ok(Status::of(holds))
 }
 
-fn holds(words: &[&str], dialect: Dialect, trial: &mut Trial) -> Understood<bool> {
+/// Whether a condition with no `!` is true on the current path.
+fn holds(words: &[&str], dialect: Dialect, simulation: &mut Simulation) -> OrReason<bool> {
     match *words {
         [] => Ok(false),
-        [text] | ["-n", text] => equal(text, "", trial).map(|is_empty| !is_empty),
-        ["-z", text] => equal(text, "", trial),
-        ["-e", path] => files::exists(path, None, trial),
-        ["-f", path] => files::exists(path, Some(files::REGULAR), trial),
-        ["-d", path] => files::exists(path, Some(files::FOLDER), trial),
-        [a, "=", b] => equal(a, b, trial),
-        [a, "==", b] if dialect == Dialect::Bash => equal(a, b, trial),
-        [a, "!=", b] => equal(a, b, trial).map(|is_equal| !is_equal),
+        [text] | ["-n", text] => equal(text, "", simulation).map(|is_empty| !is_empty),
+        ["-z", text] => equal(text, "", simulation),
+        ["-e", path] => files::exists(path, None, simulation),
+        ["-f", path] => files::exists(path, Some(files::REGULAR), simulation),
+        ["-d", path] => files::exists(path, Some(files::FOLDER), simulation),
+        [a, "=", b] => equal(a, b, simulation),
+        [a, "==", b] if dialect == Dialect::Bash => equal(a, b, simulation),
+        [a, "!=", b] => equal(a, b, simulation).map(|is_equal| !is_equal),
         [a, operator @ ("-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge"), b] => {
-            compare(a, operator, b, trial)
+            compare(a, operator, b, simulation)
         }
         _ => Err("that kind of test is not followed".into()),
     }
 }
 
-fn equal(a: &str, b: &str, trial: &mut Trial) -> Understood<bool> {
-    match (trial.symbols.literal(a), trial.symbols.literal(b)) {
-        (_, Ok(b)) => matches(a, &Pattern::exactly(&b), trial),
-        (Ok(a), _) => matches(b, &Pattern::exactly(&a), trial),
-        (Err(doubt), _) => Ok(trial.either(doubt)),
+/// Whether two texts are equal on the current path.
+fn equal(a: &str, b: &str, simulation: &mut Simulation) -> OrReason<bool> {
+    match (simulation.symbols.literal(a), simulation.symbols.literal(b)) {
+        (_, Ok(b)) => matches(a, &Pattern::exactly(&b), simulation),
+        (Ok(a), _) => matches(b, &Pattern::exactly(&a), simulation),
+        (Err(doubt), _) => Ok(simulation.fork_on_unknown(doubt)),
     }
 }
 
-fn compare(text: &str, operator: &str, bound: &str, trial: &mut Trial) -> Understood<bool> {
+/// Follows a comparison of numbers, such as `$code -lt 400`.
+fn compare(text: &str, operator: &str, bound: &str, simulation: &mut Simulation) -> OrReason<bool> {
     // `[[` reads a leading zero as octal, and `[` does not.
     let number = |text: &str| {
         text.parse::<u32>().ok().filter(|number| *number == 0 || !text.starts_with('0'))
     };
-    let bound = number(&trial.symbols.literal(bound)?).ok_or("it compares what is not a number")?;
+    let bound =
+        number(&simulation.symbols.literal(bound)?).ok_or("it compares what is not a number")?;
     let fits = |value: u32| match operator {
         "-eq" => value == bound,
         "-ne" => value != bound,
@@ -148,13 +170,13 @@ fn compare(text: &str, operator: &str, bound: &str, trial: &mut Trial) -> Unders
         "-gt" => value > bound,
         _ => value >= bound,
     };
-    match trial.symbols.only(text) {
+    match simulation.symbols.sole_symbol(text) {
         Some(Symbol::Failure) if (1..=255).all(|code| fits(code) == fits(1)) => Ok(fits(1)),
         Some(Symbol::Failure | Symbol::StatusCode(_)) => {
-            trial.test_text(text, |text| number(text).is_some_and(fits))
+            simulation.test_text(text, |text| number(text).is_some_and(fits))
         }
         _ => Ok(fits(
-            number(&trial.symbols.literal(text)?).ok_or("it compares what is not a number")?,
+            number(&simulation.symbols.literal(text)?).ok_or("it compares what is not a number")?,
         )),
     }
 }

@@ -1,68 +1,75 @@
-//! Text of which some parts are known only in the pod.
+//! Text of which some parts are known only in the running pod, such as a password or an answer.
 //!
-//! Each such part stands in a `String` as one private-use character, so that words can be joined
-//! and cut like any others.
+//! Each such part is a [`Symbol`]. It stands in a `String` as one private-use character, so that
+//! words can be joined and cut like any others.
 
 use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use super::Understood;
+use super::reason::OrReason;
 
+/// The character of the first symbol, at the start of Unicode's last private-use planes.
 const FIRST_SYMBOL: u32 = 0xF_0000;
 
+/// A part of a text whose value is not written in the script.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Symbol {
     /// One of the container's variables, with its value if the input shows it.
     Variable(String, Option<String>),
     /// The content of a Secret's file.
     SecretFile(String),
-    /// What the source with this index answers.
+    /// The answer of the target with this index.
     Body(usize),
-    /// Its HTTP status code.
+    /// The HTTP status code of the target with this index.
     StatusCode(usize),
-    /// A server's error message, which never holds this word of a good reply.
+    /// A server's error message. It never contains the given word, which a good reply has.
     ErrorReply(&'static str),
-    /// What a server says to `nc`: its address, what was sent, and the time that it has.
-    Dialogue(String, String, Duration),
+    /// What a server says to `nc`: the server's address, the text that was sent, and the timeout.
+    TcpReply(String, String, Duration),
     /// This text in base64.
     Base64(String),
     /// An exit status other than 0.
     Failure,
-    /// The default of a variable that the image might set: its text, and the doubt.
+    /// The value of `${NAME:-default}` if the image might set NAME: the default, and why it may not
+    /// apply.
     Default(String, String),
     /// A variable that an object outside the input may or may not supply.
-    Unseen(String),
+    MaybeSet(String),
     /// Anything at all, and why it is not known.
     Unknown(String),
 }
 
+/// The symbols of one simulation. A symbol's index gives its character.
 #[derive(Default)]
 pub struct Symbols(IndexSet<Symbol>);
 
+/// Whether `c` stands for a symbol.
 pub fn is_symbol(c: char) -> bool {
     u32::from(c) >= FIRST_SYMBOL
 }
 
-/// Refuses input that could pass for a symbol.
-pub fn from_input(text: &str) -> Understood<&str> {
-    match text.contains(|c| is_symbol(c) || c == '\0') {
-        true => Err("it has a character that no shell command needs".into()),
-        false => Ok(text),
+/// Refuses text from a manifest that could be mistaken for a symbol.
+pub fn from_input(text: &str) -> OrReason<&str> {
+    if text.contains(|c| is_symbol(c) || c == '\0') {
+        return Err("it has a character that no shell command needs".into());
     }
+    Ok(text)
 }
 
-/// Text that stays text in a config's string.
+/// Escapes text for a config's string, in which `${` would start a variable.
 pub fn escape(text: &str) -> String {
     text.replace("${", "$${")
 }
 
 impl Symbols {
+    /// The one-character text that stands for `symbol`.
     pub fn text_for(&mut self, symbol: Symbol) -> String {
         let (index, _) = self.0.insert_full(symbol);
         char::from_u32(FIRST_SYMBOL + index as u32).unwrap_or(char::MAX).into()
     }
 
+    /// The text for a value of which nothing is known. `why` is the reason to give if it matters.
     pub fn unknown(&mut self, why: impl Into<String>) -> String {
         self.text_for(Symbol::Unknown(why.into()))
     }
@@ -76,7 +83,7 @@ impl Symbols {
     }
 
     /// The symbol that is the whole of `text`.
-    pub fn only(&self, text: &str) -> Option<&Symbol> {
+    pub fn sole_symbol(&self, text: &str) -> Option<&Symbol> {
         self.get(text.parse().ok()?)
     }
 
@@ -85,12 +92,12 @@ impl Symbols {
     pub fn full_size(&self, text: &str) -> usize {
         let held = self.all_in(text).map(|symbol| match symbol {
             Symbol::Variable(name, value) => name.len() + value.as_ref().map_or(0, String::len),
-            Symbol::Dialogue(one, other, _) | Symbol::Default(one, other) => {
+            Symbol::TcpReply(one, other, _) | Symbol::Default(one, other) => {
                 one.len() + other.len()
             }
             Symbol::SecretFile(text)
             | Symbol::Base64(text)
-            | Symbol::Unseen(text)
+            | Symbol::MaybeSet(text)
             | Symbol::Unknown(text) => text.len(),
             Symbol::Body(_) | Symbol::StatusCode(_) | Symbol::ErrorReply(_) | Symbol::Failure => 0,
         });
@@ -98,7 +105,7 @@ impl Symbols {
     }
 
     /// `text` with what is known of it filled in.
-    pub fn filled(&self, text: &str) -> String {
+    pub fn with_known_values(&self, text: &str) -> String {
         let fill = |c| match self.get(c) {
             Some(Symbol::Variable(_, Some(value))) => value.clone(),
             _ => c.into(),
@@ -106,15 +113,15 @@ impl Symbols {
         text.chars().map(fill).collect()
     }
 
-    /// The text itself, or why it is not known.
-    pub fn literal(&self, text: &str) -> Understood<String> {
-        let text = self.filled(text);
+    /// `text` with its known values filled in, or the reason why a part of it is not known.
+    pub fn literal(&self, text: &str) -> OrReason<String> {
+        let text = self.with_known_values(text);
         let doubt = self.all_in(&text).next().map(Symbol::doubt);
         doubt.map_or(Ok(text), Err)
     }
 
-    /// As a config's string, where variables and Secrets' files stay references.
-    pub fn template(&self, text: &str) -> Understood<String> {
+    /// `text` as a config's string, in which variables and Secrets' files stay references.
+    pub fn template(&self, text: &str) -> OrReason<String> {
         let mut template = String::new();
         for c in escape(text).chars() {
             match self.get(c) {
@@ -134,17 +141,18 @@ impl Symbols {
 }
 
 impl Symbol {
+    /// Why a probe that depends on this symbol's value is left as it is.
     fn doubt(&self) -> String {
         match self {
             Self::Variable(name, _) => format!("it depends on the value of ${name}"),
             Self::SecretFile(path) => format!("it depends on the content of {path}"),
-            Self::Body(_) | Self::StatusCode(_) | Self::Dialogue(..) => {
+            Self::Body(_) | Self::StatusCode(_) | Self::TcpReply(..) => {
                 "it uses an answer in a way that no rule can".into()
             }
             Self::Base64(_) => "it uses base64 for other than a login".into(),
             Self::ErrorReply(_) => "it tells the server's errors apart".into(),
             Self::Failure => "it tells a command's failures apart".into(),
-            Self::Unseen(name) => {
+            Self::MaybeSet(name) => {
                 format!("${name} may come from an object that is not in the input")
             }
             Self::Default(_, why) | Self::Unknown(why) => why.clone(),
