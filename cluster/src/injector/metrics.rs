@@ -70,7 +70,7 @@ impl Metrics {
         page.counter("certificate_errors_total", "Failed tries to renew the certificate.")
             .sample(&[], counts.certificate_errors);
         page.counter("worker_restarts_total", "Workers that were killed at a limit, or that died.")
-.sample(&[], counts.worker_restarts);
+            .sample(&[], counts.worker_restarts);
         page.finish()
     }
 }

@@ -1,18 +1,28 @@
-//! The API server, reached by kubectl's flags. Objects stay JSON, so unknown fields survive.
+//! Connects to the API server by kubectl's flags, and reads and writes objects there.
+//!
+//! An object that may be written back stays JSON, so that fields which this build does not know
+//! survive.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{ApiResource, GetParams, GroupVersionKind, ListParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::core::{DynamicObject, Request, Resource};
+use kube::core::{DynamicObject, Request, Resource, Selector, SelectorExt};
 use kube::{Client, Config};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::pod::Pod;
 use crate::usage;
 
-const PAGE: u32 = 500;
+/// How many objects are listed in one request.
+const PAGE_SIZE: u32 = 500;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An `apiVersion` and a `kind`.
 pub type Kind<'a> = (&'a str, &'a str);
@@ -20,6 +30,7 @@ pub const POD: Kind = ("v1", "Pod");
 pub const EVENT: Kind = ("v1", "Event");
 pub const NAMESPACE: Kind = ("v1", "Namespace");
 
+// The flags that choose the cluster, the user and the namespace.
 #[derive(clap::Args)]
 #[command(next_help_heading = "As in kubectl")]
 pub struct Flags {
@@ -58,7 +69,7 @@ pub struct Flags {
     request_timeout: Option<Duration>,
 }
 
-/// As in kubectl, a bare number is seconds.
+/// Reads a timeout. As in kubectl, a bare number is seconds, and 0 is for ever.
 pub fn parse_timeout(text: &str) -> Result<Duration, humantime::DurationError> {
     let seconds = text.parse().map(Duration::from_secs);
     let timeout = seconds.or_else(|_| humantime::parse_duration(text))?;
@@ -66,6 +77,7 @@ pub fn parse_timeout(text: &str) -> Result<Duration, humantime::DurationError> {
 }
 
 impl Flags {
+    /// Loads the kubeconfig, and applies the flags over it. It sends no request yet.
     pub async fn connect(self) -> Result<Cluster> {
         let options =
             KubeConfigOptions { context: self.context, cluster: self.cluster, user: self.user };
@@ -99,21 +111,25 @@ impl Flags {
     }
 }
 
+/// A client for one API server.
 pub struct Cluster {
     pub client: Client,
+    /// The server's host and port, for messages.
     server: String,
+    /// The namespace that the user chose, or else the context's.
     pub namespace: String,
+    /// The value of `--request-timeout`.
     pub timeout: Option<Duration>,
 }
 
 impl Cluster {
-    /// `namespace` is `None` for all of them, and for a kind that has none.
+    /// Reads one object. `namespace` is `None` for a kind that has none.
     pub async fn get(&self, kind: Kind<'_>, namespace: Option<&str>, name: &str) -> Result<Value> {
         self.send(collection(kind, namespace).get(name, &GetParams::default())?).await
     }
 
-    /// `name` may be as `kubectl get -o name` prints it.
-    pub async fn pod(&self, name: &str) -> Result<Value> {
+    /// Reads a pod of the chosen namespace. `name` may be as `kubectl get -o name` prints it.
+    pub async fn pod(&self, name: &str) -> Result<Pod> {
         let bare = ["pod/", "pods/", "po/"].iter().find_map(|kind| name.strip_prefix(kind));
         let name = bare.unwrap_or(name);
         if name.contains('/') {
@@ -121,23 +137,30 @@ impl Cluster {
                 "expected a pod's name; `status -l SELECTOR` lists a workload's pods",
             ));
         }
-        self.get(POD, Some(&self.namespace), name).await
+        Ok(serde_json::from_value(self.get(POD, Some(&self.namespace), name).await?)?)
     }
 
-    /// Each page is filtered as it comes, so that a large cluster takes little memory.
-    pub async fn list(
+    /// Lists the objects that `keep` accepts, in one namespace or with `None` in all. Each page is
+    /// filtered as it comes, so that a large cluster takes little memory.
+    pub async fn list<T: DeserializeOwned>(
         &self,
         kind: Kind<'_>,
         namespace: Option<&str>,
         params: ListParams,
-        keep: impl Fn(&Value) -> bool,
-    ) -> Result<Vec<Value>> {
-        let (mut params, mut all) = (params.limit(PAGE), Vec::new());
+        keep: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let mut params = params.limit(PAGE_SIZE);
+        let mut all = Vec::new();
         loop {
             let mut page = self.send(collection(kind, namespace).list(&params)?).await?;
-            for item in page["items"].as_array_mut().into_iter().flatten().filter(|it| keep(it)) {
-                (item["apiVersion"], item["kind"]) = (kind.0.into(), kind.1.into());
-                all.push(without_managed_fields(item.take()));
+            for item in page["items"].as_array_mut().into_iter().flatten() {
+                // A list's items come without these two.
+                item["apiVersion"] = kind.0.into();
+                item["kind"] = kind.1.into();
+                let object = serde_json::from_value(without_managed_fields(item.take()))?;
+                if keep(&object) {
+                    all.push(object);
+                }
             }
             match text(&page, "/metadata/continue") {
                 "" => return Ok(all),
@@ -149,45 +172,50 @@ impl Cluster {
     /// Creates an object, or replaces one that has a `resourceVersion`. Returns what is stored.
     pub async fn write(&self, object: &Value, dry_run: bool) -> Result<Value> {
         let kind = (text(object, "/apiVersion"), text(object, "/kind"));
-        let place = collection(kind, object["metadata"]["namespace"].as_str());
+        let collection = collection(kind, object["metadata"]["namespace"].as_str());
         let params = PostParams { dry_run, field_manager: Some("kubectl-probeshim".into()) };
         let body = serde_json::to_vec(object)?;
         let request = match text(object, "/metadata/resourceVersion") {
-            "" => place.create(&params, body)?,
-            _ => place.replace(name(object), &params, body)?,
+            "" => collection.create(&params, body)?,
+            _ => collection.replace(name(object), &params, body)?,
         };
         self.send(request).await
     }
 
+    /// Sends one request, and waits no longer than the timeout.
     async fn send(&self, request: hyper::Request<Vec<u8>>) -> Result<Value> {
-        let patience = self.timeout.unwrap_or(Duration::from_secs(30));
-        let answer = tokio::time::timeout(patience, self.client.request(request)).await;
-        let silent = || format!("no answer from the API server at {}", self.server);
-        match answer.with_context(silent)? {
+        let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let answer = tokio::time::timeout(timeout, self.client.request(request)).await;
+        let no_answer = || format!("no answer from the API server at {}", self.server);
+        match answer.with_context(no_answer)? {
             Ok(object) => Ok(without_managed_fields(object)),
             Err(refusal @ kube::Error::Api(_)) => Err(refusal.into()),
-            Err(error) => Err(error).with_context(silent),
+            Err(error) => Err(error).with_context(no_answer),
         }
     }
 }
 
+/// What builds the requests for one kind of object.
 fn collection((version, kind): Kind, namespace: Option<&str>) -> Request {
     let (group, version) = version.split_once('/').unwrap_or(("", version));
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
     Request::new(DynamicObject::url_path(&resource, namespace))
 }
 
-/// The API server keeps them when a write leaves them out.
+/// Drops `managedFields`, which are long. The API server keeps them when a write leaves them out.
 fn without_managed_fields(mut object: Value) -> Value {
-    object.get_mut("metadata").and_then(Value::as_object_mut).map(|it| it.remove("managedFields"));
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("managedFields");
+    }
     object
 }
 
-/// This and the next two give an empty value for a field that is missing.
+/// The string at a JSON Pointer, or an empty one.
 pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// The list at a JSON Pointer, or an empty one.
 pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
     object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
@@ -196,12 +224,12 @@ pub fn name(object: &Value) -> &str {
     text(object, "/metadata/name")
 }
 
-/// Whether a label selector matches an object's labels.
-pub fn selects(selector: &Value, object: &Value) -> bool {
-    use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-    use kube::core::{Selector, SelectorExt};
-    use serde::Deserialize;
-    let labels = Deserialize::deserialize(&object["metadata"]["labels"]).unwrap_or_default();
+pub fn labels(object: &Value) -> BTreeMap<String, String> {
+    Deserialize::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
+}
+
+/// Whether a label selector matches these labels.
+pub fn selects(selector: &Value, labels: &BTreeMap<String, String>) -> bool {
     let selector = LabelSelector::deserialize(selector).unwrap_or_default();
-    Selector::try_from(selector).is_ok_and(|selector| selector.matches(&labels))
+    Selector::try_from(selector).is_ok_and(|selector| selector.matches(labels))
 }

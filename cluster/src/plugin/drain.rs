@@ -1,4 +1,4 @@
-//! `kubectl probeshim drain` and `resume`
+//! `kubectl probeshim drain` and `resume`, which start and end a drain through the pod's sidecar.
 
 use std::time::Duration;
 
@@ -8,14 +8,14 @@ use probeshim::cli::output;
 use probeshim::sidecar::status::{DrainStatus, Status};
 
 use super::cluster::Cluster;
-use super::pod::Pod;
 use super::sidecar;
 
-const POLL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
+/// Starts a drain, and prints each change in it until it is over.
 pub async fn drain(cluster: &Cluster, name: &str) -> Result<()> {
     let pod = cluster.pod(name).await?;
-    let begun = sidecar::call(cluster, Pod(&pod), Method::POST, "/drain").await;
+    let begun = sidecar::call(cluster, &pod, Method::POST, "/drain").await;
     let mut drain: DrainStatus = begun.with_context(|| format!("cannot drain {name}"))?;
     let mut shown = String::new();
     while !drain.over {
@@ -24,8 +24,8 @@ pub async fn drain(cluster: &Cluster, name: &str) -> Result<()> {
             shown = drain.to_string();
             output::line(format_args!("{:>4.0}s {shown}", drain.elapsed_seconds));
         }
-        tokio::time::sleep(POLL).await;
-        let status = sidecar::call::<Status>(cluster, Pod(&pod), Method::GET, "/status").await;
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let status = sidecar::call::<Status>(cluster, &pod, Method::GET, "/status").await;
         drain =
             status.with_context(|| format!("{name} is draining, but cannot be followed"))?.drain;
     }
@@ -33,13 +33,15 @@ pub async fn drain(cluster: &Cluster, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Ends a drain that was started by hand. The pod may still be draining for another reason.
 pub async fn resume(cluster: &Cluster, name: &str) -> Result<()> {
     let pod = cluster.pod(name).await?;
-    let ended = sidecar::call(cluster, Pod(&pod), Method::DELETE, "/drain").await;
+    let ended = sidecar::call(cluster, &pod, Method::DELETE, "/drain").await;
     let drain: DrainStatus = ended.with_context(|| format!("cannot resume {name}"))?;
-    match drain.draining {
-        true => output::line(format_args!("resumed, but still {drain}")),
-        false => output::line("resumed"),
+    if drain.draining {
+        output::line(format_args!("resumed, but still {drain}"));
+    } else {
+        output::line("resumed");
     }
     Ok(())
 }

@@ -1,48 +1,25 @@
-//! `kubectl probeshim`
+//! `kubectl probeshim`, the plugin that shows why pods are unready, drains them, and wires live
+//! workloads. This file starts the verb that was asked for.
 
+mod arguments;
 mod cluster;
 mod complete;
 mod drain;
+mod event;
 mod inject;
 mod pod;
+mod printable;
 mod sidecar;
 mod status;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::Parser;
 
-/// Shows why pods are unready, drains them, and wires live workloads
-#[derive(Parser)]
-#[command(name = "kubectl-probeshim", bin_name = "kubectl probeshim", version, after_help = AFTER_HELP)]
-struct Cli {
-    #[command(subcommand)]
-    verb: Verb,
-    #[command(flatten)]
-    connection: cluster::Flags,
-}
+use arguments::{Cli, Verb};
 
-const AFTER_HELP: &str = "\
-Examples:
-  kubectl probeshim status -A --unready
-  kubectl probeshim status web-6d4cf56db6-x2x7k
-  kubectl probeshim inject deployment/web --adopt --image IMAGE --balancer gke --dry-run
-
-Exit status: 0 done, 1 failed, 2 bad usage or config.";
-
-#[derive(Subcommand)]
-enum Verb {
-    /// List the pods that are wired or ask to be, with their verdicts; or show one pod's history
-    Status(status::Args),
-    /// Drain a pod, and return when the drain is over
-    Drain { pod: String },
-    /// Undo `drain`
-    Resume { pod: String },
-    /// Wire a live workload, wait for its rollout, and only then change the balancer's check
-    Inject(Box<inject::Args>),
-}
-
+/// Runs a verb, or completes a command line if kubectl asks for that.
 pub fn main() -> ExitCode {
     match complete::words() {
         Some(words) => crate::run(complete::run(words)),
@@ -58,9 +35,4 @@ async fn run(Cli { verb, connection }: Cli) -> Result<()> {
         Verb::Resume { pod } => drain::resume(&cluster, &pod).await,
         Verb::Inject(args) => inject::run(&cluster, &args).await,
     }
-}
-
-/// Text from the cluster, on one line and with no control characters.
-fn printable(text: &str) -> String {
-    probeshim::support::text::one_line(text, 1000)
 }

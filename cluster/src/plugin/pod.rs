@@ -1,83 +1,227 @@
-//! What a pod's own object tells. Pure.
+//! The fields of a live pod that the plugin reads, and what they tell. Pure.
+//!
+//! Each field has the API's own name. One that is missing reads as empty.
+
+use std::collections::BTreeMap;
+use std::fmt;
 
 use probeshim::config::load::{CONFIG_TEXT, ConfigText};
 use probeshim::config::{DEFAULT_ADMIN, parse_admin};
 use probeshim::sidecar::status::Time;
 use probeshim::wiring::SIDECAR;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Deserializer};
 
-use super::cluster::{items, name, text};
+use crate::NOT_WIRED_ANNOTATION;
 
-#[derive(Clone, Copy)]
-pub struct Pod<'a>(pub &'a Value);
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Metadata,
+    pub spec: Spec,
+    pub status: PodStatus,
+}
 
-impl<'a> Pod<'a> {
-    pub fn name(self) -> &'a str {
-        name(self.0)
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    #[serde(deserialize_with = "optional_time")]
+    pub creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    init_containers: Vec<Container>,
+    containers: Vec<Container>,
+    pub readiness_gates: Vec<ReadinessGate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    name: String,
+    args: Vec<String>,
+    env: Vec<Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    name: String,
+    value: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReadinessGate {
+    pub condition_type: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: String,
+    pub reason: String,
+    pub message: String,
+    conditions: Vec<Condition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    r#type: String,
+    status: String,
+    pub message: String,
+    #[serde(deserialize_with = "optional_time")]
+    pub last_transition_time: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub name: String,
+    pub restart_count: u64,
+    pub state: ContainerState,
+    /// How the container's previous run ended.
+    pub last_state: ContainerState,
+}
+
+/// At most one of the three is set.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ContainerState {
+    pub waiting: Option<Waiting>,
+    pub running: Option<Running>,
+    pub terminated: Option<Terminated>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Waiting {
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Running {
+    #[serde(deserialize_with = "optional_time")]
+    pub started_at: Option<Time>,
+}
+
+/// How a container ended. It displays as `exit code 137 (OOMKilled)`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Terminated {
+    pub exit_code: i64,
+    reason: String,
+    #[serde(deserialize_with = "optional_time")]
+    pub finished_at: Option<Time>,
+}
+
+impl Pod {
+    fn sidecar(&self) -> Option<&Container> {
+        let mut all = self.spec.init_containers.iter().chain(&self.spec.containers);
+        all.find(|container| container.name == SIDECAR)
     }
 
-    pub fn namespace(self) -> &'a str {
-        text(self.0, "/metadata/namespace")
+    pub fn has_sidecar(&self) -> bool {
+        self.sidecar().is_some()
     }
 
-    pub fn sidecar(self) -> Option<&'a Value> {
-        let all =
-            items(self.0, "/spec/initContainers").iter().chain(items(self.0, "/spec/containers"));
-        named(all, SIDECAR)
+    pub fn sidecar_is_running(&self) -> bool {
+        self.container_statuses().any(|it| it.name == SIDECAR && it.state.running.is_some())
     }
 
-    pub fn container_statuses(self) -> impl Iterator<Item = &'a Value> {
-        let init = items(self.0, "/status/initContainerStatuses");
-        init.iter().chain(items(self.0, "/status/containerStatuses"))
+    /// Why the injector did not wire the pod, if it said so.
+    pub fn not_wired_reason(&self) -> Option<&str> {
+        self.metadata.annotations.get(NOT_WIRED_ANNOTATION).map(String::as_str)
     }
 
-    pub fn runs_sidecar(self) -> bool {
-        named(self.container_statuses(), SIDECAR)
-            .is_some_and(|it| it["state"]["running"].is_object())
+    /// The status of each init container, and then of each other one.
+    pub fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
     }
 
-    pub fn condition(self, kind: &str) -> &'a Value {
-        let mut conditions = items(self.0, "/status/conditions").iter();
-        conditions.find(|it| it["type"] == kind).unwrap_or(&Value::Null)
+    /// The condition of this type. One that is missing is neither true nor false.
+    pub fn condition(&self, r#type: &str) -> Condition {
+        self.status.conditions.iter().find(|it| it.r#type == r#type).cloned().unwrap_or_default()
     }
 
-    pub fn is_ready(self) -> bool {
-        self.condition("Ready")["status"] == "True"
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_true()
     }
 
-    pub fn is_terminating(self) -> bool {
-        self.0["metadata"]["deletionTimestamp"].is_string()
+    pub fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
     }
 
-    pub fn has_ended(self) -> bool {
-        matches!(text(self.0, "/status/phase"), "Succeeded" | "Failed")
+    pub fn has_succeeded(&self) -> bool {
+        self.status.phase == "Succeeded"
     }
 
-    pub fn restarts(self) -> u64 {
-        self.container_statuses().filter_map(|it| it["restartCount"].as_u64()).sum()
+    /// Whether all its containers have stopped for good.
+    pub fn has_ended(&self) -> bool {
+        self.has_succeeded() || self.status.phase == "Failed"
     }
 
-    /// By the sidecar's own order: its flag, its variable, and its config.
-    pub fn admin_port(self) -> u16 {
-        let sidecar = self.sidecar().unwrap_or(&Value::Null);
-        let words = items(sidecar, "/args").iter().filter_map(Value::as_str);
-        let mut words =
-            words.flat_map(|word| word.splitn(2, '=')).skip_while(|it| *it != "--admin");
-        let variable = |name| named(items(sidecar, "/env").iter(), name)?["value"].as_str();
-        let given = words.nth(1).or_else(|| variable("PROBESHIM_ADMIN"));
+    /// The restarts of all its containers together.
+    pub fn restarts(&self) -> u64 {
+        self.container_statuses().map(|container| container.restart_count).sum()
+    }
+
+    /// The sidecar's admin port. As in the sidecar, its flag counts first, then its variable, and
+    /// then its config.
+    pub fn admin_port(&self) -> u16 {
+        let Some(sidecar) = self.sidecar() else { return DEFAULT_ADMIN.port() };
+        let given = sidecar.flag("--admin").or_else(|| sidecar.variable("PROBESHIM_ADMIN"));
         let in_config = || {
-            let config = ConfigText::named(CONFIG_TEXT.into(), variable(CONFIG_TEXT)?);
+            let config = ConfigText::named(CONFIG_TEXT.into(), sidecar.variable(CONFIG_TEXT)?);
             Some(probeshim::cli::admin::address_in(Some(config)))
         };
         given.and_then(|it| parse_admin(it).ok()).or_else(in_config).unwrap_or(DEFAULT_ADMIN).port()
     }
 }
 
-fn named<'a>(list: impl Iterator<Item = &'a Value>, name: &str) -> Option<&'a Value> {
-    list.filter(|item| item["name"] == name).last()
+impl Container {
+    /// The value of a flag, written as `--name value` or as `--name=value`.
+    fn flag(&self, name: &str) -> Option<&str> {
+        let words = self.args.iter().flat_map(|argument| argument.splitn(2, '='));
+        words.skip_while(|word| *word != name).nth(1)
+    }
+
+    /// The `value` of a variable. If it is repeated, the last one counts.
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().rfind(|variable| variable.name == name)?.value.as_deref()
+    }
 }
 
-pub fn time(value: &Value) -> Option<Time> {
-    Time::deserialize(value).ok()
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+
+    pub fn is_false(&self) -> bool {
+        self.status == "False"
+    }
+}
+
+impl fmt::Display for Terminated {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "exit code {} ({})", self.exit_code, self.reason)
+    }
+}
+
+/// Reads a time that may be null. One that does not parse is taken as missing, so that it cannot
+/// hide the rest of its object.
+pub fn optional_time<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Time>, D::Error> {
+    Ok(Time::deserialize(serde_json::Value::deserialize(field)?).ok())
 }

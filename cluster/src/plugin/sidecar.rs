@@ -10,17 +10,16 @@ use hyper_util::rt::TokioIo;
 use kube::api::Portforwarder;
 use probeshim::server::request::ADMIN_HEADER;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::cluster::Cluster;
 use super::pod::Pod;
-use super::printable;
+use super::printable::printable_json;
 use crate::api_code;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER: usize = 8 << 20;
 
-/// Dropping a port-forward alone would leave its connection open.
+/// A port-forward that closes its connection when it is dropped, which kube's own does not.
 struct Forward(Portforwarder);
 
 impl Drop for Forward {
@@ -29,36 +28,39 @@ impl Drop for Forward {
     }
 }
 
+/// Sends one request to a pod's sidecar, and reads its JSON answer.
 pub async fn call<T: DeserializeOwned>(
     cluster: &Cluster,
-    pod: Pod<'_>,
+    pod: &Pod,
     method: Method,
     path: &str,
 ) -> Result<T> {
-    ensure!(pod.sidecar().is_some(), "it has no sidecar");
-    ensure!(pod.runs_sidecar(), "its sidecar is not running");
+    ensure!(pod.has_sidecar(), "it has no sidecar");
+    ensure!(pod.sidecar_is_running(), "its sidecar is not running");
     let request = Request::builder().method(method).uri(path);
     let request = request.header(HOST, "localhost").header(ADMIN_HEADER, "1").body(String::new())?;
-    let patience = cluster.timeout.unwrap_or(PATIENCE);
-    match tokio::time::timeout(patience, exchange(cluster, pod, request)).await {
+    let timeout = cluster.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    match tokio::time::timeout(timeout, exchange(cluster, pod, request)).await {
+        // Any pod can name a container `probeshim`, so its answer is not trusted with the terminal.
         Ok(Ok(body)) => serde_json::from_slice(&body)
-            .and_then(|json| serde_json::from_value(made_printable(json)))
+            .and_then(|json| serde_json::from_value(printable_json(json)))
             .map_err(|_| anyhow!("its sidecar is another version of probeshim than this plugin")),
         Ok(Err(error)) if api_code(&error) == Some(403) => {
             bail!("you have no right to pods/portforward")
         }
         Ok(Err(error)) => Err(error),
-        Err(_) => bail!("no answer within {}", probeshim::support::text::duration(patience)),
+        Err(_) => bail!("no answer within {}", probeshim::support::text::duration(timeout)),
     }
 }
 
-async fn exchange(cluster: &Cluster, pod: Pod<'_>, request: Request<String>) -> Result<Vec<u8>> {
+/// Opens a port-forward, sends `request` through it, and returns the answer's body.
+async fn exchange(cluster: &Cluster, pod: &Pod, request: Request<String>) -> Result<Vec<u8>> {
     let port = pod.admin_port();
     let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(
         cluster.client.clone(),
-        pod.namespace(),
+        &pod.metadata.namespace,
     );
-    let mut forward = Forward(pods.portforward(pod.name(), &[port]).await?);
+    let mut forward = Forward(pods.portforward(&pod.metadata.name, &[port]).await?);
     let stream = forward.0.take_stream(port).context("the port was not forwarded")?;
     let failure = forward.0.take_error(port).context("the port was not forwarded")?;
     let answer = async {
@@ -76,14 +78,4 @@ async fn exchange(cluster: &Cluster, pod: Pod<'_>, request: Request<String>) -> 
         Some(why) = failure => Err(anyhow!(why)),
     };
     answer.with_context(|| format!("no answer from its admin port, {port}"))
-}
-
-/// Any pod can call a container `probeshim`, so its answer is not trusted with the terminal.
-fn made_printable(json: Value) -> Value {
-    match json {
-        Value::String(text) => printable(&text).into(),
-        Value::Array(items) => items.into_iter().map(made_printable).collect(),
-        Value::Object(map) => map.into_iter().map(|(key, it)| (key, made_printable(it))).collect(),
-        other => other,
-    }
 }

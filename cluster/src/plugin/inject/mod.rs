@@ -1,7 +1,9 @@
-//! `kubectl probeshim inject`
+//! `kubectl probeshim inject`, which wires a live workload.
 //!
-//! A balancer's check changes for all pods at once, so it changes only when each has the sidecar.
+//! A balancer's check changes for all pods at once, so it is changed only when each has the
+//! sidecar.
 
+mod request;
 mod rollout;
 mod steps;
 mod surroundings;
@@ -14,23 +16,15 @@ use probeshim::cli::config_args::ConfigFile;
 use probeshim::cli::manifests::adopt;
 use probeshim::cli::manifests::wiring_flags::WiringFlags;
 use probeshim::cli::output;
-use probeshim::config::load::ConfigText;
 use probeshim::wiring::{Options, no_image_warning};
-use serde_json::Value;
 
 use super::cluster::{Cluster, Kind, parse_timeout};
 use crate::{api_code, usage};
+use request::{Request, WORKLOADS};
 use steps::{Stage, Step, Steps};
 
-/// Each kind whose pod template can be changed, with its short name.
-const WORKLOADS: [(Kind, &str); 4] = [
-    (("apps/v1", "Deployment"), "deploy"),
-    (("apps/v1", "StatefulSet"), "sts"),
-    (("apps/v1", "DaemonSet"), "ds"),
-    (("batch/v1", "CronJob"), "cj"),
-];
 /// How often a plan is made anew when an object changes under it.
-const TRIES: usize = 5;
+const MAX_TRIES: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,15 +44,9 @@ pub struct Args {
     wiring: WiringFlags,
 }
 
-struct Request<'a> {
-    cluster: &'a Cluster,
-    kind: Kind<'static>,
-    name: &'a str,
-    config: Option<ConfigText>,
-    options: Options,
-}
-
-pub fn kind(word: &str) -> Result<Kind<'static>> {
+/// The kind that a word names, in any of kubectl's spellings, such as `deploy` or
+/// `deployments.apps`.
+pub fn workload_kind(word: &str) -> Result<Kind<'static>> {
     let word = word.split('.').next().unwrap_or_default().to_lowercase();
     let is_meant = |((_, kind), short): &(Kind, &str)| {
         word == *short || kind.eq_ignore_ascii_case(word.strip_suffix('s').unwrap_or(&word))
@@ -68,9 +56,10 @@ pub fn kind(word: &str) -> Result<Kind<'static>> {
     })
 }
 
+/// Wires the workload, waits for its rollout, and then changes the balancer's check.
 pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     let (word, name) = args.workload.split_once('/').unwrap_or_default();
-    let kind = kind(word)?;
+    let kind = workload_kind(word)?;
     let options = Options {
         workloads: vec![format!("{}/{name}", kind.1)],
         namespace: Some(cluster.namespace.clone()),
@@ -79,10 +68,11 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     let config = args.wiring.config(&ConfigFile(args.config.clone()))?;
     let request = Request { cluster, kind, name, config, options };
 
-    let steps = again_on_conflict(async || {
+    let steps = retry_on_conflict(async || {
         let steps = Steps::plan(&request).await?;
         if !args.dry_run {
-            // A StatefulSet's pod stops before its successor finds that it cannot pull the image.
+            // A missing image is no mere warning here. A StatefulSet's pod stops before its
+            // successor finds that it cannot pull the image.
             if steps.warnings.contains(&no_image_warning()) {
                 return Err(usage("no image is published, so name the sidecar's with --image"));
             }
@@ -98,20 +88,22 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
         return Ok(());
     }
 
-    let has_more = steps.of(Stage::After).next().is_some();
-    let unfinished = match has_more {
-        true => "the balancer's check is as it was; run this again once the rollout is over",
-        false => "the workload is wired, but its rollout is not over",
+    let changes_balancer = steps.of(Stage::After).next().is_some();
+    let unfinished = if changes_balancer {
+        "the balancer's check is as it was; run this again once the rollout is over"
+    } else {
+        "the workload is wired, but its rollout is not over"
     };
     rollout::wait(&request, &steps.workload, args.timeout).await.context(unfinished)?;
-    if has_more {
-        again_on_conflict(async || change_balancer(&request).await).await?;
+    if changes_balancer {
+        retry_on_conflict(async || change_balancer(&request).await).await?;
     }
     output::line(format_args!("{}/{name} is wired", kind.1));
     Ok(())
 }
 
-/// Plans anew, because a rollout takes long enough for the objects to have changed.
+/// Writes the changes that had to wait for the rollout. It plans anew, because the objects may have
+/// changed meanwhile.
 async fn change_balancer(request: &Request<'_>) -> Result<()> {
     let steps = Steps::plan(request).await?;
     ensure!(
@@ -121,17 +113,19 @@ async fn change_balancer(request: &Request<'_>) -> Result<()> {
     write(request.cluster, steps.of(Stage::After)).await
 }
 
+/// Writes each step's object to the API server, and prints what it did.
 async fn write(cluster: &Cluster, steps: impl Iterator<Item = &Step>) -> Result<()> {
     for step in steps {
         cluster.write(&step.new, false).await.with_context(|| format!("cannot write {step}"))?;
-        let done = if step.old == Value::Null { "created" } else { "changed" };
+        let done = if step.old.is_null() { "created" } else { "changed" };
         output::line(format_args!("{step} {done}"));
     }
     Ok(())
 }
 
-async fn again_on_conflict<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
-    for _ in 1..TRIES {
+/// Calls `attempt` again if it fails because someone else changed an object.
+async fn retry_on_conflict<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+    for _ in 1..MAX_TRIES {
         match attempt().await {
             Err(error) if api_code(&error) == Some(409) => {}
             done => return done,

@@ -1,4 +1,5 @@
-//! A plan as writes to the API server, each in its stage and each tried there first.
+//! Turns a wiring plan into writes to the API server. Each write gets its stage in the rollout, and
+//! is first tried as a dry run.
 
 use std::fmt;
 
@@ -8,40 +9,50 @@ use probeshim::wiring::{self, Adoption, Documents, Options};
 use probeshim::yaml::{self, Node};
 use serde_json::Value;
 
-use super::{Request, surroundings};
+use super::request::Request;
+use super::surroundings;
 use crate::plugin::cluster::{name, text};
 use crate::usage;
 
 /// Part of the warning that tells people to do by hand what this command does.
 const TWO_STEPS: &str = "roll out without --balancer first";
 
+/// The kinds of object that new pods need as soon as they start.
+const NEEDED_BY_PODS: [&str; 6] =
+    ["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "NetworkPolicy"];
+
+/// When an object is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
-    /// What the new pods need.
+    /// Before the rollout, since the new pods need it.
     Before,
+    /// The workload itself, whose change starts the rollout.
     Workload,
-    /// What needs the new pods.
+    /// After the rollout, since it needs the new pods.
     After,
 }
 
+/// One write. It displays as the object's kind and name.
 pub struct Step {
     stage: Stage,
-    /// Null for a new object.
+    /// The live object, or null if it is to be created.
     pub old: Value,
     pub new: Value,
     /// `new` with the API server's defaults.
     stored: Value,
 }
 
+/// All the writes of one plan, and what the plan has to tell the user.
 pub struct Steps {
     all: Vec<Step>,
-    /// As it will be.
+    /// The workload as the API server will store it.
     pub workload: Value,
     pub warnings: Vec<String>,
     pub adoptions: Vec<Adoption>,
 }
 
 impl Steps {
+    /// Reads the live objects, plans their wiring, and tries each write. It changes nothing.
     pub async fn plan(request: &Request<'_>) -> Result<Self> {
         let live = surroundings::read(request).await?;
         let stream: String = live.iter().map(|it| format!("---\n{}", as_yaml(it))).collect();
@@ -53,21 +64,23 @@ impl Steps {
             |options| wiring::plan(&objects, request.config.as_ref(), options).map_err(usage);
         let wiring::Plan { changes, mut warnings, adoptions, .. } = plan(&request.options)?;
         warnings.retain(|warning| !warning.contains(TWO_STEPS));
-        // With no balancer, an Ingress is changed only to keep its check on the app for the rollout.
+        // A plan with no balancer changes an Ingress only to keep its check on the app. That is
+        // what the Ingress needs in the interim, while old pods still run.
         let no_balancer = Options { balancers: Vec::new(), ..request.options.clone() };
-        let mut held = plan(&no_balancer)?.changes.edited;
-        held.retain(|_, new| new.text("kind") == Some("Ingress"));
+        let mut interim = plan(&no_balancer)?.changes.edited;
+        interim.retain(|_, new| new.text("kind") == Some("Ingress"));
         let mut edited = changes.edited;
-        edited.retain(|place, new| held.get(place) != Some(new));
+        edited.retain(|position, new| interim.get(position) != Some(new));
 
         // A new object goes first, since a changed one may name it.
         let added = changes.added.into_values().flatten().map(|new| (None, new, false));
-        let [held, edited] = [(held, true), (edited, false)].map(|(all, is_held)| {
-            all.into_iter().map(move |(place, new)| (Some(place.document), new, is_held))
+        let [interim, edited] = [(interim, true), (edited, false)].map(|(all, is_interim)| {
+            all.into_iter().map(move |(position, new)| (Some(position.document), new, is_interim))
         });
         let mut steps = Self { all: Vec::new(), workload: live[0].clone(), warnings, adoptions };
-        for (index, new, is_held) in added.chain(held).chain(edited) {
+        for (index, new, is_interim) in added.chain(interim).chain(edited) {
             let old = index.map_or(Value::Null, |index| live[index].clone());
+            // The plan would delete this object.
             if new.is_null() {
                 let object = format!("{}/{}", text(&old, "/kind"), name(&old));
                 steps
@@ -75,12 +88,12 @@ impl Steps {
                     .push(format!("{object} is left for a rollback; new pods do not need it"));
                 continue;
             }
-            let stage = match new.text("kind").unwrap_or_default() {
-                _ if index == Some(0) => Stage::Workload,
-                _ if is_held => Stage::Before,
-                "ServiceAccount" | "Role" | "RoleBinding" | "ClusterRole"
-                | "ClusterRoleBinding" | "NetworkPolicy" => Stage::Before,
-                _ => Stage::After,
+            let stage = if index == Some(0) {
+                Stage::Workload
+            } else if is_interim || NEEDED_BY_PODS.contains(&new.text("kind").unwrap_or_default()) {
+                Stage::Before
+            } else {
+                Stage::After
             };
             let mut step = Step { stage, old, new: new.to_json(), stored: new.to_json() };
             // A binding cannot be tried before its role exists.
@@ -92,16 +105,19 @@ impl Steps {
             if stage == Stage::Workload {
                 steps.workload = step.stored.clone();
             }
-            steps.all.extend((shown(&step.stored) != shown(&step.old)).then_some(step));
+            if comparable_yaml(&step.stored) != comparable_yaml(&step.old) {
+                steps.all.push(step);
+            }
         }
         Ok(steps)
     }
 
+    /// The writes of one stage, in their order.
     pub fn of(&self, stage: Stage) -> impl Iterator<Item = &Step> {
         self.all.iter().filter(move |step| step.stage == stage)
     }
 
-    /// A unified diff, in the order of the writes.
+    /// Prints the changes as a unified diff, in the order of the writes.
     pub fn print(&self) {
         if self.all.is_empty() {
             output::note("Nothing would change.");
@@ -113,7 +129,7 @@ impl Steps {
         ] {
             for step in self.of(stage) {
                 output::line(paint(STRONG, format_args!("--- {step}\n+++ {step} ({when})")));
-                let (old, new) = (shown(&step.old), shown(&step.stored));
+                let (old, new) = (comparable_yaml(&step.old), comparable_yaml(&step.stored));
                 for line in
                     similar::TextDiff::from_lines(&old, &new).unified_diff().to_string().lines()
                 {
@@ -138,8 +154,8 @@ fn as_yaml(object: &Value) -> String {
     yaml::write(&Node::from(object))
 }
 
-/// Without what the API server keeps for itself.
-fn shown(object: &Value) -> String {
+/// An object as YAML, without the fields that the API server keeps for itself.
+fn comparable_yaml(object: &Value) -> String {
     if object.is_null() {
         return String::new();
     }

@@ -1,33 +1,38 @@
-//! One pod's history: the sidecar's changes, with the restarts that the pod's status tells of.
+//! One pod's history: the changes in its sidecar's verdicts, and its containers' last restarts.
 
 use probeshim::cli::status::print_as_one;
 use probeshim::sidecar::status::{Status, Time};
 use probeshim::sidecar::tables::{Cell, Table, seconds};
 use serde::Serialize;
-use serde_json::Value;
 
-use crate::plugin::cluster::text;
-use crate::plugin::pod::{Pod, time};
-use crate::plugin::printable;
+use crate::plugin::event::Event;
+use crate::plugin::pod::{ContainerStatus, Pod};
+use crate::plugin::printable::printable;
 
+/// One line of the history.
 #[derive(Serialize)]
 pub struct Entry {
     at: Time,
     /// A check and its list, a container, or an Event's reason.
     what: String,
     state: &'static str,
+    /// How long the state lasted, if that is known.
     seconds: Option<f64>,
     reason: String,
 }
 
-/// Newest first. Events stand in for a sidecar that could not be asked.
-pub fn of(pod: Pod, status: Option<&Status>, events: &[Value]) -> Vec<Entry> {
-    let mut entries = status.map_or_else(|| events.iter().filter_map(of_event).collect(), changes);
-    entries.extend(pod.container_statuses().flat_map(restart));
+/// A pod's history, newest first. If its sidecar could not be asked, Events stand in for that.
+pub fn of(pod: &Pod, status: Option<&Status>, events: &[Event]) -> Vec<Entry> {
+    let mut entries = match status {
+        Some(status) => changes(status),
+        None => events.iter().filter_map(of_event).collect(),
+    };
+    entries.extend(pod.container_statuses().flat_map(last_restart));
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.at.0));
     entries
 }
 
+/// An entry for each change that the sidecar remembers.
 fn changes(status: &Status) -> Vec<Entry> {
     let of_checks = status.checks.iter().flat_map(|check| {
         check.history().into_iter().map(|change| Entry {
@@ -41,43 +46,42 @@ fn changes(status: &Status) -> Vec<Entry> {
     of_checks.collect()
 }
 
-/// A pod's status keeps only the last restart of each container, and their count.
-fn restart(container: &Value) -> impl Iterator<Item = Entry> {
-    let (last, count) = (&container["lastState"]["terminated"], &container["restartCount"]);
-    let entry = |at: &Value, state, reason| {
-        let what = printable(&format!("container {}", text(container, "/name")));
-        Some(Entry { at: time(at)?, what, state, seconds: None, reason })
+/// The end of a container's previous run, and the start of its current one. A pod's status keeps
+/// nothing of earlier restarts but their count.
+fn last_restart(container: &ContainerStatus) -> Vec<Entry> {
+    let entry = |at, state, reason: String| {
+        let what = printable(&format!("container {}", container.name));
+        Entry { at, what, state, seconds: None, reason: printable(&reason) }
     };
-    let started =
-        entry(&container["state"]["running"]["startedAt"], "restarted", format!("restart {count}"));
-    let started = started.filter(|_| count.as_u64() > Some(0));
-    started.into_iter().chain(entry(&last["finishedAt"], "ended", printable(&ending(last))))
+    let mut entries = Vec::new();
+    if let Some(at) = container.state.running.as_ref().and_then(|running| running.started_at)
+        && container.restart_count > 0
+    {
+        entries.push(entry(at, "restarted", format!("restart {}", container.restart_count)));
+    }
+    if let Some(terminated) = &container.last_state.terminated
+        && let Some(at) = terminated.finished_at
+    {
+        entries.push(entry(at, "ended", terminated.to_string()));
+    }
+    entries
 }
 
-fn of_event(event: &Value) -> Option<Entry> {
-    let is_warning = event["type"] == "Warning";
-    let is_telling =
-        is_warning || event["source"]["component"] == "probeshim" || event["reason"] == "Killing";
+/// The entry for an Event, unless that says nothing about the pod's health.
+fn of_event(event: &Event) -> Option<Entry> {
+    if !(event.is_warning() || event.is_from_sidecar() || event.reason == "Killing") {
+        return None;
+    }
     Some(Entry {
-        at: event_time(event).filter(|_| is_telling)?,
-        what: printable(&format!("Event {}", text(event, "/reason"))),
-        state: if is_warning { "warning" } else { "normal" },
+        at: Time(event.last_seen()?),
+        what: printable(&format!("Event {}", event.reason)),
+        state: if event.is_warning() { "warning" } else { "normal" },
         seconds: None,
-        reason: printable(text(event, "/message")),
+        reason: printable(&event.message),
     })
 }
 
-pub fn event_time(event: &Value) -> Option<Time> {
-    ["/series/lastObservedTime", "/lastTimestamp", "/eventTime"]
-        .iter()
-        .find_map(|at| time(event.pointer(at)?))
-}
-
-/// How a container ended.
-pub fn ending(terminated: &Value) -> String {
-    format!("exit code {} ({})", terminated["exitCode"], text(terminated, "/reason"))
-}
-
+/// Prints a history as a table.
 pub fn print(entries: &[Entry]) {
     let rows = entries.iter().map(|entry| {
         vec![

@@ -1,4 +1,5 @@
-//! `kubectl probeshim status`
+//! `kubectl probeshim status`, which lists pods with their sidecars' verdicts, or shows one pod's
+//! history.
 
 mod history;
 mod opt_in;
@@ -14,17 +15,19 @@ use hyper::Method;
 use kube::api::ListParams;
 use probeshim::cli::output;
 use probeshim::sidecar::status::Status;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::cluster::{Cluster, EVENT, POD, text};
+use super::cluster::{Cluster, EVENT, POD};
+use super::event::Event;
 use super::pod::Pod;
 use super::sidecar;
 use crate::describe;
 use opt_in::OptIn;
 use row::Row;
 
-/// Each takes a connection to the API server, and one from there to a kubelet.
-const AT_ONCE: usize = 32;
+/// How many sidecars are asked at a time. Each takes a connection to the API server, and one from
+/// there to a kubelet.
+const PODS_ASKED_AT_ONCE: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,17 +55,18 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     }
 }
 
+/// Prints a row for each pod that is wired, or that asks to be.
 async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     let namespace = (!args.all_namespaces).then_some(&*cluster.namespace);
     let (opt_in, uncreated) =
         tokio::join!(OptIn::read(cluster, namespace), uncreated::warnings(cluster, namespace));
     let params = ListParams { label_selector: args.selector.clone(), ..ListParams::default() };
-    let is_listed = |pod: &Value| Pod(pod).sidecar().is_some() || opt_in.includes(Pod(pod));
+    let is_listed = |pod: &Pod| pod.has_sidecar() || opt_in.includes(pod);
     let pods = cluster.list(POD, namespace, params, is_listed).await?;
 
-    let asks =
-        pods.iter().map(|pod| async move { Row::new(Pod(pod), &ask(cluster, Pod(pod)).await) });
-    let (mut answers, mut rows) = (stream::iter(asks).buffer_unordered(AT_ONCE), Vec::new());
+    let asks = pods.iter().map(|pod| async move { Row::new(pod, &ask(cluster, pod).await) });
+    let mut answers = stream::iter(asks).buffer_unordered(PODS_ASKED_AT_ONCE);
+    let mut rows = Vec::new();
     while let Some(row) = answers.next().await {
         rows.push(row);
         show_progress(&format!("Asked {} of {} pods", rows.len(), pods.len()));
@@ -81,8 +85,8 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
         output::line(format_args!("{:#}", json!({"items": rows})));
     } else if rows.is_empty() {
         let which = if args.unready { "unready pods" } else { "pods" };
-        let place = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
-        output::note(format_args!("No {which}{place} are wired or ask to be."));
+        let location = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
+        output::note(format_args!("No {which}{location} are wired or ask to be."));
     } else {
         row::print(&rows, args.all_namespaces);
     }
@@ -90,12 +94,12 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Prints one pod's row, its verdicts and its history.
 async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
-    let object = cluster.pod(name).await?;
-    let pod = Pod(&object);
-    let only_its = format!("involvedObject.name={}", pod.name());
+    let pod = &cluster.pod(name).await?;
+    let only_its = format!("involvedObject.name={}", pod.metadata.name);
     let (answer, mut events) =
-        tokio::join!(ask(cluster, pod), events(cluster, Some(pod.namespace()), &only_its));
+        tokio::join!(ask(cluster, pod), events(cluster, Some(&pod.metadata.namespace), &only_its));
     let mut row = Row::new(pod, &answer);
     let events = events.remove(&row.uid).unwrap_or_default();
     row.add_events(&events);
@@ -103,7 +107,8 @@ async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
     let history = history::of(pod, status.as_ref(), &events);
     if args.output.is_some() {
         let mut whole = json!(row);
-        (whole["sidecar"], whole["history"]) = (json!(status), json!(history));
+        whole["sidecar"] = json!(status);
+        whole["history"] = json!(history);
         output::line(format_args!("{whole:#}"));
         return Ok(());
     }
@@ -116,30 +121,32 @@ async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// `Err` says why the pod could not be asked.
-async fn ask(cluster: &Cluster, pod: Pod<'_>) -> Result<Status, String> {
+/// Fetches the status of a pod's sidecar. `Err` says why it could not be asked.
+async fn ask(cluster: &Cluster, pod: &Pod) -> Result<Status, String> {
     sidecar::call(cluster, pod, Method::GET, "/status").await.map_err(|error| describe(&error))
 }
 
-/// Pods' Events, by the pod's UID.
+/// The Events of pods that match the field selector `fields`, by the pod's UID. If they cannot be
+/// read, it warns.
 async fn events(
     cluster: &Cluster,
     namespace: Option<&str>,
     fields: &str,
-) -> HashMap<String, Vec<Value>> {
+) -> HashMap<String, Vec<Event>> {
     let params = ListParams::default().fields(&format!("involvedObject.kind=Pod,{fields}"));
-    let events = cluster.list(EVENT, namespace, params, |_| true).await;
+    let events = cluster.list(EVENT, namespace, params, |_: &Event| true).await;
     let events = events.unwrap_or_else(|error| {
         output::warning(&format!("cannot read Events: {}", describe(&error)));
         Vec::new()
     });
     let mut by_pod = HashMap::<_, Vec<_>>::new();
     for event in events {
-        by_pod.entry(text(&event, "/involvedObject/uid").to_owned()).or_default().push(event);
+        by_pod.entry(event.involved_object.uid.clone()).or_default().push(event);
     }
     by_pod
 }
 
+/// Replaces the progress line, if stderr is a terminal.
 fn show_progress(text: &str) {
     let mut stderr = std::io::stderr();
     if stderr.is_terminal() {

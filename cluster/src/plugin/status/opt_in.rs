@@ -1,24 +1,27 @@
 //! Which pods asked to be wired: by their label, their namespace's, or a rule of the injector.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use kube::api::ListParams;
 use probeshim::cli::output;
 use probeshim::wiring::INJECT_LABEL;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::plugin::cluster::{Cluster, NAMESPACE, items, name, selects};
+use crate::plugin::cluster::{Cluster, NAMESPACE, items, labels, name, selects};
 use crate::plugin::pod::Pod;
-use crate::{NOT_WIRED_ANNOTATION, api_code, describe};
+use crate::{api_code, describe};
 
+/// The cluster's settings that opt pods in, apart from the pods' own labels.
 pub struct OptIn {
-    namespaces: HashMap<String, Value>,
+    /// Each namespace's labels, by its name.
+    namespace_labels: HashMap<String, BTreeMap<String, String>>,
     /// The entries of every injector's webhook.
     webhooks: Vec<Value>,
 }
 
 impl OptIn {
-    /// It does without what the user has no right to read.
+    /// Reads the namespaces and the injectors' webhooks. It does without what the user may not
+    /// read.
     pub async fn read(cluster: &Cluster, namespace: Option<&str>) -> Self {
         let namespaces = async {
             match namespace {
@@ -28,34 +31,45 @@ impl OptIn {
         };
         let kind = ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
         let ours = ListParams::default().labels("app.kubernetes.io/name=probeshim-injector");
-        let both = tokio::join!(namespaces, cluster.list(kind, None, ours, |_| true));
-        let [namespaces, injectors] = [both.0, both.1].map(|found| {
-            let error =
-                found.as_ref().err().filter(|it| api_code(it).is_some_and(|code| code >= 500));
-            error.inspect(|it| {
-                output::warning(&format!("unwired pods may be missing: {}", describe(it)))
-            });
-            found.unwrap_or_default()
-        });
+        let (namespaces, injectors) =
+            tokio::join!(namespaces, cluster.list(kind, None, ours, |_| true));
+        let namespaces = or_nothing(namespaces);
+        let injectors = or_nothing(injectors);
         Self {
-            namespaces: namespaces.into_iter().map(|it| (name(&it).to_owned(), it)).collect(),
+            namespace_labels: namespaces.iter().map(|it| (name(it).into(), labels(it))).collect(),
             webhooks: injectors.iter().flat_map(|it| items(it, "/webhooks")).cloned().collect(),
         }
     }
 
-    pub fn includes(&self, pod: Pod) -> bool {
-        let unread =
-            json!({"metadata": {"labels": {"kubernetes.io/metadata.name": pod.namespace()}}});
-        let namespace = self.namespaces.get(pod.namespace()).unwrap_or(&unread);
-        let is_matched = |webhook: &Value| {
-            selects(&webhook["namespaceSelector"], namespace)
-                && selects(&webhook["objectSelector"], pod.0)
+    /// Whether the pod asked to be wired.
+    pub fn includes(&self, pod: &Pod) -> bool {
+        let namespace = &pod.metadata.namespace;
+        // Even a namespace that could not be read is known to have this label.
+        let name_label =
+            BTreeMap::from([("kubernetes.io/metadata.name".into(), namespace.clone())]);
+        let namespace_labels = self.namespace_labels.get(namespace).unwrap_or(&name_label);
+        let selects_pod = |webhook: &Value| {
+            selects(&webhook["namespaceSelector"], namespace_labels)
+                && selects(&webhook["objectSelector"], &pod.metadata.labels)
         };
-        let says = |object: &Value, word| object["metadata"]["labels"][INJECT_LABEL] == word;
-        !says(pod.0, "false")
-            && (says(pod.0, "true")
-                || says(namespace, "true")
-                || pod.0["metadata"]["annotations"][NOT_WIRED_ANNOTATION].is_string()
-                || self.webhooks.iter().any(is_matched))
+        match pod.metadata.labels.get(INJECT_LABEL).map(String::as_str) {
+            Some("false") => false,
+            Some("true") => true,
+            _ => {
+                namespace_labels.get(INJECT_LABEL).is_some_and(|value| value == "true")
+                    || pod.not_wired_reason().is_some()
+                    || self.webhooks.iter().any(selects_pod)
+            }
+        }
     }
+}
+
+/// The objects that were read, or none. It warns if the API server itself failed.
+fn or_nothing(listed: anyhow::Result<Vec<Value>>) -> Vec<Value> {
+    listed.unwrap_or_else(|error| {
+        if api_code(&error).is_some_and(|code| code >= 500) {
+            output::warning(&format!("unwired pods may be missing: {}", describe(&error)));
+        }
+        Vec::new()
+    })
 }

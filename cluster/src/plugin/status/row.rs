@@ -8,15 +8,16 @@ use probeshim::rules::verdict::Probe;
 use probeshim::sidecar::status::{Standing, Status, Time};
 use probeshim::support::text::duration;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::history::{ending, event_time};
-use crate::NOT_WIRED_ANNOTATION;
-use crate::plugin::cluster::{items, text};
-use crate::plugin::pod::{Pod, time};
-use crate::plugin::printable;
+use crate::plugin::event::Event;
+use crate::plugin::pod::{ContainerStatus, Pod};
+use crate::plugin::printable::printable;
 
-/// All text in it is safe to print.
+/// How long before a pod turned unready an Event may still explain that. The kubelet reports a
+/// probe's failures before it marks the pod.
+const EVENT_LEAD: Duration = Duration::from_secs(120);
+
+/// What is known of one pod, as the table and the JSON show it. All text in it is safe to print.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -38,6 +39,7 @@ pub struct Row {
     unready_since: Option<Time>,
 }
 
+/// One explanation of why a pod is unready or unwired.
 #[derive(Serialize)]
 struct Reason {
     from: Source,
@@ -45,6 +47,7 @@ struct Reason {
     text: String,
 }
 
+/// Where a reason was learnt.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Source {
@@ -55,35 +58,33 @@ enum Source {
 }
 
 impl Row {
-    pub fn new(pod: Pod, answer: &Result<Status, String>) -> Self {
+    /// The row for a pod. `answer` is its sidecar's status, or why that could not be asked.
+    pub fn new(pod: &Pod, answer: &Result<Status, String>) -> Self {
         let mut row = Self {
-            namespace: printable(pod.namespace()),
-            name: printable(pod.name()),
-            uid: printable(text(pod.0, "/metadata/uid")),
+            namespace: printable(&pod.metadata.namespace),
+            name: printable(&pod.metadata.name),
+            uid: printable(&pod.metadata.uid),
             ready: pod.is_ready(),
-            wired: pod.sidecar().is_some(),
+            wired: pod.has_sidecar(),
             restarts: pod.restarts(),
             verdicts: BTreeMap::new(),
             reasons: Vec::new(),
             not_asked: answer.as_ref().err().map(|why| printable(why)),
-            has_succeeded: text(pod.0, "/status/phase") == "Succeeded",
-            unready_since: time(&pod.condition("Ready")["lastTransitionTime"]),
+            has_succeeded: pod.has_succeeded(),
+            unready_since: pod.condition("Ready").last_transition_time,
         };
         if let Ok(status) = answer {
             row.add_verdicts(status);
         }
         row.add_pod_status(pod);
         if !row.wired {
-            let why = pod.0["metadata"]["annotations"][NOT_WIRED_ANNOTATION].as_str();
-            let why = why.unwrap_or(match pod.has_ended() {
-                true => "no injector answered for it",
-                false => "it is older than the label, or no injector answered; replace the pod",
-            });
-            row.add(
-                Source::Injector,
-                time(&pod.0["metadata"]["creationTimestamp"]),
-                format!("not wired: {why}"),
-            );
+            let likely_cause = if pod.has_ended() {
+                "no injector answered for it"
+            } else {
+                "it is older than the label, or no injector answered; replace the pod"
+            };
+            let why = pod.not_wired_reason().unwrap_or(likely_cause);
+            row.add(Source::Injector, pod.metadata.creation_timestamp, format!("not wired: {why}"));
         }
         row
     }
@@ -92,6 +93,7 @@ impl Row {
         self.reasons.push(Reason { from, since, text: printable(text.as_ref()) });
     }
 
+    /// Adds the sidecar's verdicts, with a reason for a drain and for each list that does not pass.
     fn add_verdicts(&mut self, status: &Status) {
         let verdict = |probe: Probe| Some((probe.name(), status.overall(probe)?));
         self.verdicts = Probe::ALL.into_iter().filter_map(verdict).collect();
@@ -107,7 +109,7 @@ impl Row {
                 let Some(state) = list.state.filter(|state| *state != Standing::Passing) else {
                     continue;
                 };
-                // A silent app fails every list for one reason.
+                // An app that does not answer fails every list for the same reason, which is said once.
                 if !said.contains(&&list.reason) {
                     said.push(&list.reason);
                     let why = list.reason.as_deref().unwrap_or_default();
@@ -122,88 +124,74 @@ impl Row {
         }
     }
 
-    fn add_pod_status(&mut self, pod: Pod) {
+    /// Adds the reasons that the pod's own status gives.
+    fn add_pod_status(&mut self, pod: &Pod) {
         let since = self.unready_since;
         if pod.has_ended() {
-            let words =
-                ["/status/phase", "/status/reason", "/status/message"].map(|at| text(pod.0, at));
+            let words = [&*pod.status.phase, &pod.status.reason, &pod.status.message];
             return self.add(Source::Pod, since, joined(&words));
         }
         if pod.is_terminating() && self.not_asked.is_some() {
             self.add(Source::Pod, None, "terminating");
         }
         let scheduled = pod.condition("PodScheduled");
-        if scheduled["status"] == "False" {
-            let words = ["not scheduled", text(scheduled, "/message")];
-            self.add(Source::Pod, time(&scheduled["lastTransitionTime"]), joined(&words));
+        if scheduled.is_false() {
+            let words = ["not scheduled", &scheduled.message];
+            self.add(Source::Pod, scheduled.last_transition_time, joined(&words));
         }
         for container in pod.container_statuses().filter(|_| !pod.is_ready()) {
-            let (name, state) = (text(container, "/name"), &container["state"]);
-            let why = match text(state, "/waiting/reason") {
-                "" if state["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0) => {
-                    ending(&state["terminated"])
-                }
-                "" | "PodInitializing" => continue,
-                "CrashLoopBackOff" => {
-                    format!("CrashLoopBackOff, {}", ending(&container["lastState"]["terminated"]))
-                }
-                reason => joined(&[reason, text(state, "/waiting/message")]),
-            };
-            self.add(Source::Pod, since, format!("container {name}: {why}"));
+            if let Some(why) = why_not_running(container) {
+                self.add(Source::Pod, since, format!("container {}: {why}", container.name));
+            }
         }
-        for gate in items(pod.0, "/spec/readinessGates").iter().map(|it| text(it, "/conditionType"))
-        {
-            if pod.condition(gate)["status"] != "True" {
-                let unmet = format!("the readiness gate {gate} is not met");
-                self.add(
-                    Source::Pod,
-                    since,
-                    joined(&[&unmet, text(pod.condition(gate), "/message")]),
-                );
+        for gate in &pod.spec.readiness_gates {
+            let condition = pod.condition(&gate.condition_type);
+            if !condition.is_true() {
+                let unmet = format!("the readiness gate {} is not met", gate.condition_type);
+                self.add(Source::Pod, since, joined(&[&unmet, &condition.message]));
             }
         }
         let is_explained = self.reasons.iter().any(|reason| reason.since.is_some());
         if !self.ready && !is_explained {
-            let stage = Some(pod.condition("Initialized")).filter(|it| it["status"] == "False");
-            let message = text(stage.unwrap_or(pod.condition("Ready")), "/message");
-            self.add(
-                Source::Pod,
-                since,
-                if message.is_empty() { text(pod.0, "/status/phase") } else { message },
-            );
+            let initialized = pod.condition("Initialized");
+            let unmet = if initialized.is_false() { initialized } else { pod.condition("Ready") };
+            let why = if unmet.message.is_empty() { &pod.status.phase } else { &unmet.message };
+            self.add(Source::Pod, since, why);
         }
     }
 
+    /// Whether the pod is not Ready, or soon will not be. One that has finished its work does not
+    /// count.
     pub fn is_unready(&self) -> bool {
-        !self.has_succeeded && (!self.ready || self.sidecar_says_no())
+        !self.has_succeeded && (!self.ready || self.sidecar_fails_readiness())
     }
 
-    fn sidecar_says_no(&self) -> bool {
+    fn sidecar_fails_readiness(&self) -> bool {
         matches!(self.verdicts.get(Probe::Ready.name()), Some(&("failing" | "draining")))
     }
 
+    /// Whether the pod is unready for a reason that its sidecar did not give.
     pub fn wants_events(&self) -> bool {
-        self.is_unready() && !self.sidecar_says_no()
+        self.is_unready() && !self.sidecar_fails_readiness()
     }
 
-    /// The newest warning, and the sidecar's newest, which names the rule.
-    pub fn add_events(&mut self, events: &[Value]) {
-        // The kubelet reports a probe's last failure a moment before the pod turns unready.
-        let earliest = self.unready_since.and_then(|it| it.0.checked_sub(Duration::from_secs(120)));
-        let is_current = |event: &&Value| {
-            event["type"] == "Warning" && event_time(event).map(|it| it.0) >= earliest
-        };
-        for is_sidecars in [true, false] {
-            let warnings = events.iter().filter(is_current);
-            let warnings =
-                warnings.filter(|it| (it["source"]["component"] == "probeshim") == is_sidecars);
-            let newest = warnings.max_by_key(|event| event_time(event).map(|it| it.0));
-            if let Some(event) = newest.filter(|_| self.wants_events()) {
-                self.add(Source::Event, event_time(event), text(event, "/message"));
+    /// Adds the sidecar's newest warning, which names the failing rule, and the newest other one.
+    pub fn add_events(&mut self, events: &[Event]) {
+        if !self.wants_events() {
+            return;
+        }
+        let earliest = self.unready_since.and_then(|since| since.0.checked_sub(EVENT_LEAD));
+        let current = events.iter().filter(|it| it.is_warning() && it.last_seen() >= earliest);
+        let (of_sidecar, of_others): (Vec<_>, Vec<_>) =
+            current.partition(|it| it.is_from_sidecar());
+        for warnings in [of_sidecar, of_others] {
+            if let Some(newest) = warnings.into_iter().max_by_key(|event| event.last_seen()) {
+                self.add(Source::Event, newest.last_seen().map(Time), &newest.message);
             }
         }
     }
 
+    /// The row's text, column by column.
     fn cells(&self, now: Time) -> Vec<String> {
         let verdict = |probe: Probe| match self.verdicts.get(probe.name()) {
             Some(&word @ "passing") => paint(GOOD, word),
@@ -231,21 +219,40 @@ impl Row {
     }
 }
 
+/// Prints rows as a table.
 pub fn print(rows: &[Row], with_namespace: bool) {
     let headings =
         ["NAMESPACE", "POD", "READY", "READINESS", "LIVENESS", "RESTARTS", "FOR", "REASON"];
     let now = Time(SystemTime::now());
-    let lines = [headings.map(String::from).into()]
-        .into_iter()
-        .chain(rows.iter().map(|row| row.cells(now)));
-    let lines = lines.map(|mut cells: Vec<_>| cells.split_off(usize::from(!with_namespace)));
-    output::table(&lines.collect::<Vec<_>>());
+    let mut lines = vec![headings.map(String::from).to_vec()];
+    lines.extend(rows.iter().map(|row| row.cells(now)));
+    if !with_namespace {
+        for cells in &mut lines {
+            cells.remove(0);
+        }
+    }
+    output::table(&lines);
 }
 
+/// Why a container is not running, unless that is normal.
+fn why_not_running(container: &ContainerStatus) -> Option<String> {
+    if let Some(terminated) = &container.state.terminated {
+        return (terminated.exit_code != 0).then(|| terminated.to_string());
+    }
+    let waiting = container.state.waiting.as_ref()?;
+    match (waiting.reason.as_str(), &container.last_state.terminated) {
+        ("" | "PodInitializing", _) => None,
+        ("CrashLoopBackOff", Some(last)) => Some(format!("CrashLoopBackOff, {last}")),
+        (reason, _) => Some(joined(&[reason, &waiting.message])),
+    }
+}
+
+/// The time since `since`, in whole seconds or larger units.
 pub fn age(since: Time, now: Time) -> String {
     duration(Duration::from_secs(now.since(since).as_secs()))
 }
 
+/// The parts that are not empty, with colons between them.
 fn joined(parts: &[&str]) -> String {
     parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }

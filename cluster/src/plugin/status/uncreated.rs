@@ -1,34 +1,36 @@
-//! Pods that the injector kept from being created. They have no row, and only Events tell of them.
+//! Finds the controllers whose pods the injector denied. Those pods do not exist, so only Events
+//! tell of them.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use kube::api::ListParams;
 use probeshim::sidecar::status::Time;
-use serde_json::Value;
 
-use super::history::event_time;
 use super::row::age;
-use crate::plugin::cluster::{Cluster, EVENT, text};
-use crate::plugin::printable;
+use crate::plugin::cluster::{Cluster, EVENT};
+use crate::plugin::event::{Event, InvolvedObject};
+use crate::plugin::printable::printable;
 
 /// How the names of the chart's webhooks end.
-const WEBHOOK: &str = ".injector.probeshim.local";
+const WEBHOOK_SUFFIX: &str = ".injector.probeshim.local";
 
 /// A warning for each controller, with its latest try. There are none if Events cannot be read.
 pub async fn warnings(cluster: &Cluster, namespace: Option<&str>) -> Vec<String> {
     let params = ListParams::default().fields("reason=FailedCreate");
-    let is_ours = |event: &Value| text(event, "/message").contains(WEBHOOK);
+    // An Event has the webhook's name only in its message.
+    let is_ours = |event: &Event| event.message.contains(WEBHOOK_SUFFIX);
     let mut events = cluster.list(EVENT, namespace, params, is_ours).await.unwrap_or_default();
-    events.sort_by_key(|event| event_time(event).map(|time| time.0));
+    events.sort_by_key(Event::last_seen);
     let now = Time(SystemTime::now());
-    let latest = events.iter().filter_map(|event| {
-        let [namespace, kind, name] =
-            ["namespace", "kind", "name"].map(|key| text(event, &format!("/involvedObject/{key}")));
-        let (owner, age) = (format!("{kind}/{name} in {namespace}"), age(event_time(event)?, now));
-        let why = text(event, "/message").trim_start_matches("Error creating: ");
-        let warning = printable(&format!("{owner} could not create a pod {age} ago: {why}"));
-        Some((owner, warning))
-    });
-    latest.collect::<BTreeMap<_, _>>().into_values().collect()
+    let mut latest = BTreeMap::new();
+    for event in &events {
+        let Some(seen) = event.last_seen() else { continue };
+        let InvolvedObject { kind, name, namespace, .. } = &event.involved_object;
+        let owner = format!("{kind}/{name} in {namespace}");
+        let why = event.message.trim_start_matches("Error creating: ");
+        let warning = format!("{owner} could not create a pod {} ago: {why}", age(Time(seen), now));
+        latest.insert(owner, printable(&warning));
+    }
+    latest.into_values().collect()
 }

@@ -1,0 +1,35 @@
+//! The plugin's command line: its verbs, and the flags that they share with kubectl.
+
+use clap::{Parser, Subcommand};
+
+use super::{cluster, inject, status};
+
+/// Shows why pods are unready, drains them, and wires live workloads
+#[derive(Parser)]
+#[command(name = "kubectl-probeshim", bin_name = "kubectl probeshim", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+    #[command(flatten)]
+    pub connection: cluster::Flags,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  kubectl probeshim status -A --unready
+  kubectl probeshim status web-6d4cf56db6-x2x7k
+  kubectl probeshim inject deployment/web --adopt --image IMAGE --balancer gke --dry-run
+
+Exit status: 0 done, 1 failed, 2 bad usage or config.";
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// List the pods that are wired or ask to be, with their verdicts; or show one pod's history
+    Status(status::Args),
+    /// Drain a pod, and return when the drain is over
+    Drain { pod: String },
+    /// Undo `drain`
+    Resume { pod: String },
+    /// Wire a live workload, wait for its rollout, and only then change the balancer's check
+    Inject(Box<inject::Args>),
+}
