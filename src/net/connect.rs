@@ -1,4 +1,4 @@
-//! Name lookups and plain connections.
+//! Looks up names, and opens TCP connections and Unix sockets, without TLS.
 
 use std::future::poll_fn;
 use std::io;
@@ -19,23 +19,28 @@ use crate::support::failure::{FetchErrorKind, Fetched};
 /// How long an address is tried alone, before the next one is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-/// `::1` is left out where IPv6 is off, so that a refusal is not reported as that.
+/// The addresses that `localhost` stands for. `::1` is left out where IPv6 is off, so that its
+/// error does not take the place of a plain refusal.
 static LOCALHOST: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
     let ipv6 = Some(Ipv6Addr::LOCALHOST.into()).filter(|ip| is_own(*ip));
     std::iter::once(Ipv4Addr::LOCALHOST.into()).chain(ipv6).collect()
 });
 
+/// Connects over TCP. `worker` does the name lookup, if one is needed.
 pub async fn to_address(address: &Address, worker: &Worker) -> Fetched<TcpStream> {
     let candidates = resolve(address, worker).await?;
     connect_to_any(&candidates).await.map_err(|error| classify(&error, FetchErrorKind::Connect))
 }
 
+/// Connects to a Unix socket. Its errors tell a server that is down from a path that is wrong.
 pub async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
     let unusable =
         |why: &dyn std::fmt::Display| FetchErrorKind::File.because(format!("{path}: {why}"));
     UnixStream::connect(path).await.map_err(|error| {
+        if Path::new(path).is_dir() {
+            return unusable(&"it is a folder, not a socket");
+        }
         match error.kind() {
-            _ if Path::new(path).is_dir() => unusable(&"it is a folder, not a socket"),
             io::ErrorKind::NotFound if is_folder_missing(path) => unusable(&NOT_MOUNTED),
             // A server that has stopped takes its socket away.
             io::ErrorKind::NotFound => {
@@ -50,13 +55,16 @@ pub async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
     })
 }
 
+/// The reason to give when [`is_folder_missing`].
 pub const NOT_MOUNTED: &str = "its folder does not exist; is the volume mounted?";
 
-/// Without its folder, a file's absence may only mean that a volume was never mounted.
+/// Whether the folder that should hold `path` does not exist. A file's absence then proves nothing,
+/// since a volume may never have been mounted.
 pub fn is_folder_missing(path: &str) -> bool {
     Path::new(path).parent().is_some_and(|folder| folder != Path::new("") && !folder.is_dir())
 }
 
+/// The socket addresses of `address`. Only a name other than `localhost` needs the `worker`.
 pub async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAddr>> {
     let port = address.port;
     if address.host == "localhost" {
@@ -72,11 +80,16 @@ pub async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAd
     Ok(worker.run(lookup).await?.collect())
 }
 
+/// Returns the first connection that succeeds, or else the first error.
+///
+/// Addresses are tried in order. The next attempt starts when the earlier ones have failed, or
+/// beside them after [`HEAD_START`], so an address that drops packets does not use up the deadline.
 async fn connect_to_any(candidates: &[SocketAddr]) -> io::Result<TcpStream> {
     let mut attempts = Vec::new();
     let mut failure = None;
     for (index, address) in candidates.iter().enumerate() {
         attempts.push(Box::pin(TcpStream::connect(*address)));
+        // Polls every attempt under way. It gives `None` once all of them have failed.
         let first_to_connect = poll_fn(|cx| {
             for at in (0..attempts.len()).rev() {
                 match attempts[at].as_mut().poll(cx) {
@@ -90,9 +103,11 @@ async fn connect_to_any(candidates: &[SocketAddr]) -> io::Result<TcpStream> {
             }
             if attempts.is_empty() { Poll::Ready(None) } else { Poll::Pending }
         });
-        let connected = match index + 1 == candidates.len() {
-            true => first_to_connect.await,
-            false => tokio::time::timeout(HEAD_START, first_to_connect).await.unwrap_or(None),
+        let is_last = index + 1 == candidates.len();
+        let connected = if is_last {
+            first_to_connect.await
+        } else {
+            tokio::time::timeout(HEAD_START, first_to_connect).await.unwrap_or(None)
         };
         if let Some(stream) = connected {
             own::note_connection(stream.local_addr()?.port());
@@ -102,6 +117,7 @@ async fn connect_to_any(candidates: &[SocketAddr]) -> io::Result<TcpStream> {
     Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()))
 }
 
+/// Whether connecting to `address` would ask the system's resolver.
 pub fn needs_lookup(address: &Address) -> bool {
     address.host != "localhost" && address.host.parse::<IpAddr>().is_err()
 }

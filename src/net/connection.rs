@@ -1,26 +1,31 @@
-//! What the kernel knows of one TCP connection. Pure.
+//! What the kernel reports about one TCP connection in the pod. A drain uses it to see traffic.
+//! Pure.
 
 use std::net::SocketAddr;
 use std::time::Instant;
 
+/// How far a connection has come in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TcpState {
+    /// It is established, or only the peer has closed its side.
     Open,
+    /// The kernel has announced its end.
     Closed,
-    /// In TIME_WAIT. Only the time of its closing is known.
+    /// It has ended, and is in TIME_WAIT. Only the time of its closing is known.
     Lingering,
 }
 
+/// A snapshot of one TCP connection, whichever process in the pod owns it.
 #[derive(Clone, Copy, Debug)]
 pub struct ObservedConnection {
-    /// The kernel never gives it to another socket.
+    /// The socket's cookie, a number that the kernel never gives to another socket.
     pub id: u64,
     pub local: SocketAddr,
     pub remote: SocketAddr,
     pub state: TcpState,
-    /// When data last came, or else when the connection was made.
+    /// When data last arrived, or else when the connection was made.
     pub last_heard: Instant,
-    /// The peer's close counts as a byte.
+    /// How many bytes have arrived. The peer's close counts as one.
     pub bytes_received: u64,
 }
 

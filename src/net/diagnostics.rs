@@ -1,5 +1,5 @@
-//! The TCP connections of this network namespace, from Linux's socket diagnostics. None of it
-//! needs a privilege.
+//! Lists the TCP connections of this network namespace through Linux's socket diagnostics, as `ss`
+//! does. None of it needs a privilege.
 //!
 //! A listing shows the connections that are open. The kernel also announces each one that closes,
 //! so one that comes and goes between two listings is seen too.
@@ -19,16 +19,20 @@ use netlink_sys::protocols::NETLINK_SOCK_DIAG;
 
 use super::connection::{ObservedConnection, TcpState};
 
-/// `SKNLGRP_INET_TCP_DESTROY` and `SKNLGRP_INET6_TCP_DESTROY`, as a mask.
+/// The netlink groups in which closings are announced, as a mask: `SKNLGRP_INET_TCP_DESTROY` and
+/// `SKNLGRP_INET6_TCP_DESTROY`.
 const CLOSING_GROUPS: u32 = 0b101;
+/// How many bytes of announcements the kernel may keep between two readings.
 const QUEUE_BYTES: libc::c_int = 512 << 10;
-/// More closings than this in one reading come as fast as they are read.
+/// One reading stops after this many closings, since they may come as fast as they are read.
 const MOST_CLOSINGS: usize = 10_000;
-/// The kernel sends no larger part of a listing.
+/// The largest part of a listing that the kernel sends at once.
 const LARGEST_DATAGRAM: usize = 32 << 10;
+/// A buffer of this size holds the report on one socket.
 const ONE_SOCKET: usize = 1 << 10;
-/// `INET_DIAG_NOCOOKIE`
+/// The cookie that matches any socket, `INET_DIAG_NOCOOKIE`.
 const ANY_ID: [u8; 8] = [0xff; 8];
+/// How long Linux keeps a closed connection in TIME_WAIT.
 const TIME_WAIT: Duration = Duration::from_secs(60);
 
 // Offsets in `struct tcp_info`, which grows with the kernel, so the crate leaves it as bytes.
@@ -37,12 +41,17 @@ const BYTES_RECEIVED: usize = 128;
 /// The offset of `idiag_expires` in a message. The crate drops it for TIME_WAIT.
 const EXPIRES: usize = 68;
 
+/// Watches the connections of this network namespace, from the time that it is started.
 pub struct Diagnostics {
+    /// Receives the kernel's announcement of each connection that closes.
     closings: Socket,
+    /// Whether [`Self::read`] has been called before.
     has_listed: bool,
 }
 
 impl Diagnostics {
+    /// Subscribes to closings. It fails where the kernel has no socket diagnostics, as under
+    /// gVisor.
     pub fn start() -> io::Result<Self> {
         let mut closings = Socket::new(NETLINK_SOCK_DIAG)?;
         closings.bind(&netlink_sys::SocketAddr::new(0, CLOSING_GROUPS))?;
@@ -51,21 +60,24 @@ impl Diagnostics {
         Ok(Self { closings, has_listed: false })
     }
 
-    /// Blocks. Visits the connections that closed since the last call, and then the open ones.
-    /// Returns `false` if so many closed that some were missed.
+    /// Visits the connections that closed since the last call, and then the open ones. Returns
+    /// `false` if so many closed that some were missed. Blocks.
     pub fn read(&mut self, mut visit: impl FnMut(ObservedConnection)) -> io::Result<bool> {
         let is_complete = self.read_closings(&mut visit)?;
         let mut states = StateFlags::ESTABLISHED | StateFlags::CLOSE_WAIT;
-        // What lingers in TIME_WAIT is all that is left of the time before the start.
-        states.set(StateFlags::TIME_WAIT, !std::mem::replace(&mut self.has_listed, true));
+        // The first reading also lists TIME_WAIT, the only trace of what closed before the start.
+        states.set(StateFlags::TIME_WAIT, !self.has_listed);
+        self.has_listed = true;
         let mut visit = as_connections(true, &mut visit);
         list(AF_INET, SocketId::new_v4(), states.clone(), &mut visit)?;
         list(AF_INET6, SocketId::new_v6(), states, &mut visit)?;
         Ok(is_complete)
     }
 
+    /// Visits the closings that have been announced. Returns `false` if some were missed.
     fn read_closings(&self, visit: &mut impl FnMut(ObservedConnection)) -> io::Result<bool> {
-        let (mut buffer, mut is_complete) = (Vec::with_capacity(LARGEST_DATAGRAM), true);
+        let mut buffer = Vec::with_capacity(LARGEST_DATAGRAM);
+        let mut is_complete = true;
         for _ in 0..MOST_CLOSINGS {
             match receive(&self.closings, &mut buffer, &mut as_connections(false, visit)) {
                 Ok(_) => {}
@@ -83,7 +95,9 @@ pub fn listeners(port: u16) -> io::Result<Vec<u64>> {
     let mut found = Vec::new();
     let mut visit = |response: &InetResponse, _: &[u8]| {
         let id = &response.header.socket_id;
-        found.extend((id.source_port == port).then(|| u64::from_ne_bytes(id.cookie)));
+        if id.source_port == port {
+            found.push(u64::from_ne_bytes(id.cookie));
+        }
     };
     list(AF_INET, SocketId::new_v4(), StateFlags::LISTEN, &mut visit)?;
     list(AF_INET6, SocketId::new_v6(), StateFlags::LISTEN, &mut visit)?;
@@ -103,15 +117,19 @@ pub fn loopback_listener(port: u16) -> io::Result<Option<u64>> {
     Ok(found)
 }
 
+/// Adapts a visitor of connections so that it takes the kernel's messages.
 fn as_connections(
     is_listing: bool,
     visit: &mut impl FnMut(ObservedConnection),
 ) -> impl FnMut(&InetResponse, &[u8]) {
     move |response, message| {
-        connection(response, message, is_listing, Instant::now()).into_iter().for_each(&mut *visit)
+        if let Some(connection) = connection(response, message, is_listing, Instant::now()) {
+            visit(connection);
+        }
     }
 }
 
+/// Visits every TCP socket of one address `family` that is in one of the `states`.
 fn list(
     family: u8,
     socket_id: SocketId,
@@ -124,7 +142,7 @@ fn list(
     Ok(())
 }
 
-/// Returns the socket on which the answer waits.
+/// Sends one request to the kernel, and returns the socket on which the answer waits.
 fn ask(family: u8, socket_id: SocketId, states: StateFlags, flags: u16) -> io::Result<Socket> {
     let extensions = ExtensionFlags::INFO;
     let request = InetRequest { family, protocol: IPPROTO_TCP, extensions, states, socket_id };
@@ -138,7 +156,8 @@ fn ask(family: u8, socket_id: SocketId, states: StateFlags, flags: u16) -> io::R
     Ok(socket)
 }
 
-/// Visits the sockets in one datagram, each with its bytes. Returns whether it ends a listing.
+/// Receives one datagram, and visits each report in it, parsed and as raw bytes. Returns whether
+/// the datagram ends a listing.
 fn receive(
     socket: &Socket,
     buffer: &mut Vec<u8>,
@@ -167,7 +186,8 @@ fn receive(
     Ok(false)
 }
 
-/// `None` for a socket that never had a peer.
+/// Makes a connection of the kernel's report. `is_listed` is false for an announced closing.
+/// Returns `None` for a socket that never had a peer.
 fn connection(
     response: &InetResponse,
     message: &[u8],
@@ -189,15 +209,21 @@ fn connection(
         (millis(info, LAST_DATA_RECV)?, bytes)
     };
     let id = &response.header.socket_id;
-    (id.destination_port != 0).then_some(ObservedConnection {
+    if id.destination_port == 0 {
+        return None;
+    }
+    let state = if lingers {
+        TcpState::Lingering
+    } else if is_listed {
+        TcpState::Open
+    } else {
+        TcpState::Closed
+    };
+    Some(ObservedConnection {
         id: u64::from_ne_bytes(id.cookie),
         local: SocketAddr::new(id.source_address.to_canonical(), id.source_port),
         remote: SocketAddr::new(id.destination_address.to_canonical(), id.destination_port),
-        state: match is_listed {
-            _ if lingers => TcpState::Lingering,
-            true => TcpState::Open,
-            false => TcpState::Closed,
-        },
+        state,
         last_heard: now.checked_sub(silence)?,
         bytes_received,
     })

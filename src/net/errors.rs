@@ -7,12 +7,13 @@ use rustls::AlertDescription as Alert;
 
 use crate::support::failure::{FetchError, FetchErrorKind};
 
-/// Keeps only the innermost message, which is the one that names the cause.
+/// Turns a library's error into a failed fetch, of the kind `otherwise` unless its cause shows a
+/// better one. Only the innermost message is kept, which is the one that names the cause.
 pub fn classify(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
     let mut cause = error;
     loop {
         if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
-            return of_tls(tls);
+            return classify_tls(tls);
         }
         let io = cause.downcast_ref::<io::Error>();
         match io.and_then(io::Error::raw_os_error) {
@@ -40,10 +41,12 @@ pub fn classify(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> Fet
     }
 }
 
+/// [`classify`] for an error that came while an answer was being read or parsed.
 pub fn protocol_error(error: impl Error + 'static) -> FetchError {
     classify(&error, FetchErrorKind::Protocol)
 }
 
+/// The error for an answer that breaks its protocol, where `what` says how.
 pub fn malformed(what: &str) -> FetchError {
     FetchErrorKind::Protocol.because(what)
 }
@@ -54,10 +57,12 @@ pub fn closed_early() -> FetchError {
     FetchErrorKind::Closed.because("")
 }
 
+/// Advice for a TLS handshake that the server turned down.
 pub(super) const NO_COMMON_CIPHER: &str = "the server may share no cipher or version with probeshim, \
     which needs TLS 1.2 or 1.3 with ECDHE, and AES-GCM or ChaCha20";
 
-fn of_tls(error: &rustls::Error) -> FetchError {
+/// Turns a TLS error into a failed fetch, with advice on its likely cause.
+fn classify_tls(error: &rustls::Error) -> FetchError {
     let failure = FetchErrorKind::Tls.because(error);
     match error {
         rustls::Error::AlertReceived(Alert::HandshakeFailure) => {

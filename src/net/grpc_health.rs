@@ -2,7 +2,9 @@
 
 use prost::Message;
 
+/// The path of the `Check` method.
 pub const CHECK: &str = "/grpc.health.v1.Health/Check";
+/// The values of [`HealthCheckResponse::status`].
 pub const SERVING: i32 = 1;
 pub const NOT_SERVING: i32 = 2;
 pub const SERVICE_UNKNOWN: i32 = 3;
@@ -19,12 +21,13 @@ pub struct HealthCheckResponse {
     pub status: i32,
 }
 
+/// Frames a message: a zero for "not compressed", its length in four bytes, and the message.
 pub fn encode(message: &impl Message) -> Vec<u8> {
     let message = message.encode_to_vec();
     [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat()
 }
 
-/// `None` unless `body` is one uncompressed message.
+/// Undoes [`encode`]. Returns `None` unless `body` is exactly one uncompressed message.
 pub fn decode<M: Message + Default>(body: &[u8]) -> Option<M> {
     let (length, message) = body.strip_prefix(&[0])?.split_first_chunk()?;
     if u32::from_be_bytes(*length) as usize != message.len() {

@@ -13,9 +13,10 @@ use crate::support::memory_budget::{Claim, MemoryBudget};
 const HEADER_OVERHEAD: usize = 400;
 /// How much memory is spent on headers that nothing reads, so that `probeshim check` can show them.
 pub const KEPT_FOR_DISPLAY: usize = 16 << 10;
-/// The headers that probeshim itself acts on.
-const ALWAYS_KEPT: [&str; 2] = ["grpc-status", "grpc-message"];
-const ALWAYS_KEPT_STANDARD: [HeaderName; 6] =
+/// The gRPC headers that probeshim itself acts on.
+const NEEDED_GRPC_HEADERS: [&str; 2] = ["grpc-status", "grpc-message"];
+/// The HTTP headers that probeshim itself acts on.
+const NEEDED_HTTP_HEADERS: [HeaderName; 6] =
     [CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER, TRANSFER_ENCODING];
 
 /// How much of an answer's head to keep, and where its memory is counted.
@@ -53,8 +54,8 @@ impl Head {
     /// Whether a header of this name is kept however large the head is.
     pub fn needs(&self, name: &HeaderName) -> bool {
         self.keeps_all_headers
-            || ALWAYS_KEPT_STANDARD.contains(name)
-            || ALWAYS_KEPT.contains(&name.as_str())
+            || NEEDED_HTTP_HEADERS.contains(name)
+            || NEEDED_GRPC_HEADERS.contains(&name.as_str())
     }
 
     /// Adds a header, unless nothing needs it and the head is large already.

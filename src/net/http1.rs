@@ -13,6 +13,7 @@ use super::transport::ServerStream;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::memory_budget::Claim;
 
+/// The most bytes that may come before the body, interim answers included.
 const MAX_HEAD: usize = 512 << 10;
 const MAX_HEADERS: usize = 8192;
 const MAX_CHUNK_LINE: usize = 4096;
@@ -27,6 +28,7 @@ struct HeadReader<'a> {
     claim: Claim,
 }
 
+/// The body of an answer, which is read piece by piece. Dropping it closes the connection.
 pub struct Body {
     reader: BufReader<ServerStream>,
     next: Next,
@@ -35,12 +37,17 @@ pub struct Body {
 /// What comes next on the connection.
 #[derive(Clone, Copy, PartialEq)]
 enum Next {
+    /// This many bytes, which end the body.
     Bytes(u64),
+    /// The body goes on until the server closes the connection.
     BytesUntilClose,
+    /// The line that gives the next chunk's size.
     ChunkSize,
+    /// This many bytes of a chunk, and then a line's end.
     Chunk(u64),
 }
 
+/// Sends `request`, and reads the answer up to its body.
 pub async fn send(
     mut stream: ServerStream,
     request: &Request<String>,
@@ -68,7 +75,8 @@ impl Body {
         if let Next::Bytes(left) = self.next { Some(left) } else { None }
     }
 
-    /// Appends to `into`, within its capacity. Returns how much, which is 0 at the body's end.
+    /// Appends the next piece to `into`, within its capacity. Returns the piece's size, which is 0
+    /// at the body's end.
     pub async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
         if self.next == Next::Chunk(0) {
             if !self.read_chunk_line().await?.is_empty() {
@@ -86,7 +94,9 @@ impl Body {
         let left = match &mut self.next {
             Next::Bytes(0) => return Ok(0),
             Next::Bytes(left) | Next::Chunk(left) => left,
-            _ => return self.reader.read_buf(into).await.map_err(protocol_error),
+            Next::BytesUntilClose | Next::ChunkSize => {
+                return self.reader.read_buf(into).await.map_err(protocol_error);
+            }
         };
         match (&mut self.reader).take(*left).read_buf(into).await.map_err(protocol_error)? {
             0 => Err(malformed("the body is cut short")),
@@ -113,6 +123,7 @@ impl Body {
     }
 }
 
+/// The bytes of `request`, as they go over the connection.
 fn serialize(request: &Request<String>) -> Vec<u8> {
     let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
     let mut bytes = Vec::with_capacity(256 + request.body().len());
@@ -227,6 +238,7 @@ fn remove_line_end(line: &mut Vec<u8>) {
     line.pop_if(|last| *last == b'\r');
 }
 
+/// The version and the status code in a line such as `HTTP/1.1 200 OK`.
 fn status_line(line: &[u8]) -> Option<(&str, u16)> {
     let mut words = line.split(|byte| *byte == b' ').filter(|word| !word.is_empty());
     let version = str::from_utf8(words.next()?.strip_prefix(b"HTTP/")?).ok()?;
@@ -244,10 +256,10 @@ fn header_name(field: &[u8]) -> Option<HeaderName> {
     HeaderName::from_bytes(name.trim_ascii_end()).ok()
 }
 
+/// Works out from the headers how the end of the body is marked.
 fn framing(headers: &HeaderMap, is_version_1_0: bool) -> Fetched<Next> {
     // HTTP/1.0 has no such header, so it means nothing there.
-    if let Some(coding) = list_items(headers, TRANSFER_ENCODING).last().filter(|_| !is_version_1_0)
-    {
+    if !is_version_1_0 && let Some(coding) = list_items(headers, TRANSFER_ENCODING).last() {
         let is_chunked = coding.eq_ignore_ascii_case(b"chunked");
         return Ok(if is_chunked { Next::ChunkSize } else { Next::BytesUntilClose });
     }
@@ -256,10 +268,14 @@ fn framing(headers: &HeaderMap, is_version_1_0: bool) -> Fetched<Next> {
         return Ok(Next::BytesUntilClose);
     };
     let length = str::from_utf8(first).ok().and_then(|digits| digits.parse().ok());
-    let length = length.filter(|_| lengths.all(|other| other == first));
-    length.map(Next::Bytes).ok_or_else(|| malformed("a bad Content-Length"))
+    match length {
+        // The header may be repeated, as long as every copy agrees.
+        Some(length) if lengths.all(|other| other == first) => Ok(Next::Bytes(length)),
+        _ => Err(malformed("a bad Content-Length")),
+    }
 }
 
+/// The size in a line such as `1f4` or `1f4;extension`.
 fn chunk_size(line: &[u8]) -> Option<u64> {
     let digits = line.split(|byte| *byte == b';').next()?.trim_ascii_end();
     u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()

@@ -161,6 +161,7 @@ impl AsyncRead for PacedReader {
     }
 }
 
+/// The method, URI and headers of `request`, without the headers that only HTTP/1 has.
 fn head_of<T>(request: &Request<T>) -> Fetched<Request<()>> {
     let mut headers = request.headers().clone();
     let mut uri = request.uri().clone().into_parts();
@@ -174,6 +175,7 @@ fn head_of<T>(request: &Request<T>) -> Fetched<Request<()>> {
     Ok(head)
 }
 
+/// Turns h2's error into a failed fetch. Unless the cause is known, it hints at the usual ones.
 fn failed(error: h2::Error) -> FetchError {
     match error.get_io().map(|io| classify(io, FetchErrorKind::Protocol)) {
         Some(known) if known.kind != FetchErrorKind::Protocol => known,

@@ -1,4 +1,5 @@
-//! Connections, TLS and HTTP clients. It knows nothing of checks.
+//! Sockets, TLS and the HTTP clients, and what the kernel reports about the pod's connections. It
+//! knows nothing of checks.
 
 pub mod address;
 pub mod connect;

@@ -1,9 +1,10 @@
-//! Stands in for `diagnostics.rs` outside Linux.
+//! Stands in for `diagnostics.rs` outside Linux. Every call fails as unsupported.
 
 use std::io;
 
 use super::connection::ObservedConnection;
 
+/// It has no variants, since it can never be started.
 pub enum Diagnostics {}
 
 impl Diagnostics {

@@ -1,5 +1,7 @@
-//! P-521, which ring lacks: its signatures, and its key exchange, on whose offer a TLS 1.2 server
-//! with such a key insists.
+//! Adds the P-521 curve, which ring lacks, to rustls.
+//!
+//! Its signatures are needed to verify a certificate with such a key. Its key exchange is needed
+//! too, because a TLS 1.2 server with such a key refuses a client that does not offer it.
 
 use p521::ecdsa::signature::hazmat::PrehashVerifier;
 use p521::ecdsa::{Signature, VerifyingKey};
@@ -18,14 +20,15 @@ use rustls::{Error, NamedGroup, PeerMisbehaved, SignatureScheme};
 
 type Algorithms = &'static [&'static dyn SignatureVerificationAlgorithm];
 
-/// A certificate or a TLS 1.2 handshake may be signed with any of these.
+/// P-521 with each hash that a certificate or a TLS 1.2 handshake may be signed with.
 static ECDSA: Algorithms = &[
     &Ecdsa(&SHA512, alg_id::ECDSA_SHA512),
     &Ecdsa(&SHA384, alg_id::ECDSA_SHA384),
     &Ecdsa(&SHA256, alg_id::ECDSA_SHA256),
 ];
 
-/// Adds P-521's to ring's. rustls wants static lists, so these are leaked: call it once.
+/// Returns ring's signature algorithms with those of P-521 added. rustls wants static lists, so
+/// these are leaked: call it only once.
 pub fn add_signatures(ring: WebPkiSupportedAlgorithms) -> WebPkiSupportedAlgorithms {
     let for_scheme = |&(scheme, algorithms): &(SignatureScheme, Algorithms)| {
         // In TLS 1.2 a scheme names only the hash. TLS 1.3 uses just the first in its list.
@@ -43,6 +46,7 @@ pub fn add_signatures(ring: WebPkiSupportedAlgorithms) -> WebPkiSupportedAlgorit
     }
 }
 
+/// Verifies ECDSA signatures on P-521. It holds the hash, and the id of this pairing in X.509.
 #[derive(Debug)]
 struct Ecdsa(&'static digest::Algorithm, AlgorithmIdentifier);
 
@@ -71,9 +75,11 @@ impl SignatureVerificationAlgorithm for Ecdsa {
     }
 }
 
+/// The key exchange on P-521.
 #[derive(Debug)]
 pub struct P521;
 
+/// This side's keys for one handshake.
 struct Exchange {
     secret: SecretKey,
     public: Vec<u8>,

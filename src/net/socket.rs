@@ -1,7 +1,8 @@
-//! An accepted socket that joins the event loop only when it has to wait.
+//! An accepted socket that is registered with the event loop only when it has to wait.
 //!
-//! A probe's request is there when its connection is accepted, and the answer fits the send buffer.
-//! Assuming so saves system calls and wake-ups. docs/benchmarks.md says how much.
+//! A probe's request has usually arrived when its connection is accepted, and the answer fits the
+//! send buffer. Trying each at once saves system calls and wake-ups. docs/benchmarks.md says how
+//! much.
 
 use std::io;
 use std::net::Shutdown;
@@ -13,21 +14,24 @@ use socket2::Socket;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, Interest, ReadBuf};
 
-use crate::net::sys;
+use super::sys;
 
+/// A socket that tries to read or write first, and asks the event loop only if that would block.
 pub struct EagerSocket {
     socket: Arc<Socket>,
+    /// The registration with the event loop and what it is for, once one has been needed.
     watched: Option<(AsyncFd<Arc<Socket>>, Interest)>,
-    /// Whether input may be waiting that the event loop has not been asked about.
+    /// Whether the first read is still to come, which is tried without asking the event loop.
     expects_input: bool,
 }
 
 impl EagerSocket {
-    /// `socket` must be non-blocking.
+    /// Wraps `socket`, which must be non-blocking.
     pub fn new(socket: Arc<Socket>) -> Self {
         Self { socket, watched: None, expects_input: true }
     }
 
+    /// Sends some of `data` with the `flags` of `send(2)`, and returns how much.
     pub fn poll_send(
         &mut self,
         cx: &mut Context,
@@ -45,17 +49,21 @@ impl EagerSocket {
         }
     }
 
-    /// Sends what was held back. A bare close would discard it if any input were still unread.
+    /// Ends the sending side, which also sends any data that the kernel held back. A bare close
+    /// would discard that data if any input were still unread.
     pub fn finish(&self) -> io::Result<()> {
         self.socket.shutdown(Shutdown::Write)
     }
 
+    /// Returns the registration with the event loop, after making or widening it to cover
+    /// `interest`.
     fn watch(&mut self, cx: &Context, interest: Interest) -> io::Result<&AsyncFd<Arc<Socket>>> {
         let entry = match self.watched.take() {
-            Some((watched, has)) if has | interest == has => (watched, has),
-            narrower => {
-                // Watching anew forgets who was waiting to read, so have them ask again.
-                if narrower.map(drop).is_some() {
+            Some((watched, covered)) if covered | interest == covered => (watched, covered),
+            too_narrow => {
+                if let Some(registration) = too_narrow {
+                    drop(registration);
+                    // A new registration forgets who was waiting to read, so have them ask again.
                     cx.waker().wake_by_ref();
                 }
                 (sys::register(self.socket.clone(), interest)?, interest)

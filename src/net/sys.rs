@@ -30,7 +30,8 @@ pub fn receive(socket: &Socket, buf: &mut ReadBuf) -> io::Result<usize> {
     Ok(received)
 }
 
-/// Whether a connection waits. Asking costs a fraction of an `accept` that finds none.
+/// Whether a connection waits to be accepted. Asking costs a fraction of an `accept` that finds
+/// none.
 pub fn has_pending_connection(listener: &Socket) -> bool {
     is_ready(listener, libc::POLLIN)
 }
@@ -41,8 +42,8 @@ pub fn defer_accept(listener: &Socket) {
     let seconds: libc::c_int = 1;
     // SAFETY: the descriptor is open, and the pointer and length describe `seconds`.
     unsafe {
-        let (value, length) =
-            ((&raw const seconds).cast(), size_of_val(&seconds) as libc::socklen_t);
+        let value = (&raw const seconds).cast();
+        let length = size_of_val(&seconds) as libc::socklen_t;
         libc::setsockopt(
             listener.as_raw_fd(),
             libc::IPPROTO_TCP,

@@ -1,4 +1,4 @@
-//! TLS settings, and what rustls makes of them.
+//! Turns a source's `tls` settings into a client config for rustls.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -22,6 +22,7 @@ use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
     deprecated,
     reason = "ring has no post-quantum key exchange, but is far smaller than aws-lc"
 )]
+/// The cryptography behind all of probeshim's TLS: ring, with P-521 added.
 pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     // The provider's own first choice, P-384, more than doubles the CPU time of a fetch.
     let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1, &P521];
@@ -31,34 +32,41 @@ pub static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     Arc::new(CryptoProvider { kx_groups, signature_verification_algorithms, ..ring })
 });
 
+/// The CA certificates that the system trusts. The first use reads them from disk.
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     Arc::new(roots)
 });
 
+/// The TLS settings of one source.
 #[derive(Default)]
 pub struct Tls {
-    /// Trusted instead of the system's roots.
+    /// The CA certificates to trust instead of the system's.
     pub ca: Option<Pem>,
     /// The client's certificate and its key.
     pub identity: Option<(Pem, Pem)>,
+    /// The name to ask for and to verify, instead of the host's.
     pub server_name: Option<String>,
+    /// Whether any certificate is accepted.
     pub insecure: bool,
+    /// The config that was built from these settings on first use, or why it could not be.
     pub built: OnceLock<Fetched<ClientConfig>>,
 }
 
+/// The content of a PEM file, and its path for error messages.
 pub struct Pem {
     pub path: String,
     pub content: String,
 }
 
 impl Tls {
+    /// The config for rustls. The first call builds it on the `worker`, since that may read the
+    /// system's CA certificates.
     pub async fn client_config(self: &Arc<Self>, worker: &Worker) -> Fetched<ClientConfig> {
         if let Some(built) = self.built.get() {
             return built.clone();
         }
-        // The first use reads the system's roots.
         let tls = self.clone();
         worker.run(move || tls.built.get_or_init(|| tls.build()).clone()).await
     }
@@ -85,14 +93,17 @@ impl Tls {
 }
 
 impl Pem {
+    /// All the certificates in the file, of which there must be at least one.
     fn certificates(&self) -> Fetched<Vec<CertificateDer<'static>>> {
         let found = CertificateDer::pem_slice_iter(self.content.as_bytes());
-        (found.collect::<Result<Vec<_>, _>>().ok())
-            .filter(|found| !found.is_empty())
-            .ok_or_else(|| unusable(format!("{} holds no valid PEM certificate", self.path)))
+        match found.collect::<Result<Vec<_>, _>>() {
+            Ok(found) if !found.is_empty() => Ok(found),
+            _ => Err(unusable(format!("{} holds no valid PEM certificate", self.path))),
+        }
     }
 }
 
+/// Loads the client's certificate and its key, and checks that they belong together.
 fn identity(cert: &Pem, Pem { path, content }: &Pem) -> Fetched<SingleCertAndKey> {
     let key = PrivateKeyDer::from_pem_slice(content.as_bytes());
     let key = key.map_err(|_| unusable(format!("{path} holds no unencrypted PEM key")))?;
@@ -108,15 +119,16 @@ fn identity(cert: &Pem, Pem { path, content }: &Pem) -> Fetched<SingleCertAndKey
     }
 }
 
+/// rustls's usual verifier, which trusts the given certificates or else the system's.
 fn chain_verifier(trusted: Option<&[CertificateDer]>) -> Fetched<Arc<WebPkiServerVerifier>> {
-    let roots = trusted.map_or_else(
-        || SYSTEM_ROOTS.clone(),
-        |trusted| {
+    let roots = match trusted {
+        None => SYSTEM_ROOTS.clone(),
+        Some(trusted) => {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(trusted.iter().cloned());
             Arc::new(roots)
-        },
-    );
+        }
+    };
     let built = WebPkiServerVerifier::builder_with_provider(roots, PROVIDER.clone()).build();
     built.map_err(|_| unusable("no CA certificate to trust; set tls.caFile to a PEM file of them"))
 }
@@ -125,10 +137,13 @@ fn unusable(cause: impl ToString) -> FetchError {
     FetchErrorKind::Tls.because(cause)
 }
 
+/// Verifies a server's certificate as rustls does, with two exceptions: `insecure` accepts any, and
+/// a self-signed one may be marked as a CA.
 #[derive(Debug)]
 struct Verifier {
-    /// `None` accepts any certificate.
+    /// The usual verifier. `None` accepts any certificate.
     chain: Option<Arc<WebPkiServerVerifier>>,
+    /// The certificates of `caFile`.
     trusted: Vec<CertificateDer<'static>>,
 }
 
@@ -164,9 +179,10 @@ impl ServerCertVerifier for Verifier {
         cert: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let verify =
-            |chain: &Arc<WebPkiServerVerifier>| chain.verify_tls12_signature(message, cert, signed);
-        self.chain.as_ref().map_or(Ok(HandshakeSignatureValid::assertion()), verify)
+        match &self.chain {
+            Some(chain) => chain.verify_tls12_signature(message, cert, signed),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
     fn verify_tls13_signature(
@@ -175,9 +191,10 @@ impl ServerCertVerifier for Verifier {
         cert: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let verify =
-            |chain: &Arc<WebPkiServerVerifier>| chain.verify_tls13_signature(message, cert, signed);
-        self.chain.as_ref().map_or(Ok(HandshakeSignatureValid::assertion()), verify)
+        match &self.chain {
+            Some(chain) => chain.verify_tls13_signature(message, cert, signed),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

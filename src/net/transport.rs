@@ -1,8 +1,8 @@
-//! The one place where connections are made: TCP or a Unix socket, with or without TLS.
+//! Connects a source to its server: over TCP or a Unix socket, with or without TLS.
 //!
-//! Each fetch gets a new one. There is no pool, proxy or retry that could hide a sick app.
+//! Each fetch gets a new connection. There is no pool, proxy or retry that could hide a sick app.
 
-use std::io::{self, Cursor};
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -31,47 +31,48 @@ pub struct Endpoint {
     pub tls: Option<Arc<Tls>>,
 }
 
+/// The application protocol that the client offers in a TLS handshake.
 #[derive(Clone, Copy)]
 pub enum Alpn {
     Http1,
     Http2,
+    /// No offer is made, as for a database.
     None,
 }
 
-/// What one source reuses from fetch to fetch, and how far the current one has come.
+/// Makes the connections of one source, and notes whether its server has sent anything.
 #[derive(Default)]
 pub struct Transport {
+    /// Runs the source's blocking work, such as name lookups and file reads.
     pub worker: Worker,
-    /// If set, no socket is opened, and each connection yields these bytes.
-    recording: Option<Vec<u8>>,
+    /// Set by this transport's streams when bytes arrive. It tells a silent server from a broken
+    /// answer.
     has_received: Arc<AtomicBool>,
 }
 
+/// Any stream that can be read and written.
 trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 
+/// An open connection to a source's server.
 pub struct ServerStream {
     inner: Box<dyn Duplex>,
     has_received: Arc<AtomicBool>,
 }
 
 impl Transport {
-    /// A transport whose server sends `recording`, whatever it is asked, and then closes.
-    pub fn replaying(recording: &[u8]) -> Self {
-        Self { recording: Some(recording.into()), ..Self::default() }
-    }
-
-    /// Whether the server has sent anything, TLS aside, since this was last asked.
+    /// Whether the server has sent anything, apart from a TLS handshake, since this was last asked.
     pub fn take_has_received(&self) -> bool {
         self.has_received.swap(false, Relaxed)
     }
 
-    /// For an answer that came over no connection.
+    /// Records a sign of the server that no [`ServerStream`] saw, such as an answer over UDP.
     pub fn note_received(&self) {
         self.has_received.store(true, Relaxed);
     }
 
+    /// Connects, and starts TLS if the endpoint has it.
     pub async fn connect(&self, endpoint: &Endpoint, alpn: Alpn) -> Fetched<ServerStream> {
         let plain = self.connect_without_tls(endpoint).await?;
         match &endpoint.tls {
@@ -80,18 +81,17 @@ impl Transport {
         }
     }
 
-    /// For protocols that agree on TLS in the clear, and then call [`Self::start_tls`].
+    /// Connects, but leaves TLS to the caller. Some protocols agree on it in the clear, and then
+    /// call [`Self::start_tls`].
     pub async fn connect_without_tls(&self, to: &Endpoint) -> Fetched<ServerStream> {
-        let inner: Box<dyn Duplex> = match (&self.recording, &to.socket) {
-            (Some(bytes), _) => {
-                Box::new(tokio::io::join(Cursor::new(bytes.clone()), tokio::io::sink()))
-            }
-            (None, Some(path)) => Box::new(connect::to_unix_socket(path).await?),
-            (None, None) => Box::new(connect::to_address(&to.address, &self.worker).await?),
+        let inner: Box<dyn Duplex> = match &to.socket {
+            Some(path) => Box::new(connect::to_unix_socket(path).await?),
+            None => Box::new(connect::to_address(&to.address, &self.worker).await?),
         };
         Ok(ServerStream { inner, has_received: self.has_received.clone() })
     }
 
+    /// Does the TLS handshake on an open connection.
     pub async fn start_tls(
         &self,
         plain: ServerStream,
@@ -124,8 +124,9 @@ impl Transport {
     }
 }
 
-/// Counts a request for the client's certificate as an answer. In TLS 1.3, a server that turns the
-/// certificate down may just hang up, after a handshake that seemed to succeed.
+/// Wraps the source of the client's certificate, to count the server's request for one as an
+/// answer. In TLS 1.3, a server that turns the certificate down may just hang up, after a handshake
+/// that seemed to succeed.
 #[derive(Debug)]
 struct CertificateRequestWatcher {
     resolver: Arc<dyn ResolvesClientCert>,
@@ -179,8 +180,8 @@ impl AsyncWrite for ServerStream {
 }
 
 impl ServerStream {
-    /// A failure is left for the next read to find: a server may say why and hang up at once, and
-    /// what it said is still there to be read.
+    /// Sends all of `bytes`. A failure is left for the next read to find, because a server may say
+    /// why it refuses and hang up at once, and what it said can still be read.
     pub async fn send(&mut self, bytes: &[u8]) {
         if self.write_all(bytes).await.is_ok() {
             _ = self.flush().await;

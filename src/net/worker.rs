@@ -1,4 +1,4 @@
-//! Runs blocking work off the serving thread.
+//! Runs one check's blocking work off the serving thread, one job at a time.
 
 use std::sync::Arc;
 
@@ -7,11 +7,14 @@ use tokio::sync::Mutex;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::threads;
 
-/// Runs one job at a time, so a stuck job holds one thread however often it is retried.
+/// A line of jobs for the thread pool. A job waits for the one before it, so work that is stuck
+/// holds only one thread, however often it is retried.
 #[derive(Clone, Default)]
 pub struct Worker(Arc<Mutex<()>>);
 
 impl Worker {
+    /// Runs `job` once the previous one has ended. If the caller gives up, a job that has started
+    /// still runs to its end.
     pub async fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Fetched<T> + Send + 'static,

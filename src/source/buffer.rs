@@ -7,10 +7,15 @@ use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 use crate::support::memory_budget::{Claim, MemoryBudget};
 use crate::support::text;
 
+/// How much a full buffer grows by, at the least, before the next read.
 const LEAST_READ: usize = 4096;
 
+/// Bytes from a server, which are counted in the memory budget and refused past a limit.
 pub struct Buffer {
+    /// Whoever appends to these directly must call [`Self::reserve`] before, or
+    /// [`Self::check_size`] after.
     pub bytes: Vec<u8>,
+    /// The bytes' share of the memory budget. It does not shrink when they are cleared.
     claim: Claim,
     limit: usize,
 }
@@ -20,7 +25,7 @@ impl Buffer {
         Self { bytes: Vec::new(), claim: budget.empty_claim(), limit }
     }
 
-    /// Reserves memory for `more` bytes, or refuses them before they are read.
+    /// Makes space for `more` bytes, or refuses them before they are read.
     pub fn reserve(&mut self, more: u64) -> Fetched<()> {
         let total = usize::try_from(more).unwrap_or(usize::MAX).saturating_add(self.bytes.len());
         self.claim_up_to(total)?;
@@ -28,7 +33,7 @@ impl Buffer {
         Ok(())
     }
 
-    /// The bytes, with space after them. Call [`Self::check_size`] when some has been filled.
+    /// The bytes, with capacity for a read to append to them. Call [`Self::check_size`] after it.
     pub fn with_spare_capacity(&mut self) -> &mut Vec<u8> {
         if self.bytes.len() == self.bytes.capacity() {
             self.bytes.reserve(LEAST_READ);
@@ -36,26 +41,30 @@ impl Buffer {
         &mut self.bytes
     }
 
+    /// Counts the bytes that were appended directly, and fails if they are too many.
     pub fn check_size(&mut self) -> Fetched<()> {
         self.claim_up_to(self.bytes.len())
     }
 
+    /// Appends `data`, unless that would pass a limit.
     pub fn push(&mut self, data: &[u8]) -> Fetched<()> {
         self.reserve(data.len() as u64)?;
         self.bytes.extend_from_slice(data);
         Ok(())
     }
 
-    /// `rest` with these bytes as its body.
+    /// Returns `rest` with these bytes as its body.
     pub fn into_body_of(mut self, rest: Observation) -> Observation {
         self.claim.absorb(rest.claim);
         Observation { body: Some(self.bytes), claim: self.claim, ..rest }
     }
 
+    /// An answer that has these bytes as its body, and nothing else.
     pub fn into_observation(self) -> Observation {
         self.into_body_of(Observation::default())
     }
 
+    /// Checks `size` against the limit, and claims that much of the memory budget.
     fn claim_up_to(&mut self, size: usize) -> Fetched<()> {
         if size > self.limit {
             let limit = text::size(self.limit);
@@ -75,7 +84,7 @@ impl Write for Buffer {
     }
 }
 
-/// The buffer's own refusal, if that is what made a writer into it fail.
+/// Takes the buffer's own error out of a failed write into it. Any other error is given back.
 pub fn fetch_error_in(error: io::Error) -> Result<FetchError, io::Error> {
     error.downcast()
 }

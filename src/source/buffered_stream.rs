@@ -1,4 +1,4 @@
-//! A connection that is read in pieces of known length, within `maxBody`.
+//! Reads a database's messages from a connection, in pieces of known length and within `maxBody`.
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -8,6 +8,7 @@ use crate::net::errors::{closed_early, malformed, protocol_error};
 use crate::net::transport::ServerStream;
 use crate::support::failure::Fetched;
 
+/// A connection, and the bytes of the message that is being read from it.
 pub struct BufferedStream {
     reader: BufReader<ServerStream>,
     /// What has been read since the last [`Self::clear`].
@@ -19,6 +20,7 @@ impl BufferedStream {
         Self { reader: BufReader::new(connection), held: context.buffer() }
     }
 
+    /// Gives the connection back, so that TLS can be started on it.
     pub fn into_connection(self) -> ServerStream {
         self.reader.into_inner()
     }
@@ -27,12 +29,13 @@ impl BufferedStream {
         self.reader.get_mut().send(bytes).await;
     }
 
-    /// Says `goodbye`, so that the server logs no lost connection.
+    /// Sends `goodbye` and ends the connection, so that the server does not log it as lost.
     pub async fn close(&mut self, goodbye: &[u8]) {
         self.send(goodbye).await;
         _ = self.reader.shutdown().await;
     }
 
+    /// Forgets the bytes held, before the next message is read.
     pub fn clear(&mut self) {
         self.held.bytes.clear();
     }
@@ -52,6 +55,7 @@ impl BufferedStream {
         Ok(&self.held.bytes[start..])
     }
 
+    /// [`Self::read`] for a length that is fixed.
     pub async fn read_array<const N: usize>(&mut self) -> Fetched<[u8; N]> {
         self.read(N).await?.try_into().map_err(|_| closed_early())
     }

@@ -6,10 +6,12 @@ use super::context::FetchContext;
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, Fetched};
 
+/// The future of a [`Client`]'s method. It is boxed so that the trait can be used as `dyn`.
 pub type FetchFuture<'a, T = Observation> = Pin<Box<dyn Future<Output = Fetched<T>> + Send + 'a>>;
 
-/// A source that has been read, and can be asked any number of times.
+/// Speaks one source's protocol. It is built from the source's keys, and used for every fetch.
 pub trait Client: Send + Sync {
+    /// Asks the server once. The caller enforces the deadline.
     fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a>;
 
     /// Whether a server that gave no answer shows the sign of life that the config names.
@@ -21,7 +23,7 @@ pub trait Client: Send + Sync {
         Box::pin(async { Ok(false) })
     }
 
-    /// What a fetch would have made of an answer that a config's test gives.
+    /// Treats an answer that a config's test gives as a fetch would have, had a server sent it.
     fn accept(&self, given: Observation) -> Fetched<Observation> {
         Ok(given)
     }

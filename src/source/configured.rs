@@ -20,24 +20,30 @@ use crate::yaml::field::{Field, Read};
 
 const DISPLAY_WIDTH: usize = 200;
 
+/// A source with its keys read and checked, such as one check's `http`.
 pub struct Source {
     pub kind: &'static Kind,
     pub form: Form,
-    /// The target as written, without credentials or query. Safe to print.
+    /// The target as written, without credentials or query. It is safe to print.
     display_text: String,
     pub(super) needs: Needs,
-    /// Read without the content of `inputs`. If there are any, the fetcher reads the source again.
+    /// The client as built without the content of `input_files`. If there are any, the fetcher
+    /// builds another.
     pub(super) client: Arc<dyn Client>,
-    /// The files whose content goes into the request, each with advice for when it is missing.
+    /// The files whose content goes into the request.
     pub(super) input_files: InputFiles,
-    /// With these three, the source can be read again when its `inputs` change.
+    /// The source's YAML. With `recipe` and `variables`, it lets the source be read again when its
+    /// input files change.
     written: Node,
+    /// The same source in the check's recipe.
     recipe: Option<Node>,
+    /// The value of each variable that the source uses.
     variables: BTreeMap<String, String>,
 }
 
 impl Source {
-    /// `recipe` is the same source in the check's recipe.
+    /// Reads a source of this `kind` from `field`. `recipe` is the same source in the check's
+    /// recipe.
     pub fn read(
         kind: &'static Kind,
         field: &Field,
@@ -47,7 +53,8 @@ impl Source {
         Self::read_with(kind, field, recipe, scope, &FileContents::new())
     }
 
-    /// Reads the source again, now that the content of its inputs is known.
+    /// Reads the source again, now that its input files have been read. Returns the new client, and
+    /// the secrets that it holds.
     pub(super) fn with_file_contents(
         &self,
         contents: &FileContents,
@@ -88,17 +95,20 @@ impl Source {
         })
     }
 
+    /// What the source needs from its pod.
     pub fn needs(&self) -> &Needs {
         &self.needs
     }
 
     /// Whether a fetch may hold up to `maxBody`. `reads_body` is whether a rule looks at the body.
     pub fn holds_answers(&self, reads_body: bool) -> bool {
+        // A body that no rule reads is skipped, except for the Kubernetes API's, which may name a
+        // next page.
         let skips_unread = matches!(self.form, Form::Http | Form::File) && !self.kind.is_shared;
         self.form.has_body() && (reads_body || !skips_unread)
     }
 
-    /// Whether it asks the app itself, and not a dependency.
+    /// Whether the source asks this pod's own app, and not a dependency.
     pub fn is_inside_pod(&self) -> bool {
         match &self.needs.address {
             Some(address) => address.is_in_this_pod(),
@@ -106,7 +116,7 @@ impl Source {
         }
     }
 
-    /// What a fetch would have made of an answer that a config's test gives.
+    /// Treats an answer that a config's test gives as a fetch would have, had a server sent it.
     pub fn accept(&self, given: Observation) -> Fetched<Observation> {
         self.client.accept(given)
     }

@@ -1,4 +1,5 @@
-//! The keys that several sources share: `address`, `socket`, `tls` and `headers`. Pure.
+//! Reads the keys that say how to reach a server, which several sources share: `address`, `socket`,
+//! `tls` and `headers`. Pure.
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub const HEADERS: Setting = setting("headers", MapOf(&Text), "Request headers."
 pub const USE_TLS: Setting =
     setting("tls", Defined("tls"), "TLS settings. true or {} turns it on.");
 
+/// The shape of the `tls` key, which the schema defines once for all sources.
 pub const TLS: Shape = Either(&[Flag, Keys(TLS_SETTINGS)]);
 
 const TLS_SETTINGS: &[Setting] = &[
@@ -30,7 +32,7 @@ const TLS_SETTINGS: &[Setting] = &[
 ];
 
 impl Reader<'_, '_> {
-    /// From `address`, `socket` and `tls`.
+    /// Reads `address`, `socket` and `tls`.
     pub fn endpoint(&mut self) -> Read<Endpoint> {
         let socket = self.socket()?;
         let address = match (self.field.get("socket"), self.field.get("address")) {
@@ -48,7 +50,8 @@ impl Reader<'_, '_> {
         Ok(Endpoint { address, socket, tls: self.tls()? })
     }
 
-    /// `None` while its port is unresolved.
+    /// Reads `address`, and adds the default port if it has none. Returns `None` if its port is a
+    /// variable that is left unresolved.
     pub fn address(&mut self) -> Read<Option<Address>> {
         let target = self.target()?;
         let mut written = self.expand(&target)?;
@@ -67,11 +70,13 @@ impl Reader<'_, '_> {
         }
     }
 
+    /// Reads `socket`, the path of a Unix socket.
     pub fn socket(&mut self) -> Read<Option<String>> {
         self.needs.socket = self.optional("socket", Self::path)?;
         Ok(self.needs.socket.clone())
     }
 
+    /// Reads `headers`, and notes the secrets in them.
     pub fn headers(&mut self) -> Read<HeaderMap> {
         let mut headers = HeaderMap::new();
         let Some(map) = self.field.get("headers") else {
@@ -99,6 +104,7 @@ impl Reader<'_, '_> {
         Ok(headers)
     }
 
+    /// Reads `tls`, which is a flag or a map. Returns `None` if TLS is off.
     pub fn tls(&mut self) -> Read<Option<Arc<Tls>>> {
         let Some(field) = &self.field.get("tls") else {
             return Ok(None);
@@ -121,6 +127,7 @@ impl Reader<'_, '_> {
         })))
     }
 
+    /// Reads the path of a PEM file. Its content is empty until a fetch has read the file.
     fn pem(&mut self, field: &Field) -> Read<Pem> {
         let path = self.path(field)?;
         Ok(Pem { content: self.file_content(&path, None).unwrap_or_default().into(), path })
@@ -135,7 +142,8 @@ impl Reader<'_, '_> {
     }
 }
 
-/// The host stays as it is written, such as `${POD_IP}`, so that wiring can tell what it stands for.
+/// Splits a `HOST:PORT` that still holds variables. The host stays as it is written, such as
+/// `${POD_IP}`, so that wiring can tell what it stands for.
 pub fn unresolved_address(text: &str) -> Option<Address> {
     let (host, port) = text.rsplit_once(':')?;
     Some(Address { host: host.trim_matches(['[', ']']).into(), port: port.parse().ok()? })

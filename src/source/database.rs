@@ -19,7 +19,7 @@ pub const PASSWORD: Setting =
 pub const DATABASE: Setting = setting("database", Text, "The database to connect to.");
 pub const QUERY: Setting = setting("query", Text, "Runs read-only. Rules see its rows at $.rows.");
 
-/// An empty value counts as none, since charts set unused variables to that.
+/// The keys of a database source: where to connect, as whom, and what to ask.
 pub struct Login {
     pub endpoint: Endpoint,
     pub user: Option<String>,
@@ -29,6 +29,7 @@ pub struct Login {
 }
 
 impl Login {
+    /// Reads the keys. `default_port` is for an `address` that has none.
     pub fn read(reader: &mut Reader, default_port: u16) -> Read<Self> {
         reader.form = Form::Json { ready_when: None };
         reader.default_port = Some(default_port);
@@ -67,6 +68,7 @@ pub fn query_time(context: &FetchContext) -> Duration {
     (left - time_for_the_error).max(Duration::from_millis(1))
 }
 
+/// The error for a server that answers with an error of its own. It fails readiness only.
 pub fn declined(why: impl ToString) -> FetchError {
     FetchErrorKind::Declined.because(why)
 }

@@ -23,10 +23,10 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::Text;
 use crate::yaml::settings::setting;
 
-/// A lost datagram must not fail the probe.
+/// How often the question is sent again, since a lost datagram must not fail the probe.
 const RESEND_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_DATAGRAM: usize = 4096;
-/// In the third byte of a message.
+/// The flag, in the third byte of a message, which says that the answer did not fit.
 const TRUNCATED: u8 = 0b10;
 
 /// A message's id, flags and four counts of records, each of two bytes.
@@ -37,6 +37,7 @@ const SMALLEST_RECORD: usize = 5;
 /// which unpacks to 127 labels.
 const PARSED_RECORD: usize = 8 << 10;
 
+/// The record types that a config can name.
 const TYPES: [(&str, TYPE); 9] = [
     ("A", TYPE::A),
     ("AAAA", TYPE::AAAA),
@@ -48,7 +49,7 @@ const TYPES: [(&str, TYPE); 9] = [
     ("SRV", TYPE::SRV),
     ("TXT", TYPE::TXT),
 ];
-/// By their number.
+/// The names of the response codes, in the order of their numbers.
 const CODES: [&str; 6] = ["NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED"];
 
 pub const KIND: Kind = Kind {
@@ -63,9 +64,10 @@ pub const KIND: Kind = Kind {
     read,
 };
 
+/// The client of the `dns` source.
 struct Dns {
     endpoint: Endpoint,
-    /// The whole message, but for the id in its first two bytes.
+    /// The whole query, apart from the id in its first two bytes, which is new for each fetch.
     question: Vec<u8>,
 }
 
@@ -83,11 +85,12 @@ fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
         packet.questions.push(Question::new(name, kind.into(), CLASS::IN.into(), false));
         packet.build_bytes_vec()
     });
-    let place = reader.field.get("name").unwrap_or(reader.field.clone());
-    let question = question.map_err(|_| place.problem("not a DNS name"))?.split_off(2);
+    let blamed = reader.field.get("name").unwrap_or(reader.field.clone());
+    let question = question.map_err(|_| blamed.problem("not a DNS name"))?.split_off(2);
     Ok(Box::new(Dns { endpoint, question }))
 }
 
+/// Reads `type`, in any case.
 fn read_type(reader: &mut Reader, field: &Field) -> Read<TYPE> {
     let written = reader.expand(field)?;
     match TYPES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&written.text)) {
@@ -127,6 +130,7 @@ impl Client for Dns {
 }
 
 impl Dns {
+    /// Sends `query` and returns the reply. Over TCP, each has its length before it.
     async fn ask_over_tcp(&self, query: &[u8], context: &FetchContext) -> Fetched<Vec<u8>> {
         let connection = context.transport.connect_without_tls(&self.endpoint).await?;
         let mut stream = BufferedStream::new(connection, context);
@@ -136,13 +140,15 @@ impl Dns {
     }
 }
 
+/// Sends `query` until a reply with the same id comes, and returns that.
 async fn ask_over_udp(server: SocketAddr, query: &[u8]) -> Fetched<Vec<u8>> {
-    let own: IpAddr =
+    let any_local: IpAddr =
         if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let exchange = async {
-        let socket = UdpSocket::bind((own, 0)).await?;
+        let socket = UdpSocket::bind((any_local, 0)).await?;
         socket.connect(server).await?;
         let mut reply = Vec::with_capacity(MAX_DATAGRAM);
+        // The first tick comes at once, and sends the query.
         let mut resend = tokio::time::interval(RESEND_INTERVAL);
         while !reply.starts_with(&query[..2]) {
             reply.clear();
@@ -163,6 +169,7 @@ fn record_count(message: &[u8]) -> usize {
     declared.min(message.len() / SMALLEST_RECORD)
 }
 
+/// Makes the JSON that rules see: `{"rcode": NAME, "answers": [TEXT]}`.
 fn describe(reply: &[u8]) -> Fetched<String> {
     let packet = Packet::parse(reply).map_err(protocol_error)?;
     if !packet.has_flags(PacketFlag::RESPONSE) {
@@ -174,7 +181,8 @@ fn describe(reply: &[u8]) -> Fetched<String> {
     Ok(json!({"rcode": rcode, "answers": answers}).to_string())
 }
 
-/// As `dig +short` prints it, but with no quotes and no final dot.
+/// A record's data as `dig +short` prints it, but with no quotes and no final dot. Returns `None`
+/// for a type that a config cannot name.
 fn text_of(record: RData) -> Option<String> {
     Some(match record {
         RData::A(a) => Ipv4Addr::from(a.address).to_string(),

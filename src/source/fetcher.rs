@@ -12,12 +12,10 @@ use super::file::read_input_file;
 use super::reader::FileContents;
 use super::shared::Shared;
 use crate::net::connect;
-use crate::net::transport::Transport;
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
 use crate::support::deadline::timeout_while_running;
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind, Fetched};
-use crate::support::memory_budget::MemoryBudget;
 use crate::support::text;
 
 /// How long to spend on finding out whether a server that gave no answer is alive. With the default
@@ -187,17 +185,6 @@ impl Source {
         if !self.input_files.is_empty() {
             _ = self.read_input_files().and_then(|contents| self.build_client(&contents, shared));
         }
-    }
-
-    /// Runs the source's client as if its server sent `bytes` and then closed, for fuzzing. A source
-    /// that connects over TCP or to a Unix socket opens no socket here.
-    pub async fn fetch_from_bytes(&self, bytes: &[u8], max_body: usize) -> Fetched<Observation> {
-        let timeout = Duration::from_secs(60);
-        let limits = Limits { timeout, max_body, reads_body: true, reads_headers: true };
-        let mut context = FetchContext::new(limits, MemoryBudget::default());
-        context.transport = Transport::replaying(bytes);
-        context.deadline += timeout;
-        self.client.fetch(&mut context).await
     }
 
     /// Connects and hangs up. `None` for a source that takes no connections, or whose name would

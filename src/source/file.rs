@@ -16,6 +16,7 @@ use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 use crate::support::memory_budget::MemoryBudget;
 use crate::yaml::settings::{Shape, setting};
 
+/// The most that a file with a credential or a certificate may hold.
 const MAX_INPUT: usize = 1 << 20;
 
 pub const KIND: Kind = Kind {
@@ -38,6 +39,7 @@ pub const KIND: Kind = Kind {
     },
 };
 
+/// The client of the `file` source.
 #[derive(Clone)]
 struct File {
     path: String,
@@ -83,7 +85,7 @@ impl File {
     }
 }
 
-/// Blocks. A BOM and a final newline are no part of the content.
+/// Reads a file that holds a credential or a certificate, without its BOM or final newline. Blocks.
 pub fn read_input_file(path: &str) -> Fetched<String> {
     let file = observe(path, Some(Buffer::new(MAX_INPUT, &MemoryBudget::default())));
     let file = file.map_err(|error| match fetch_error_in(error) {
@@ -94,7 +96,8 @@ pub fn read_input_file(path: &str) -> Fetched<String> {
     Ok(content.text.trim_end_matches(['\r', '\n']).into())
 }
 
-/// With no `buffer`, the content is not read, so the file may be of any size, or a folder.
+/// Gets a file's modification time, and its content if there is a `buffer` for it. With none, the
+/// file may be of any size, or be a folder or a socket. Blocks.
 fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
     let metadata = fs::metadata(path)?;
     let kind = metadata.file_type();
@@ -116,6 +119,7 @@ fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
     Err(io::Error::other(format!("it is {what}, not a regular file")))
 }
 
+/// Turns an error of [`observe`] into a failed fetch.
 fn failure(path: &str, error: io::Error) -> FetchError {
     fetch_error_in(error).unwrap_or_else(|error| unreadable(path, error))
 }

@@ -7,11 +7,12 @@ pub enum Form {
     Http,
     /// A status and headers.
     HttpHead,
+    /// Bytes alone, such as a TCP server's reply.
     #[default]
     Body,
     /// JSON that the source makes of its server's reply.
     Json {
-        /// A path and the value there, which an empty `ready` list asks for.
+        /// A JSONPath and the value that must be there, which is the rule of an empty `ready` list.
         ready_when: Option<(&'static str, &'static str)>,
     },
     /// Content and a modification time, or nothing if there is no such file.

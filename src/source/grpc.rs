@@ -21,6 +21,7 @@ use crate::support::text;
 use crate::yaml::field::Read;
 use crate::yaml::settings::{Shape, setting};
 
+/// The most that is read of a response, which should be seven bytes.
 const MAX_REPLY: usize = 32 << 10;
 
 pub const KIND: Kind = Kind {
@@ -37,6 +38,7 @@ pub const KIND: Kind = Kind {
     read,
 };
 
+/// The client of the `grpc` source.
 struct Grpc {
     endpoint: Endpoint,
     request: Request<Vec<u8>>,
@@ -76,7 +78,7 @@ impl Client for Grpc {
 }
 
 impl Grpc {
-    /// The response's body, if the call succeeded.
+    /// Makes the call, and returns the response's body if it succeeded.
     async fn call(&self, context: &mut FetchContext) -> Fetched<Vec<u8>> {
         context.awaits_head = true;
         let connection = context.transport.connect(&self.endpoint, Alpn::Http2).await?;
@@ -98,6 +100,7 @@ impl Grpc {
     }
 }
 
+/// Fails unless the call's `grpc-status` is 0, which is OK.
 fn require_ok(trailers: &HeaderMap) -> Fetched<()> {
     let text = |name| {
         let encoded = text::excerpt(trailers.get(name)?.as_bytes());

@@ -7,26 +7,34 @@ use super::reader::Reader;
 use crate::yaml::field::Read;
 use crate::yaml::settings::Setting;
 
+/// One kind of source: its keys, and how to read them.
 pub struct Kind {
+    /// The key that names it in a check.
     pub key: &'static str,
+    /// Its description in the schema.
     pub about: &'static str,
-    /// The first one has a short form: `http: URL` is `http: {url: URL}`.
+    /// Its own keys. The first one has a short form: `http: URL` is `http: {url: URL}`.
     pub settings: &'static [Setting],
-    /// The server is shared by the fleet, so it is asked rarely and its outages are ridden out.
+    /// Whether the whole fleet shares its server, which is then asked rarely, and whose outages
+    /// take no pod out.
     pub is_shared: bool,
+    /// Reads its keys, and builds its client.
     pub(super) read: fn(&mut Reader) -> Read<Box<dyn Client>>,
 }
 
 impl Kind {
-    /// The setting that the short form gives.
+    /// The key whose value the short form gives.
     pub fn short_key(&self) -> &'static str {
         self.settings.first().map_or("", |setting| setting.key)
     }
 
+    /// The `timeout` of a check that sets none. In the pod, it ends before the kubelet's one
+    /// second.
     pub fn default_timeout(&self) -> Duration {
         if self.is_shared { Duration::from_secs(10) } else { Duration::from_millis(800) }
     }
 
+    /// The `interval` of a check that sets none. Zero means a fetch for each probe.
     pub fn default_interval(&self) -> Duration {
         if self.is_shared { Duration::from_secs(60) } else { Duration::ZERO }
     }

@@ -15,12 +15,13 @@ use crate::net::transport::{Alpn, Endpoint};
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchErrorKind, Fetched};
 
+/// The operation that every command and reply uses.
 const OP_MSG: u32 = 2013;
-/// The length, the message's id, the id that it answers, and the operation.
+/// The size of a message's header: its length, its id, the id that it answers, and the operation.
 const HEADER: usize = 16;
-/// Flags, and the kind of the first section.
+/// The size of what comes between the header and the document: flags, and the kind of section.
 const PREAMBLE: usize = 5;
-/// A reply is under a kilobyte, and a few more in the largest replica set.
+/// The most that is read. A reply is under a kilobyte, or a few in the largest replica set.
 const MAX_REPLY: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;
 /// The most memory that a byte of the reply takes as a JSON tree, as in a list of tiny documents.
@@ -34,6 +35,7 @@ pub const KIND: Kind = Kind {
     read: |reader| Ok(Box::new(Mongodb(Login::read(reader, 27017)?.endpoint))),
 };
 
+/// The client of the `mongodb` source.
 struct Mongodb(Endpoint);
 
 impl Client for Mongodb {
@@ -48,7 +50,8 @@ impl Client for Mongodb {
         })
     }
 
-    /// The body is kept beside the error, since that is how a server says that it is shutting down.
+    /// Marks a reply whose `ok` is not 1 as an error. The body is kept for rules to see, since that
+    /// is how a server says that it is shutting down.
     fn accept(&self, given: Observation) -> Fetched<Observation> {
         let reply = serde_json::from_slice(given.body.as_deref().unwrap_or_default());
         let reply: Value = reply.map_err(protocol_error)?;
@@ -59,12 +62,14 @@ impl Client for Mongodb {
     }
 }
 
+/// The whole message that asks `hello`.
 fn hello() -> Vec<u8> {
     let command = bson::rawdoc! {"hello": 1, "$db": "admin"}.into_bytes();
     let header = [(HEADER + PREAMBLE + command.len()) as u32, 1, 0, OP_MSG].map(u32::to_le_bytes);
     [header.as_flattened(), &[0; PREAMBLE], &command].concat()
 }
 
+/// Reads one reply, and returns its document as JSON.
 async fn read_reply(stream: &mut BufferedStream, context: &FetchContext) -> Fetched<Buffer> {
     let not_mongodb = || malformed("it is not MongoDB's protocol");
     let length = match stream.read_array().await {
@@ -95,7 +100,8 @@ async fn read_reply(stream: &mut BufferedStream, context: &FetchContext) -> Fetc
     Ok(json)
 }
 
-/// Plain values, not Extended JSON, so that rules can compare them. A date is Unix milliseconds.
+/// Converts BSON to plain JSON values, not Extended JSON, so that rules can compare them. A date
+/// becomes Unix milliseconds.
 fn to_json(value: RawBsonRef, depth: usize) -> Fetched<Value> {
     if depth > MAX_DEPTH {
         return Err(malformed("it is nested too deeply"));

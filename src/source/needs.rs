@@ -7,7 +7,7 @@ use crate::net::address::Address;
 pub struct Needs {
     /// The host and port that it connects to, if they are known away from the pod.
     pub address: Option<Address>,
-    /// The server is asked over UDP, so a refused connection says nothing about it.
+    /// Whether the server is asked over UDP, so that a refused connection says nothing about it.
     pub is_udp: bool,
     /// The Unix socket that it connects to instead.
     pub socket: Option<String>,

@@ -1,4 +1,7 @@
-//! Reads a source's keys, and notes its secrets and what it needs. No message repeats a value. Pure.
+//! Reads a source's keys, fills in their references, and notes the secrets and files that they
+//! name.
+//!
+//! No error message here repeats a value, since it may be a secret. Pure.
 
 use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
@@ -20,29 +23,38 @@ pub type InputFiles = BTreeMap<String, Option<&'static str>>;
 /// The content of each of those files, by its path.
 pub type FileContents = BTreeMap<String, String>;
 
+/// Reads the keys of one source, and gathers what the rest of the program must know about it.
 pub struct Reader<'r, 's> {
+    /// What is shared with the rest of the config.
     pub scope: &'r mut Scope<'s>,
     /// The source's map, or its short form.
     pub field: Field<'r>,
     /// The same source in the check's recipe.
     pub recipe: Option<&'r Node>,
+    /// The form of the source's answers. Its kind sets this.
     pub form: Form,
+    /// The target as it may be printed.
     pub display_text: String,
+    /// What the keys read so far need from the pod.
     pub needs: Needs,
-    /// For an `address` that has none.
+    /// The port for an `address` that has none.
     pub default_port: Option<u16>,
+    /// The key whose value the short form gives.
     first_key: &'static str,
-    /// The content of each input. Empty until a fetch has read them.
+    /// The content of each input file. It is empty until a fetch has read them.
     contents: &'r FileContents,
+    /// The input files that the keys read so far have named.
     pub input_files: InputFiles,
+    /// The value of each variable that they have used.
     pub variables: BTreeMap<String, String>,
 }
 
+/// A string with its `${NAME}` and `${file:PATH}` filled in, as far as their values are known.
 pub struct Expanded {
     pub text: String,
     /// False if `text` still holds a reference.
     pub is_resolved: bool,
-    /// What variables put into it.
+    /// The values that variables put into it.
     supplied: Vec<String>,
 }
 
@@ -69,7 +81,8 @@ impl<'r, 's> Reader<'r, 's> {
         }
     }
 
-    /// The first key's value, which is the whole source in its short form.
+    /// The value of the source's first key, such as `url`. In the short form, that is the whole
+    /// source.
     pub fn target(&mut self) -> Read<Field<'r>> {
         let target = match self.field.node.as_map() {
             Some(_) => self.field.require(self.first_key)?,
@@ -88,11 +101,12 @@ impl<'r, 's> Reader<'r, 's> {
         self.field.get(key).map(|field| read(self, &field)).transpose()
     }
 
+    /// Reads a boolean `key`, which is false if it is absent.
     pub fn flag(&self, key: &str) -> Read<bool> {
         Ok(self.field.read(key, Field::boolean)?.unwrap_or(false))
     }
 
-    /// Text that may be shown, and must not be empty.
+    /// Reads text that is no secret, and that must not be empty.
     pub fn name(&mut self, field: &Field) -> Read<String> {
         match self.expand(field)?.text {
             text if text.is_empty() => field.refuse("must not be empty"),
@@ -100,7 +114,7 @@ impl<'r, 's> Reader<'r, 's> {
         }
     }
 
-    /// A path that the sidecar opens.
+    /// Reads a path that the sidecar opens, and notes that it needs the file.
     pub fn path(&mut self, field: &Field) -> Read<String> {
         let path = self.name(field)?;
         if !path.contains(UNREAD_FILE) {
@@ -109,13 +123,14 @@ impl<'r, 's> Reader<'r, 's> {
         Ok(path)
     }
 
-    /// The content of a file, as of each fetch. `None` until the first.
+    /// Notes `path` as an input file, and returns its content, or `None` until a fetch has read it.
+    /// `advice` is added to the error if the file cannot be read.
     pub fn file_content(&mut self, path: &str, advice: Option<&'static str>) -> Option<&'r str> {
         self.input_files.insert(path.into(), advice);
         self.contents.get(path).map(String::as_str)
     }
 
-    /// [`Self::file_content`] for a credential.
+    /// [`Self::file_content`] for a file that holds a credential.
     pub fn secret_file_content(
         &mut self,
         path: &str,
@@ -124,14 +139,15 @@ impl<'r, 's> Reader<'r, 's> {
         self.file_content(path, advice).inspect(|secret| self.scope.secrets.add(secret))
     }
 
-    /// A variable that the platform may set, and that the pod need not be given.
+    /// Reads a variable that the platform may set. Unlike a `${NAME}`, it need not be set, and
+    /// wiring does not pass it to the sidecar.
     pub fn platform_variable(&mut self, name: &str) -> Option<String> {
         let value = self.scope.env.value_of(name).ok()??;
         self.variables.insert(name.into(), value.clone());
         Some(value)
     }
 
-    /// A value that is a credential as a whole.
+    /// Reads a value that is a credential as a whole, such as a password.
     pub fn credential(&mut self, field: &Field) -> Read<String> {
         let text = self.expand(field)?.text;
         self.scope.secrets.add(&text);
@@ -139,8 +155,9 @@ impl<'r, 's> Reader<'r, 's> {
         Ok(text)
     }
 
-    /// Expands text that is sent, and hides the values of its variables. With `separators`, it also
-    /// cuts the text there, and looks for a literal credential in each piece.
+    /// Expands text that is sent to the server, and notes the values of its variables as secrets.
+    /// With `separators`, it also cuts the text there, and looks for a literal credential in each
+    /// piece.
     pub fn payload(
         &mut self,
         field: &Field,
@@ -155,7 +172,7 @@ impl<'r, 's> Reader<'r, 's> {
         Ok(expanded.text)
     }
 
-    /// Hides whatever looks like a credential in `piece`, which has not been expanded.
+    /// Notes as a secret whatever looks like a credential in `piece`, which has not been expanded.
     pub fn note_secrets_in(&mut self, field: &Field, piece: &str) {
         let literal = pieces(piece).into_iter().map(|piece| match piece {
             Piece::Text(text) => text,
@@ -169,6 +186,8 @@ impl<'r, 's> Reader<'r, 's> {
         }
     }
 
+    /// Notes a `credential` that the config spells out. Wiring refuses to copy one into a pod
+    /// template.
     pub fn note_if_literal(&mut self, field: &Field, credential: &str) {
         if !credential.is_empty() && !credential.contains("${") {
             self.scope
@@ -177,11 +196,12 @@ impl<'r, 's> Reader<'r, 's> {
         }
     }
 
+    /// Fills in the references in the text of `field`.
     pub fn expand(&mut self, field: &Field) -> Read<Expanded> {
         self.expand_part(field, field.text()?)
     }
 
-    /// Expands `part`, and blames `field` for any problem.
+    /// Fills in the references in `part`, and blames `field` for any problem.
     pub fn expand_part(&mut self, field: &Field, part: &str) -> Read<Expanded> {
         let mut whole = Expanded { text: String::new(), is_resolved: true, supplied: Vec::new() };
         for piece in pieces(part) {
@@ -241,6 +261,7 @@ impl Expanded {
         }
     }
 
+    /// The values that variables put into the text.
     pub fn supplied(&self) -> impl Iterator<Item = &str> {
         self.supplied.iter().map(String::as_str)
     }

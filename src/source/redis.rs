@@ -21,6 +21,7 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{Either, List, Text};
 use crate::yaml::settings::setting;
 
+/// How deeply the lists in a reply may be nested.
 const MAX_DEPTH: usize = 64;
 /// The code of the error that any command gets before a login.
 const NOT_LOGGED_IN: &str = "NOAUTH";
@@ -41,14 +42,15 @@ pub const KIND: Kind = Kind {
     read,
 };
 
+/// The client of the `redis` source.
 struct Redis {
     endpoint: Endpoint,
-    /// The command, after `AUTH` if there is one.
+    /// The encoded command, after `AUTH` if there is a login.
     request: Vec<u8>,
     has_auth: bool,
-    /// The reply is lines of `name:value`.
+    /// Whether the reply is lines of `name:value`, as for `INFO`.
     gives_fields: bool,
-    /// The command is a bare `INFO`.
+    /// Whether the command is a bare `INFO`, whose reply is then completed.
     asks_for_all: bool,
 }
 
@@ -92,7 +94,8 @@ fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     }))
 }
 
-/// A line is split before its variables are filled in, so that each stays one word.
+/// Reads `command` as a list of words. A line is split before its variables are filled in, so that
+/// each value stays one word.
 fn read_command(reader: &mut Reader, field: &Field) -> Read<Vec<String>> {
     let words: Vec<String> = match field.node.as_list() {
         Some(_) => field.items()?.map(|word| word.text().map(String::from)).collect::<Read<_>>()?,
@@ -110,6 +113,7 @@ fn read_command(reader: &mut Reader, field: &Field) -> Read<Vec<String>> {
     words.iter().map(|word| reader.payload(field, word, None)).collect()
 }
 
+/// Encodes a command as a list of strings, each with its length, so that any password is safe.
 fn encode(words: &[String]) -> Vec<u8> {
     let each = words.iter().map(|word| format!("${}\r\n{word}\r\n", word.len()));
     format!("*{}\r\n{}", words.len(), each.collect::<String>()).into()
@@ -242,7 +246,8 @@ async fn read_reply(
     }
 }
 
-/// Values stay text, which compares as a number where a rule asks for one.
+/// Writes lines of `name:value` as a JSON object. Values stay text, which compares as a number
+/// where a rule asks for one.
 fn push_fields(json: &mut Buffer, text: &[u8]) -> Fetched<()> {
     json.push(b"{")?;
     for line in text.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#")) {

@@ -21,6 +21,7 @@ pub struct Rows {
     columns: Vec<(Range<usize>, ColumnType)>,
 }
 
+/// How a column's values, which all arrive as text, are written in JSON.
 #[derive(Clone, Copy)]
 pub enum ColumnType {
     Number,
@@ -37,7 +38,8 @@ impl Rows {
         Ok(Self { json, names: context.buffer(), columns: Vec::new() })
     }
 
-    /// Begins a result. Of several statements, the last that has columns counts.
+    /// Begins a result, and drops any earlier one. So of several statements, the last that has
+    /// columns counts.
     pub fn begin_result(&mut self) {
         self.json.bytes.truncate(Self::START.len());
         self.names.bytes.clear();
@@ -55,6 +57,7 @@ impl Rows {
         Ok(())
     }
 
+    /// Adds a row, with one value for each column. `None` is SQL's NULL.
     pub fn add_row(&mut self, values: &[Option<&[u8]>]) -> Fetched<()> {
         if values.len() != self.columns.len() {
             return Err(malformed("a row does not fit its columns"));
@@ -78,16 +81,18 @@ impl Rows {
         push_end(&mut self.json, b"},")
     }
 
+    /// Ends the JSON, and returns it.
     pub fn finish(mut self) -> Fetched<Buffer> {
         push_end(&mut self.json, b"]}")?;
         Ok(self.json)
     }
 }
 
-/// Writes `bytes` as a JSON string.
+/// Writes `bytes` as a JSON string, with U+FFFD in place of what is not UTF-8.
 pub fn push_text(json: &mut Buffer, bytes: &[u8]) -> Fetched<()> {
     json.push(b"\"")?;
-    // In pieces, so that a large value is not copied whole, and grown sixfold, on the way.
+    // Escaping can make a text six times as long. So it is done in small pieces, each of which is
+    // counted before the next.
     for chunk in bytes.utf8_chunks() {
         let mut rest = chunk.valid();
         while !rest.is_empty() {

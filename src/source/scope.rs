@@ -7,14 +7,19 @@ use crate::support::secrets::Secrets;
 use crate::support::variables::Env;
 use crate::yaml::Problem;
 
+/// The state of reading one config, which its sources and rules all add to.
 pub struct Scope<'a> {
+    /// Where variables get their values.
     pub env: Env<'a>,
     /// The names used as `${NAME}`.
     pub variables: BTreeSet<String>,
+    /// Compiles the config's regexes, and holds them to their shared limits.
     pub patterns: Patterns,
+    /// The values that must never be shown.
     pub secrets: Secrets,
-    /// Each place where a credential is spelt out.
+    /// Each credential that the config spells out, with a problem that says where.
     pub literal_credentials: Vec<(Problem, String)>,
+    /// Problems that do not keep the config from loading.
     pub warnings: Vec<Problem>,
 }
 
@@ -30,7 +35,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// `None` if variables are left unresolved.
+    /// Notes that the config uses `name`, and returns its value, or `None` if variables are left
+    /// unresolved.
     pub fn variable(&mut self, name: &str) -> Result<Option<String>, String> {
         self.variables.insert(name.into());
         self.env.value_of(name)

@@ -1,4 +1,4 @@
-//! What all the fetchers of a process have in common.
+//! What all the fetchers of a process have in common: the memory budget, and the secrets to hide.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,17 +8,21 @@ use parking_lot::Mutex;
 use crate::support::memory_budget::MemoryBudget;
 use crate::support::secrets::Secrets;
 
-/// Secrets are pooled because an app may echo one check's credential in another check's answer.
+/// A handle on what the fetchers share. Secrets are pooled because an app may echo one check's
+/// credential in another check's answer.
 #[derive(Clone)]
 pub struct Shared {
     pub budget: MemoryBudget,
     secrets: Arc<Mutex<Known>>,
 }
 
+/// The secrets that have been learnt so far.
 #[derive(Default)]
 struct Known {
-    /// The latest secrets from each origin, and those that they replaced.
+    /// The latest secrets from each origin, such as the config or a source's files, and those that
+    /// they replaced.
     by_origin: BTreeMap<String, [Secrets; 2]>,
+    /// All of those together.
     all: Secrets,
 }
 
@@ -35,11 +39,14 @@ impl Shared {
         if *latest != secrets {
             *previous = std::mem::replace(latest, secrets);
             let mut all = Secrets::default();
-            known.by_origin.values().flatten().for_each(|secrets| all.add_all(secrets));
+            for secrets in known.by_origin.values().flatten() {
+                all.add_all(secrets);
+            }
             known.all = all;
         }
     }
 
+    /// Every secret that is to be hidden now.
     pub fn secrets(&self) -> Secrets {
         self.secrets.lock().all.clone()
     }

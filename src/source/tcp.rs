@@ -1,4 +1,4 @@
-//! The `tcp` source: a connection, and a dialogue of any length.
+//! The `tcp` source: it connects, and then sends and reads as its steps say.
 
 use std::time::Duration;
 
@@ -25,9 +25,10 @@ use crate::yaml::settings::{Setting, setting};
 
 /// Up to this size, `until` is searched after every read.
 const SMALL_REPLY: usize = 64 << 10;
-/// Past it, only when the reply has doubled or pauses this long. That keeps the work linear.
+/// A larger reply is searched only when it has doubled, or pauses this long. That keeps the work
+/// linear.
 const PAUSE: Duration = Duration::from_millis(2);
-/// How long a call with no `until` waits for a sign that it was heard.
+/// How long a `notify` with no `until` waits for a first byte, as a sign that it was received.
 const NOTIFY_REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 
 const HEX: &[Setting] =
@@ -58,15 +59,18 @@ pub const KIND: Kind = Kind {
     read,
 };
 
+/// The client of the `tcp` source.
 struct Tcp {
     endpoint: Endpoint,
-    /// Never empty.
+    /// The dialogue, which has at least one step.
     steps: Vec<Step>,
     alive_if_connects: bool,
 }
 
+/// One turn of the dialogue. Either part may be missing.
 struct Step {
     send: Vec<u8>,
+    /// The regex that ends the reply, and what it costs to search for.
     until: Option<(Pattern, Weight)>,
 }
 
@@ -96,6 +100,7 @@ fn read_step(reader: &mut Reader, step: &Field) -> Read<Step> {
     })
 }
 
+/// Reads `send`, which is text, `{hex: …}` or YAML's `!!binary`.
 fn read_send(reader: &mut Reader, field: &Field) -> Read<Vec<u8>> {
     if field.node.as_map().is_some() {
         field.allow_only(HEX)?;
@@ -120,6 +125,7 @@ fn read_send(reader: &mut Reader, field: &Field) -> Read<Vec<u8>> {
     Ok(reader.payload(field, written, Some(separators))?.into())
 }
 
+/// Decodes pairs of hex digits, with any white space among them.
 fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digits = text.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_digit(16));
     let digits: Vec<_> = digits.collect::<Option<_>>()?;
@@ -127,6 +133,7 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
     digits.chunks(2).map(byte).collect()
 }
 
+/// Reads and compiles `until`.
 fn read_until(reader: &mut Reader, field: &Field) -> Read<(Pattern, Weight)> {
     let written = reader.expand(field)?;
     let source = if written.is_resolved { written.text } else { regex::escape(&written.text) };
@@ -176,7 +183,7 @@ impl Client for Tcp {
 }
 
 impl Tcp {
-    /// Returns the last reply.
+    /// Goes through the steps, and returns the last reply.
     async fn exchange(
         &self,
         peer: &mut ServerStream,
@@ -188,33 +195,35 @@ impl Tcp {
             peer.send(&step.send).await;
             let wants_reply = index + 1 == self.steps.len()
                 && (context.limits.reads_body || !step.send.is_empty());
-            let mut start = context.buffer();
+            let mut early = context.buffer();
             // If this step sends nothing, its reply may have arrived together with the last one.
             let until = previous.and_then(|previous| previous.until.as_ref());
             previous = Some(step);
             if let Some((until, _)) = until.filter(|_| step.send.is_empty()) {
                 let end = until.end_of_match(&reply.bytes).unwrap_or(reply.bytes.len());
-                start.push(&reply.bytes[end..])?;
+                early.push(&reply.bytes[end..])?;
             }
             match &step.until {
-                Some(_) => reply = step.read_reply(start, peer, context).await?,
+                Some(_) => reply = step.read_reply(early, peer, context).await?,
                 None if !wants_reply => {}
                 // The server of a `notify` need neither answer nor hang up.
                 None if context.ignores_reply => {
                     _ = timeout(NOTIFY_REPLY_TIMEOUT, peer.read_u8()).await
                 }
+                // Nothing has been read so far, so read until the server closes.
                 None if reply.bytes.is_empty() => {
-                    reply = step.read_reply(start, peer, context).await?
+                    reply = step.read_reply(early, peer, context).await?
                 }
                 // The last step was a goodbye that got no reply, so the rules see the one before.
-                None if start.bytes.is_empty() && !has_more(peer, &mut start).await => {}
-                None => reply = step.read_reply(start, peer, context).await?,
+                None if early.bytes.is_empty() && !has_more(peer, &mut early).await => {}
+                None => reply = step.read_reply(early, peer, context).await?,
             }
         }
         Ok(reply)
     }
 }
 
+/// Reads once, and returns whether any bytes came before the server closed.
 async fn has_more(peer: &mut ServerStream, into: &mut Buffer) -> bool {
     peer.read_buf(into.with_spare_capacity()).await.is_ok_and(|read| read > 0)
 }
@@ -225,7 +234,8 @@ pub async fn accepts(endpoint: &Endpoint, context: &mut FetchContext) -> bool {
 }
 
 impl Step {
-    /// `reply` holds what has arrived of it already.
+    /// Reads until `until` matches, or with no `until`, until the server closes. `reply` holds what
+    /// has arrived already.
     async fn read_reply(
         &self,
         mut reply: Buffer,
@@ -263,7 +273,8 @@ impl Step {
         }
     }
 
-    /// Whether `until` matches. A slow search takes the reply to the worker, so it is returned.
+    /// Returns whether `until` matches, and gives `reply` back. It takes the reply because a slow
+    /// search moves it to another thread.
     async fn search(&self, reply: Buffer, context: &mut FetchContext) -> Fetched<(bool, Buffer)> {
         match &self.until {
             None => Ok((false, reply)),

@@ -1,11 +1,15 @@
-//! Process-wide counts of things that were given up on, for `/metrics`.
+//! Process-wide counters of what the sidecar had to drop, which `/metrics` reports.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// Kubernetes Events that could not be queued or posted.
 pub static DROPPED_EVENTS: Counter = Counter::new();
+/// Log lines that stdout was too slow to take.
 pub static DROPPED_LOG_LINES: Counter = Counter::new();
+/// Connections that were closed to make way for newer ones.
 pub static EVICTED_CONNECTIONS: Counter = Counter::new();
 
+/// A count that only goes up, and that any thread may add to.
 #[derive(Default)]
 pub struct Counter(AtomicU64);
 

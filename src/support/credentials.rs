@@ -1,5 +1,6 @@
-//! Tells credentials from ordinary words, in text that a config spells out. Pure.
+//! Guesses which words in a piece of text are credentials, by their names and their looks. Pure.
 
+/// Words that mark a credential when they stand alone in a name, as in `X-Api-Key`.
 const NAMES: [&str; 11] = [
     "auth",
     "authorization",
@@ -13,11 +14,13 @@ const NAMES: [&str; 11] = [
     "pwd",
     "sig",
 ];
+/// Words that mark a credential even at the end of a longer word, as in `PGPASSWORD`.
 const ENDINGS: [&str; 7] =
     ["apikey", "passwd", "password", "secret", "sessionid", "signature", "token"];
 
 /// Whether a header, parameter, command or variable of this name carries a credential.
 pub fn is_credential_name(name: &str) -> bool {
+    // Splits the name into lower-case words, at punctuation and at camelCase capitals.
     let mut words = String::new();
     let mut previous = ' ';
     for c in name.chars() {
@@ -27,7 +30,8 @@ pub fn is_credential_name(name: &str) -> bool {
         words.push(if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
         previous = c;
     }
-    (words.split(' '))
+    words
+        .split(' ')
         .any(|word| NAMES.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 
@@ -35,12 +39,17 @@ pub fn is_credential_name(name: &str) -> bool {
 pub fn named_value(piece: &str) -> Option<&str> {
     let is_separator = |c: char| c.is_whitespace() || "=:\"'{}".contains(c);
     let mut end = 0;
-    let mut words = piece.split_inclusive(is_separator).inspect(|word| end += word.len());
-    words.find(|word| is_credential_name(word))?;
-    Some(piece[end..].trim_matches(is_separator)).filter(|value| !value.is_empty())
+    for word in piece.split_inclusive(is_separator) {
+        end += word.len();
+        if is_credential_name(word) {
+            return Some(piece[end..].trim_matches(is_separator)).filter(|value| !value.is_empty());
+        }
+    }
+    None
 }
 
-/// The words that mix letters and digits, and so may be keys whatever they are called.
+/// The words of eight bytes or more that mix letters and digits. Such a word may be a key, whatever
+/// it is called.
 pub fn random_words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || "&=;,\"'".contains(c)).filter(|word| {
         let has = |kind: fn(&u8) -> bool| word.as_bytes().iter().any(kind);

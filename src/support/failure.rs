@@ -1,31 +1,47 @@
-//! Why a fetch gave no answer to judge, and what that says about the app. Pure.
+//! The ways in which a fetch can fail, and what each says about the app. Pure.
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{kind}{}{detail}", if detail.is_empty() { "" } else { ": " }, kind = kind.summary())]
+use std::fmt;
+
+/// Why a fetch gave no answer that rules could judge.
+#[derive(Clone, Debug)]
 pub struct FetchError {
     pub kind: FetchErrorKind,
-    /// May quote a library or the app, so the fetcher hides secrets in it.
+    /// What went wrong, in words. It may quote a library or the app, so the fetcher hides secrets
+    /// in it.
     pub detail: String,
 }
 
+/// The result of a fetch, or of any step of one.
 pub type Fetched<T> = Result<T, FetchError>;
 
+/// The kinds of failed fetch. The kind alone decides whether liveness fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FetchErrorKind {
+    /// Nothing listens on the server's port or socket.
     Refused,
+    /// The connection failed for another reason, such as an unreachable host.
     Connect,
+    /// The server had not begun to answer by the deadline.
     Timeout,
+    /// The server hung up without sending anything.
     Closed,
+    /// A gRPC health service says that it is not serving.
     NotServing,
-    /// A timeout, from a server that still shows a sign of life, such as on its `alivePath`.
+    /// The server gave no answer, but still shows a sign of life, such as on its `alivePath`.
     Slow,
-    /// A database answers with an error.
+    /// A database or a gRPC server answers with an error, or is too busy to take the request.
     Declined,
+    /// The server's name could not be resolved.
     Lookup,
+    /// The TLS settings are unusable, or the handshake failed.
     Tls,
+    /// The answer is cut short, or breaks the rules of its protocol.
     Protocol,
+    /// The answer is over `maxBody`, or over another stated limit.
     TooLarge,
+    /// The body is compressed in a way that cannot be undone.
     Encoding,
+    /// A file that the source needs cannot be read.
     File,
     /// The sidecar itself ran out of time, memory or descriptors.
     Exhausted,
@@ -34,12 +50,16 @@ pub enum FetchErrorKind {
 /// What a failed fetch shows about the app. Only `Down` may restart it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Evidence {
+    /// The app is dead or hung.
     Down,
+    /// The app is running, though it gave no usable answer.
     Alive,
+    /// The failure says nothing about the app.
     CannotTell,
 }
 
 impl FetchErrorKind {
+    /// Every kind, so that metrics can have a series for each.
     pub const ALL: [Self; 14] = [
         Self::Refused,
         Self::Connect,
@@ -57,6 +77,7 @@ impl FetchErrorKind {
         Self::Exhausted,
     ];
 
+    /// Makes an error of this kind. `detail` may be empty.
     pub fn because(self, detail: impl ToString) -> FetchError {
         FetchError { kind: self, detail: detail.to_string() }
     }
@@ -66,14 +87,17 @@ impl FetchErrorKind {
         self.facts().0
     }
 
+    /// The words that open the error's message.
     pub fn summary(self) -> &'static str {
         self.facts().1
     }
 
+    /// What a failure of this kind shows about the app.
     pub fn evidence(self) -> Evidence {
         self.facts().2
     }
 
+    /// The label, the summary and the evidence of each kind, in one table.
     fn facts(self) -> (&'static str, &'static str, Evidence) {
         use Evidence::{Alive, CannotTell, Down};
         match self {
@@ -95,8 +119,17 @@ impl FetchErrorKind {
     }
 }
 
+impl fmt::Display for FetchError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let separator = if self.detail.is_empty() { "" } else { ": " };
+        write!(f, "{}{separator}{}", self.kind.summary(), self.detail)
+    }
+}
+
+impl std::error::Error for FetchError {}
+
 impl FetchError {
-    /// With `advice` after the detail.
+    /// Returns the error with `advice` appended to its detail.
     pub fn advising(self, advice: &str) -> Self {
         let separator = if self.detail.is_empty() || advice.is_empty() { "" } else { "; " };
         self.kind.because(format!("{}{separator}{advice}", self.detail))

@@ -25,6 +25,7 @@ pub struct LogQueue {
     sender: Option<SyncSender<Message>>,
 }
 
+/// What the writing thread is sent.
 enum Message {
     Line(Vec<u8>),
     /// Asks for a reply once all earlier lines are written.
@@ -32,6 +33,7 @@ enum Message {
 }
 
 impl LogQueue {
+    /// Starts the writing thread, if the kernel allows one.
     pub fn start() -> Self {
         let (sender, receiver) = sync_channel(QUEUED_LINES);
         let thread = thread::Builder::new().name("log".into()).spawn(|| write_lines(receiver));
@@ -69,6 +71,7 @@ impl Write for LogQueue {
     }
 }
 
+/// The life of the writing thread.
 fn write_lines(messages: Receiver<Message>) {
     for message in messages {
         match message {

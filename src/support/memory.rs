@@ -1,4 +1,4 @@
-//! Hands freed memory back to the kernel.
+//! Hands freed memory back to the kernel, which glibc's allocator would otherwise keep.
 #![allow(unsafe_code)]
 
 use std::time::Duration;
@@ -6,13 +6,15 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-/// Fetches that come closer together than this find their pages ready.
+/// The least time between two releases, so that frequent fetches can reuse their pages.
 const BETWEEN_RELEASES: Duration = Duration::from_millis(500);
 
 static MEMORY_FREED: Notify = Notify::const_new();
 
-/// One arena lets threads reuse each other's freed memory, and lets all of it be handed back. The
-/// thresholds leave it to [`release_memory_soon`] when a large body's pages go back.
+/// Sets glibc's allocator up so that [`release_memory_soon`] can hand everything back.
+///
+/// With one arena, threads reuse each other's freed memory. The high thresholds keep the allocator
+/// from returning a large body's pages by itself, only to ask for them again at the next fetch.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: mallopt takes two integers and only sets allocator parameters.
@@ -23,17 +25,18 @@ pub fn tune_allocator() {
     }
 }
 
-/// Call after a burst of allocation has been freed.
+/// Asks for free memory to be handed back. Call it after a burst of allocation has been freed.
 pub fn release_memory_soon() {
     MEMORY_FREED.notify_one();
 }
 
-/// Serves [`release_memory_soon`]. It sleeps until that is called.
+/// The task that hands memory back. It sleeps until [`release_memory_soon`] is called.
 pub async fn release_memory_when_asked() {
     let mut next = Instant::now();
     loop {
         MEMORY_FREED.notified().await;
-        // The answer goes out first. At a kubelet's pace there is no wait, and so no wake-up.
+        // Lets the probe's answer go out first. At a kubelet's pace `next` has passed, so no timer
+        // is set.
         tokio::task::yield_now().await;
         sleep_until(next).await;
         next = Instant::now() + BETWEEN_RELEASES;

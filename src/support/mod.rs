@@ -1,4 +1,4 @@
-//! Plumbing that knows nothing of checks or manifests. One small job a file.
+//! General plumbing that knows nothing of checks or manifests. Each file does one small job.
 
 pub mod counters;
 pub mod credentials;

@@ -7,12 +7,13 @@ use super::text::escape_control_codes;
 use super::url_passwords::{self, range_within};
 
 const HIDDEN: &str = "***";
-/// Hiding shorter strings would blank out ordinary words and digits.
+/// The shortest secret that is hidden. Hiding shorter ones would blank out ordinary words.
 const MIN_WHOLE: usize = 4;
+/// The shortest word of a longer secret that is also hidden where it appears alone.
 const MIN_PART: usize = 6;
-/// This much of a secret's start is hidden too, in case the app cut its echo short.
+/// This many characters of a secret's start are hidden too, in case the app cut its echo short.
 const MIN_START: usize = 16;
-/// A character of four bytes, percent-encoded twice.
+/// The most bytes that one escaped character takes: four bytes, each percent-encoded twice.
 const LONGEST_ESCAPE: usize = 20;
 /// How many bytes on either side of the shown text are searched for a secret that reaches into it.
 const SURROUNDINGS: usize = 8 << 10;
@@ -32,6 +33,7 @@ impl Secrets {
         }
     }
 
+    /// Adds all the secrets of `other`.
     pub fn add_all(&mut self, other: &Self) {
         other.iter().for_each(|secret| self.insert(secret));
     }
@@ -107,7 +109,7 @@ impl Secrets {
     }
 }
 
-/// How many bytes at the start of `text` spell `secret`.
+/// How many bytes at the start of `text` spell `secret`. `None` if `text` does not start with it.
 ///
 /// Every escaping leaves letters and digits alone. So any other character may stand as itself, or
 /// as whatever looks like a percent, HTML or backslash escape, however deeply these are nested.
@@ -116,12 +118,14 @@ fn echo_length(secret: &str, text: &str) -> Option<usize> {
     if first.is_ascii_alphanumeric() && !text.starts_with(first) {
         return None;
     }
+    // Every place in `text` where the characters matched so far could end. There may be several,
+    // since an escape's length is not known.
     let mut ends = vec![0];
     for (matched, c) in secret.chars().enumerate() {
         let mut next: Vec<_> = ends.iter().flat_map(|&at| ends_of(c, text, at)).collect();
         next.sort_unstable();
         next.dedup();
-        // Text made of escapes would otherwise keep every reading of itself open.
+        // Bounds the work on a text that is made of nothing but escapes.
         next.truncate(4 * LONGEST_ESCAPE);
         if next.is_empty() {
             return ends.last().copied().filter(|_| matched >= MIN_START);
@@ -142,6 +146,7 @@ fn ends_of(c: char, text: &str, at: usize) -> impl Iterator<Item = usize> {
         0
     };
     let after_backslashes = rest.bytes().take(LONGEST_ESCAPE).take_while(|b| *b == b'\\').count();
+    // The character itself may follow backslashes, and a form spells a space as `+`.
     let literal = [0, after_backslashes].into_iter().filter_map(move |skipped| {
         let is_there = rest[skipped..].starts_with(c) || (c == ' ' && rest.starts_with('+'));
         is_there.then_some(skipped + c.len_utf8())
@@ -184,7 +189,7 @@ mod tests {
             "redis://:PW@cache amqp://a:PW@one,amqp://b:PW@[::1]:5672",
             r#"{"url":"mongodb+srv:\/\/me@corp:PW@db\/x"}"#,
             "jdbc:mysql://db:3306/shop?user=app&password=PW&ssl=true",
-            "jdbc:sqlserver://db:1433;user=app;password=PW;",
+            "jdbc:sqlserver://db;user=app;password=PW;",
             "next=https%3A%2F%2Fme%3APW%40host",
             "http://host:8080/users/a@b http://[::1]:80/a@b ssh://git@host:22 http://a:@b",
         ] {

@@ -1,4 +1,4 @@
-//! Text for people: short, and on one line. Pure.
+//! Formats values for people: briefly, and on one line. Pure.
 
 use std::time::Duration;
 
@@ -46,15 +46,21 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// A count with its noun, in the plural if need be: `1 check`, `2 checks`.
 pub fn counted(count: usize, what: &str) -> String {
     format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A size in the largest unit that divides it exactly: `8MiB`, `64KiB` or `1500 bytes`.
 pub fn size(bytes: usize) -> String {
-    match bytes.trailing_zeros() {
-        20.. if bytes > 0 => format!("{}MiB", bytes >> 20),
-        10.. if bytes > 0 => format!("{}KiB", bytes >> 10),
-        _ => format!("{bytes} bytes"),
+    const KIB: usize = 1 << 10;
+    const MIB: usize = 1 << 20;
+    if bytes > 0 && bytes.is_multiple_of(MIB) {
+        format!("{}MiB", bytes / MIB)
+    } else if bytes > 0 && bytes.is_multiple_of(KIB) {
+        format!("{}KiB", bytes / KIB)
+    } else {
+        format!("{bytes} bytes")
     }
 }
 
@@ -66,7 +72,7 @@ pub fn status(code: u16) -> String {
     }
 }
 
-/// The first few, with commas, and how many more there are.
+/// Joins the first ten names with commas, and says how many more there are.
 pub fn listed(mut names: impl Iterator<Item: ToString>) -> String {
     const MOST: usize = 10;
     let first: Vec<_> = names.by_ref().take(MOST).map(|name| name.to_string()).collect();
@@ -76,7 +82,7 @@ pub fn listed(mut names: impl Iterator<Item: ToString>) -> String {
     }
 }
 
-/// Ten hex digits that stand for `text` in a name.
+/// A hash of `text` in ten hex digits, for use in a name.
 pub fn short_hash(text: &str) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
     digest.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()

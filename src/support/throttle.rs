@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+/// Allows `burst` actions at once, and one more for each `every` that passes.
 pub struct Throttle {
     burst: u32,
     every: Duration,
-    /// When the whole burst will be available again.
+    /// When the whole burst will be available again. Each action moves it on by `every`.
     rested_at: Option<Instant>,
 }
 
@@ -14,6 +15,7 @@ impl Throttle {
         Self { burst, every, rested_at: None }
     }
 
+    /// Whether an action may happen at `now`. If so, it is counted.
     pub fn allow(&mut self, now: Instant) -> bool {
         let rested_at = self.rested_at.map_or(now, |at| at.max(now)) + self.every;
         let allowed = rested_at <= now + self.every * self.burst;

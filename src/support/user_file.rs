@@ -4,7 +4,8 @@ use std::io::{self, Read};
 
 use super::text;
 
-/// All of `file` as text: UTF-8, or UTF-16 with a BOM. The error says why it cannot be read.
+/// Reads all of `file` as text, in UTF-8 or in UTF-16 with a BOM. The error says why it cannot be
+/// read, as when it has more than `limit` bytes.
 pub fn read(file: io::Result<impl Read>, limit: usize) -> Result<String, String> {
     let mut bytes = Vec::new();
     file.and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
@@ -15,6 +16,7 @@ pub fn read(file: io::Result<impl Read>, limit: usize) -> Result<String, String>
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (text, encoding, true) => {
+            // The decoder has put U+FFFD in place of the first bad byte.
             let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
             Err(format!("line {line} is not valid {}; save the file as UTF-8", encoding.name()))
         }

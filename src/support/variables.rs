@@ -1,15 +1,18 @@
-//! `${NAME}` and `${file:PATH}` in a config's strings. Pure.
+//! Finds the references `${NAME}` and `${file:PATH}` in a config's strings. Pure.
 
 /// Where `${NAME}` gets its value.
 #[derive(Clone, Copy)]
 pub enum Env<'a> {
+    /// Looks each name up with this function.
     Resolve(&'a dyn Fn(&str) -> Option<String>),
-    /// For verbs that run away from the pod. Such a config can be inspected, but not fetched.
+    /// Leaves each reference as it is, for verbs that run away from the pod. Such a config can be
+    /// inspected, but not fetched.
     LeaveUnresolved,
 }
 
 impl Env<'_> {
-    /// `None` if variables are left unresolved.
+    /// The value of a variable, or `None` if variables are left unresolved. It is an error if the
+    /// variable is not set.
     pub fn value_of(self, name: &str) -> Result<Option<String>, String> {
         let Self::Resolve(lookup) = self else {
             return Ok(None);
@@ -18,12 +21,16 @@ impl Env<'_> {
     }
 }
 
+/// One piece of a string that may hold references.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Piece<'a> {
+    /// Literal text.
     Text(&'a str),
+    /// The name in `${NAME}`.
     Variable(&'a str),
+    /// The path in `${file:PATH}`.
     File(&'a str),
-    /// A `${` that opens neither.
+    /// A `${` that opens neither kind of reference.
     Stray,
 }
 
@@ -33,9 +40,12 @@ pub fn pieces(template: &str) -> Vec<Piece<'_>> {
     let mut rest = template;
     while let Some((before, after)) = rest.split_once("${") {
         pieces.push(Piece::Text(before));
-        let (piece, after) = match reference(after) {
-            _ if before.ends_with('$') => (Piece::Text("{"), after),
-            found => found.unwrap_or((Piece::Stray, after)),
+        let is_escaped = before.ends_with('$');
+        let (piece, after) = if is_escaped {
+            // The first `$` is in the text before, so only the brace is left to add.
+            (Piece::Text("{"), after)
+        } else {
+            reference(after).unwrap_or((Piece::Stray, after))
         };
         pieces.push(piece);
         rest = after;
@@ -45,7 +55,8 @@ pub fn pieces(template: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-/// The reference whose `${` came just before `text`, and what follows it.
+/// Reads the reference at the start of `text`, whose `${` has been taken off. Also returns the text
+/// that follows it.
 fn reference(text: &str) -> Option<(Piece<'_>, &str)> {
     let (inside, after) = text.split_at(text.find(['{', '}'])?);
     let is_name = inside.starts_with(|c: char| !c.is_ascii_digit())

@@ -5,7 +5,6 @@ use std::net::{Shutdown, UdpSocket};
 use std::time::Duration;
 
 use fastrand::Rng;
-use probeshim::config::{self, Env};
 
 use crate::kit::*;
 use crate::starved::assert_peak_within_limit;
@@ -127,16 +126,6 @@ fn a_whole_reply_becomes_json_and_no_part_of_one_is_ready_or_restarts() {
         assert_eq!(probes(&shim), wanted, "{kind}, closed with no answer");
         drop(app);
         assert_eq!(probes(&shim), [503; 3], "{kind}, refused");
-    }
-}
-
-#[tokio::test]
-async fn a_recorded_reply_can_be_parsed_without_a_server() {
-    for (kind, keys, session, json) in sessions() {
-        let text = one_check(&format!("{kind}: {{address: 1, {keys}}}"));
-        let config = config::parse(&text, Env::LeaveUnresolved).unwrap();
-        let seen = config.checks[0].source.fetch_from_bytes(&session, 1 << 20).await.unwrap();
-        assert_eq!(seen.body.as_deref(), Some(json.as_bytes()));
     }
 }
 

@@ -19,10 +19,13 @@ use crate::support::memory_budget::MemoryBudget;
 
 const MAX_REDIRECTS: usize = 10;
 
+/// The client of the `http` source.
 pub struct Http {
-    pub call: PreparedRequest,
-    /// If redirects are followed, the TLS settings for one that leads to https.
+    /// The request that each fetch begins with.
+    pub request: PreparedRequest,
+    /// Set if redirects are followed. It holds the TLS settings for one that leads to https.
     pub redirects: Option<Arc<Tls>>,
+    /// The request for `alivePath`.
     pub alive_path: Option<PreparedRequest>,
     pub alive_if_connects: bool,
 }
@@ -30,7 +33,7 @@ pub struct Http {
 impl Client for Http {
     fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a> {
         match &self.redirects {
-            None => Box::pin(self.call.send(context)),
+            None => Box::pin(self.request.send(context)),
             Some(tls) => Box::pin(self.follow_redirects(tls, context)),
         }
     }
@@ -43,10 +46,10 @@ impl Client for Http {
         let has_timed_out = silence.kind == FetchErrorKind::Timeout;
         Box::pin(async move {
             if self.alive_if_connects {
-                return Ok(accepts(&self.call.endpoint, context).await);
+                return Ok(accepts(&self.request.endpoint, context).await);
             }
             match &self.alive_path {
-                Some(call) if has_timed_out => Ok(call.open(context).await.is_ok()),
+                Some(request) if has_timed_out => Ok(request.open(context).await.is_ok()),
                 _ => Ok(false),
             }
         })
@@ -54,6 +57,7 @@ impl Client for Http {
 }
 
 impl Http {
+    /// Fetches, and follows each redirect that stays on the same host.
     async fn follow_redirects(
         &self,
         tls: &Arc<Tls>,
@@ -61,9 +65,9 @@ impl Http {
     ) -> Fetched<Observation> {
         let mut redirected = None;
         for _ in 0..=MAX_REDIRECTS {
-            let call = redirected.as_ref().unwrap_or(&self.call);
-            let (head, body) = call.open(context).await?;
-            match call.redirected_by(&head, tls) {
+            let request = redirected.as_ref().unwrap_or(&self.request);
+            let (head, body) = request.open(context).await?;
+            match request.redirected_by(&head, tls) {
                 Some(next) => redirected = Some(next),
                 None => return response::observe(head, body, context).await,
             }
@@ -72,7 +76,8 @@ impl Http {
     }
 }
 
-/// For talking to the sidecar's own ports. The caller sets the deadline.
+/// Sends one request without TLS, as the verbs do to the sidecar's own ports. The caller sets the
+/// deadline.
 pub async fn call_plainly(
     address: SocketAddr,
     method: Method,
@@ -81,6 +86,6 @@ pub async fn call_plainly(
 ) -> Fetched<Observation> {
     let url = Url::parse(&format!("http://{address}{path}")).map_err(protocol_error)?;
     let limits = Limits::for_own_request(1 << 30);
-    let call = PreparedRequest::new(method, &url, headers, String::new()).map_err(malformed)?;
-    call.send(&mut FetchContext::new(limits, MemoryBudget::default())).await
+    let request = PreparedRequest::new(method, &url, headers, String::new()).map_err(malformed)?;
+    request.send(&mut FetchContext::new(limits, MemoryBudget::default())).await
 }

@@ -1,4 +1,7 @@
-//! The `http` source.
+//! The `http` source and its keys.
+//!
+//! `read.rs` turns the keys into the client in `client.rs`. That sends a request with `request.rs`,
+//! and reads the body with `response.rs`.
 
 mod client;
 mod read;

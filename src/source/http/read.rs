@@ -1,4 +1,5 @@
-//! Reads the `http` source. No message here repeats a value. Pure.
+//! Reads the keys of the `http` source. No error message here repeats a value, since it may be a
+//! secret. Pure.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
@@ -19,6 +20,7 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::Text;
 use crate::yaml::settings::{Setting, setting};
 
+/// The keys of `auth`.
 pub const AUTH: &[Setting] = &[
     setting("bearerFile", Text, "A file that holds a bearer token."),
     setting("username", Text, "The user for basic auth. Needs password or passwordFile."),
@@ -26,11 +28,13 @@ pub const AUTH: &[Setting] = &[
     setting("passwordFile", Text, "A file that holds the password."),
 ];
 
-/// In a password, these would start the path, and send the rest of it to the wrong host.
+/// The characters to escape in a password that a variable puts into a URL. They would end the host,
+/// and so send the rest of the password to the wrong one.
 const ENDS_CREDENTIALS: &AsciiSet = &AsciiSet::EMPTY.add(b'/').add(b'\\').add(b'?').add(b'#');
 /// Stands in for a host that is known only in the pod.
 const UNRESOLVED_HOST: &str = "unresolved.invalid";
 
+/// Reads all the keys, and builds the client.
 pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let field = reader.field.clone();
     let target = reader.target()?;
@@ -53,7 +57,7 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
         reader.payload(body, body.text()?, Some(&['&', ',', '\n']))
     };
     let body = reader.optional("body", body)?.unwrap_or_default();
-    let mut call =
+    let mut request =
         PreparedRequest::new(method, &url, headers, body).map_err(|why| target.problem(why))?;
 
     let tls = reader.tls()?;
@@ -62,10 +66,10 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
         return field.require("tls")?.refuse("has no effect, as the URL is not https");
     }
     let tls = tls.unwrap_or_default();
-    call.endpoint.tls = (url.scheme() == "https").then(|| tls.clone());
-    call.endpoint.socket = reader.socket()?;
-    call.http2 = reader.flag("http2")?;
-    reader.needs.address = match &call.endpoint {
+    request.endpoint.tls = (url.scheme() == "https").then(|| tls.clone());
+    request.endpoint.socket = reader.socket()?;
+    request.http2 = reader.flag("http2")?;
+    reader.needs.address = match &request.endpoint {
         endpoint if endpoint.socket.is_some() => None,
         endpoint if endpoint.address.host == UNRESOLVED_HOST => {
             unresolved_address(UrlText::split(&reader.expand(&target)?.text).host)
@@ -73,17 +77,19 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
         endpoint => Some(endpoint.address.clone()),
     };
     let alive_path = |reader: &mut Reader, path: &Field| {
-        call.get_on_same_server(&read_alive_url(reader, path, &url)?)
+        request
+            .get_on_same_server(&read_alive_url(reader, path, &url)?)
             .map_err(|why| path.problem(why))
     };
     Ok(Box::new(Http {
         alive_path: reader.optional("alivePath", alive_path)?,
         alive_if_connects: reader.flag(ALIVE_IF_CONNECTS.key)?,
         redirects: follows_redirects.then_some(tls),
-        call,
+        request,
     }))
 }
 
+/// Reads `url`, with its references filled in.
 fn read_url(reader: &mut Reader, target: &Field) -> Read<Url> {
     let mut written = UrlText::split(target.text()?);
     let mut expanded = reader.expand(target)?;
@@ -132,6 +138,7 @@ fn note_secrets_in_url(reader: &mut Reader, target: &Field, written: &UrlText) -
     Ok(())
 }
 
+/// Parses an expanded URL. One that cannot be parsed until it is resolved gets [`UNRESOLVED_HOST`].
 fn parse_url(url: &Expanded) -> Result<Url, String> {
     let scheme = match (url.may_start_with("https://"), url.may_start_with("http://")) {
         (true, _) => "https",
@@ -151,6 +158,7 @@ fn parse_url(url: &Expanded) -> Result<Url, String> {
     parsed.map_err(|error| format!("not a URL: {error}"))
 }
 
+/// Reads `alivePath`, as a URL on the same server as `url`.
 fn read_alive_url(reader: &mut Reader, field: &Field, url: &Url) -> Read<Url> {
     let path = reader.expand(field)?;
     match url.join(&path.text) {
@@ -167,7 +175,7 @@ fn read_method(reader: &mut Reader, field: &Field) -> Read<Method> {
     name.text.to_ascii_uppercase().parse().map_err(|_| field.problem("not an HTTP method"))
 }
 
-/// Returns the value of the `Authorization` header.
+/// Reads `auth`, and returns the value of the `Authorization` header.
 fn read_auth(reader: &mut Reader, field: &Field) -> Read<String> {
     field.allow_only(AUTH)?;
     let mut secret = |key| {
@@ -186,6 +194,8 @@ fn read_auth(reader: &mut Reader, field: &Field) -> Read<String> {
     }
 }
 
+/// Removes any `user:password@` from `url`, and returns it as the value of an `Authorization`
+/// header.
 fn take_credentials(reader: &mut Reader, url: &mut Url) -> Option<String> {
     if url.username().is_empty() && url.password().is_none() {
         return None;
@@ -197,6 +207,7 @@ fn take_credentials(reader: &mut Reader, url: &mut Url) -> Option<String> {
     Some(header)
 }
 
+/// The value of an `Authorization` header for basic auth. Both parts are noted as secrets.
 fn basic_auth(reader: &mut Reader, username: &str, password: &str) -> String {
     // Some APIs take their key as the user's name.
     [username, password].into_iter().for_each(|secret| reader.scope.secrets.add(secret));

@@ -1,4 +1,4 @@
-//! A request that is ready to be sent, any number of times.
+//! An HTTP request that is built once, and sent at each fetch.
 
 use std::sync::Arc;
 
@@ -17,20 +17,25 @@ use crate::rules::observation::Observation;
 use crate::source::context::FetchContext;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 
+/// The default `User-Agent`.
 pub const PROBESHIM_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("probeshim/", env!("CARGO_PKG_VERSION")));
 
 /// A longer URL does not fit in a request, so it is not copied and parsed.
 const MAX_LOCATION: usize = 64 << 10;
 
+/// A request, and how to reach its server.
 pub struct PreparedRequest {
     pub endpoint: Endpoint,
+    /// Whether it is sent over HTTP/2 and not HTTP/1.1.
     pub http2: bool,
     url: Url,
     request: Request<String>,
 }
 
 impl PreparedRequest {
+    /// Builds a request, and adds the default headers that `headers` lacks. It has no TLS until the
+    /// caller sets that on its endpoint.
     pub fn new(
         method: Method,
         url: &Url,
@@ -63,14 +68,15 @@ impl PreparedRequest {
         Ok(Self { endpoint, http2: false, url: url.clone(), request })
     }
 
-    /// A GET of another path on the same server.
+    /// Builds a GET of `url` that goes to the same server, in the same way.
     pub fn get_on_same_server(&self, url: &Url) -> Result<Self, &'static str> {
         // No credentials: checking them may need the very dependency that hangs.
         let host = self.request.headers().get(HOST).map(|host| (HOST, host.clone()));
-        let call = Self::new(Method::GET, url, host.into_iter().collect(), String::new())?;
-        Ok(Self { endpoint: self.endpoint.clone(), http2: self.http2, ..call })
+        let request = Self::new(Method::GET, url, host.into_iter().collect(), String::new())?;
+        Ok(Self { endpoint: self.endpoint.clone(), http2: self.http2, ..request })
     }
 
+    /// Sends the request, and reads the whole answer.
     pub(in crate::source) async fn send(&self, context: &mut FetchContext) -> Fetched<Observation> {
         let (head, body) = self.open(context).await?;
         response::observe(head, body, context).await
@@ -102,7 +108,8 @@ impl PreparedRequest {
             && matches!(error.kind, FetchErrorKind::Protocol | FetchErrorKind::Closed)
     }
 
-    /// The next request, if `head` is a redirect that stays on this host.
+    /// The next request, if `head` is a redirect that stays on this host. `tls` is used if it leads
+    /// to https.
     pub fn redirected_by(&self, head: &Head, tls: &Arc<Tls>) -> Option<Self> {
         let keeps_request = match head.status {
             301..=303 => self.request.method() == Method::HEAD,

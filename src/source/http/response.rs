@@ -17,9 +17,9 @@ use crate::support::text;
 
 /// The kubelet reads this much of a body, and ignores the rest.
 const KUBELET_BODY_LIMIT: usize = 10 << 10;
-/// Unpacking this much takes at most a few milliseconds of the serving thread.
+/// How much is decompressed at a time. It takes at most a few milliseconds of the serving thread.
 const COMPRESSED_PIECE: usize = 4096;
-/// The registered codings that probeshim lacks.
+/// The registered content codings that probeshim cannot decode.
 const OTHER_CODINGS: [&str; 10] = [
     "aes128gcm",
     "br",
@@ -33,14 +33,16 @@ const OTHER_CODINGS: [&str; 10] = [
     "zstd",
 ];
 
+/// A body that is still to be read, over either version of HTTP.
 pub enum ResponseBody {
     Http1(http1::Body),
     Http2(Box<http2::Body>),
 }
 
 impl ResponseBody {
+    /// Appends the next piece to `into`. Returns its size, which is 0 at the body's end.
     async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
-        // Other probes share this thread.
+        // Yields now and then, since other probes share this thread.
         tokio::task::consume_budget().await;
         match self {
             Self::Http1(body) => body.read(into).await,
@@ -48,11 +50,14 @@ impl ResponseBody {
         }
     }
 
+    /// How much of the body is left, if that is known.
     fn length(&self) -> Option<u64> {
         if let Self::Http1(body) = self { body.length() } else { None }
     }
 }
 
+/// Reads the body, and returns the whole answer. Meanwhile the head is kept in `context`, where the
+/// fetcher finds it if the body fails.
 pub async fn observe(
     head: Head,
     mut body: ResponseBody,
@@ -86,6 +91,7 @@ pub async fn observe(
     Ok(buffer.into_body_of(context.head.take().unwrap_or_default()))
 }
 
+/// Reads as much of a body as the kubelet would.
 async fn read_start(body: &mut ResponseBody, length: Option<u64>) -> Fetched<Vec<u8>> {
     let wanted =
         length.map_or(KUBELET_BODY_LIMIT, |length| length.min(KUBELET_BODY_LIMIT as u64) as usize);
@@ -95,6 +101,7 @@ async fn read_start(body: &mut ResponseBody, length: Option<u64>) -> Fetched<Vec
     Ok(start)
 }
 
+/// Reads a gzipped body, and decompresses it into `buffer`.
 async fn gunzip(body: &mut ResponseBody, buffer: Buffer) -> Fetched<Buffer> {
     let refuse = |error: io::Error| {
         fetch_error_in(error)
@@ -109,7 +116,8 @@ async fn gunzip(body: &mut ResponseBody, buffer: Buffer) -> Fetched<Buffer> {
     decoder.finish().map_err(refuse)
 }
 
-/// A word that names no coding, such as `UTF-8`, is ignored.
+/// Whether the body is gzipped. It is an error if it has a coding that cannot be decoded. A word
+/// that names no coding, such as `UTF-8`, is ignored.
 fn is_gzip(headers: &HeaderMap) -> Fetched<bool> {
     let mut gzip = false;
     for coding in

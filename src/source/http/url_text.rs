@@ -1,42 +1,52 @@
-//! A URL's parts as written. Unlike `Url`, this keeps `${NAME}`, and tells no path from `/`.
+//! Splits a URL into its parts as they are written. Unlike `Url`, this keeps a `${NAME}`, and tells
+//! an absent path from `/`. Pure.
 
-/// Each part keeps its punctuation, so together they are the whole text.
+/// The parts of a URL. Each keeps its punctuation, so together they are the whole text.
 pub struct UrlText<'a> {
-    /// With its `://`.
+    /// The scheme, with its `://`.
     pub scheme: &'a str,
-    /// With its `@`.
+    /// The user and password, with their `@`.
     pub credentials: &'a str,
-    /// With its port.
+    /// The host, with its port.
     pub host: &'a str,
     pub path: &'a str,
-    /// With its `?`, and any fragment.
+    /// The query, with its `?` and any fragment.
     pub query: &'a str,
 }
 
 impl<'a> UrlText<'a> {
+    /// Splits any text. A part that it lacks is empty.
     pub fn split(text: &'a str) -> Self {
         let masked = without_references(text);
         let query_at = masked.find(['?', '#']).unwrap_or(text.len());
-        let host_at = masked[..query_at].find("://").map_or(0, |at| at + "://".len());
-        let path_at =
-            masked[host_at..query_at].find(['/', '\\']).map_or(query_at, |at| host_at + at);
-        let name_at = masked[host_at..path_at].rfind('@').map_or(host_at, |at| host_at + at + 1);
-        let (scheme, credentials) = (&text[..host_at], &text[host_at..name_at]);
-        let (host, path, query) =
-            (&text[name_at..path_at], &text[path_at..query_at], &text[query_at..]);
-        Self { scheme, credentials, host, path, query }
+        let credentials_at = masked[..query_at].find("://").map_or(0, |at| at + "://".len());
+        let path_at = masked[credentials_at..query_at]
+            .find(['/', '\\'])
+            .map_or(query_at, |at| credentials_at + at);
+        let host_at = masked[credentials_at..path_at]
+            .rfind('@')
+            .map_or(credentials_at, |at| credentials_at + at + 1);
+        Self {
+            scheme: &text[..credentials_at],
+            credentials: &text[credentials_at..host_at],
+            host: &text[host_at..path_at],
+            path: &text[path_at..query_at],
+            query: &text[query_at..],
+        }
     }
 
     pub fn join(&self) -> String {
         [self.scheme, self.credentials, self.host, self.path, self.query].concat()
     }
 
+    /// The URL without its credentials and its query.
     pub fn without_secrets(&self) -> String {
         [self.scheme, self.host, self.path].concat()
     }
 }
 
-/// A copy of the same length, in which the path of a `${file:PATH}` is no part of the URL's syntax.
+/// Blanks out each `${file:PATH}`, so that its slashes are not taken for the URL's. The copy has
+/// the same length, so places in it are places in `text`.
 fn without_references(text: &str) -> String {
     let mut parts = text.split("${file:");
     let first = parts.next().unwrap_or_default().to_owned();

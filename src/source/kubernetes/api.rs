@@ -20,30 +20,35 @@ use crate::support::memory_budget::MemoryBudget;
 
 /// Where the kubelet puts the pod's token.
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// Names another folder to use instead of [`SERVICE_ACCOUNT`].
 pub const ACCOUNT_VARIABLE: &str = "PROBESHIM_SERVICE_ACCOUNT_DIR";
+/// Added to the error when the token or the CA certificate cannot be read.
 pub const NO_ACCOUNT_ADVICE: &str = "is automountServiceAccountToken false?";
 
+/// A service account's token, and the TLS settings that trust the cluster's CA.
 pub struct Account {
     token: String,
     tls: Arc<Tls>,
 }
 
-/// For calls that are no check's, such as posting an Event.
+/// A client for API calls that belong to no check, such as posting an Event.
 #[derive(Default)]
 pub struct Api(Worker);
 
 impl Api {
+    /// The pod's namespace.
     pub async fn namespace(&self) -> Fetched<String> {
         self.0.run(|| read_account_file("namespace")).await.map(|file| file.content)
     }
 
-    /// A GET, or a POST of `json`. The caller sets the deadline.
+    /// Sends a GET, or a POST of `json`. The token is read anew, since the kubelet rotates it. The
+    /// caller sets the deadline.
     pub async fn call(&mut self, path: &str, json: Option<String>) -> Fetched<Observation> {
         let read =
             || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
-        let call = self.0.run(read).await?.call(&url_of(path)?, &HeaderMap::new(), json)?;
+        let request = self.0.run(read).await?.request(&url_of(path)?, &HeaderMap::new(), json)?;
         let limits = Limits::for_own_request(1 << 20);
-        call.send(&mut FetchContext::new(limits, MemoryBudget::default())).await
+        request.send(&mut FetchContext::new(limits, MemoryBudget::default())).await
     }
 }
 
@@ -52,7 +57,8 @@ impl Account {
         Self { token, tls: Arc::new(Tls { ca: Some(ca), ..Tls::default() }) }
     }
 
-    pub fn call(
+    /// Builds a GET, or a POST of `json`, that carries the token.
+    pub fn request(
         &self,
         url: &Url,
         headers: &HeaderMap,
@@ -69,13 +75,14 @@ impl Account {
         let token = token.map_err(|_| FetchErrorKind::File.because("the token is not one line"))?;
         headers.entry(AUTHORIZATION).or_insert(token);
         let method = if json.is_some() { Method::POST } else { Method::GET };
-        let mut call = PreparedRequest::new(method, url, headers, json.unwrap_or_default())
+        let mut request = PreparedRequest::new(method, url, headers, json.unwrap_or_default())
             .map_err(malformed)?;
-        call.endpoint.tls = Some(self.tls.clone());
-        Ok(call)
+        request.endpoint.tls = Some(self.tls.clone());
+        Ok(request)
     }
 }
 
+/// The URL of `path` on the API server, whose address the kubelet puts in the environment.
 pub fn url_of(path: &str) -> Fetched<Url> {
     let host = env::var("KUBERNETES_SERVICE_HOST").ok();
     let port = env::var("KUBERNETES_SERVICE_PORT").ok().and_then(|port| port.parse().ok());
@@ -88,11 +95,12 @@ pub fn url_of(path: &str) -> Fetched<Url> {
     })
 }
 
+/// The path of one of the service account's files, in `folder` or else the usual one.
 pub fn account_file(folder: Option<&str>, name: &str) -> String {
     format!("{}/{name}", folder.unwrap_or(SERVICE_ACCOUNT))
 }
 
-/// Blocks.
+/// Reads one of the service account's files. Blocks.
 fn read_account_file(name: &str) -> Fetched<Pem> {
     let path = account_file(env::var(ACCOUNT_VARIABLE).ok().as_deref(), name);
     let content =

@@ -1,4 +1,4 @@
-//! The `kubernetes` source, which follows a paged list to its end.
+//! The `kubernetes` source: one GET of the API server, which follows a paged list to its end.
 
 mod api;
 
@@ -24,9 +24,12 @@ use crate::yaml::settings::{Shape, setting};
 use api::{ACCOUNT_VARIABLE, Account, NO_ACCOUNT_ADVICE, account_file, url_of};
 pub use api::{Api, SERVICE_ACCOUNT};
 
+/// How often a list is begun again because it expired between two pages.
 const MAX_RESTARTS: usize = 2;
-/// A token is a few hundred bytes. A huge one would be copied outside the memory budget.
+/// The longest token for a next page. A real one is a few hundred bytes, and it is copied outside
+/// the memory budget.
 const MAX_TOKEN: usize = 16 << 10;
+/// The status with which the API server says that a list has expired.
 const GONE: u16 = 410;
 
 pub const KIND: Kind = Kind {
@@ -37,9 +40,10 @@ pub const KIND: Kind = Kind {
     read,
 };
 
+/// The client of the `kubernetes` source.
 struct Kubernetes {
     account: Account,
-    /// With its query.
+    /// The API path, with its query.
     path: String,
     headers: HeaderMap,
 }
@@ -82,7 +86,7 @@ impl Kubernetes {
         let mut whole = context.buffer();
         let mut restarts = 0;
         loop {
-            let answer = self.account.call(&url, &self.headers, None)?.send(context).await?;
+            let answer = self.account.request(&url, &self.headers, None)?.send(context).await?;
             let body = answer.body.as_deref().unwrap_or_default();
             let succeeded = !answer.has_error_status();
             let token = continue_token(body).filter(|_| succeeded);
@@ -116,6 +120,7 @@ impl Kubernetes {
     }
 }
 
+/// The token that asks for the next page, if `body` is a list that has one.
 fn continue_token(body: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     struct List {

@@ -1,4 +1,4 @@
-//! MySQL's greeting and login.
+//! Reads MySQL's greeting, starts TLS, and logs in.
 
 use ring::digest::{self, Algorithm, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256};
 use rsa::pkcs8::DecodePublicKey;
@@ -13,15 +13,18 @@ use crate::source::context::FetchContext;
 use crate::source::database::Login;
 use crate::support::failure::{FetchErrorKind, Fetched};
 
+// The login methods that probeshim speaks.
 const NATIVE: &[u8] = b"mysql_native_password";
 const CACHING_SHA2: &[u8] = b"caching_sha2_password";
 const SHA2: &[u8] = b"sha256_password";
 const CLEAR: &[u8] = b"mysql_clear_password";
 
-/// Long passwords, protocol 4.1, transactions, its form of login, and login methods by name.
+/// What the client says that it supports: long passwords, protocol 4.1, transactions, that
+/// protocol's form of login, and login methods by name.
 const CAPABILITIES: u32 = 0x1 | 0x200 | 0x2000 | 0x8000 | 0x8_0000;
 const WITH_DATABASE: u32 = 0x8;
 const WITH_TLS: u32 = 0x800;
+/// The number of the character set that the client asks for.
 const UTF8MB4: u8 = 45;
 const PROTOCOL_VERSION: u64 = 10;
 const NONCE_LENGTH: usize = 20;
@@ -40,10 +43,13 @@ const MORE: u8 = 0x01;
 /// No login takes more packets than this.
 const MAX_STEPS: usize = 8;
 
+/// The first packet, in which the server introduces itself.
 pub struct Greeting {
     pub is_mariadb: bool,
     offers_tls: bool,
+    /// The login method to try first.
     method: Vec<u8>,
+    /// Random bytes that the password's hash is mixed with.
     nonce: Vec<u8>,
 }
 
@@ -88,12 +94,14 @@ pub async fn start_tls(
     Ok(Packets { stream: BufferedStream::new(secured.await?, context), sequence: packets.sequence })
 }
 
+/// Logs in, with whichever method the server asks for.
 pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -> Fetched<()> {
     let password = login.password.as_deref().unwrap_or_default().as_bytes();
     let is_private = login.endpoint.tls.is_some() || login.endpoint.socket.is_some();
     let in_the_clear = [password, b"\0"].concat();
     let mut method = greeting.method.clone();
     let mut nonce = greeting.nonce.clone();
+    // What each method sends first. The password itself goes only over TLS or a Unix socket.
     let first_answer = |method: &[u8], nonce: &[u8]| match method {
         SHA2 if password.is_empty() => Ok(vec![0]),
         _ if password.is_empty() => Ok(Vec::new()),
@@ -132,13 +140,14 @@ pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -
     Err(malformed("a bad answer to the login"))
 }
 
-/// Names no method, and reads the server's request for one. The caller then hangs up.
+/// Begins a login that names no method, and reads the server's request for one. The caller then
+/// hangs up, which MariaDB does not log at this point.
 pub async fn begin_and_abandon(packets: &mut Packets, login: &Login) {
     packets.send(&login_packet(login, b"", b"")).await;
     _ = packets.receive().await;
 }
 
-/// The client's reply to the greeting.
+/// The client's reply to the greeting: the user, the method's first `answer`, and the database.
 fn login_packet(login: &Login, method: &[u8], answer: &[u8]) -> Vec<u8> {
     let text = |text: &str| [text.as_bytes(), b"\0"].concat();
     let user = text(login.user.as_deref().unwrap_or("probeshim"));
@@ -155,7 +164,8 @@ fn login_packet(login: &Login, method: &[u8], answer: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-/// How both the request for TLS and the login begin.
+/// The 32 bytes that say what the client supports. They are the request for TLS, and also the start
+/// of the login.
 fn client_capabilities(login: &Login) -> Vec<u8> {
     let capabilities = CAPABILITIES
         | login.database.as_ref().map_or(0, |_| WITH_DATABASE)
@@ -164,7 +174,8 @@ fn client_capabilities(login: &Login) -> Vec<u8> {
     [&capabilities.to_le_bytes()[..], &largest_packet.to_le_bytes(), &[UTF8MB4], &[0; 23]].concat()
 }
 
-/// The password's hash, masked by the hash of its double hash `with_nonce`.
+/// Proves that the client knows the password without sending it. `with_nonce` joins the double hash
+/// and the nonce, in the order that the method wants.
 fn scramble(
     with: &'static Algorithm,
     password: &[u8],
@@ -177,6 +188,7 @@ fn scramble(
     mask(once.as_ref(), salted.as_ref())
 }
 
+/// Encrypts the password with the server's RSA `key`, which is in PEM.
 fn encrypt(password: &[u8], nonce: &[u8], key: &[u8]) -> Option<Vec<u8>> {
     let pem = str::from_utf8(key).ok()?.trim_matches(['\0', '\n']);
     let key = PublicKey::from_public_key_pem(pem).ok()?;
@@ -184,6 +196,7 @@ fn encrypt(password: &[u8], nonce: &[u8], key: &[u8]) -> Option<Vec<u8>> {
     key.encrypt(&mut random, Oaep::<sha1::Sha1>::new(), &mask(password, nonce)).ok()
 }
 
+/// XORs `bytes` with `with`, which is repeated as needed.
 fn mask(bytes: &[u8], with: &[u8]) -> Vec<u8> {
     bytes.iter().zip(with.iter().cycle()).map(|(byte, mask)| byte ^ mask).collect()
 }

@@ -25,12 +25,13 @@ use crate::yaml::field::Read;
 use login::Greeting;
 use packet::{OK, Packets};
 
+/// The whole packet that ends a session.
 const QUIT: &[u8] = b"\x01\0\0\0\x01";
 const COMMAND_QUERY: u8 = 0x03;
 const COMMAND_PING: u8 = 0x0e;
-/// How long a login is given when its result does not matter.
+/// How long to spend on the login of a check that has no user, whose result does not matter.
 const ANONYMOUS_LOGIN_TIMEOUT: Duration = Duration::from_millis(200);
-/// How a refused login names a client that the server never blocks.
+/// How the server's refusal of a login names a client on its own machine, which it never blocks.
 const LOCAL_CLIENTS: [&str; 3] = ["@'localhost'", "@'127.0.0.1'", "@'::1'"];
 
 pub const KIND: Kind = Kind {
@@ -41,9 +42,10 @@ pub const KIND: Kind = Kind {
     read,
 };
 
+/// The client of the `mysql` source.
 struct Mysql {
     login: Login,
-    /// The server has refused a login in words that show the client to be on its own machine.
+    /// Whether the server's last refusal named the client as one of [`LOCAL_CLIENTS`].
     is_seen_as_local: AtomicBool,
 }
 
@@ -64,6 +66,7 @@ impl Client for Mysql {
 }
 
 impl Mysql {
+    /// One whole session. With no user, the greeting alone makes it a success.
     async fn exchange(&self, context: &mut FetchContext) -> Fetched<Observation> {
         let login = &self.login;
         let mut rows = Rows::new(context)?;
@@ -85,9 +88,12 @@ impl Mysql {
         Ok(rows.finish()?.into_observation())
     }
 
+    /// Ends the session of a check that has no user, as quietly as it can. Returns whether the
+    /// server let it log in all the same.
+    ///
     /// Hanging up counts towards blocking the client's host, and a refused login may be logged. So
     /// this hangs up only where the server sees a local client, which it never blocks. Only the
-    /// server's word proves that, since localhost may be a proxy. Returns whether it was let in.
+    /// server's word proves that, since localhost may be a proxy.
     async fn leave_without_a_user(&self, packets: &mut Packets, greeting: &Greeting) -> bool {
         if self.is_seen_as_local.load(Relaxed) {
             // MariaDB logs a hang-up after its greeting, but not one in mid-login. MySQL may log
@@ -107,6 +113,8 @@ impl Mysql {
         attempt.is_ok()
     }
 
+    /// Runs the query, read-only and with a time limit, and adds its result to `rows`. With no
+    /// query, it pings.
     async fn run_query_or_ping(
         &self,
         packets: &mut Packets,
@@ -138,6 +146,7 @@ impl Mysql {
     }
 }
 
+/// Reads the answer to one command, and adds its columns and rows, if it has any, to `rows`.
 async fn read_result(packets: &mut Packets, rows: &mut Rows) -> Fetched<()> {
     let mut first = packets.receive().await?;
     if first.0.first() == Some(&OK) {
@@ -148,7 +157,7 @@ async fn read_result(packets: &mut Packets, rows: &mut Rows) -> Fetched<()> {
     rows.begin_result();
     for _ in 0..count {
         let mut fields = packets.receive().await?;
-        // The catalog, database, table and its real name come first, and the column's real name last.
+        // Six names: the catalog, the database, the table, its real name, the column, its real name.
         let names = (0..6).map(|_| fields.encoded_bytes()).collect::<Fetched<Vec<_>>>()?;
         let name = names[4].unwrap_or_default();
         // The type follows a length, the character set and the column's width.
@@ -167,7 +176,7 @@ async fn read_result(packets: &mut Packets, rows: &mut Rows) -> Fetched<()> {
     }
 }
 
-/// By the type's number in the protocol. MySQL has no booleans.
+/// The JSON type for a column, by its type's number in the protocol. MySQL has no booleans.
 fn type_of(code: u8) -> ColumnType {
     match code {
         0..=5 | 8 | 9 | 13 | 246 => ColumnType::Number,

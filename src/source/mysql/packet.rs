@@ -1,4 +1,5 @@
-//! MySQL's packets, and the values in them. mysql_common panics on some that are malformed.
+//! Reads and writes MySQL's packets, and the values in them. The mysql_common crate is not used,
+//! because it panics on some that are malformed.
 
 use crate::net::errors::{closed_early, malformed};
 use crate::source::buffered_stream::BufferedStream;
@@ -6,25 +7,28 @@ use crate::source::database::declined;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::text::excerpt;
 
+/// The first byte of a packet that reports success.
 pub const OK: u8 = 0x00;
-/// The end of columns or rows, and during a login, a change of method.
+/// The first byte of a packet that ends the columns or the rows. During a login, it asks for
+/// another method.
 pub const END: u8 = 0xfe;
 const NULL: u8 = 0xfb;
 const ERROR: u8 = 0xff;
-/// A packet of this length goes on in the next.
+/// The longest packet. One of this length is continued in the next.
 const MAX_PACKET: usize = 0xff_ffff;
 
+/// A connection that carries numbered packets.
 pub struct Packets {
     pub stream: BufferedStream,
     /// The number of the next packet, in either direction.
     pub sequence: u8,
 }
 
-/// What is left of a packet.
+/// The part of a packet that has not been read yet. Each method takes one field off its front.
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl Packets {
-    /// Returns an error packet as `Err`.
+    /// Receives the next packet. An error packet is returned as `Err`.
     pub async fn receive(&mut self) -> Fetched<Fields<'_>> {
         self.stream.clear();
         let [a, b, c, sequence] = self.stream.read_array().await?;
@@ -53,12 +57,14 @@ impl Packets {
         &self.stream.held.bytes
     }
 
+    /// Sends `payload` as the next packet: its length in three bytes, its number, and then itself.
     pub async fn send(&mut self, payload: &[u8]) {
         let [a, b, c, _] = (payload.len() as u32).to_le_bytes();
         self.stream.send(&[&[a, b, c, self.sequence], payload].concat()).await;
         self.sequence = self.sequence.wrapping_add(1);
     }
 
+    /// Sends a command, which starts the numbering anew.
     pub async fn command(&mut self, code: u8, argument: &str) {
         self.sequence = 0;
         self.send(&[&[code], argument.as_bytes()].concat()).await;
@@ -66,16 +72,17 @@ impl Packets {
 }
 
 impl<'a> Fields<'a> {
+    /// Takes `length` bytes.
     pub fn take(&mut self, length: usize) -> Fetched<&'a [u8]> {
         self.0.split_off(..length).ok_or_else(closed_early)
     }
 
-    /// A little-endian number of `length` bytes.
+    /// Takes a little-endian number of `length` bytes.
     pub fn number(&mut self, length: usize) -> Fetched<u64> {
         Ok(self.take(length)?.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
 
-    /// Text up to a NUL, or up to the packet's end.
+    /// Takes text up to a NUL, or up to the packet's end.
     pub fn text(&mut self) -> &'a [u8] {
         let mut parts = self.0.splitn(2, |byte| *byte == 0);
         let text = parts.next().unwrap_or_default();
@@ -83,7 +90,7 @@ impl<'a> Fields<'a> {
         text
     }
 
-    /// A number that says its own length. `None` stands for SQL's NULL.
+    /// Takes a number whose first byte says how long it is. `None` stands for SQL's NULL.
     pub fn encoded_number(&mut self) -> Fetched<Option<usize>> {
         let count = match self.number(1)? as u8 {
             NULL => return Ok(None),
@@ -95,12 +102,13 @@ impl<'a> Fields<'a> {
         Ok(Some(usize::try_from(count).unwrap_or(usize::MAX)))
     }
 
-    /// Bytes after their count.
+    /// Takes bytes that have their length before them. `None` stands for SQL's NULL.
     pub fn encoded_bytes(&mut self) -> Fetched<Option<&'a [u8]>> {
         self.encoded_number()?.map(|length| self.take(length)).transpose()
     }
 
-    /// A row can start with the same byte, but is then longer.
+    /// Whether this packet ends the columns or the rows. A row can start with the same byte, but is
+    /// then longer.
     pub fn is_end_marker(&self) -> bool {
         self.0.first() == Some(&END) && self.0.len() < 9
     }

@@ -19,6 +19,7 @@ const MAX_LENGTH: usize = 512 << 20;
 
 /// An error that the server has sent.
 pub struct ServerError {
+    /// The five characters that name the kind of error.
     pub sqlstate: String,
     message: String,
 }

@@ -25,10 +25,11 @@ use crate::support::failure::{FetchErrorKind, Fetched};
 use message::{ServerError, is_login_request, receive, send};
 
 const DEFAULT_USER: &str = "postgres";
-/// PgBouncer's own console, which has no transactions or settings.
+/// The name of PgBouncer's own database, which has no transactions or settings.
 const PGBOUNCER_CONSOLE: &str = "pgbouncer";
-/// The server is starting, stopping or recovering.
+/// The SQLSTATE of a server that is starting, stopping or recovering.
 const CANNOT_CONNECT_NOW: &str = "57P03";
+/// The whole message that ends a session.
 const TERMINATE: &[u8] = b"X\0\0\0\x04";
 
 pub const KIND: Kind = Kind {
@@ -41,6 +42,7 @@ pub const KIND: Kind = Kind {
     },
 };
 
+/// The client of the `postgres` source.
 struct Postgres {
     login: Login,
     keys: scram::Cache,
@@ -53,6 +55,7 @@ impl Client for Postgres {
 }
 
 impl Postgres {
+    /// One whole session: it connects, logs in, runs the query if there is one, and says goodbye.
     async fn exchange(&self, context: &mut FetchContext) -> Fetched<Observation> {
         let mut stream = self.connect(context).await?;
         let mut rows = Rows::new(context)?;
@@ -68,6 +71,7 @@ impl Postgres {
         Ok(rows.finish()?.into_observation())
     }
 
+    /// Connects, and starts TLS if the source asks for it.
     async fn connect(&self, context: &FetchContext) -> Fetched<BufferedStream> {
         let mut endpoint = self.login.endpoint.clone();
         let transport = &context.transport;
@@ -91,7 +95,8 @@ impl Postgres {
         Ok(BufferedStream::new(secured.await?, context))
     }
 
-    /// Returns whether it has logged in. With no password or query, it stops where `pg_isready` does.
+    /// Logs in, and returns whether it did. With no password and no query, it stops where
+    /// `pg_isready` does, and returns `false`.
     async fn log_in(&self, stream: &mut BufferedStream, context: &FetchContext) -> Fetched<bool> {
         let Login { user, database, password, query, .. } = &self.login;
         let user = user.as_deref().unwrap_or(DEFAULT_USER);
@@ -133,6 +138,7 @@ impl Postgres {
         }
     }
 
+    /// Runs `query`, read-only and with a time limit, and adds its result to `rows`.
     async fn run_query(
         &self,
         query: &str,
@@ -173,7 +179,7 @@ impl Postgres {
     }
 }
 
-/// By the type's number in `pg_type`.
+/// The JSON type for a column, by its type's number in `pg_type`.
 fn type_of(oid: u32) -> ColumnType {
     match oid {
         16 => ColumnType::Boolean,

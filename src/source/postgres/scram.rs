@@ -1,4 +1,5 @@
-//! A SCRAM-SHA-256 login (RFC 5802). postgres-protocol's own derives the costly key on every login.
+//! Logs in with SCRAM-SHA-256 (RFC 5802). The postgres-protocol crate can too, but derives the
+//! costly key anew for every login.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -16,21 +17,25 @@ use crate::source::buffered_stream::BufferedStream;
 use crate::support::failure::{FetchError, Fetched};
 use crate::support::text::excerpt;
 
-/// About a second of work. PostgreSQL asks for 4,096.
+/// The most rounds of hashing that a server may ask for, which is about a second of work.
+/// PostgreSQL asks for 4,096.
 const MAX_ROUNDS: u32 = 4_000_000;
 
+/// The password after salting and hashing.
 type Key = [u8; digest::SHA256_OUTPUT_LEN];
 
 /// The key that was derived last. It stays valid until the server's salt changes.
 #[derive(Default)]
 pub struct Cache(Arc<Mutex<Option<(Salt, Key)>>>);
 
+/// How the server wants the password hashed.
 #[derive(Clone, PartialEq)]
 struct Salt {
     bytes: Vec<u8>,
     rounds: NonZeroU32,
 }
 
+/// Proves that the client knows the password, and has the server prove that it does too.
 pub async fn log_in(
     stream: &mut BufferedStream,
     password: &str,
@@ -66,6 +71,7 @@ pub async fn log_in(
 }
 
 impl Cache {
+    /// The key for `password` and `salt`: from the cache, or else derived on the `worker`.
     async fn key_for(&self, password: &str, salt: Salt, worker: &Worker) -> Fetched<Key> {
         if let Some((_, key)) = self.0.lock().as_ref().filter(|(known, _)| *known == salt) {
             return Ok(*key);
@@ -90,13 +96,15 @@ impl Cache {
     }
 }
 
+/// Reads `r=NONCES,s=SALT,i=ROUNDS`. The nonces are the client's, followed by the server's.
 fn parse_challenge(challenge: &str) -> Option<(&str, Salt)> {
     let attribute = |name| challenge.split(',').find_map(|part| part.strip_prefix(name));
     let rounds = attribute("i=")?.parse().ok().filter(|it: &NonZeroU32| it.get() <= MAX_ROUNDS)?;
     Some((attribute("r=")?, Salt { bytes: BASE64.decode(attribute("s=")?).ok()?, rounds }))
 }
 
-/// The client's proof, and the last message of a server that knows the password too.
+/// Returns the client's proof, and the last message to expect from a server that knows the password
+/// too.
 fn prove(key: &Key, transcript: &str) -> (String, String) {
     let sign = |key: &[u8], text: &str| {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes())
@@ -108,6 +116,7 @@ fn prove(key: &Key, transcript: &str) -> (String, String) {
     (BASE64.encode(proof), format!("v={}", BASE64.encode(signature)))
 }
 
+/// The error for a message that is not the next step of the login.
 fn unexpected(message: Message) -> FetchError {
     match message {
         Message::ErrorResponse(body) => match ServerError::parse(body) {
