@@ -80,7 +80,8 @@ fn warn_of_mistakes(documents: &Documents, workloads: &IndexSet<String>) {
         !object.templates.is_empty() && workloads.contains(&object.to_string())
     };
     let left = lint::lint(&documents.objects(), None, &command_line::parser(), is_wired).findings;
-    for Finding { place, consequence, fix, .. } in left.iter().filter(|found| found.is_mistake) {
-        output::warning(&format!("{place}: {consequence}; {fix}"));
+    for Finding { location, consequence, fix, .. } in left.iter().filter(|found| found.is_mistake())
+    {
+        output::warning(&format!("{location}: {consequence}; {fix}"));
     }
 }

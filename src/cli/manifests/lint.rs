@@ -1,4 +1,4 @@
-//! `probeshim lint`
+//! `probeshim lint`: reads manifests, runs the rules, and prints the findings as text or JSON.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::cli::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 use crate::cli::{Error, VerbResult};
 use crate::config::Env;
 use crate::support::text::counted;
-use crate::wiring::lint::{self, Finding, Linted};
+use crate::wiring::lint::{self, Finding, Level, Linted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,14 +36,18 @@ enum Format {
     Json,
 }
 
+/// Passes if there is no mistake and, with `--strict`, no note either.
 pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
-    let fallback = file.0.is_some().then(|| file.read()).transpose()?;
-    fallback.as_ref().map(|text| text.parse(Env::LeaveUnresolved)).transpose()?;
+    let fallback = if file.0.is_some() { Some(file.read()?) } else { None };
+    if let Some(text) = &fallback {
+        // A broken `-c` is the user's error, and no finding about the manifests.
+        text.parse(Env::LeaveUnresolved)?;
+    }
     let inputs: Vec<_> =
         args.files.iter().map(|path| read::file(path)).collect::<Result<_, _>>()?;
     let documents = read::parse(&inputs)?;
     let objects = documents.objects();
-    // Otherwise a pipe whose first command failed would pass.
+    // Empty input is an error, so that a pipe whose first command failed does not pass.
     if objects.iter().all(|object| object.kind.is_empty()) {
         return Err(Error::Usage("the input holds no Kubernetes object".into()));
     }
@@ -57,22 +61,30 @@ pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     Ok(mistakes == 0 && (notes == 0 || !args.strict))
 }
 
-/// Of mistakes, and of notes.
+/// Returns the number of mistakes and the number of notes.
 fn counts(linted: &Linted) -> (usize, usize) {
-    let mistakes = linted.findings.iter().filter(|finding| finding.is_mistake).count();
+    let mistakes = linted.findings.iter().filter(|finding| finding.is_mistake()).count();
     (mistakes, linted.findings.len() - mistakes)
 }
 
-fn level(finding: &Finding) -> &'static str {
-    if finding.is_mistake { "mistake" } else { "note" }
+fn level_name(level: Level) -> &'static str {
+    match level {
+        Level::Mistake => "mistake",
+        Level::Note => "note",
+    }
 }
 
+/// Writes three lines for each finding, and then a summary.
 fn as_text(linted: &Linted) -> String {
     let mut text = String::new();
-    for finding @ Finding { rule, place, consequence, fix, .. } in &linted.findings {
-        let level = paint(if finding.is_mistake { BAD } else { DOUBTFUL }.bold(), level(finding));
+    for Finding { rule, level, location, consequence, fix } in &linted.findings {
+        let colour = match level {
+            Level::Mistake => BAD,
+            Level::Note => DOUBTFUL,
+        };
+        let level = paint(colour.bold(), level_name(*level));
         let rule = paint(FAINT, format_args!("[{rule}]"));
-        _ = writeln!(text, "{place}\n  {level} {rule}: {consequence}\n  fix: {fix}\n");
+        _ = writeln!(text, "{location}\n  {level} {rule}: {consequence}\n  fix: {fix}\n");
     }
     let (mistakes, notes) = counts(linted);
     let verdict = match mistakes {
@@ -89,16 +101,17 @@ fn as_text(linted: &Linted) -> String {
     text
 }
 
+/// Writes one JSON object, in the form that docs/lint.md describes.
 fn as_json(linted: &Linted) -> String {
     let entry = |finding: &Finding| {
-        let Finding { rule, place, consequence, fix, .. } = finding;
+        let Finding { rule, level, location, consequence, fix } = finding;
         json!({
-            "level": level(finding),
+            "level": level_name(*level),
             "rule": rule,
-            "file": place.file,
-            "line": place.line,
-            "object": place.object,
-            "field": place.field,
+            "file": location.file,
+            "line": location.line,
+            "object": location.object,
+            "field": location.field,
             "consequence": consequence,
             "fix": fix,
         })

@@ -5,40 +5,42 @@ use crate::config::route::Route;
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::workload::{Workload, resolve_port};
-use crate::yaml::Node;
+use crate::wiring::objects::views::{Container, PortRef, ServicePort};
+use crate::wiring::objects::workload::Workload;
 
+/// The pod whose balancers are being wired, restored or linted.
 pub struct Backend<'a> {
     pub catalog: &'a Catalog<'a>,
-    /// For `lint`, as the input has it. For a plan, without any wiring.
+    /// Lint has the workload as it is in the input. A plan has it without any wiring.
     pub workload: Workload<'a>,
-    pub sidecar: &'a Node,
-    /// The probe port.
+    pub sidecar: Container<'a>,
+    /// The port on which the sidecar answers probes.
     pub port: u64,
-    /// `None` if lint cannot see it.
+    /// The sidecar's config. `None` if it is not known.
     pub config: Option<&'a Config>,
     /// Whether the input had the sidecar, so that the live pods may have it too.
     pub was_wired: bool,
 }
 
 impl Backend<'_> {
-    /// For a Service's `targetPort`, which may name any container's port.
-    pub fn is_probe_port(&self, port: &Node) -> bool {
-        resolve_port(port, self.sidecar) == Some(self.port)
+    /// Whether a Service's `targetPort`, which may name any container's port, is the probe port.
+    pub fn is_probe_port(&self, target: PortRef) -> bool {
+        self.sidecar.resolve_port(target) == Some(self.port)
     }
 
-    /// The port of the pod to which one of a Service's `ports` leads.
-    pub fn port_behind(&self, port: &Node) -> Option<u64> {
-        let target = port.get("targetPort").or(port.get("port"))?;
-        self.workload.all_containers().find_map(|container| resolve_port(target, container))
+    /// The number of the pod's port to which a Service's port leads.
+    pub fn port_behind(&self, port: ServicePort) -> Option<u64> {
+        let mut containers = self.workload.pod_spec().all_containers();
+        containers.find_map(|container| container.resolve_port(port.target()))
     }
 
-    /// The least whole seconds that a balancer must wait for an answer.
+    /// The least whole seconds that a balancer must wait for the sidecar's answer.
     pub fn answer_seconds(&self) -> u64 {
-        let checks = |config| checks::waited_for(config, Probe::Ready);
-        timing::timeout_seconds(self.config.into_iter().flat_map(checks))
+        let waited_for = |config| checks::waited_for(config, Probe::Ready);
+        timing::timeout_seconds(self.config.into_iter().flat_map(waited_for))
     }
 
+    /// What the sidecar makes of a path. See [`checks::route`].
     pub fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
         checks::route(self.config, target)
     }

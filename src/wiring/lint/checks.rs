@@ -1,49 +1,60 @@
-//! Rules for whether the config's checks fit the containers whose probes they feed.
+//! Rules for whether the config's checks fit the containers whose probes depend on them.
 
 use super::calls::Call;
-use super::{Report, SidecarPod};
+use super::pod::SidecarPod;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
 use crate::support::text::duration;
-use crate::wiring::contract::conventions::{WIRED_LABEL, probe_field};
+use crate::wiring::contract::conventions::WIRED_LABEL;
 use crate::wiring::contract::placement::{Placement, restarts};
-use crate::wiring::contract::{checks, timing};
-use crate::wiring::contract::{peers, recipe};
-use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Timing, Workload};
-use crate::wiring::plan;
+use crate::wiring::contract::{checks, peers, recipe, timing};
+use crate::wiring::objects::field::Field;
+use crate::wiring::objects::report::Report;
+use crate::wiring::objects::views::{Container, key};
 
-/// The names in a call's path, or `None` if it asks for every check.
-fn names<'c>(pod: &SidecarPod, call: &'c Call) -> Option<Vec<&'c str>> {
+/// The checks that a call's path names, as `/readyz/db,cache` does. `None` if it asks for all.
+fn names_in_path<'c>(pod: &SidecarPod, call: &'c Call) -> Option<Vec<&'c str>> {
     match pod.route(&call.path) {
         Ok(Some(Route::Probe(_, Some(names)))) => Some(names.split(',').collect()),
         _ => None,
     }
 }
 
-/// The checks that have a say in a probe.
-fn asked<'c>(pod: &SidecarPod, config: &'c Config, probe: Probe, call: &Call) -> Vec<&'c Check> {
-    let names = names(pod, call);
-    let is_asked = |check: &&Check| {
-        names.as_ref().is_none_or(|names| names.contains(&check.name.as_str()))
-            || (probe == Probe::Ready && check.may_drain())
-    };
-    checks::checks_in(config, probe).filter(is_asked).collect()
+/// Whether a call's path asks for this check, by its name or by asking for all.
+fn path_asks_for(pod: &SidecarPod, call: &Call, check: &Check) -> bool {
+    names_in_path(pod, call).is_none_or(|names| names.contains(&check.name.as_str()))
 }
 
-pub fn probes_outlast_them(pod: &SidecarPod, report: &mut Report) {
+/// The checks that decide the answer to one probe.
+fn deciding_checks<'c>(
+    pod: &SidecarPod,
+    config: &'c Config,
+    probe: Probe,
+    call: &Call,
+) -> Vec<&'c Check> {
+    // A check that can start a drain can fail every readiness path.
+    let decides = |check: &&Check| {
+        path_asks_for(pod, call, check) || (probe == Probe::Ready && check.may_drain())
+    };
+    checks::checks_in(config, probe).filter(decides).collect()
+}
+
+/// Finds a probe that times out before the slowest check that it waits for.
+pub fn probes_wait_long_enough(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     for (probe, call) in pod.http_probes() {
-        let timeout = Timing::of(call.field.node).timeout;
-        let mut checks = asked(pod, config, probe, call);
-        checks
-            .retain(|check| checks::waited_for(config, probe).any(|own| std::ptr::eq(own, *check)));
-        if let Some(slowest) = checks.into_iter().max_by_key(|check| check.timeout)
+        let timeout = call.timing().timeout;
+        let is_waited_for = |check: &&Check| {
+            checks::waited_for(config, probe).any(|waited| waited.name == check.name)
+        };
+        let waited_for =
+            deciding_checks(pod, config, probe, call).into_iter().filter(is_waited_for);
+        if let Some(slowest) = waited_for.max_by_key(|check| check.timeout)
             && slowest.timeout.as_secs() >= timeout
         {
             report.mistake(
-                &call.field.at(&["timeoutSeconds"]),
+                &call.field.at(&[key::TIMEOUT_SECONDS]),
                 format!(
                     "the check {} may take {}, and the kubelet fails the probe after {timeout}s",
                     slowest.name,
@@ -55,17 +66,20 @@ pub fn probes_outlast_them(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
-pub fn have_their_probes_time(pod: &SidecarPod, report: &mut Report) {
+/// Finds a check whose default timeout gives the app less time than its probe does.
+pub fn wait_as_long_as_their_probes(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     for (probe, call) in pod.http_probes() {
-        let (timeout, checks) =
-            (Timing::of(call.field.node).timeout, asked(pod, config, probe, call));
-        // A timeout beyond what the slowest check needs was chosen for the app's sake.
-        let is_for_the_app = timeout > timing::timeout_seconds(checks.iter().copied());
-        for check in checks.iter().filter(|check| is_for_the_app && !check.has_own_timeout) {
+        let timeout = call.timing().timeout;
+        let checks = deciding_checks(pod, config, probe, call);
+        // Only a timeout beyond what the slowest check needs was chosen for the app's sake.
+        if timeout <= timing::timeout_seconds(checks.iter().copied()) {
+            continue;
+        }
+        for check in checks.iter().filter(|check| !check.has_own_timeout) {
             let effect = if probe == Probe::Ready { "is never ready" } else { "is restarted" };
             report.mistake(
-                &call.field.at(&["timeoutSeconds"]),
+                &call.field.at(&[key::TIMEOUT_SECONDS]),
                 format!(
                     "the probe allows {timeout}s, but the check {} gives up after {}, so an app that answers in between {effect}",
                     check.name,
@@ -77,54 +91,63 @@ pub fn have_their_probes_time(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
+/// Finds a check of one container whose failure would restart another.
 pub fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
-    let Some(config) = pod.config().filter(|_| pod.workload.containers().len() > 1) else { return };
+    let Some(config) = pod.config() else { return };
+    if pod.workload.pod_spec().containers().len() <= 1 {
+        return;
+    }
     // `inject` and the chart may have been told which container the app is.
-    let may_be_told = pod.workload.labels().get(WIRED_LABEL).is_some();
+    let app_may_have_been_named = pod.workload.pod_template().labels().contains(WIRED_LABEL);
     for (probe, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
-        let place = |app| Placement::new(&pod.workload, config, app);
-        let own = call.container.node;
-        let placement = place(may_be_told.then_some(own)).or_else(|_| place(Some(own)));
-        let is_narrowed = names(pod, call).is_some();
+        let probed = call.container.view;
+        let with_probed_as_app = || Placement::new(&pod.workload, config, Some(probed.node()));
+        let placement = if app_may_have_been_named {
+            with_probed_as_app()
+        } else {
+            Placement::new(&pod.workload, config, None).or_else(|_| with_probed_as_app())
+        };
+        let path = call.handler_field(key::PATH);
+        let path_names_checks = names_in_path(pod, call).is_some();
         let fix =
             format!("give each check container:, and run inject; or call {}/NAME", probe.path());
-        for check in asked(pod, config, probe, call).into_iter().filter(|check| restarts(check)) {
-            let home = match (&check.container, &placement) {
+        let checks = deciding_checks(pod, config, probe, call);
+        for check in checks.into_iter().filter(|check| restarts(check)) {
+            let checked = match (&check.container, &placement) {
                 (Some(named), _) => named,
                 // Whoever named the check in this path has said where it belongs.
-                (None, _) if is_narrowed => continue,
-                (None, Ok(placement)) => name_of(placement.home(&check.name)),
-                (None, Err(why)) => {
-                    report.note(&call.at("path"), &why.cause, &fix);
+                (None, _) if path_names_checks => continue,
+                (None, Ok(placement)) => Container::new(placement.home(&check.name)).name(),
+                (None, Err(mismatch)) => {
+                    report.note(&path, &mismatch.cause, &fix);
                     continue;
                 }
             };
-            if home != name_of(own) {
+            if checked != probed.name() {
                 let name = &check.name;
                 let consequence = format!(
-                    "the check {name} is about the container {home}, whose failure restarts this one"
+                    "the check {name} is about the container {checked}, whose failure restarts this one"
                 );
-                report.mistake(&call.at("path"), consequence, &fix);
+                report.mistake(&path, consequence, &fix);
             }
         }
     }
 }
 
-pub fn hear_of_a_restart(pod: &SidecarPod, report: &mut Report) {
+/// Finds a check that remembers a pass, in a container with no startup probe. That probe is how
+/// the sidecar learns that the container has restarted, and that the pass is out of date.
+pub fn learn_of_a_restart(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     for (probe, call) in pod.http_probes().filter(|(probe, _)| *probe == Probe::Ready) {
-        let startup = call.container.at(&[probe_field(Probe::Startup)]);
-        let names = names(pod, call);
-        let is_own = |check: &&Check| {
-            names.as_ref().is_none_or(|names| names.contains(&check.name.as_str()))
-        };
-        let kept = asked(pod, config, probe, call)
-            .into_iter()
-            .filter(is_own)
-            .find(|check| checks::keeps_a_pass(check));
-        if let Some(check) = kept.filter(|_| startup.node.is_empty()) {
+        let startup = call.container.probe(Probe::Startup);
+        if !startup.view.is_empty() {
+            continue;
+        }
+        let remembering = checks::checks_in(config, probe)
+            .find(|check| path_asks_for(pod, call, check) && checks::keeps_a_pass(check));
+        if let Some(check) = remembering {
             report.mistake(
-                &startup,
+                &startup.field,
                 format!("the check {} keeps a pass for its interval or failAfter, so an app that restarts in place is ready before it has started", check.name),
                 format!("use httpGet with path {} and port {}, which tells the sidecar of each start", Probe::Startup.path(), pod.port),
             );
@@ -132,18 +155,19 @@ pub fn hear_of_a_restart(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
+/// Finds a check that calls another port, scheme or path than the pod shows for its app.
 pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
+    let Some(tree) = pod.config_tree() else { return };
     // The probes that the sidecar replaced say the most about the app.
-    let Some(tree) = pod.tree() else { return };
-    let own = plan::unwired(pod.workload);
-    let object = pod.workload.object.holding(&own);
-    let workload = Workload { object: &object, ..pod.workload };
-    let app =
-        pod.app().and_then(|app| named(workload.pod().at(&["containers"]), name_of(app.node)));
+    let fitted = pod.with_unwired(|unwired| {
+        let containers = unwired.pod_spec().containers();
+        let app = pod.app().and_then(|app| containers.named(app.view.name()));
+        recipe::fit(&mut tree.clone(), unwired, app.map(Container::node))
+    });
     let field = pod.config_field();
-    match recipe::fit(&mut tree.clone(), &workload, app) {
-        Ok(recipe::Fit { changes, .. }) => {
-            for change in changes {
+    match fitted {
+        Ok(fit) => {
+            for change in fit.changes {
                 report.mistake(
                     &field,
                     "a recipe calls another address than the pod shows, so the pod may never be ready",
@@ -151,19 +175,22 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
                 );
             }
         }
-        Err(why) => {
-            let fix = why.fix.as_deref().unwrap_or("correct the check");
-            report.mistake(&field, format!("{}, so the pod may never be ready", why.cause), fix);
+        Err(mismatch) => {
+            let consequence = format!("{}, so the pod may never be ready", mismatch.cause);
+            let fix = mismatch.fix.as_deref().unwrap_or("correct the check");
+            report.mistake(&field, consequence, fix);
         }
     }
 }
 
+/// Finds a StatefulSet whose first pod waits for peers that start only once it is ready.
 pub fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
-    if let Some(check) = pod.tree().and_then(|it| peers::check_needing_peers(it, &pod.workload))
+    if let Some(tree) = pod.config_tree()
+        && let Some(check) = peers::check_needing_peers(tree, &pod.workload)
         && let Some(fix) = peers::deadlock(&pod.workload, pod.catalog)
     {
         report.mistake(
-            &super::Field::of(pod.workload.object).at(&["spec", "podManagementPolicy"]),
+            &Field::of(pod.workload.object).at(&[key::SPEC, key::POD_MANAGEMENT_POLICY]),
             format!("the check {check} is ready only once the pod has met its peers, which it cannot before it is ready, so the first start never ends"),
             fix,
         );

@@ -1,72 +1,81 @@
-//! Reading the command lines that run probeshim.
+//! Reads the command lines with which a manifest runs probeshim.
 
 use std::net::SocketAddr;
 
-use crate::config::{self, PodFacts};
+use crate::config::PodFacts;
 use crate::wiring::contract::conventions::SIDECAR;
-use crate::wiring::objects::object::name_of;
-use crate::yaml::Node;
+use crate::wiring::objects::views::Container;
 
-/// The program's own parser. It takes the words after the program's name, and gives one line on error.
+/// The program's own parser, which the CLI passes in. It takes the words after the program's
+/// name, and its error is one line.
 pub type ParseCommand<'a> = &'a dyn Fn(&[&str]) -> Result<CommandLine, String>;
 
-/// What a command line says that bears on the wiring.
+/// The parts of a command line that bear on the wiring.
 #[derive(Default)]
 pub struct CommandLine {
-    /// `None` unless its verb is `serve`.
+    /// What its flags say about the pod. `None` unless its verb is `serve`.
     pub pod: Option<PodFacts>,
+    /// The path that `-c` gives.
     pub config: Option<String>,
     pub listen: Option<SocketAddr>,
     pub admin: Option<SocketAddr>,
-    /// The config that the flags for one check stand for, or why they stand for none.
+    /// If flags describe a check, the config that they stand for, or why they make no config.
     pub check: Option<Result<String, String>>,
 }
 
 impl CommandLine {
-    /// From words that may start with the program.
-    pub(super) fn of<'a>(
-        words: impl Iterator<Item = &'a Node>,
-        parse: ParseCommand,
-    ) -> Result<Self, String> {
-        let words = words.filter_map(Node::as_text).skip_while(|word| is_program(word));
-        parse(&words.collect::<Vec<_>>())
+    /// Parses words that may start with the program.
+    pub(super) fn of_words(words: &[&str], parse: ParseCommand) -> Result<Self, String> {
+        let arguments: Vec<_> =
+            words.iter().copied().skip_while(|word| is_probeshim(word)).collect();
+        parse(&arguments)
     }
 
-    /// `None` if the input does not show all that the container runs.
+    /// Parses what a container runs. Returns `None` if the input does not show all of that.
     pub(super) fn of_container(
-        container: &Node,
+        container: Container,
         parse: ParseCommand,
     ) -> Option<Result<Self, String>> {
-        let mut words = command_line(container).filter_map(Node::as_text).peekable();
-        if words.peek().is_none() {
+        let words = command_and_args(container);
+        if words.is_empty() {
+            // This is the image's default.
             return Some(parse(&["serve"]));
         }
-        let program = container.at(&["command"]).items().first().and_then(Node::as_text);
-        let parsed =
-            program.is_none_or(is_program).then(|| Self::of(command_line(container), parse));
-        // The kubelet fills in each `$(NAME)` first.
-        parsed.filter(|parsed| parsed.is_ok() || !words.any(|word| word.contains("$(")))
+        if container.command().first().is_some_and(|program| !is_probeshim(program)) {
+            return None;
+        }
+        let parsed = Self::of_words(&words, parse);
+        // The kubelet fills in each `$(NAME)` first, and the words may well parse after that.
+        if parsed.is_err() && words.iter().any(|word| word.contains("$(")) {
+            return None;
+        }
+        Some(parsed)
     }
 }
 
-pub fn is_program(word: &str) -> bool {
-    word.rsplit('/').next() == Some(SIDECAR)
+/// Whether a word is probeshim's program, with or without its folder.
+pub fn is_probeshim(word: &str) -> bool {
+    last_segment(word) == SIDECAR
 }
 
-pub fn command_line(container: &Node) -> impl Iterator<Item = &Node> {
-    ["command", "args"].into_iter().flat_map(|key| container.at(&[key]).items())
+/// Whether a container is the sidecar. It is known by its name or by its image.
+pub fn is_sidecar(container: Container) -> bool {
+    let image = last_segment(container.image().unwrap_or_default());
+    let image_without_tag = image.split([':', '@']).next();
+    if container.name() != SIDECAR && image_without_tag != Some(SIDECAR) {
+        return false;
+    }
+    // The same image may run another verb, in an init container for example.
+    let words = command_and_args(container);
+    let has_other_verb = ["wait", "check", "validate"].iter().any(|verb| words.contains(verb));
+    words.contains(&"serve") || !has_other_verb
 }
 
-/// The same image may also run `wait` or `check`.
-pub fn is_sidecar(container: &Node) -> bool {
-    let image = container.text("image").unwrap_or_default().rsplit('/').next().unwrap_or_default();
-    let has_word = |words: &[&str]| {
-        command_line(container).filter_map(Node::as_text).any(|word| words.contains(&word))
-    };
-    (name_of(container) == SIDECAR || image.split([':', '@']).next() == Some(SIDECAR))
-        && (has_word(&["serve"]) || !has_word(&["wait", "check", "validate"]))
+fn command_and_args(container: Container<'_>) -> Vec<&str> {
+    [container.command(), container.args()].concat()
 }
 
-pub fn admin_port(address: Option<&str>) -> Option<u64> {
-    Some(config::parse_admin(address?).ok()?.port().into())
+/// What follows the last slash.
+fn last_segment(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
 }

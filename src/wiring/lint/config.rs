@@ -1,21 +1,38 @@
 //! Rules for the config itself, and for where it is kept.
 
-use super::loading::{ConfigSource, Valid};
-use super::{Field, Report, SidecarPod};
+use super::config_source::ConfigSource;
+use super::loading::ValidConfig;
+use super::pod::SidecarPod;
 use crate::config::load::CONFIG_TEXT;
 use crate::wiring::contract::exposure;
+use crate::wiring::objects::field::Field;
 use crate::wiring::objects::object::Object;
-use crate::wiring::objects::workload::Workload;
+use crate::wiring::objects::report::Report;
+use crate::wiring::objects::views::{DataObject, key};
 use crate::wiring::plan;
 
-pub const NO_START: &str = "so the sidecar cannot start, and the pod is never ready";
+/// The end of a consequence, for anything that keeps the config from loading.
+pub const CANNOT_START: &str = "so the sidecar cannot start, and the pod is never ready";
 
+/// The annotations that have an object applied before all others, each with a part of its value.
+const EARLY_HOOK_ANNOTATIONS: [(&str, &str); 2] =
+    [("argocd.argoproj.io/hook", "PreSync"), ("helm.sh/hook", "pre-")];
+
+/// The annotations that keep an object once it is no longer in the manifests, in the same form.
+const KEEP_ANNOTATIONS: [(&str, &str); 3] = [
+    ("helm.sh/resource-policy", "keep"),
+    ("argocd.argoproj.io/sync-options", "Prune=false"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+];
+
+/// Finds a config that is missing, does not load or fails its own tests. Notes one that lint
+/// cannot see.
 pub fn loads(pod: &SidecarPod, report: &mut Report) {
     let field = pod.config_field();
-    match (&pod.source, pod.loaded.as_deref()) {
+    match (&pod.config_source, pod.loaded.as_deref()) {
         (ConfigSource::Missing(why), _) => report.mistake(
             &field,
-            format!("there is no config: {why}, {NO_START}"),
+            format!("there is no config: {why}, {CANNOT_START}"),
             format!("put its text in the variable {CONFIG_TEXT}, as inject does"),
         ),
         (ConfigSource::Unseen(why), None) if pod.command_error.is_none() => report.note(
@@ -25,10 +42,10 @@ pub fn loads(pod: &SidecarPod, report: &mut Report) {
         ),
         (_, Some(Err(problem))) => report.mistake(
             &field,
-            format!("the config does not load, {NO_START}: {problem}"),
+            format!("the config does not load, {CANNOT_START}: {problem}"),
             "correct it; probeshim validate lists every problem",
         ),
-        (_, Some(Ok(Valid { failing_test: Some(test), .. }))) => report.mistake(
+        (_, Some(Ok(ValidConfig { failing_test: Some(test), .. }))) => report.mistake(
             &field,
             format!(
                 "the config fails its own test, so its verdicts are not the intended ones: {test}"
@@ -39,13 +56,18 @@ pub fn loads(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
+/// Finds a credential that the config spells out, unless the pod showed it before it was wired.
 pub fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
-    let seen = pod.config().filter(|_| !matches!(pod.source, ConfigSource::Unseen(_)));
-    let Some(config) = seen.filter(|config| !config.literal_credentials.is_empty()) else { return };
-    let own = plan::unwired(pod.workload);
-    let object = pod.workload.object.holding(&own);
-    let unwired = Workload { object: &object, ..pod.workload };
-    for problem in exposure::new_credentials(config, &unwired, plan::is_adopted(pod.workload)) {
+    let Some(config) = pod.config() else { return };
+    // A config that is not in the input may well be kept in a Secret.
+    let is_unseen = matches!(pod.config_source, ConfigSource::Unseen(_));
+    if is_unseen || config.literal_credentials.is_empty() {
+        return;
+    }
+    let is_adopted = plan::is_adopted(pod.workload);
+    let exposed =
+        pod.with_unwired(|unwired| exposure::new_credentials(config, unwired, is_adopted));
+    for problem in exposed {
         report.mistake(
             &pod.config_field(),
             format!("line {problem}, which anyone who can view the namespace can read"),
@@ -54,41 +76,39 @@ pub fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
-pub fn goes_with_its_pods(pod: &SidecarPod, report: &mut Report) {
-    const HOOKS: [(&str, &str); 2] =
-        [("argocd.argoproj.io/hook", "PreSync"), ("helm.sh/hook", "pre-")];
-    const KEEPERS: [(&str, &str); 3] = [
-        ("helm.sh/resource-policy", "keep"),
-        ("argocd.argoproj.io/sync-options", "Prune=false"),
-        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-    ];
-    let ConfigSource::ConfigMap(config_map) = pod.source else { return };
-    let has = |object: &Object, marks: &[(&str, &str)]| {
-        marks
-            .iter()
-            .any(|(key, part)| object.annotation(key).is_some_and(|text| text.contains(part)))
-    };
-    let field = Field::of(config_map).at(&["metadata", "name"]);
+/// Finds a config in a ConfigMap that comes after its pods, changes under them, or goes before them.
+pub fn lasts_as_long_as_its_pods(pod: &SidecarPod, report: &mut Report) {
+    let ConfigSource::ConfigMap(config_map) = pod.config_source else { return };
+    let workload = pod.workload.object;
+    let field = Field::of(config_map).at(&[key::METADATA, key::NAME]);
     let fix =
         format!("run inject, which moves the config into the sidecar's variable {CONFIG_TEXT}");
-    if has(pod.workload.object, &HOOKS) && !has(config_map, &HOOKS) {
-        let hook = pod.workload.object;
+    if has_any(workload, &EARLY_HOOK_ANNOTATIONS) && !has_any(config_map, &EARLY_HOOK_ANNOTATIONS) {
         report.mistake(
             &field,
-            format!("{hook} is a hook that runs before this is applied, so its pod waits for ever"),
+            format!(
+                "{workload} is a hook that runs before this is applied, so its pod waits for ever"
+            ),
             fix,
         );
-    } else if config_map.node.at(&["immutable"]).as_flag() != Some(true) {
+    } else if !DataObject::new(config_map.node).is_immutable() {
         report.note(
             &field,
             "an edit reaches every pod at once, with no rollout to stop a bad one",
             fix,
         );
-    } else if !has(config_map, &KEEPERS) {
+    } else if !has_any(config_map, &KEEP_ANNOTATIONS) {
         report.note(
             &field,
             "Helm, Argo CD and Flux delete this ConfigMap when the config changes, so neither the old ReplicaSet nor a rollout undo can start a pod",
             fix,
         );
     }
+}
+
+/// Whether an object has one of these annotations, with a value that contains the given part.
+fn has_any(object: &Object, annotations: &[(&str, &str)]) -> bool {
+    annotations
+        .iter()
+        .any(|(name, part)| object.annotation(name).is_some_and(|value| value.contains(part)))
 }

@@ -1,65 +1,54 @@
-//! Rules for how the pod stops.
+//! Rules for how the pod stops: its preStop hooks and its grace period.
 
-use super::command::{CommandLine, is_program};
-use super::{Field, Report, SidecarPod, calls};
+use super::command::{CommandLine, is_probeshim};
+use super::pod::SidecarPod;
 use crate::config::route::Route;
 use crate::wiring::balancer::mesh;
-use crate::wiring::contract::hooks::{self, Hook, PRE_STOP};
+use crate::wiring::contract::hooks::{self, Hook};
 use crate::wiring::contract::timing::drain_seconds;
-use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{
-    GRACE, is_native_sidecar, mount_holding, tcp_ports, volume_sources,
-};
-use crate::yaml::Node;
+use crate::wiring::objects::field::{Field, Located};
+use crate::wiring::objects::report::Report;
+use crate::wiring::objects::views::{Container, DataObject, Volume, key};
 
-fn hook_command<'a>(pod: &SidecarPod<'a>) -> &'a [Node] {
-    pod.sidecar.node.at(&PRE_STOP).at(&["exec", "command"]).items()
+/// Whether a hook's command runs `probeshim drain`.
+fn runs_drain(command: &[&str]) -> bool {
+    command.first().is_some_and(|program| is_probeshim(program)) && command.contains(&"drain")
 }
 
-fn has_word(command: &[Node], wanted: &str) -> bool {
-    command.iter().any(|word| word.as_text() == Some(wanted))
-}
-
-fn runs_drain(command: &[Node]) -> bool {
-    command.first().and_then(Node::as_text).is_some_and(is_program) && has_word(command, "drain")
-}
-
+/// Finds a sidecar whose own preStop hook would not start the drain.
 pub fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
-    let (hook, command) = (pod.sidecar.at(&PRE_STOP), hook_command(pod));
     if pod.workload.is_job() {
         return;
     }
-    if !runs_drain(command) {
-        return report.mistake(
+    let hook = pod.sidecar.at(&key::PRE_STOP_PATH);
+    let command = pod.sidecar.view.pre_stop().command();
+    if !runs_drain(&command) {
+        report.mistake(
             &hook,
             "no hook runs probeshim drain, and SIGTERM reaches the sidecar only after the app has stopped, so the pod never drains",
             "use exec with command [/probeshim, drain, --hook]; the image has no shell",
         );
+        return;
     }
-    let flags = match CommandLine::of(command.iter(), pod.parse) {
+    let flags = match CommandLine::of_words(&command, pod.parse) {
         Ok(flags) => flags,
         Err(why) => {
-            let consequence = format!("the command fails, so the pod never drains: {why}");
-            return report.mistake(
+            report.mistake(
                 &hook,
-                consequence,
+                format!("the command fails, so the pod never drains: {why}"),
                 "correct it; probeshim drain --help lists the flags",
             );
+            return;
         }
     };
-    let from_config = flags.config.and(pod.config()).map(|config| config.admin.port().into());
-    let given = flags
-        .admin
-        .map(|address| address.port().into())
-        .or(from_config.filter(|port| *port == pod.admin_port));
-    if pod.config().is_some() && given.unwrap_or(pod.default_admin_port) != pod.admin_port {
+    if misses_the_admin_port(pod, &flags) {
         report.mistake(
             &hook,
             "drain calls another admin port than serve listens on, so the pod never drains",
             "set PROBESHIM_ADMIN in env, so that both use it",
         );
     }
-    if !has_word(command, "--hook") {
+    if !command.contains(&"--hook") {
         report.mistake(
             &hook,
             "the sidecar takes this for a drain by hand, so it never calls notify, and a pod that was drained before its deletion stops with no delay",
@@ -68,46 +57,62 @@ pub fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
+/// Whether `drain`, with these flags, is known to call another port than `serve` listens on.
+fn misses_the_admin_port(pod: &SidecarPod, flags: &CommandLine) -> bool {
+    let Some(config) = pod.config() else { return false };
+    if let Some(address) = flags.admin {
+        return u64::from(address.port()) != pod.admin_port;
+    }
+    let reads_it_from_config =
+        flags.config.is_some() && u64::from(config.admin.port()) == pod.admin_port;
+    !reads_it_from_config && pod.default_admin_port != pod.admin_port
+}
+
+/// Finds a container that would get SIGTERM, or run its own hook, before the drain is over.
 pub fn containers_wait_for_the_drain(pod: &SidecarPod, report: &mut Report) {
     if pod.workload.is_job() {
         return;
     }
-    let fix = format!("use httpGet with path /drained and port {}", pod.port);
-    for call in pod.calls_to_sidecar().filter(|call| call.probe.is_none()) {
-        if pod.route(&call.path) != Ok(Some(Route::Drained)) {
-            let consequence = format!("only /drained holds a hook, so {}", call.on_failure());
-            report.mistake(&call.at("path"), consequence, &fix);
+    for hook in pod.calls_to_sidecar().filter(|call| call.is_hook()) {
+        if !matches!(pod.route(&hook.path), Ok(Some(Route::Drained))) {
+            let consequence =
+                format!("only /drained holds a hook, so {}", hook.effect_of_failing());
+            report.mistake(&hook.handler_field(key::PATH), consequence, use_drained_hook(pod));
         }
     }
-    let is_held = |container: &Field| {
-        pod.workload.lasting_containers().any(|own| std::ptr::eq(own, container.node))
-            && !std::ptr::eq(container.node, pod.sidecar.node)
-            && !mesh::is_proxy(name_of(container.node))
+    let must_wait = |container: Container| {
+        pod.workload.pod_spec().lasting_containers().any(|lasting| lasting.is(container))
+            && !container.is(pod.sidecar.view)
+            && !mesh::is_proxy(container.name())
     };
-    for container in calls::containers(pod.workload).filter(is_held) {
-        lint_hook(pod, &container, &fix, report);
+    for container in Located::all_containers(pod.workload) {
+        if must_wait(container.view) {
+            container_waits(pod, &container, report);
+        }
     }
 }
 
-fn lint_hook(pod: &SidecarPod, container: &Field, fix: &str, report: &mut Report) {
-    let field = container.at(&PRE_STOP);
-    let mut aimed =
-        pod.calls.iter().filter(|call| call.is_from(container.node) && pod.is_aimed_at(call));
-    let serves = aimed.clone().next().is_some() || tcp_ports(container.node).next().is_some();
-    let longest = pod.drain().map_or(0, |drain| drain.timeout.as_secs());
-    match Hook::of(container.node, pod.port) {
-        Hook::Waits if hooks::is_wrapped(field.node) && mount_holding(container.node, hooks::WRAPPER).is_none() => {
-            report.mistake(
-                &container.at(&["volumeMounts"]),
-                format!("no volume holds {}, so the hook fails and the app stops at once", hooks::WRAPPER),
-                format!("mount {} at {}", hooks::VOLUME, hooks::FOLDER),
-            );
-        }
-        Hook::Waits => {}
-        Hook::Get(_) if aimed.any(|call| call.probe.is_none()) => {}
+/// The fix for a container that does not wait.
+fn use_drained_hook(pod: &SidecarPod) -> String {
+    format!("use httpGet with path /drained and port {}", pod.port)
+}
+
+/// Checks that one container's preStop hook lasts until the drain is over.
+fn container_waits(pod: &SidecarPod, located: &Located<Container>, report: &mut Report) {
+    let container = located.view;
+    let field = located.at(&key::PRE_STOP_PATH);
+    let fix = use_drained_hook(pod);
+    let calls = pod.calls.iter().filter(|call| call.belongs_to(container));
+    let calls_for_sidecar: Vec<_> = calls.filter(|call| pod.is_meant_for_sidecar(call)).collect();
+    let serves_requests = !calls_for_sidecar.is_empty() || container.tcp_ports().next().is_some();
+    let longest_drain = pod.drain().map_or(0, |drain| drain.timeout.as_secs());
+    match Hook::of(container.node(), pod.port) {
+        Hook::Waits => wrapper_is_mounted(located, report),
+        // Other rules check a hook that is meant for the sidecar.
+        Hook::Get(_) if calls_for_sidecar.iter().any(|call| call.is_hook()) => {}
         // The kubelet stops a native sidecar only after the app.
-        Hook::None | Hook::Sleep(_) if is_native_sidecar(container.node) => {}
-        Hook::None if serves => report.mistake(
+        Hook::None | Hook::Sleep(_) if container.is_native_sidecar() => {}
+        Hook::None if serves_requests => report.mistake(
             &field,
             "with no hook the container gets SIGTERM at once, while balancers still send it requests",
             fix,
@@ -117,13 +122,13 @@ fn lint_hook(pod: &SidecarPod, container: &Field, fix: &str, report: &mut Report
             "with no hook the container gets SIGTERM at once, while the rest of the pod may still need it",
             fix,
         ),
-        Hook::Sleep(seconds) if seconds >= longest => {}
+        Hook::Sleep(seconds) if seconds >= longest_drain => {}
         Hook::Sleep(seconds) => report.mistake(
             &field,
-            format!("the container gets SIGTERM after {seconds}s, though a drain may take {longest}s"),
+            format!("the container gets SIGTERM after {seconds}s, though a drain may take {longest_drain}s"),
             fix,
         ),
-        Hook::Command(_) if mounts_a_waiting_script(pod, container.node) => {}
+        Hook::Command(_) if mounts_a_waiting_script(pod, container) => {}
         Hook::Command(_) | Hook::Get(_) => report.mistake(
             &field,
             "the hook never waits for the drain, so it runs, and SIGTERM follows, while balancers still send requests",
@@ -132,49 +137,69 @@ fn lint_hook(pod: &SidecarPod, container: &Field, fix: &str, report: &mut Report
     }
 }
 
-fn mounts_a_waiting_script(pod: &SidecarPod, container: &Node) -> bool {
-    let mounts = container.at(&["volumeMounts"]).items();
-    let is_mounted = |volume: &&Node| mounts.iter().any(|mount| name_of(mount) == name_of(volume));
-    let volumes = pod.workload.pod().at(&["volumes"]).items().iter().filter(is_mounted);
-    let find = |source: &Node| {
-        pod.catalog.find(
-            "ConfigMap",
-            pod.workload.object.namespace,
-            source.at(&["configMap"]).text("name")?,
-        )
-    };
-    let mut files = volumes
-        .flat_map(volume_sources)
-        .filter_map(find)
-        .flat_map(|found| found.node.at(&["data"]).entries());
-    files.any(|(_, file)| file.as_text().is_some_and(|text| hooks::calls_drained(text, pod.port)))
+/// Checks that a container whose hook runs probeshim's wrapper mounts the volume that holds it.
+fn wrapper_is_mounted(container: &Located<Container>, report: &mut Report) {
+    let is_wrapped = hooks::is_wrapped(container.view.pre_stop().node());
+    if is_wrapped && container.view.mount_holding(hooks::WRAPPER).is_none() {
+        report.mistake(
+            &container.at(&[key::VOLUME_MOUNTS]),
+            format!(
+                "no volume holds {}, so the hook fails and the app stops at once",
+                hooks::WRAPPER
+            ),
+            format!("mount {} at {}", hooks::VOLUME, hooks::FOLDER),
+        );
+    }
 }
 
+/// Whether a container mounts a ConfigMap with a file that calls `/drained`. Its hook may run that.
+fn mounts_a_waiting_script(pod: &SidecarPod, container: Container) -> bool {
+    let namespace = pod.workload.object.namespace;
+    let volumes = pod.workload.pod_spec().volumes().iter();
+    let mounted = volumes.filter(|volume| container.volume_mounts().named(volume.name()).is_some());
+    let references = mounted.flat_map(Volume::sources).filter_map(|source| source.config_map());
+    let config_maps = references
+        .filter_map(|reference| pod.catalog.find("ConfigMap", namespace, reference.name()));
+    let mut files = config_maps.flat_map(|found| DataObject::new(found.node).data().iter());
+    files.any(|(_, text)| hooks::calls_drained(text, pod.port))
+}
+
+/// Finds a grace period that leaves the app no time, or too little, to stop after the drain.
 pub fn grace_covers_the_drain(pod: &SidecarPod, report: &mut Report) {
-    let Some(drain) = pod.drain().as_ref().map(drain_seconds) else {
-        return;
-    };
-    let (field, grace) = (Field::pod_of(pod.workload).at(&[GRACE]), pod.workload.grace_seconds());
+    let Some(drain) = pod.drain().as_ref().map(drain_seconds) else { return };
+    let field = Field::pod_spec_of(pod.workload).at(&[key::TERMINATION_GRACE_PERIOD_SECONDS]);
+    let grace = pod.workload.pod_spec().grace_seconds();
+    let left = grace.saturating_sub(drain);
     let fix = format!("set it to {drain} plus the seconds that the app needs to stop");
-    if grace <= drain {
-        report.mistake(&field, format!("a drain may take {drain}s, and the grace period is {grace}s, so the app is killed with no time to stop"), fix);
-    } else if field.node.is_null() && drain > grace - drain {
+    if left == 0 {
         report.mistake(
             &field,
-            format!(
-                "a drain may take {drain}s, which leaves the app {}s of the default grace period",
-                grace - drain
-            ),
+            format!("a drain may take {drain}s, and the grace period is {grace}s, so the app is killed with no time to stop"),
+            fix,
+        );
+    } else if !field.is_set() && left < drain {
+        // The drain takes more than half of a grace period that nobody has chosen.
+        report.mistake(
+            &field,
+            format!("a drain may take {drain}s, which leaves the app {left}s of the default grace period"),
             fix,
         );
     }
 }
 
+/// Finds the hooks that start a drain, or wait for one, in a Job's pod.
 pub fn job_does_not_drain(pod: &SidecarPod, report: &mut Report) {
-    let own = runs_drain(hook_command(pod)).then(|| pod.sidecar.at(&PRE_STOP));
-    let apps =
-        pod.calls_to_sidecar().filter(|call| call.probe.is_none()).map(|call| call.field.clone());
-    for hook in own.into_iter().chain(apps).filter(|_| pod.workload.is_job()) {
+    if !pod.workload.is_job() {
+        return;
+    }
+    let mut hooks = Vec::new();
+    if runs_drain(&pod.sidecar.view.pre_stop().command()) {
+        hooks.push(pod.sidecar.at(&key::PRE_STOP_PATH));
+    }
+    hooks.extend(
+        pod.calls_to_sidecar().filter(|call| call.is_hook()).map(|call| call.field.clone()),
+    );
+    for hook in hooks {
         report.mistake(
             &hook,
             "a Job has no traffic to drain, so this hook only delays its end",

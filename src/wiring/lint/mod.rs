@@ -5,10 +5,13 @@ mod calls;
 mod checks;
 mod command;
 mod config;
+mod config_source;
+mod handlers;
 mod lifecycle;
 mod loading;
 mod needs;
 mod plain;
+mod plain_pod;
 mod pod;
 mod probes;
 mod resources;
@@ -18,53 +21,60 @@ use indexmap::IndexSet;
 
 use super::objects::catalog::Catalog;
 use super::objects::object::Object;
-pub use super::objects::report::Finding;
-use super::objects::report::{Field, Report};
+use super::objects::report::Report;
+pub use super::objects::report::{Finding, Level};
 use super::objects::workload::Workload;
 use crate::config::load::ConfigText;
 pub use command::{CommandLine, ParseCommand};
-use plain::PlainPod;
+use loading::ConfigCache;
+use plain_pod::PlainPod;
 use pod::SidecarPod;
 
+/// A rule's name, as users see it, and a function that checks it. Several may share a name.
 type Rule = (&'static str, fn(&SidecarPod, &mut Report));
+/// The same for a pod that has no sidecar.
 type PlainRule = (&'static str, fn(&PlainPod, &mut Report));
 
-/// To add a rule, add a row here, cases to tests/manifests/fixtures/mistakes.yaml, and a line in docs/lint.md.
+/// The rules for a pod that has the sidecar, apart from those in [`balancers`].
+///
+/// To add a rule, add a row here, cases to tests/manifests/fixtures/mistakes.yaml, and a line in
+/// docs/lint.md.
 const RULES: &[Rule] = &[
     ("api-version", sidecar::api_version_is_served),
     ("native-sidecar", sidecar::is_native),
-    ("sidecar-command", sidecar::serves),
-    ("sidecar-probes", sidecar::probes_itself),
-    ("sidecar-probes", sidecar::is_replaced_when_frozen),
-    ("sidecar-security", sidecar::is_confined),
+    ("sidecar-command", sidecar::runs_the_server),
+    ("sidecar-probes", sidecar::probes_only_itself),
+    ("sidecar-probes", sidecar::is_restarted_when_frozen),
+    ("sidecar-security", sidecar::is_unprivileged),
     ("sidecar-security", sidecar::runs_on_openshift),
     ("sidecar-resources", resources::fit_the_pod),
     ("config", config::loads),
     ("config", config::holds_no_credential),
-    ("config", config::goes_with_its_pods),
-    ("ports", needs::ports_are_usable),
+    ("config", config::lasts_as_long_as_its_pods),
+    ("ports", needs::listen_is_reachable),
+    ("ports", needs::ports_are_free),
     ("variables", needs::variables_are_set),
     ("files", needs::files_are_mounted),
     ("api-token", needs::token_is_mounted),
     ("handler", probes::have_one_handler),
-    ("named-port", probes::ports_are_numbers),
+    ("named-port", probes::ports_are_declared),
     ("probe-target", probes::reach_the_probe_port),
     ("probe-path", probes::paths_fit),
     ("readiness", probes::readiness_is_wired),
-    ("probe-timeout", checks::probes_outlast_them),
-    ("check-timeout", checks::have_their_probes_time),
+    ("probe-timeout", checks::probes_wait_long_enough),
+    ("check-timeout", checks::wait_as_long_as_their_probes),
     ("check-container", checks::restart_their_own_container),
     ("check-target", checks::call_what_the_pod_serves),
     ("first-start", checks::let_the_first_pod_start),
-    ("restart-in-place", checks::hear_of_a_restart),
-    ("liveness-window", probes::outlast_an_outage),
+    ("restart-in-place", checks::learn_of_a_restart),
+    ("liveness-window", probes::outlast_a_sidecar_outage),
     ("sidecar-hook", lifecycle::sidecar_starts_the_drain),
     ("app-hook", lifecycle::containers_wait_for_the_drain),
     ("grace-period", lifecycle::grace_covers_the_drain),
     ("job-drain", lifecycle::job_does_not_drain),
 ];
 
-/// For a pod that has no sidecar. All but the first give only notes.
+/// The rules for a pod that has no sidecar. All but the first give only notes.
 const PLAIN_RULES: &[PlainRule] = &[
     ("no-sidecar", plain::expects_no_sidecar),
     ("handler", plain::probes_have_one_handler),
@@ -80,19 +90,23 @@ const PLAIN_RULES: &[PlainRule] = &[
     ("no-prestop", plain::balancers_have_a_hook),
 ];
 
+/// The name of every rule, each once.
 pub fn rule_names() -> impl Iterator<Item = &'static str> {
     let wired = RULES.iter().map(|(name, _)| *name).chain(balancers::rule_names());
     wired.chain(PLAIN_RULES.iter().map(|(name, _)| *name)).collect::<IndexSet<_>>().into_iter()
 }
 
+/// The result of one run of lint.
 pub struct Linted {
-    /// How many workloads have the sidecar, and how many do not.
+    /// How many workloads have the sidecar.
     pub wired: usize,
+    /// How many do not.
     pub plain: usize,
     pub findings: Vec<Finding>,
 }
 
-/// `fallback` stands in for a ConfigMap that is not in the stream.
+/// Runs every rule on the workloads for which `is_wanted` holds. The other objects are read as
+/// their surroundings. `fallback` stands in for a config that the input does not show.
 pub fn lint(
     objects: &[Object],
     fallback: Option<&ConfigText>,
@@ -100,18 +114,23 @@ pub fn lint(
     is_wanted: impl Fn(&Object) -> bool,
 ) -> Linted {
     let catalog = Catalog::new(objects);
-    let mut configs = loading::Configs::new(fallback);
+    let mut cache = ConfigCache::default();
     let mut report = Report::default();
-    let (mut wired, mut plain) = (0, 0);
+    let mut wired = 0;
+    let mut plain = 0;
     for workload in objects.iter().filter(|object| is_wanted(object)).flat_map(Workload::all_in) {
-        if let Some(pod) = SidecarPod::of(workload, &catalog, &mut configs, parse) {
+        if let Some(pod) = SidecarPod::of(workload, &catalog, fallback, &mut cache, parse) {
             wired += 1;
-            RULES.iter().for_each(|(name, rule)| rule(&pod, report.under(name)));
+            for (name, rule) in RULES {
+                rule(&pod, report.under(name));
+            }
             balancers::lint(&pod, &mut report);
         } else {
             plain += 1;
             let pod = PlainPod::of(workload, &catalog);
-            PLAIN_RULES.iter().for_each(|(name, rule)| rule(&pod, report.under(name)));
+            for (name, rule) in PLAIN_RULES {
+                rule(&pod, report.under(name));
+            }
         }
     }
     Linted { wired, plain, findings: report.into_findings() }

@@ -1,15 +1,17 @@
 //! Rules for what the config needs from the pod: ports, variables, files and a token.
 
-use super::config::NO_START;
-use super::{Field, Report, SidecarPod, calls};
+use super::config::CANNOT_START;
+use super::pod::SidecarPod;
 use crate::wiring::contract::conventions::TOKEN_FOLDER;
 use crate::wiring::contract::needs;
-use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{mount_holding, tcp_ports};
+use crate::wiring::objects::field::{Field, Located};
+use crate::wiring::objects::report::Report;
+use crate::wiring::objects::views::{ContainerPort, ServiceAccount, VolumeMount, key};
 
-pub fn ports_are_usable(pod: &SidecarPod, report: &mut Report) {
-    if let Some(listen) =
-        pod.listen.filter(|address| address.ip().is_loopback() || address.port() == 0)
+/// Finds a probe address that the kubelet cannot reach.
+pub fn listen_is_reachable(pod: &SidecarPod, report: &mut Report) {
+    if let Some(listen) = pod.listen
+        && (listen.ip().is_loopback() || listen.port() == 0)
     {
         report.mistake(
             &pod.config_field(),
@@ -19,22 +21,21 @@ pub fn ports_are_usable(pod: &SidecarPod, report: &mut Report) {
             "set listen to a bare port",
         );
     }
-    // An app may declare the probe port on purpose, to call it by name.
-    let is_alias = |port: &Field| {
-        pod.calls_to_sidecar().any(|call| call.handler.text("port") == Some(name_of(port.node)))
-    };
-    let others =
-        calls::containers(pod.workload).filter(|other| !std::ptr::eq(other.node, pod.sidecar.node));
-    for container in others {
-        for port in container.at(&["ports"]).items().filter(|port| !is_alias(port)) {
-            let number = port.node.at(&["containerPort"]).as_count();
-            let clashes = |own: &u64| {
-                number == Some(*own) && tcp_ports(container.node).any(|tcp| tcp == *own)
-            };
-            if let Some(own) = [pod.port, pod.admin_port].into_iter().find(clashes) {
+}
+
+/// Finds another container that declares one of the sidecar's two ports.
+pub fn ports_are_free(pod: &SidecarPod, report: &mut Report) {
+    let containers = Located::all_containers(pod.workload);
+    for container in containers.filter(|other| !other.view.is(pod.sidecar.view)) {
+        for port in container.at(&[key::PORTS]).items_as::<ContainerPort>() {
+            let Some(number) = port.view.number() else { continue };
+            let is_sidecars = number == pod.port || number == pod.admin_port;
+            // An app may declare the probe port on purpose, to call it by name.
+            let is_alias = || pod.calls_to_sidecar().any(|call| call.names_port(port.view.name()));
+            if is_sidecars && container.view.declares_tcp_port(number) && !is_alias() {
                 report.mistake(
-                    &port,
-                    format!("the sidecar listens on {own} too, so one of them cannot"),
+                    &port.field,
+                    format!("the sidecar listens on {number} too, so one of them cannot"),
                     "move the sidecar with listen or admin in the config",
                 );
             }
@@ -42,69 +43,69 @@ pub fn ports_are_usable(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
+/// Finds a variable that the config uses and the sidecar's container does not have.
 pub fn variables_are_set(pod: &SidecarPod, report: &mut Report) {
-    for name in pod.config().into_iter().flat_map(needs::variables) {
-        if !needs::may_have_variable(
-            pod.sidecar.node,
-            name,
-            pod.catalog,
-            pod.workload.object.namespace,
-        ) {
+    let Some(config) = pod.config() else { return };
+    let namespace = pod.workload.object.namespace;
+    for name in needs::variables(config) {
+        if !needs::may_have_variable(pod.sidecar.view.node(), name, pod.catalog, namespace) {
             report.mistake(
-                &pod.sidecar.at(&["env"]),
-                format!("the config uses ${{{name}}}, which is not set, {NO_START}"),
+                &pod.sidecar.at(&[key::ENV]),
+                format!("the config uses ${{{name}}}, which is not set, {CANNOT_START}"),
                 format!("add {name}"),
             );
         }
     }
 }
 
+/// Finds a file that a check reads, and that the sidecar does not mount, or mounts writable.
 pub fn files_are_mounted(pod: &SidecarPod, report: &mut Report) {
-    let mounts = pod.sidecar.at(&["volumeMounts"]);
-    let files = pod.config().map(|config| needs::files(config, pod.sidecar.node.at(&["env"])));
-    for (check, file) in files.into_iter().flatten() {
-        let Some(mount) = mount_holding(pod.sidecar.node, &file) else {
-            if !file.contains("${")
-                && !needs::is_mounted_at_admission(pod.workload.template(), &file)
-            {
-                report.mistake(
-                    &mounts,
-                    format!("no volume holds {file}, so the check {check} cannot read it"),
-                    "mount the volume that the app has there, read-only",
-                );
-            }
+    let Some(config) = pod.config() else { return };
+    let sidecar = pod.sidecar.view;
+    for (check, file) in needs::files(config, sidecar.node().at(&[key::ENV])) {
+        if let Some(mount) = sidecar.mount_holding(&file) {
+            mount_is_read_only(pod, mount, report);
             continue;
-        };
-        if mount.at(&["readOnly"]).as_flag() != Some(true)
-            && !pod.workload.is_projected(name_of(mount))
-        {
-            for field in mounts.items().filter(|field| std::ptr::eq(field.node, mount)) {
-                report.mistake(
-                    &field.at(&["readOnly"]),
-                    "the sidecar only reads this volume, but could change the app's files",
-                    "set it to true",
-                );
-            }
+        }
+        let path_is_unknown = file.contains("${");
+        let template = pod.workload.pod_template();
+        if !path_is_unknown && !needs::is_mounted_at_admission(template.node(), &file) {
+            report.mistake(
+                &pod.sidecar.at(&[key::VOLUME_MOUNTS]),
+                format!("no volume holds {file}, so the check {check} cannot read it"),
+                "mount the volume that the app has there, read-only",
+            );
         }
     }
 }
 
-pub fn token_is_mounted(pod: &SidecarPod, report: &mut Report) {
-    const KEY: &str = "automountServiceAccountToken";
-    let workload = pod.workload;
-    let account = pod.catalog.find(
-        "ServiceAccount",
-        workload.object.namespace,
-        workload.service_account().unwrap_or("default"),
-    );
-    let is_automatic =
-        workload.pod().at(&[KEY]).as_flag().or_else(|| account?.node.at(&[KEY]).as_flag());
-    if is_automatic == Some(false)
-        && pod.config().is_some_and(needs::token)
-        && mount_holding(pod.sidecar.node, TOKEN_FOLDER).is_none()
-    {
+/// Checks that the sidecar cannot write through one of its mounts.
+fn mount_is_read_only(pod: &SidecarPod, mount: VolumeMount, report: &mut Report) {
+    if mount.is_read_only() || pod.workload.pod_spec().has_projected_volume(mount.name()) {
+        return;
+    }
+    let mut mounts = pod.sidecar.at(&[key::VOLUME_MOUNTS]).items_as::<VolumeMount>();
+    if let Some(located) = mounts.find(|located| located.view.is(mount)) {
         report.mistake(
-            &Field::pod_of(workload).at(&[KEY]),
+            &located.at(&[key::READ_ONLY]),
+            "the sidecar only reads this volume, but could change the app's files",
+            "set it to true",
+        );
+    }
+}
+
+/// Finds a sidecar that calls the API server and has no service account token.
+pub fn token_is_mounted(pod: &SidecarPod, report: &mut Report) {
+    let spec = pod.workload.pod_spec();
+    let account_name = spec.service_account().unwrap_or("default");
+    let account = pod.catalog.find("ServiceAccount", pod.workload.object.namespace, account_name);
+    let account_automounts =
+        account.and_then(|account| ServiceAccount::new(account.node).automounts_token());
+    let has_token = spec.automounts_token().or(account_automounts).unwrap_or(true)
+        || pod.sidecar.view.mount_holding(TOKEN_FOLDER).is_some();
+    if !has_token && pod.config().is_some_and(needs::token) {
+        report.mistake(
+            &Field::pod_spec_of(pod.workload).at(&[key::AUTOMOUNT_SERVICE_ACCOUNT_TOKEN]),
             "the sidecar has no token, so its kubernetes checks and Events fail",
             format!("set it to true, or project a token into the sidecar at {TOKEN_FOLDER}"),
         );

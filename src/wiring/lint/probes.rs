@@ -1,48 +1,52 @@
-//! Rules for the app's probes.
+//! Rules for the probes of the app's containers, in a pod that has the sidecar.
 
-use super::{Report, SidecarPod, calls};
+use super::calls::{Call, CallKind};
+use super::handlers;
+use super::pod::SidecarPod;
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::{checks, timing};
-use crate::wiring::objects::workload::{Timing, handler_host};
+use crate::wiring::objects::report::{Level, Report};
+use crate::wiring::objects::views::key;
 
+/// Finds a probe or a hook with several handlers or none.
 pub fn have_one_handler(pod: &SidecarPod, report: &mut Report) {
-    for (field, consequence) in calls::with_wrong_handlers(pod.workload) {
-        report.mistake(&field, consequence, calls::KEEP_ONE_HANDLER);
-    }
+    handlers::each_has_one(pod.workload, Level::Mistake, report);
 }
 
-pub fn ports_are_numbers(pod: &SidecarPod, report: &mut Report) {
+/// Finds a call to a named port that its own container does not declare.
+pub fn ports_are_declared(pod: &SidecarPod, report: &mut Report) {
     for call in pod.calls.iter().filter(|call| call.port.is_none()) {
         let fix = format!("use the number; the sidecar's is {}", pod.port);
-        report.mistake(&call.at("port"), call.never_made(), fix);
+        report.mistake(&call.handler_field(key::PORT), call.effect_of_unknown_port(), fix);
     }
 }
 
+/// Finds a call that is meant for the sidecar, but has the wrong port, protocol or host.
 pub fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
-    for call in &pod.calls {
-        let mut unreachable = |key, why: &str, fix: &str| {
-            report.mistake(&call.at(key), format!("{why}, so {}", call.on_failure()), fix)
+    let has_host_network = pod.workload.pod_spec().has_host_network();
+    for call in
+        pod.calls.iter().filter(|call| call.port.is_some() && pod.is_meant_for_sidecar(call))
+    {
+        let mut always_fails = |name, why: &str, fix: &str| {
+            let consequence = format!("{why}, so {}", call.effect_of_failing());
+            report.mistake(&call.handler_field(name), consequence, fix);
         };
         if call.port != Some(pod.port) {
-            if call.port.is_some() && pod.is_aimed_at(call) {
-                unreachable(
-                    "port",
-                    "the sidecar does not answer the kubelet there",
-                    &format!("use {}", pod.port),
-                );
-            }
-        } else if call.kind == "grpc" || call.handler.text("scheme") == Some("HTTPS") {
-            unreachable("scheme", "the sidecar speaks plain HTTP", "use httpGet with no scheme");
-        } else if handler_host(&call.handler).is_some() && !pod.workload.has_host_network() {
-            unreachable(
-                "host",
-                "the kubelet dials that host from the node, and misses the pod",
-                "remove it",
+            let fix = format!("use {}", pod.port);
+            always_fails(key::PORT, "the sidecar does not answer the kubelet there", &fix);
+        } else if call.kind == CallKind::Grpc || call.is_https {
+            always_fails(
+                key::SCHEME,
+                "the sidecar speaks plain HTTP",
+                "use httpGet with no scheme",
             );
-        } else if call.kind == "tcpSocket" {
+        } else if call.host.is_some() && !has_host_network {
+            let why = "the kubelet dials that host from the node, and misses the pod";
+            always_fails(key::HOST, why, "remove it");
+        } else if call.kind == CallKind::TcpSocket {
             report.mistake(
-                &call.at("port"),
+                &call.handler_field(key::PORT),
                 "a TCP probe passes whenever the sidecar runs, whatever the app says",
                 "use httpGet",
             );
@@ -50,72 +54,85 @@ pub fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
+/// Finds a probe whose path the sidecar lacks, or answers for another kind of probe.
 pub fn paths_fit(pod: &SidecarPod, report: &mut Report) {
     for (probe, call) in pod.http_probes() {
-        let (path, list) = (&call.path, probe.name());
-        let lacks = |probe| pod.config().is_some_and(|config| !config.has_list(probe));
-        let consequence = match (probe, pod.route(path)) {
-            (_, Err(why)) => format!("{why}, so {}", call.on_failure()),
-            (_, Ok(None))
-            | (Probe::Ready, Ok(Some(Route::Balancer | Route::Probe(Probe::Ready, _)))) => continue,
-            (_, Ok(Some(Route::Balancer | Route::Probe(Probe::Ready, _)))) => {
-                format!(
-                    "{path} is a readiness path, so a drain or a failing dependency restarts the app"
-                )
-            }
-            (Probe::Ready, Ok(Some(Route::Probe(..)))) => format!(
-                "{path} ignores the ready list and drains, so the pod gets traffic that it should not"
-            ),
-            (Probe::Startup, Ok(Some(Route::Probe(Probe::Startup, _))))
-                if pod.config().is_some_and(|config| {
-                    config.checks.iter().any(|check| checks::keeps_a_pass(check))
-                }) =>
-            {
-                continue;
-            }
-            (_, Ok(Some(Route::Probe(asked, _)))) if lacks(asked) => {
-                format!("no check has a {} list, so {path} tests nothing", asked.name())
-            }
-            (_, Ok(Some(Route::Probe(..)))) => continue,
-            (_, Ok(Some(Route::Own | Route::Drained | Route::Metrics))) => {
-                format!("{path} passes whatever the app says")
-            }
+        let Some(consequence) = fault_of_path(pod, probe, call) else { continue };
+        let (list, usual_path) = (probe.name(), probe.path());
+        let fix = if config_lacks_list(pod, probe) {
+            format!("remove the probe, or give the config a {list} list and use {usual_path}")
+        } else {
+            format!("use {usual_path}")
         };
-        let fix = match lacks(probe) {
-            true => format!(
-                "remove the probe, or give the config a {list} list and use {}",
-                probe.path()
-            ),
-            false => format!("use {}", probe.path()),
-        };
-        report.mistake(&call.at("path"), consequence, fix);
+        report.mistake(&call.handler_field(key::PATH), consequence, fix);
     }
 }
 
+/// Says what goes wrong because of a probe's path. Returns `None` if the path fits the probe.
+fn fault_of_path(pod: &SidecarPod, probe: Probe, call: &Call) -> Option<String> {
+    let path = &call.path;
+    let route = match pod.route(path) {
+        Ok(route) => route?,
+        Err(why) => return Some(format!("{why}, so {}", call.effect_of_failing())),
+    };
+    let answers_for = match route {
+        Route::Probe(kind, _) => kind,
+        Route::Balancer => Probe::Ready,
+        Route::Own | Route::Drained | Route::Metrics => {
+            return Some(format!("{path} passes whatever the app says"));
+        }
+    };
+    match (probe, answers_for) {
+        (Probe::Ready, Probe::Ready) => None,
+        (_, Probe::Ready) => Some(format!(
+            "{path} is a readiness path, so a drain or a failing dependency restarts the app"
+        )),
+        (Probe::Ready, _) => Some(format!(
+            "{path} ignores the ready list and drains, so the pod gets traffic that it should not"
+        )),
+        // Even with no startup list, this probe tells the sidecar to forget an old pass.
+        (Probe::Startup, Probe::Startup) if any_check_keeps_a_pass(pod) => None,
+        _ if config_lacks_list(pod, answers_for) => {
+            Some(format!("no check has a {} list, so {path} tests nothing", answers_for.name()))
+        }
+        _ => None,
+    }
+}
+
+/// Whether the config is known, and none of its checks has rules for this kind of probe.
+fn config_lacks_list(pod: &SidecarPod, probe: Probe) -> bool {
+    pod.config().is_some_and(|config| !config.has_list(probe))
+}
+
+fn any_check_keeps_a_pass(pod: &SidecarPod) -> bool {
+    pod.config().is_some_and(|config| config.checks.iter().any(|check| checks::keeps_a_pass(check)))
+}
+
+/// Finds a pod whose config has readiness rules that no readiness probe asks for.
 pub fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
-    // Other rules report a probe that aims at the sidecar and misses.
-    if pod.workload.is_job()
-        || pod.config().is_some_and(|config| !config.has_list(Probe::Ready))
-        || pod.calls.iter().any(|call| call.probe == Some(Probe::Ready) && pod.is_aimed_at(call))
-    {
+    // Other rules report a probe that is meant for the sidecar and misses.
+    let mut readiness_probes = pod.calls.iter().filter(|call| call.probe == Some(Probe::Ready));
+    let is_wired = readiness_probes.any(|call| pod.is_meant_for_sidecar(call));
+    if is_wired || pod.workload.is_job() || config_lacks_list(pod, Probe::Ready) {
         return;
     }
     if let Some(app) = pod.app() {
         report.mistake(
-            &app.at(&["readinessProbe"]),
+            &app.probe(Probe::Ready).field,
             "no readiness probe goes to the sidecar, so its rules and drains do not take the pod out of a Service",
             format!("use httpGet with path /readyz and port {}", pod.port),
         );
     }
 }
 
-pub fn outlast_an_outage(pod: &SidecarPod, report: &mut Report) {
+/// Finds a liveness or startup probe that would restart the app while only the sidecar is down.
+pub fn outlast_a_sidecar_outage(pod: &SidecarPod, report: &mut Report) {
     for (_, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
-        let timing = Timing::of(call.field.node);
+        let timing = call.timing();
         if !timing::rides_out_an_outage(&timing) {
             let (period, failures) = timing::widened(&timing);
             report.mistake(
-                &call.field.at(&["failureThreshold"]),
+                &call.field.at(&[key::FAILURE_THRESHOLD]),
                 format!(
                     "it can fail for good {}s after its first miss, so a sidecar that freezes or keeps crashing restarts the app",
                     timing.window().saturating_sub(timing.period)

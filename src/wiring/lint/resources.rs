@@ -1,118 +1,152 @@
 //! Rules for the sidecar's CPU and memory, beside those of the rest of its pod.
 
-use super::{Report, SidecarPod};
+use super::pod::SidecarPod;
 use crate::wiring::contract::hooks;
 use crate::wiring::contract::resources::{
     COMPUTE, Qos, amounts, has_pod_budget, limit_ratio, quantity,
 };
-use crate::yaml::Node;
+use crate::wiring::objects::report::Report;
+use crate::wiring::objects::views::{Container, key};
 
 const FOLLOW_THE_APP: &str =
     "run inject, which follows the app's resources, or give the library chart appResources";
-/// From here on a limit is many times what the sidecar can use.
+/// A CPU limit of this many cores or more is many times what the sidecar can use.
 const WHOLE_CPU: f64 = 1.0;
+/// Half of the smallest step in a quantity. It absorbs the rounding in a sum of floats.
+const SUM_TOLERANCE: f64 = 5e-4;
+/// The same for a quotient of floats.
+const RATIO_TOLERANCE: f64 = 1e-6;
 
+/// Finds resources of the sidecar that change its pod's QoS class, starve the sidecar, or could
+/// get the pod rejected.
 pub fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
     if has_pod_budget(&pod.workload) {
-        return fit_the_budget(pod, report);
+        fit_pod_level_resources(pod, report);
+        return;
     }
-    let resources = pod.sidecar.at(&["resources"]);
-    let (own, with_sidecar) = (Qos::of(others(pod)), Qos::of(pod.workload.all_containers()));
-    match own {
-        _ if own == with_sidecar => {}
-        Qos::Guaranteed => report.mistake(
-            &resources,
-            "the sidecar turns a Guaranteed pod into a Burstable one, which is evicted sooner and gets no CPUs of its own",
-            "set its requests of CPU and memory to its limits",
-        ),
-        _ => report.note(
-            &resources,
-            format!("the sidecar turns a {own:?} pod into a {with_sidecar:?} one, which a quota for either class counts differently"),
-            FOLLOW_THE_APP,
-        ),
-    }
-    if with_sidecar != Qos::BestEffort {
-        have_a_floor_and_a_ceiling(pod, report);
+    let class = Qos::of(pod.workload.pod_spec().all_containers().map(Container::node));
+    keep_the_qos_class(pod, class, report);
+    if class != Qos::BestEffort {
+        include_requests(pod, report);
+        include_a_memory_limit(pod, report);
         cpu_limit_is_like_the_apps(pod, report);
     }
 }
 
-fn others<'a>(pod: &SidecarPod<'a>) -> impl Iterator<Item = &'a Node> {
-    pod.workload.all_containers().filter(|other| !std::ptr::eq(*other, pod.sidecar.node))
+fn class_without_sidecar(pod: &SidecarPod) -> Qos {
+    Qos::of(pod.other_containers().map(Container::node))
 }
 
-fn fit_the_budget(pod: &SidecarPod, report: &mut Report) {
-    for name in COMPUTE {
-        let budget =
-            |side| pod.workload.pod().at(&["resources", side]).text(name).and_then(quantity);
-        let (request, limit) = amounts(pod.sidecar.node, name);
-        let asked: f64 =
-            pod.workload.lasting_containers().filter_map(|own| amounts(own, name).0).sum();
-        // Half a thousandth absorbs the rounding of a sum of floats.
-        let is_over =
-            |amount: f64, budget: Option<f64>| budget.is_some_and(|budget| amount > budget + 5e-4);
-        let sides = [
-            (
-                "requests",
-                request.is_some() && is_over(asked, budget("requests").or(budget("limits"))),
-            ),
-            ("limits", limit.is_some_and(|limit| is_over(limit, budget("limits")))),
-        ];
-        for (side, _) in sides.into_iter().filter(|(_, is_over)| *is_over) {
+/// Checks that the pod would have the same QoS `class` without the sidecar.
+fn keep_the_qos_class(pod: &SidecarPod, class: Qos, report: &mut Report) {
+    let original = class_without_sidecar(pod);
+    if original == class {
+        return;
+    }
+    let field = pod.sidecar.at(&[key::RESOURCES]);
+    if original == Qos::Guaranteed {
+        report.mistake(
+            &field,
+            "the sidecar turns a Guaranteed pod into a Burstable one, which is evicted sooner and gets no CPUs of its own",
+            "set its requests of CPU and memory to its limits",
+        );
+    } else {
+        report.note(
+            &field,
+            format!("the sidecar turns a {original:?} pod into a {class:?} one, which a quota for either class counts differently"),
+            FOLLOW_THE_APP,
+        );
+    }
+}
+
+/// Checks that the sidecar stays within the resources that its pod sets for all containers.
+fn fit_pod_level_resources(pod: &SidecarPod, report: &mut Report) {
+    let spec = pod.workload.pod_spec();
+    let exceeds =
+        |amount: f64, most: Option<f64>| most.is_some_and(|most| amount > most + SUM_TOLERANCE);
+    for resource in COMPUTE {
+        let pod_limit = spec.resources().limits().get(resource).and_then(quantity);
+        let pod_request =
+            spec.resources().requests().get(resource).and_then(quantity).or(pod_limit);
+        let (request, limit) = amounts(pod.sidecar.view.node(), resource);
+        let all_requests =
+            spec.lasting_containers().filter_map(|container| amounts(container.node(), resource).0);
+        let mut report_excess = |requests_or_limits| {
             report.mistake(
-                &pod.sidecar.at(&["resources", side, name]),
+                &pod.sidecar.at(&[key::RESOURCES, requests_or_limits, resource]),
                 "with this the containers ask for more than the pod's own resources, so the API server rejects the pod",
                 "remove it; the sidecar then shares the pod's",
             );
+        };
+        if request.is_some() && exceeds(all_requests.sum(), pod_request) {
+            report_excess(key::REQUESTS);
+        }
+        if limit.is_some_and(|limit| exceeds(limit, pod_limit)) {
+            report_excess(key::LIMITS);
         }
     }
 }
 
-fn have_a_floor_and_a_ceiling(pod: &SidecarPod, report: &mut Report) {
-    let resources = pod.sidecar.at(&["resources"]);
-    let limit = resources.at(&["limits", "memory"]);
-    let mounts = pod.sidecar.node.at(&["volumeMounts"]).items();
-    let copies_itself = mounts.iter().any(|mount| mount.text("name") == Some(hooks::VOLUME));
-    let needed = pod.config().map(|config| config.container_memory_limit(copies_itself));
-    let advised = needed
-        .map_or("give it a memory limit".into(), |mib| format!("limit its memory to {mib}Mi"));
-    if resources.node.at(&["requests"]).is_empty() && Qos::of(others(pod)) != Qos::Guaranteed {
+/// Checks that the sidecar has requests. In a Guaranteed pod, its limits stand in for them.
+fn include_requests(pod: &SidecarPod, report: &mut Report) {
+    let has_requests = !pod.sidecar.view.resources().requests().is_empty();
+    if !has_requests && class_without_sidecar(pod) != Qos::Guaranteed {
         report.mistake(
-            &resources.at(&["requests"]),
+            &pod.sidecar.at(&[key::RESOURCES, key::REQUESTS]),
             "with no requests of its own, the sidecar is starved on a busy node or reserves its whole limit",
             "request 10m of CPU and 16Mi of memory",
         );
     }
-    match amounts(pod.sidecar.node, "memory").1 {
-        None => {
-            report.mistake(&limit, "with no limit, the sidecar can take the app's memory", advised)
-        }
-        Some(bytes) if needed.is_some_and(|mib| (bytes as u64) >> 20 < mib as u64) => report.note(
-            &limit,
+}
+
+/// Checks that the sidecar has a memory limit, and that this is enough for its config.
+fn include_a_memory_limit(pod: &SidecarPod, report: &mut Report) {
+    let field = pod.sidecar.at(&[key::RESOURCES, key::LIMITS, "memory"]);
+    // The copy of the program that wrapped hooks run is on a volume in the sidecar's memory.
+    let copies_itself = pod.sidecar.view.volume_mounts().named(hooks::VOLUME).is_some();
+    let needed_mib = pod.config().map(|config| config.container_memory_limit(copies_itself));
+    let fix = match needed_mib {
+        Some(mib) => format!("limit its memory to {mib}Mi"),
+        None => "give it a memory limit".into(),
+    };
+    let (_, limit) = amounts(pod.sidecar.view.node(), "memory");
+    let Some(limit_bytes) = limit else {
+        report.mistake(&field, "with no limit, the sidecar can take the app's memory", fix);
+        return;
+    };
+    let limit_mib = limit_bytes as u64 / (1024 * 1024);
+    if needed_mib.is_some_and(|needed| limit_mib < needed as u64) {
+        report.note(
+            &field,
             "the largest answers that maxBody allows could get the sidecar killed",
-            format!("{advised}, or lower maxBody"),
-        ),
-        Some(_) => {}
+            format!("{fix}, or lower maxBody"),
+        );
     }
 }
 
+/// Checks that a quota or a LimitRange that admits the app's CPU limit admits the sidecar's too.
 fn cpu_limit_is_like_the_apps(pod: &SidecarPod, report: &mut Report) {
-    let ratio = |container| limit_ratio(container, "cpu");
-    let apps = others(pod).filter_map(ratio).reduce(f64::max);
-    let consequence = match (ratio(pod.sidecar.node), apps) {
+    let ratio_of = |container: Container| limit_ratio(container.node(), "cpu");
+    let highest_app_ratio = pod.other_containers().filter_map(ratio_of).reduce(f64::max);
+    let (_, limit) = amounts(pod.sidecar.view.node(), "cpu");
+    let consequence = match (ratio_of(pod.sidecar.view), highest_app_ratio) {
         (None, Some(_)) => {
             "the app has a CPU limit and the sidecar has none, so a quota on limits rejects the pod"
                 .into()
         }
-        (Some(own), Some(apps)) if own > apps + 1e-6 => {
+        (Some(ratio), Some(app_ratio)) if ratio > app_ratio + RATIO_TOLERANCE => {
             format!(
-                "it is {own:.0} times the request, more than the app's, so a LimitRange may reject the pod"
+                "it is {ratio:.0} times the request, more than the app's, so a LimitRange may reject the pod"
             )
         }
-        _ if amounts(pod.sidecar.node, "cpu").1.is_some_and(|limit| limit >= WHOLE_CPU) => {
+        _ if limit.is_some_and(|cores| cores >= WHOLE_CPU) => {
             "it takes a whole CPU of the namespace's quota for each pod".into()
         }
         _ => return,
     };
-    report.note(&pod.sidecar.at(&["resources", "limits", "cpu"]), consequence, FOLLOW_THE_APP);
+    report.note(
+        &pod.sidecar.at(&[key::RESOURCES, key::LIMITS, "cpu"]),
+        consequence,
+        FOLLOW_THE_APP,
+    );
 }

@@ -1,151 +1,171 @@
 //! Rules for the sidecar's own container, and for whether its workload can have one.
 
-use super::{Field, Report, SidecarPod, calls};
+use super::calls::{Call, CallKind};
+use super::pod::SidecarPod;
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions::probe_field;
 use crate::wiring::contract::timing;
-use crate::wiring::objects::workload::{GRACE, Timing};
-use crate::yaml::Node;
+use crate::wiring::objects::field::Field;
+use crate::wiring::objects::report::Report;
+use crate::wiring::objects::views::{Container, key};
 
+/// Kinds of object that exist only on OpenShift.
+const OPENSHIFT_KINDS: [&str; 3] = ["Route", "ImageStream", "SecurityContextConstraints"];
+
+/// Finds an `apiVersion` that Kubernetes removed before it had native sidecars.
 pub fn api_version_is_served(pod: &SidecarPod, report: &mut Report) {
     if let Some((removed, current)) = pod.workload.removed_version() {
         report.mistake(
-            &Field::of(pod.workload.object).at(&["apiVersion"]),
+            &Field::of(pod.workload.object).at(&[key::API_VERSION]),
             format!("no Kubernetes that has native sidecars serves {removed}"),
             format!("use {current}"),
         );
     }
 }
 
+/// Finds a sidecar that is not an init container with `restartPolicy: Always`.
 pub fn is_native(pod: &SidecarPod, report: &mut Report) {
-    if !pod
-        .workload
-        .init_containers()
-        .iter()
-        .any(|container| std::ptr::eq(container, pod.sidecar.node))
-    {
+    let sidecar = pod.sidecar.view;
+    let init_containers = pod.workload.pod_spec().init_containers();
+    if !init_containers.iter().any(|container| container.is(sidecar)) {
         report.mistake(
-            &pod.sidecar,
+            &pod.sidecar.field,
             "as an ordinary container the sidecar may start after the app and stop before it, and it keeps a Job from finishing",
             "make it a native sidecar: move it to initContainers, with restartPolicy: Always",
         );
-    } else if pod.sidecar.node.text("restartPolicy") != Some("Always") {
+    } else if !sidecar.is_native_sidecar() {
         report.mistake(
-            &pod.sidecar.at(&["restartPolicy"]),
+            &pod.sidecar.at(&[key::RESTART_POLICY]),
             "the kubelet waits for this init container to exit, so the app never starts",
             "set it to Always",
         );
     }
 }
 
-pub fn serves(pod: &SidecarPod, report: &mut Report) {
+/// Finds a command line that does not start the server.
+pub fn runs_the_server(pod: &SidecarPod, report: &mut Report) {
     if let Some(why) = &pod.command_error {
         report.mistake(
-            &pod.sidecar.at(&["args"]),
+            &pod.sidecar.at(&[key::ARGS]),
             format!("the sidecar exits at once, so the pod is never ready: {why}"),
             "correct it; probeshim serve --help lists the flags",
         );
     }
 }
 
-pub fn is_replaced_when_frozen(pod: &SidecarPod, report: &mut Report) {
-    if pod.http_probes().all(|(probe, _)| probe == Probe::Ready) {
+/// Finds a sidecar that, if it froze, would not be restarted before the app's probes restart the app.
+pub fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
+    let can_restart_the_app = pod.http_probes().any(|(probe, _)| probe != Probe::Ready);
+    if !can_restart_the_app {
         return;
     }
-    let field = pod.sidecar.at(&[probe_field(Probe::Live)]);
-    if field.node.is_empty() {
-        let fix = format!("use httpGet with path /selfz and port {}, and {GRACE}: 2", pod.port);
-        return report.mistake(&field, "with none, a frozen sidecar stays, and the app is restarted over and over in its place", fix);
+    let liveness = pod.sidecar.probe(Probe::Live);
+    if liveness.view.is_empty() {
+        report.mistake(
+            &liveness.field,
+            "with none, a frozen sidecar stays, and the app is restarted over and over in its place",
+            format!("use httpGet with path /selfz and port {}, and terminationGracePeriodSeconds: 2", pod.port),
+        );
+        return;
     }
-    let timing = Timing::of(field.node);
-    let grace = field.node.at(&[GRACE]).as_count().unwrap_or(pod.workload.grace_seconds());
+    let timing = liveness.view.timing();
+    let grace = liveness.view.grace_seconds().unwrap_or(pod.workload.pod_spec().grace_seconds());
     let seconds = timing.window().saturating_add(timing.timeout).saturating_add(grace);
     if seconds >= timing::OUTAGE_SECONDS {
         report.mistake(
-            &field,
+            &liveness.field,
             format!("a frozen sidecar takes {seconds}s to be noticed and killed, by when the app may be restarted too"),
-            format!("give it {GRACE}: 2, and at most a minute of failures"),
+            "give it terminationGracePeriodSeconds: 2, and at most a minute of failures",
         );
     }
 }
 
-pub fn probes_itself(pod: &SidecarPod, report: &mut Report) {
-    let calls = calls::of(&pod.sidecar, pod.workload);
+/// Finds a probe of the sidecar's container that misses the sidecar, or that depends on the app.
+pub fn probes_only_itself(pod: &SidecarPod, report: &mut Report) {
+    let calls = Call::all_of(&pod.sidecar, pod.workload);
     for probe in Probe::ALL {
-        let field = pod.sidecar.at(&[probe_field(probe)]);
-        let call = calls.iter().find(|call| call.probe == Some(probe));
-        let is_own = |call: &calls::Call| {
-            call.kind == "tcpSocket"
-                || matches!(pod.route(&call.path), Ok(Some(Route::Own | Route::Metrics)))
-        };
-        let consequence = match (probe, call) {
-            _ if field.node.is_null() => continue,
-            (_, Some(call)) if call.port != Some(pod.port) => format!("it does not call the probe port, so {}", call.on_failure()),
-            (Probe::Startup, Some(call)) if is_own(call) => {
-                let why = "it delays the app's start, and early releases of Kubernetes 1.35 then fail to restart the app after the kubelet has restarted";
-                report.note(&field, why, "remove it");
-                continue;
-            }
-            (_, Some(call)) if is_own(call) => continue,
-            (Probe::Startup, _) => "the app does not start until this passes, so a probe that waits for the app is a deadlock".into(),
-            (Probe::Live, _) => "a failing app restarts the sidecar, and not the app".into(),
-            (Probe::Ready, _) => "the sidecar's own readiness must not depend on the app, whose container has the probe for that".into(),
-        };
+        let field = pod.sidecar.probe(probe).field;
+        if !field.is_set() {
+            continue;
+        }
         let fix = match probe {
             Probe::Live => format!("use httpGet with path /selfz and port {}", pod.port),
             Probe::Ready | Probe::Startup => "remove it".into(),
         };
-        report.mistake(&field, consequence, fix);
-    }
-}
-
-pub fn is_confined(pod: &SidecarPod, report: &mut Report) {
-    let context = pod.sidecar.at(&["securityContext"]);
-    let is_non_root = pod.workload.is_non_root(pod.sidecar.node);
-    let capabilities = |key| context.node.at(&["capabilities", key]).items();
-    let has_none = capabilities("add").is_empty()
-        && capabilities("drop")
-            .iter()
-            .any(|name| name.as_text().is_some_and(|name| name.eq_ignore_ascii_case("ALL")));
-    let flag = |key| context.node.at(&[key]).as_flag() == Some(true);
-    for (holds, key, risk, fix) in [
-        (is_non_root, "runAsNonRoot", "may run as root", "set it to true"),
-        (
-            flag("readOnlyRootFilesystem"),
-            "readOnlyRootFilesystem",
-            "may write to its image",
-            "set it to true",
-        ),
-        (has_none, "capabilities", "keeps capabilities", "set it to {drop: [ALL]}"),
-        (!flag("privileged"), "privileged", "controls the node", "remove it"),
-    ] {
-        if !holds {
-            report.mistake(
-                &context.at(&[key]),
-                format!("the sidecar, which anything on the network can call, needlessly {risk}"),
-                fix,
-            );
+        match calls.iter().find(|call| call.probe == Some(probe)) {
+            Some(call) if call.port != Some(pod.port) => {
+                let effect = call.effect_of_failing();
+                report.mistake(
+                    &field,
+                    format!("it does not call the probe port, so {effect}"),
+                    fix,
+                );
+            }
+            Some(call) if asks_only_about_the_sidecar(pod, call) => {
+                if probe == Probe::Startup {
+                    let why = "it delays the app's start, and early releases of Kubernetes 1.35 then fail to restart the app after the kubelet has restarted";
+                    report.note(&field, why, fix);
+                }
+            }
+            _ => report.mistake(&field, effect_of_depending_on_the_app(probe), fix),
         }
     }
 }
 
-pub fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
-    let user = |owner: &Node| owner.at(&["securityContext", "runAsUser"]).as_count();
-    let mut others = pod.workload.containers().iter().chain([pod.workload.pod()]);
-    let is_openshift = || {
-        pod.workload.object.group.ends_with(".openshift.io")
-            || ["Route", "ImageStream", "SecurityContextConstraints"]
-                .iter()
-                .any(|kind| pod.catalog.has_any(kind))
-    };
-    // A pod that names its own user has been allowed to.
-    if user(pod.sidecar.node).is_some()
-        && others.all(|other| user(other).is_none())
-        && is_openshift()
-    {
+/// Whether a call to the probe port passes whenever the sidecar runs.
+fn asks_only_about_the_sidecar(pod: &SidecarPod, call: &Call) -> bool {
+    call.kind == CallKind::TcpSocket
+        || matches!(pod.route(&call.path), Ok(Some(Route::Own | Route::Metrics)))
+}
+
+fn effect_of_depending_on_the_app(probe: Probe) -> &'static str {
+    match probe {
+        Probe::Startup => {
+            "the app does not start until this passes, so a probe that waits for the app is a deadlock"
+        }
+        Probe::Live => "a failing app restarts the sidecar, and not the app",
+        Probe::Ready => {
+            "the sidecar's own readiness must not depend on the app, whose container has the probe for that"
+        }
+    }
+}
+
+/// Finds privileges that the sidecar has and does not need.
+pub fn is_unprivileged(pod: &SidecarPod, report: &mut Report) {
+    let context = pod.sidecar.view.security_context();
+    let mut needlessly = |name, risk, fix| {
         report.mistake(
-            &pod.sidecar.at(&["securityContext", "runAsUser"]),
+            &pod.sidecar.at(&[key::SECURITY_CONTEXT, name]),
+            format!("the sidecar, which anything on the network can call, needlessly {risk}"),
+            fix,
+        );
+    };
+    if !pod.workload.pod_spec().is_non_root(pod.sidecar.view) {
+        needlessly(key::RUN_AS_NON_ROOT, "may run as root", "set it to true");
+    }
+    if !context.has_read_only_root_filesystem() {
+        needlessly(key::READ_ONLY_ROOT_FILESYSTEM, "may write to its image", "set it to true");
+    }
+    if !context.has_no_capabilities() {
+        needlessly(key::CAPABILITIES, "keeps capabilities", "set it to {drop: [ALL]}");
+    }
+    if context.is_privileged() {
+        needlessly(key::PRIVILEGED, "controls the node", "remove it");
+    }
+}
+
+/// Finds a sidecar that names its user, in manifests for OpenShift, which would reject that.
+pub fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
+    let spec = pod.workload.pod_spec();
+    let names_a_user = |container: Container| container.security_context().run_as_user().is_some();
+    // If the app names its user too, the pod has been allowed to.
+    let app_names_a_user = spec.security_context().run_as_user().is_some()
+        || spec.containers().iter().any(names_a_user);
+    let is_for_openshift = pod.workload.object.group.ends_with(".openshift.io")
+        || OPENSHIFT_KINDS.iter().any(|kind| pod.catalog.has_any(kind));
+    if is_for_openshift && names_a_user(pod.sidecar.view) && !app_names_a_user {
+        report.mistake(
+            &pod.sidecar.at(&[key::SECURITY_CONTEXT, key::RUN_AS_USER]),
             "OpenShift assigns each namespace its users, and rejects a pod that asks for another",
             "remove it, and runAsGroup",
         );

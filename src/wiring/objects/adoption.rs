@@ -1,12 +1,13 @@
-//! What adoption made of one workload's probes.
+//! The result of adoption, which translates a workload's own probes into a config for the sidecar.
 
 use crate::rules::verdict::Probe;
 
-/// All of its text is safe to print.
+/// What adoption made of one workload. All of its text is safe to print.
 #[derive(Clone)]
 pub struct Adoption {
+    /// The workload's kind and name, such as `Deployment/web`.
     pub workload: String,
-    /// `None` if no probe translates.
+    /// The config's text. `None` if no probe translates.
     pub config: Option<String>,
     pub probes: Vec<Fate>,
     /// Where the config differs from the probes, and where a recipe would do better.
@@ -16,8 +17,9 @@ pub struct Adoption {
 /// What became of one probe.
 #[derive(Clone)]
 pub struct Fate {
+    /// The name of the container that has the probe.
     pub container: String,
     pub probe: Probe,
-    /// The checks that stand for it, or why it stays as it is.
+    /// The names of the checks that replace it, or why it stays as it is.
     pub checks: Result<Vec<String>, String>,
 }

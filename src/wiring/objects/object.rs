@@ -1,125 +1,146 @@
-//! One Kubernetes object in a stream.
+//! One Kubernetes object of the input: what it is, and where it was read.
 
 use std::fmt;
 
-use super::views::Metadata;
+use super::templates::{self, Step};
+pub use super::views::name_of;
+use super::views::{IngressSpec, Metadata, ServiceSpec, key};
 use crate::wiring::Refusal;
 use crate::yaml::Node;
 
-pub const ANNOTATIONS: [&str; 2] = ["metadata", "annotations"];
+pub const ANNOTATIONS: [&str; 2] = [key::METADATA, key::ANNOTATIONS];
 
+/// Which object of the input is meant. These sort in the order of the input.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
+    /// The index of its YAML document.
     pub document: usize,
-    /// The index in each List on the way down.
+    /// Its index in the `items` of each List that it is inside, from the outermost List in.
     pub items: Vec<usize>,
 }
 
-/// One step down a tree.
-#[derive(Clone, Copy)]
-pub enum Step<'a> {
-    Key(&'a str),
-    Item(usize),
-}
-
+/// An object's tree, with the fields that identify it read out.
 #[derive(Clone)]
 pub struct Object<'a> {
     pub node: &'a Node,
     pub place: Place,
-    /// The API group; empty for the core one.
+    /// The API group, which is empty for the core one.
     pub group: &'a str,
     pub kind: &'a str,
+    /// Its `name`, or else the stem in its `generateName`.
     pub name: &'a str,
-    /// Empty if it is left to kubectl.
+    /// Empty if the manifest leaves it to kubectl.
     pub namespace: &'a str,
-    /// The way to each pod template that it holds. A Pod is its own template.
+    /// The path to each pod template that it holds. A Pod is its own template.
     pub templates: Vec<Vec<Step<'a>>>,
+    /// Empty if it was not read from a file.
     file: &'a str,
+    /// How many lines of the file come before its document.
     line_offset: usize,
 }
 
 impl<'a> Object<'a> {
     pub fn new(node: &'a Node, place: Place, file: &'a str, line_offset: usize) -> Self {
-        let metadata = node.at(&["metadata"]);
-        let generated = || Some(metadata.text("generateName")?.trim_end_matches(['-', '.']));
-        let version = node.text("apiVersion").unwrap_or_default();
-        let object = Self {
+        let metadata = Metadata::of(node);
+        let name_stem = metadata.generate_name().map(|stem| stem.trim_end_matches(['-', '.']));
+        let api_version = node.text(key::API_VERSION).unwrap_or_default();
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let kind = node.text(key::KIND).unwrap_or_default();
+        Self {
             node,
             place,
-            group: version.split_once('/').map_or("", |(group, _)| group),
-            kind: node.text("kind").unwrap_or_default(),
-            name: metadata.text("name").or_else(generated).unwrap_or_default(),
-            namespace: metadata.text("namespace").unwrap_or_default(),
-            templates: Vec::new(),
+            group,
+            kind,
+            name: metadata.name().or(name_stem).unwrap_or_default(),
+            namespace: metadata.namespace().unwrap_or_default(),
+            templates: templates::paths_in(node, group, kind),
             file,
             line_offset,
-        };
-        Self { templates: templates_in(&object), ..object }
+        }
     }
 
-    /// The same object, with other content.
-    pub fn holding(&self, node: &'a Node) -> Self {
-        Self { node, ..self.clone() }
-    }
-
-    /// An object that is in no stream, such as the pod of an admission request.
+    /// Makes an object that is in no file, such as the pod of an admission request.
     pub fn alone(node: &'a Node) -> Self {
         Self::new(node, Place { document: 0, items: Vec::new() }, "", 0)
     }
 
+    /// The same object with another tree, such as its own without the wiring.
+    pub fn holding(&self, node: &'a Node) -> Self {
+        Self { node, ..self.clone() }
+    }
+
+    /// Appends this object to `objects`, or its items if it is a List. An empty document is skipped.
     pub fn flatten_into(self, objects: &mut Vec<Self>) {
-        let items = self.node.get("items").and_then(Node::as_list);
+        let items = self.node.get(key::ITEMS).and_then(Node::as_list);
         let (Some(item_kind), Some(items)) = (self.kind.strip_suffix("List"), items) else {
-            return objects.extend((!self.node.is_null()).then_some(self));
+            if !self.node.is_null() {
+                objects.push(self);
+            }
+            return;
         };
         for (index, node) in items.iter().enumerate() {
             let mut place = self.place.clone();
             place.items.push(index);
             let mut item = Self::new(node, place, self.file, self.line_offset);
-            // The API server leaves these out of a DeploymentList's items.
+            // The API server leaves the kind and the version out of a DeploymentList's items.
             if item.kind.is_empty() {
-                (item.group, item.kind) = (self.group, item_kind);
-                item.templates = templates_in(&item);
+                item.group = self.group;
+                item.kind = item_kind;
+                item.templates = templates::paths_in(node, item.group, item.kind);
             }
             item.flatten_into(objects);
         }
     }
 
-    pub fn spec(&self) -> &'a Node {
-        self.node.at(&["spec"])
+    pub fn api_version(&self) -> Option<&'a str> {
+        self.node.text(key::API_VERSION)
     }
 
     pub fn metadata(&self) -> Metadata<'a> {
         Metadata::of(self.node)
     }
 
-    pub fn annotations(&self) -> &'a Node {
-        self.metadata().annotations().node()
+    pub fn annotation(&self, name: &str) -> Option<&'a str> {
+        self.metadata().annotations().get(name)
     }
 
-    pub fn annotation(&self, key: &str) -> Option<&'a str> {
-        self.annotations().text(key)
+    /// Whether the name of any of its annotations starts with `prefix`.
+    pub fn has_annotation_under(&self, prefix: &str) -> bool {
+        self.metadata().annotations().iter().any(|(name, _)| name.starts_with(prefix))
+    }
+
+    /// Its `spec`, for the view that fits its kind to read.
+    pub fn spec(&self) -> &'a Node {
+        self.node.at(&[key::SPEC])
+    }
+
+    /// Reads its `spec` as that of a Service.
+    pub fn as_service(&self) -> ServiceSpec<'a> {
+        ServiceSpec::new(self.spec())
+    }
+
+    /// Reads its `spec` as that of an Ingress.
+    pub fn as_ingress(&self) -> IngressSpec<'a> {
+        IngressSpec::new(self.spec())
     }
 
     /// Where a node of this object was read. A node that wiring made gets the object's line.
     pub fn file_and_line(&self, node: &Node) -> (&'a str, usize) {
-        (self.file, self.line_offset + if node.line == 0 { self.node.line } else { node.line })
+        let line = if node.line == 0 { self.node.line } else { node.line };
+        (self.file, self.line_offset + line)
     }
 
-    /// The same as `FILE:LINE`.
-    pub fn position(&self, node: &Node) -> String {
-        let (file, line) = self.file_and_line(node);
-        format!("{file}:{line}")
-    }
-
+    /// Makes an error about this object, which names it and its line if it came from a file.
     pub fn refusal(&self, why: impl fmt::Display) -> Refusal {
-        match self.file {
-            "" => Refusal::new(why.to_string()),
-            _ => Refusal::new(format!("{}: {self}: {why}", self.position(self.node))),
+        if self.file.is_empty() {
+            return Refusal::new(why.to_string());
         }
+        let (file, line) = self.file_and_line(self.node);
+        Refusal::new(format!("{file}:{line}: {self}: {why}"))
     }
 }
 
+/// Shows it as `Deployment/web`, or as `Deployment/web in shop` if it names a namespace.
 impl fmt::Display for Object<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)?;
@@ -130,51 +151,7 @@ impl fmt::Display for Object<'_> {
     }
 }
 
-fn templates_in<'a>(object: &Object<'a>) -> Vec<Vec<Step<'a>>> {
-    let known: &[&str] = match (object.group, object.kind) {
-        ("", "Pod") => &[],
-        ("" | "apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("", "ReplicationController")
-        | ("" | "batch", "Job") => &["spec", "template"],
-        ("" | "batch", "CronJob") => &["spec", "jobTemplate", "spec", "template"],
-        ("apps", "ControllerRevision") | (_, "CustomResourceDefinition") => return Vec::new(),
-        _ => {
-            let mut found = Vec::new();
-            find_templates(object.node, &mut Vec::new(), &mut found);
-            return found;
-        }
-    };
-    vec![known.iter().copied().map(Step::Key).collect()]
-}
-
-fn find_templates<'a>(node: &'a Node, path: &mut Vec<Step<'a>>, found: &mut Vec<Vec<Step<'a>>>) {
-    let entries = node.entries().filter(|(key, _)| *key != "status");
-    let items = node.items().iter().enumerate().map(|(index, item)| (Step::Item(index), item));
-    for (step, child) in entries.map(|(key, value)| (Step::Key(key), value)).chain(items) {
-        path.push(step);
-        match child.at(&["spec", "containers"]).items() {
-            [first, ..] if !name_of(first).is_empty() => {
-                found.extend(is_template(path).then(|| path.clone()));
-            }
-            _ => find_templates(child, path, found),
-        }
-        path.pop();
-    }
-}
-
-/// Inside a list, as in a JobSet, it must be called `template`. The `rules` of an admission policy
-/// hold patterns that only look like one.
-fn is_template(path: &[Step]) -> bool {
-    let is_in_a_list = path.iter().any(|step| matches!(step, Step::Item(_)));
-    let is_a_pattern = |step: &Step| matches!(step, Step::Key("rules"));
-    !is_in_a_list || matches!(path, [.., Step::Key("template")]) && !path.iter().any(is_a_pattern)
-}
-
 /// The entry of a list of containers, volumes, ports or variables that has this name.
 pub fn named<'a>(list: &'a Node, name: &str) -> Option<&'a Node> {
     list.items().iter().rfind(|item| name_of(item) == name)
-}
-
-pub fn name_of(item: &Node) -> &str {
-    item.text("name").unwrap_or_default()
 }

@@ -1,133 +1,73 @@
-//! Findings, and the fields that they point at.
-
-use std::fmt::{self, Write};
+//! Collects what lint finds.
 
 use indexmap::IndexSet;
 
+use super::field::{Field, Location};
 use crate::support::text::one_line;
-use crate::wiring::objects::object::{ANNOTATIONS, Object, Step, name_of};
-use crate::wiring::objects::workload::Workload;
-use crate::yaml::Node;
 
-const WIDTH: usize = 1000;
+/// The most characters that a consequence or a fix is printed with.
+const MAX_WIDTH: usize = 1000;
 
-/// Its text is safe to print.
+/// How serious a finding is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Level {
+    /// It breaks something.
+    Mistake,
+    /// It is a risk that someone may have chosen, or something that lint could not see.
+    Note,
+}
+
+/// One thing that is wrong or doubtful in the manifests. Its text is safe to print.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Finding {
+    /// The name of the rule that found it.
     pub rule: &'static str,
-    /// Otherwise it is a note: something that may be meant, or that lint could not see.
-    pub is_mistake: bool,
-    pub place: Location,
+    pub level: Level,
+    pub location: Location,
+    /// What goes wrong because of it.
     pub consequence: String,
+    /// What the user should change.
     pub fix: String,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-pub struct Location {
-    pub file: String,
-    pub line: usize,
-    pub object: String,
-    pub field: String,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { file, line, object, field } = self;
-        write!(f, "{file}:{line}: {object}: {field}")
+impl Finding {
+    pub fn is_mistake(&self) -> bool {
+        self.level == Level::Mistake
     }
 }
 
-/// A field of an object. Its node is null if the field is missing.
-#[derive(Clone)]
-pub struct Field<'a> {
-    object: &'a Object<'a>,
-    path: String,
-    pub node: &'a Node,
-    /// The node, or the innermost one around it that exists.
-    nearest: &'a Node,
-}
-
-impl<'a> Field<'a> {
-    pub fn of(object: &'a Object<'a>) -> Self {
-        Self { object, path: String::new(), node: object.node, nearest: object.node }
-    }
-
-    pub fn template_of(workload: Workload<'a>) -> Self {
-        workload.template_path.iter().fold(Self::of(workload.object), |field, step| match *step {
-            Step::Key(key) => field.at(&[key]),
-            Step::Item(index) => field.items().nth(index).unwrap_or(field),
-        })
-    }
-
-    pub fn pod_of(workload: Workload<'a>) -> Self {
-        Self::template_of(workload).at(&["spec"])
-    }
-
-    pub fn at(&self, keys: &[&str]) -> Self {
-        let mut field = self.clone();
-        for key in keys {
-            _ = if key.contains('.') {
-                write!(field.path, "[{key}]")
-            } else {
-                write!(field.path, ".{key}")
-            };
-            field.nearest = field.node.get(key).unwrap_or(field.nearest);
-            field.node = field.node.at(&[key]);
-        }
-        field
-    }
-
-    pub fn annotation(&self, key: &str) -> Self {
-        self.at(&ANNOTATIONS).at(&[key])
-    }
-
-    /// The items of a list. Their paths show their names, or else their indexes.
-    pub fn items(&self) -> impl Iterator<Item = Self> + use<'a> {
-        let (object, list) = (self.object, self.path.clone());
-        self.node.items().iter().enumerate().map(move |(index, node)| {
-            let path = match name_of(node) {
-                "" => format!("{list}[{index}]"),
-                name => format!("{list}[{name}]"),
-            };
-            Self { object, path, node, nearest: node }
-        })
-    }
-}
-
+/// The findings so far, in the order in which they were made.
 #[derive(Default)]
 pub struct Report {
+    /// The rule that new findings are filed under.
     rule: &'static str,
-    /// A set, because a Service is visited once for each workload that it selects.
+    /// This is a set because a Service is visited once for each workload that it selects.
     findings: IndexSet<Finding>,
 }
 
 impl Report {
+    /// Files the findings from now on under this rule.
     pub fn under(&mut self, rule: &'static str) -> &mut Self {
         self.rule = rule;
         self
     }
 
     pub fn mistake(&mut self, field: &Field, consequence: impl AsRef<str>, fix: impl AsRef<str>) {
-        self.add(true, field, consequence.as_ref(), fix.as_ref());
+        self.add(Level::Mistake, field, consequence.as_ref(), fix.as_ref());
     }
 
     pub fn note(&mut self, field: &Field, consequence: impl AsRef<str>, fix: impl AsRef<str>) {
-        self.add(false, field, consequence.as_ref(), fix.as_ref());
+        self.add(Level::Note, field, consequence.as_ref(), fix.as_ref());
     }
 
-    fn add(
-        &mut self,
-        is_mistake: bool,
-        Field { object, path, nearest, .. }: &Field,
-        consequence: &str,
-        fix: &str,
-    ) {
-        let (file, line) = object.file_and_line(nearest);
-        let [file, object, field, consequence, fix] =
-            [file, &object.to_string(), path.trim_start_matches('.'), consequence, fix]
-                .map(|text| one_line(text, WIDTH));
-        let place = Location { file, line, object, field };
-        self.findings.insert(Finding { rule: self.rule, is_mistake, place, consequence, fix });
+    pub fn add(&mut self, level: Level, field: &Field, consequence: &str, fix: &str) {
+        self.findings.insert(Finding {
+            rule: self.rule,
+            level,
+            location: field.location(),
+            consequence: one_line(consequence, MAX_WIDTH),
+            fix: one_line(fix, MAX_WIDTH),
+        });
     }
 
     pub fn into_findings(self) -> Vec<Finding> {

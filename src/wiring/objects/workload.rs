@@ -1,33 +1,35 @@
-//! Workloads, and reading the pods that they make.
+//! A workload: an object that makes pods, together with the template that it makes them from.
 
 use std::path::Path;
 
-use super::object::{Object, Step, named};
+use super::object::{Object, named};
+use super::templates::Step;
 pub use super::views::Timing;
 use super::views::{PodSpec, PodTemplate, ProbeSpec};
 use crate::yaml::Node;
 
+/// One pod template, and the object that holds it.
 #[derive(Clone, Copy)]
 pub struct Workload<'a> {
     pub object: &'a Object<'a>,
-    /// The way to the pod's `metadata` and `spec`.
+    /// The path from the object to the template.
     pub template_path: &'a [Step<'a>],
 }
 
 impl<'a> Workload<'a> {
-    /// One for each pod template that the object holds.
+    /// Makes a workload of each pod template that the object holds.
     pub fn all_in(object: &'a Object<'a>) -> impl Iterator<Item = Self> {
         object.templates.iter().map(move |path| Self { object, template_path: path })
     }
 
-    /// For the object's first pod template.
+    /// Makes a workload of the object's first pod template, if it has any.
     pub fn of(object: &'a Object<'a>) -> Option<Self> {
         Self::all_in(object).next()
     }
 
-    /// Its `apiVersion` if Kubernetes has removed that, and the one to use.
+    /// If Kubernetes no longer serves its `apiVersion`, returns that and the one to use instead.
     pub fn removed_version(&self) -> Option<(&'a str, &'static str)> {
-        let version = self.object.node.text("apiVersion")?;
+        let version = self.object.api_version()?;
         match version {
             "extensions/v1beta1" | "apps/v1beta1" | "apps/v1beta2" => Some((version, "apps/v1")),
             "batch/v1beta1" | "batch/v2alpha1" => Some((version, "batch/v1")),
@@ -42,7 +44,7 @@ impl<'a> Workload<'a> {
         })
     }
 
-    /// The template in a copy of the workload's object.
+    /// Finds the template in a copy of the workload's object, to edit it there.
     pub fn template_in<'n>(&self, copy: &'n mut Node) -> &'n mut Node {
         self.template_path.iter().fold(copy, |node, step| match *step {
             Step::Key(key) => node.entry(&[key]),
@@ -83,15 +85,14 @@ impl<'a> Workload<'a> {
         self.init_containers().iter().filter(|own| is_native_sidecar(own)).chain(self.containers())
     }
 
-    fn owners(&self) -> &'a [Node] {
-        self.object.node.at(&["metadata", "ownerReferences"]).items()
+    fn has_owner(&self) -> bool {
+        !self.object.metadata().owners().is_empty()
     }
 
+    /// Whether an object of one of these kinds made it.
     pub fn is_owned_by(&self, kinds: &[&str]) -> bool {
-        self.owners()
-            .iter()
-            .filter_map(|owner| owner.text("kind"))
-            .any(|kind| kinds.contains(&kind))
+        let owners = self.object.metadata().owners();
+        owners.iter().filter_map(|owner| owner.kind()).any(|kind| kinds.contains(&kind))
     }
 
     /// A key of a container's `securityContext`, or else of the pod's.
@@ -114,21 +115,24 @@ impl<'a> Workload<'a> {
         self.run_as("runAsUser", container).map_or(is_demanded, |user| user != 0)
     }
 
-    /// Whether its pods run to completion. A Pod that nothing owns may be a server all the same.
+    /// Whether its pods run to completion, and so serve no traffic to drain.
     pub fn is_job(&self) -> bool {
-        let is_bare = self.object.kind == "Pod" && self.owners().is_empty() && !self.is_helm_hook();
-        matches!(self.object.kind, "Job" | "CronJob")
-            || self.is_owned_by(&["Job"])
-            || (!is_bare && matches!(self.pod().text("restartPolicy"), Some("Never" | "OnFailure")))
+        if matches!(self.object.kind, "Job" | "CronJob") || self.is_owned_by(&["Job"]) {
+            return true;
+        }
+        // A Pod that nothing owns may be a server, whatever its restart policy.
+        let is_bare_pod = self.object.kind == "Pod" && !self.has_owner() && !self.is_helm_hook();
+        !is_bare_pod && self.pod_spec().runs_to_completion()
     }
 
     /// Whether a controller made it from another workload, as in the output of `kubectl get all`.
     pub fn is_derived(&self) -> bool {
-        let is_made = matches!(self.object.kind, "Pod" | "ReplicaSet" | "ReplicationController");
-        (is_made && !self.owners().is_empty()) || self.is_owned_by(&["CronJob", "ScaledJob"])
+        let can_be_a_copy =
+            matches!(self.object.kind, "Pod" | "ReplicaSet" | "ReplicationController");
+        (can_be_a_copy && self.has_owner()) || self.is_owned_by(&["CronJob", "ScaledJob"])
     }
 
-    /// A chart's test pod or migration, rather than its app.
+    /// Whether it is a Helm hook, such as a chart's test pod or migration, and not the chart's app.
     pub fn is_helm_hook(&self) -> bool {
         self.object.annotation("helm.sh/hook").is_some()
     }
@@ -183,11 +187,6 @@ pub fn probed_ports(container: &Node) -> impl Iterator<Item = u64> {
     let probes = container.entries().filter(|(key, _)| key.ends_with("Probe"));
     let handlers = probes.flat_map(|(_, probe)| probe.entries());
     handlers.filter_map(|(_, handler)| resolve_port(handler.get("port")?, container))
-}
-
-/// The container that declares a port. Balancers that copy a probe look at no native sidecar.
-pub fn container_declaring(containers: &[Node], port: u64) -> Option<&Node> {
-    containers.iter().find(|container| tcp_ports(container).any(|own| own == port))
 }
 
 /// The path of an `httpGet`, with one slash in front.

@@ -48,7 +48,7 @@ fn has_local_traffic(input: &Input) -> bool {
     let had_it = input.earlier.is_some_and(|earlier| earlier.argument(STAY_READY).is_some());
     // An earlier run may have seen a Service that this input lacks.
     (services.is_empty() && had_it)
-        || services.into_iter().any(balancer::keeps_traffic_on_the_node)
+        || services.into_iter().any(|service| service.as_service().has_local_traffic())
         || input.options.balancers.iter().any(|balancer| !balancer.calls_pods())
 }
 

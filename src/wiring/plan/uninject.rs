@@ -7,6 +7,7 @@ use crate::wiring::balancer::{BALANCERS, Backend, keep_on_the_app};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
+use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
@@ -66,7 +67,7 @@ fn restore_balancers(
     plan: &mut Plan,
 ) -> Result<()> {
     let workload = Workload { object: own, ..earlier.workload };
-    let (sidecar, port) = (earlier.sidecar, earlier.port());
+    let (sidecar, port) = (Container::new(earlier.sidecar), earlier.port());
     let pod = Backend { catalog, workload, sidecar, port, config: None, was_wired: true };
     let services = catalog.selecting("Service", &workload);
     if earlier.has_balancer() && services.is_empty() {
@@ -90,6 +91,6 @@ fn restore_balancers(
             "{own} was wired for a balancer, but no check in the input goes to port {port}; if an Ingress or a policy elsewhere has one, add that to the input"
         ));
     }
-    keep_on_the_app(&pod, earlier.workload.containers(), plan);
+    keep_on_the_app(&pod, earlier.workload.pod_spec(), plan);
     Ok(())
 }

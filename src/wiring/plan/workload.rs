@@ -10,6 +10,7 @@ use crate::wiring::contract::limit_range;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::{ANNOTATIONS, named};
+use crate::wiring::objects::views::{Container, PodSpec};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
@@ -77,7 +78,7 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
     let backend = Backend {
         catalog: input.request.catalog,
         workload: input.workload,
-        sidecar: &sidecar,
+        sidecar: Container::new(&sidecar),
         port: input.port(),
         config: Some(input.config),
         was_wired: input.earlier.is_some(),
@@ -89,8 +90,8 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
     rbac::grant(input, sidecar.at(&["env"]), plan)?;
     // Last, so that a workload that is refused leaves its Ingress as it was.
     if !backend.was_wired {
-        let wired = input.pod(plan).at(&["containers"]).clone();
-        balancer::keep_on_the_app(&backend, wired.items(), plan);
+        let wired = input.pod(plan).clone();
+        balancer::keep_on_the_app(&backend, PodSpec::new(&wired), plan);
     }
     Ok(stopping.added_grace_seconds)
 }

@@ -19,6 +19,7 @@ pub const OWNER_REFERENCES: &str = "ownerReferences";
 
 // A workload.
 pub const TEMPLATE: &str = "template";
+pub const JOB_TEMPLATE: &str = "jobTemplate";
 pub const REPLICAS: &str = "replicas";
 pub const SELECTOR: &str = "selector";
 pub const SERVICE_NAME: &str = "serviceName";
@@ -134,3 +135,51 @@ pub const CONTAINER_LISTS: [&str; 2] = [INIT_CONTAINERS, CONTAINERS];
 pub const PROBE_HANDLERS: [&str; 4] = [HTTP_GET, TCP_SOCKET, GRPC, EXEC];
 /// The path from a container to its preStop hook.
 pub const PRE_STOP_PATH: [&str; 2] = [LIFECYCLE, PRE_STOP];
+
+// A Service.
+pub const TYPE: &str = "type";
+pub const CLUSTER_IP: &str = "clusterIP";
+pub const TARGET_PORT: &str = "targetPort";
+pub const APP_PROTOCOL: &str = "appProtocol";
+pub const LOAD_BALANCER_CLASS: &str = "loadBalancerClass";
+pub const EXTERNAL_TRAFFIC_POLICY: &str = "externalTrafficPolicy";
+pub const INTERNAL_TRAFFIC_POLICY: &str = "internalTrafficPolicy";
+pub const PUBLISH_NOT_READY_ADDRESSES: &str = "publishNotReadyAddresses";
+
+// An Ingress, or an object of the Gateway API.
+pub const INGRESS_CLASS_NAME: &str = "ingressClassName";
+pub const RULES: &str = "rules";
+pub const HTTP: &str = "http";
+pub const PATHS: &str = "paths";
+pub const BACKEND: &str = "backend";
+pub const DEFAULT_BACKEND: &str = "defaultBackend";
+pub const NUMBER: &str = "number";
+pub const BACKEND_REFS: &str = "backendRefs";
+pub const PARENT_REFS: &str = "parentRefs";
+pub const TARGET_REF: &str = "targetRef";
+pub const GATEWAY_CLASS_NAME: &str = "gatewayClassName";
+
+// A NetworkPolicy, or a label selector.
+pub const POD_SELECTOR: &str = "podSelector";
+pub const POLICY_TYPES: &str = "policyTypes";
+pub const INGRESS: &str = "ingress";
+pub const FROM: &str = "from";
+pub const IP_BLOCK: &str = "ipBlock";
+pub const CIDR: &str = "cidr";
+pub const END_PORT: &str = "endPort";
+pub const MATCH_LABELS: &str = "matchLabels";
+pub const MATCH_EXPRESSIONS: &str = "matchExpressions";
+pub const OPERATOR: &str = "operator";
+pub const VALUES: &str = "values";
+
+// An Argo Rollout.
+pub const STRATEGY: &str = "strategy";
+pub const CANARY: &str = "canary";
+pub const STABLE_SERVICE: &str = "stableService";
+pub const CANARY_SERVICE: &str = "canaryService";
+pub const PING_PONG: &str = "pingPong";
+pub const PING_SERVICE: &str = "pingService";
+pub const PONG_SERVICE: &str = "pongService";
+pub const TRAFFIC_ROUTING: &str = "trafficRouting";
+pub const ALB: &str = "alb";
+pub const INGRESSES: &str = "ingresses";

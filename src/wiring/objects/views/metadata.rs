@@ -91,6 +91,11 @@ impl<'a> StringMap<'a> {
         self.0.get(name).is_some()
     }
 
+    /// Whether it has every key of `other`, with the same value.
+    pub fn includes(self, other: StringMap) -> bool {
+        other.iter().all(|(name, value)| self.get(name) == Some(value))
+    }
+
     /// Each key with its value. A value that is not text reads as empty.
     pub fn iter(self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.entries().map(|(name, value)| (name, value.as_text().unwrap_or_default()))

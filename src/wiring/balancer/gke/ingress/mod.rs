@@ -1,0 +1,8 @@
+//! GKE Ingress, whose check is set by a BackendConfig that an annotation attaches to the Service.
+
+mod configure;
+mod lint;
+mod service;
+
+pub use configure::{configure, restore};
+pub use lint::lint;

@@ -1,0 +1,11 @@
+//! Service meshes that stand between a balancer's check, or the app's hook, and the probe port.
+
+mod configure;
+mod kinds;
+mod lint;
+
+pub use configure::{
+    ask_for_native_proxy, exempt_for_balancer, exempt_for_hook, refuse_after_istio,
+};
+pub use kinds::{exemptions, is_proxy};
+pub use lint::{lint_exemptions, lint_native_proxy};

@@ -1,0 +1,90 @@
+//! What the rules know of a plain pod, which is one that has no sidecar.
+
+use super::calls::Call;
+use crate::rules::verdict::Probe;
+use crate::wiring::objects::catalog::Catalog;
+use crate::wiring::objects::field::Located;
+use crate::wiring::objects::object::Object;
+use crate::wiring::objects::views::{Container, ProbeSpec, ServicePort};
+use crate::wiring::objects::workload::Workload;
+
+/// A pod that has no sidecar.
+pub struct PlainPod<'a> {
+    pub catalog: &'a Catalog<'a>,
+    pub workload: Workload<'a>,
+    /// Its init containers and ordinary ones. There are none for a controller's copy of another
+    /// workload, since the fields to correct are in the original.
+    pub containers: Vec<Located<'a, Container<'a>>>,
+    /// The probes and hooks of those containers that call a port.
+    pub calls: Vec<Call<'a>>,
+    /// The Services that send it traffic once it is ready.
+    pub services: Vec<&'a Object<'a>>,
+}
+
+/// One probe that a container has.
+pub struct PlainProbe<'a> {
+    pub kind: Probe,
+    pub container: Container<'a>,
+    pub spec: Located<'a, ProbeSpec<'a>>,
+}
+
+impl<'a> PlainPod<'a> {
+    pub fn of(workload: Workload<'a>, catalog: &'a Catalog<'a>) -> Self {
+        let mut containers = Vec::new();
+        if !workload.is_derived() {
+            containers.extend(Located::all_containers(workload));
+        }
+        let calls =
+            containers.iter().flat_map(|container| Call::all_of(container, workload)).collect();
+        let mut services = Vec::new();
+        if !workload.is_job() && !workload.is_helm_hook() {
+            services = catalog.selecting("Service", &workload);
+        }
+        // A headless Service is mostly how peers find each other, which must not wait for readiness.
+        services.retain(|service| {
+            let spec = service.as_service();
+            !spec.is_headless() && !spec.publishes_not_ready_addresses()
+        });
+        Self { catalog, workload, containers, calls, services }
+    }
+
+    /// Every probe of every container.
+    pub fn probes(&self) -> impl Iterator<Item = PlainProbe<'a>> {
+        let all = self.containers.iter().flat_map(|container| {
+            Probe::ALL.map(|kind| PlainProbe {
+                kind,
+                container: container.view,
+                spec: container.probe(kind),
+            })
+        });
+        all.filter(|probe| !probe.spec.view.is_empty())
+    }
+
+    pub fn liveness_probes(&self) -> impl Iterator<Item = PlainProbe<'a>> {
+        self.probes().filter(|probe| probe.kind == Probe::Live)
+    }
+
+    /// The call that a container's probe of this kind makes, if it calls a port.
+    pub fn call_of(&self, container: Container, kind: Probe) -> Option<&Call<'a>> {
+        self.calls.iter().find(|call| call.probe == Some(kind) && call.belongs_to(container))
+    }
+
+    /// The containers that get a Service's traffic. Ports for metrics are left out, since a
+    /// scrape can be lost without harm.
+    pub fn containers_behind(&self, service: &Object<'a>) -> Vec<&Located<'a, Container<'a>>> {
+        let ports = service.as_service().ports().iter();
+        let ports =
+            ports.filter(|port| !port.name().contains("metrics") && !port.target().is_empty());
+        ports.filter_map(|port| self.container_behind(port)).collect()
+    }
+
+    /// The container that declares the target of a Service's port, or else the first ordinary one.
+    fn container_behind(&self, port: ServicePort) -> Option<&Located<'a, Container<'a>>> {
+        let declaring = self.containers.iter().find(|container| {
+            let number = container.view.resolve_port(port.target());
+            number.is_some_and(|number| container.view.port_numbered(number).is_some())
+        });
+        let first_ordinary = self.workload.pod_spec().init_containers().len();
+        declaring.or(self.containers.get(first_ordinary))
+    }
+}
