@@ -35,13 +35,22 @@ pub struct Fetcher {
     client: Arc<dyn Client>,
     /// What the source's input files held when they were last read.
     file_contents: FileContents,
+    /// How long the sidecar was stalled during the last fetch.
+    pub stalled: Duration,
 }
 
 impl Fetcher {
     pub fn new(source: Arc<Source>, limits: Limits, shared: Shared) -> Self {
         let context = FetchContext::new(limits, shared.budget.clone());
         let client = source.client.clone();
-        Self { source, shared, context, client, file_contents: FileContents::new() }
+        Self {
+            source,
+            shared,
+            context,
+            client,
+            file_contents: FileContents::new(),
+            stalled: Duration::ZERO,
+        }
     }
 
     pub fn limits_mut(&mut self) -> &mut Limits {
@@ -53,6 +62,7 @@ impl Fetcher {
         let timeout = self.context.limits.timeout;
         self.context.deadline = Instant::now() + timeout;
         let attempt = timeout_while_running(timeout, self.attempt()).await;
+        self.stalled = attempt.stalled;
         let fetched = match attempt.output.unwrap_or_else(|| Err(self.timeout_error())) {
             Ok(observation) => Ok(observation),
             // Boxed, so that only a fetch that fails pays for the size of this future.

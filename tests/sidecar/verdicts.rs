@@ -211,3 +211,19 @@ fn one_bad_fetch_does_not_fail_an_app_that_has_recovered_by_the_next_probe() {
     std::thread::sleep(std::time::Duration::from_millis(1200));
     assert_eq!(shim.probe("/readyz"), 200);
 }
+
+#[test]
+fn a_stall_during_a_fetch_leaves_the_rules_their_time() {
+    let app = App::saying("");
+    // Judging this takes well over the grace that follows a timeout.
+    let body = format!("[{}1]", "0,".repeat(1_000_000)).leak();
+    let gate = Gate::before(&app, body);
+    let shim = Shim::start(&watching(&app, "timeout: 5s\nready: [{json: '$[-1]', equals: 1}]"));
+    let asked = Asked::send(shim.probes, "/readyz");
+    eventually("the fetch begins", || gate.is_holding());
+    shim.signal("STOP");
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    shim.signal("CONT");
+    drop(gate);
+    assert_eq!(asked.status(), 200);
+}

@@ -10,8 +10,9 @@ use crate::config::Check;
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
 use crate::rules::time::Moment;
-use crate::rules::verdict::{Probe, Verdicts};
+use crate::rules::verdict::{Probe, Verdict, Verdicts};
 use crate::source::{Fetcher, Shared};
+use crate::support::deadline::timeout_while_running;
 use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::memory;
 
@@ -112,14 +113,19 @@ impl Inspector {
         let job = self.judge.run(move || {
             let mut scratch = seen.claim.budget().empty_claim();
             scratch.set(check.weight.scratch)?;
-            let keep = |verdict: &_| _ = early.set(Clone::clone(verdict));
-            Ok((check.rules.judge_liveness_first(Ok(&seen), SystemTime::now(), keep), Ok(seen)))
+            let hand_over = |verdict: &Verdict| _ = early.set(verdict.clone());
+            Ok((
+                check.rules.judge_liveness_first(Ok(&seen), SystemTime::now(), hand_over),
+                Ok(seen),
+            ))
         });
-        let deadline = started + self.check.timeout + JUDGING_GRACE;
-        let (mut verdicts, seen) = match tokio::time::timeout_at(deadline.into(), job).await {
-            Ok(Ok(judged)) => return judged,
-            Ok(Err(error)) => self.judge_head(&head, &error.detail),
-            Err(_) => self.judge_head(&head, "the rules took too long on this body"),
+        // The rules get the time that the fetch left. Time in which the sidecar was stalled is free.
+        let fetch_took = started.elapsed().saturating_sub(self.fetcher.stalled);
+        let allowed = self.check.timeout.saturating_sub(fetch_took) + JUDGING_GRACE;
+        let (mut verdicts, seen) = match timeout_while_running(allowed, job).await.output {
+            Some(Ok(judged)) => return judged,
+            Some(Err(error)) => self.judge_head(&head, &error.detail),
+            None => self.judge_head(&head, "the rules took too long on this body"),
         };
         for probe in Probe::ALL.into_iter().filter(|probe| self.check.rules.is_liveness(*probe)) {
             if let (Some(verdict), Some(early)) = (&mut verdicts.lists[probe], liveness.get()) {
