@@ -108,7 +108,7 @@ pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     sidecar.drainer.use_manual_drain_marker(marker);
     tokio::spawn(drain_steps::run(sidecar.clone()));
     tokio::spawn(probes.serve(ProbePort(sidecar.clone()), max_connections));
-    tokio::spawn(admin.serve(AdminPort(sidecar.clone()), admin::MAX_CONNECTIONS));
+    tokio::spawn(admin.serve(AdminPort::new(sidecar.clone()), admin::MAX_CONNECTIONS));
     if let Some(reloader) = Reloader::new(sidecar.clone(), text, apply_flags) {
         tokio::spawn(reloader.run(hangups));
     }

@@ -4,78 +4,121 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::body::Body;
+use axum::extract::State;
+use axum::routing::{get, post};
+use axum::{Extension, Router};
 use http::header::{CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use http::uri::Authority;
 use http::{HeaderValue, Method, Response, StatusCode, Uri};
 use hyper::body::Bytes;
 use serde::Serialize;
+use tower::ServiceExt;
 
 use super::connections::Caller;
 use super::handler::Handler;
 use super::page;
 use super::request::Request;
-use super::response::{not_found, of_type, plain, wrong_method};
+use super::response::{not_found, of_type, plain};
 use crate::sidecar::Sidecar;
 use crate::sidecar::drain::Cause;
+use crate::support::memory;
 
 /// How many connections the port keeps open.
 pub const MAX_CONNECTIONS: usize = 32;
 
-/// The handler of the admin port.
-pub struct AdminPort(pub Arc<Sidecar>);
+/// The page may load nothing and run nothing, and no other site may frame it.
+const PAGE_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+
+/// The handler of the admin port. It refuses callers that may be a web page, and routes the rest.
+pub struct AdminPort(Router);
+
+impl AdminPort {
+    pub fn new(sidecar: Arc<Sidecar>) -> Self {
+        let wrong_method = || plain(StatusCode::METHOD_NOT_ALLOWED, "method not allowed");
+        let router = Router::new()
+            .route("/", get(show_page))
+            .route("/status", get(show_status))
+            .route("/drain", post(start_drain).delete(resume))
+            .method_not_allowed_fallback(async move || wrong_method().map(Body::from))
+            .fallback(async || not_found().map(Body::from));
+        Self(router.with_state(sidecar))
+    }
+
+    /// Has the router answer a request, and collects the answer's body.
+    async fn route(&self, request: Request, caller: &Caller) -> Response<Bytes> {
+        let mut routed = http::Request::new(Body::empty());
+        *routed.method_mut() = request.method;
+        *routed.uri_mut() = request.uri;
+        routed.extensions_mut().insert(caller.clone());
+        let Ok(response) = self.0.clone().oneshot(routed).await;
+        let (head, body) = response.into_parts();
+        match axum::body::to_bytes(body, usize::MAX).await {
+            Ok(body) => Response::from_parts(head, body),
+            Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+        }
+    }
+}
 
 impl Handler for AdminPort {
     async fn handle(&self, request: Request, caller: &Caller) -> Response<Bytes> {
-        let changes_state = matches!(request.method, Method::POST | Method::DELETE);
-        let host = request.host.as_ref().map(HeaderValue::as_bytes);
-        let host = host.or_else(|| Some(request.uri.host()?.as_bytes()));
-        let mut response = if !host.is_none_or(is_local_name) {
-            plain(StatusCode::FORBIDDEN, "call the admin port as localhost, or by its address\n")
-        } else if changes_state && !request.has_admin_header {
-            plain(StatusCode::FORBIDDEN, "this needs the header Probeshim-Admin: 1\n")
-        } else {
-            self.route(&request, caller).await
+        let mut response = match why_forbidden(&request) {
+            Some(why) => plain(StatusCode::FORBIDDEN, why),
+            None => self.route(request, caller).await,
         };
-        for (name, value) in [
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (
-                CONTENT_SECURITY_POLICY,
-                "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
-            ),
-        ] {
-            response.headers_mut().insert(name, HeaderValue::from_static(value));
-        }
-        crate::support::memory::release_memory_soon();
+        let headers = response.headers_mut();
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(PAGE_POLICY));
+        memory::release_memory_soon();
         response
     }
 }
 
-impl AdminPort {
-    async fn route(&self, request: &Request, caller: &Caller) -> Response<Bytes> {
-        let Self(sidecar) = self;
-        match (&request.method, request.uri.path()) {
-            (&Method::GET | &Method::HEAD, "/") => {
-                of_type("text/html; charset=utf-8", page::render(&sidecar.status().0))
-            }
-            (&Method::GET | &Method::HEAD, "/status") => json(&sidecar.status().0),
-            (&Method::POST, "/drain") => {
-                let cause =
-                    if has_flag(&request.uri, "hook") { Cause::Hook } else { Cause::Command };
-                sidecar.drainer.add_cause(cause);
-                if has_flag(&request.uri, "wait") && caller.try_to_wait_for_drain(0) {
-                    sidecar.drainer.wait().await;
-                }
-                json(&sidecar.drainer.status())
-            }
-            (&Method::DELETE, "/drain") => {
-                sidecar.drainer.remove_cause(&Cause::Command);
-                json(&sidecar.drainer.status())
-            }
-            (_, "/" | "/status") => wrong_method("GET, HEAD"),
-            (_, "/drain") => wrong_method("POST, DELETE"),
-            _ => not_found(),
-        }
+async fn show_page(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    let (status, _) = sidecar.status();
+    of_type("text/html; charset=utf-8", page::render(&status)).map(Body::from)
+}
+
+async fn show_status(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    let (status, _) = sidecar.status();
+    json(&status)
+}
+
+/// Starts a drain. With `?hook` it is the sidecar's preStop hook that asks, and with `?wait` the
+/// answer comes when the drain is over.
+async fn start_drain(
+    State(sidecar): State<Arc<Sidecar>>,
+    Extension(caller): Extension<Caller>,
+    uri: Uri,
+) -> Response<Body> {
+    let cause = if has_flag(&uri, "hook") { Cause::Hook } else { Cause::Command };
+    sidecar.drainer.add_cause(cause);
+    if has_flag(&uri, "wait") && caller.try_to_wait_for_drain(0) {
+        sidecar.drainer.wait().await;
     }
+    json(&sidecar.drainer.status())
+}
+
+/// Ends a manual drain.
+async fn resume(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    sidecar.drainer.remove_cause(&Cause::Command);
+    json(&sidecar.drainer.status())
+}
+
+/// Returns why a request is refused, if a web page in an operator's browser could have sent it.
+fn why_forbidden(request: &Request) -> Option<&'static str> {
+    // HTTP/2 has the host in the URI, and not in a header.
+    let host = request.host.as_ref().map(HeaderValue::as_bytes);
+    let host = host.or(request.uri.host().map(str::as_bytes));
+    if !host.is_none_or(is_local_name) {
+        return Some("call the admin port as localhost, or by its address\n");
+    }
+    let changes_state = matches!(request.method, Method::POST | Method::DELETE);
+    if changes_state && !request.has_admin_header {
+        return Some("this needs the header Probeshim-Admin: 1\n");
+    }
+    None
 }
 
 /// Whether a `Host` is an address, or a name that no public DNS can hold. A site that points its
@@ -92,9 +135,10 @@ fn has_flag(uri: &Uri, flag: &str) -> bool {
     uri.query().unwrap_or_default().split('&').any(|part| part == flag)
 }
 
-fn json(value: &impl Serialize) -> Response<Bytes> {
-    match serde_json::to_vec(value) {
+fn json(value: &impl Serialize) -> Response<Body> {
+    let response = match serde_json::to_vec(value) {
         Ok(body) => of_type("application/json", body),
         Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
-    }
+    };
+    response.map(Body::from)
 }

@@ -74,11 +74,17 @@ pub enum Priority {
     WaitingForDrain,
 }
 
-/// A handler's view of the connection that a request came on. Dropping it frees its slots.
+/// A handler's view of the connection that a request came on.
+#[derive(Clone)]
 pub struct Caller {
     pub address: IpAddr,
     connections: Arc<Connections>,
     id: u64,
+}
+
+/// Held by the task that serves a connection. Dropping it frees the connection's slots.
+pub struct SlotGuard {
+    pub caller: Caller,
 }
 
 impl Connections {
@@ -104,7 +110,7 @@ impl Connections {
         id: u64,
         socket: Arc<Socket>,
         address: IpAddr,
-        serve: impl FnOnce(Caller) -> F,
+        serve: impl FnOnce(SlotGuard) -> F,
     ) {
         let now = Instant::now();
         let entry = Entry {
@@ -119,7 +125,8 @@ impl Connections {
         table.open.insert(id, entry);
         table.slots_taken += 1;
         drop(table);
-        let task = tokio::spawn(serve(Caller { address, connections: self.clone(), id }));
+        let caller = Caller { address, connections: self.clone(), id };
+        let task = tokio::spawn(serve(SlotGuard { caller }));
         if let Some(entry) = self.table.lock().open.get_mut(&id) {
             entry.task = Some(task.abort_handle());
         }
@@ -242,10 +249,10 @@ impl Caller {
     }
 }
 
-impl Drop for Caller {
+impl Drop for SlotGuard {
     fn drop(&mut self) {
-        let mut table = self.connections.table.lock();
-        table.remove(self.id);
+        let mut table = self.caller.connections.table.lock();
+        table.remove(self.caller.id);
         if table.slots_taken > USUAL_SLOTS {
             memory::release_memory_soon();
         }

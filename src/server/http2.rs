@@ -69,7 +69,7 @@ async fn answer(
     let (mut head, body) = response.into_parts();
     let trailers = head.extensions.remove::<Trailers>();
     if trailers.is_none() {
-        head.headers.insert(CONTENT_LENGTH, body.len().into());
+        head.headers.entry(CONTENT_LENGTH).or_insert(body.len().into());
     }
     let response = http::Response::from_parts(head, ());
     let mut download = sender.send_response(response, !wants_body).ok()?;

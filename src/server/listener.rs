@@ -19,7 +19,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncReadExt, Interest};
 
 use super::accepted::Accepted;
-use super::connections::{Caller, Connections, Priority};
+use super::connections::{Connections, Priority, SlotGuard};
 use super::handler::{Handler, IDLE_TIMEOUT, MAX_HEAD};
 use super::http2;
 use super::request::Request;
@@ -58,8 +58,8 @@ impl Listener {
                         .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
                     connections.wait_for_free_slots(1).await;
                     let socket = Arc::new(socket);
-                    connections.spawn(id, socket.clone(), peer, |caller| {
-                        serve_connection(socket, handler.clone(), caller)
+                    connections.spawn(id, socket.clone(), peer, |slot| {
+                        serve_connection(socket, handler.clone(), slot)
                     });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -87,8 +87,8 @@ impl Listener {
 }
 
 /// Answers the requests on one connection until it closes.
-async fn serve_connection(socket: Arc<Socket>, handler: Arc<impl Handler>, caller: Caller) {
-    let (handler, caller) = (&*handler, &caller);
+async fn serve_connection(socket: Arc<Socket>, handler: Arc<impl Handler>, slot: SlotGuard) {
+    let (handler, caller) = (&*handler, &slot.caller);
     let closes_next = &AtomicBool::new(false);
     let stream = TokioIo::new(Accepted::new(socket, closes_next));
     let respond = |request: http::Request<Incoming>| async move {
