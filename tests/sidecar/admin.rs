@@ -103,3 +103,27 @@ fn metrics_count_verdicts_fetches_and_failures() {
     shim.probe("/readyz/invented");
     assert_lacks(&shim.body("/metrics"), "invented");
 }
+
+#[test]
+fn each_path_takes_only_its_own_methods_and_a_local_name() {
+    let app = App::saying("");
+    let shim = Shim::start(&watching(&app, ""));
+    for (method, path, host, status, allowed) in [
+        ("GET", "/status?a", "localhost:1", 200, None),
+        ("HEAD", "/", "[::1]", 200, None),
+        ("GET", "/status", "site.example", 403, None),
+        ("GET", "/status/", "localhost", 404, None),
+        ("OPTIONS", "*", "localhost", 404, None),
+        ("CONNECT", "localhost:1", "localhost", 404, None),
+        ("PUT", "/status", "localhost", 405, Some("GET,HEAD")),
+        ("GET", "/drain", "localhost", 405, Some("POST,DELETE")),
+    ] {
+        let request = format!("{method} {path} HTTP/1.0\r\nHost: {host}\r\n\r\n");
+        let reply = exchange(shim.admin, request.as_bytes()).unwrap();
+        let allow = header(&reply.head, "Allow").map(|methods| methods.replace(' ', ""));
+        assert_eq!((reply.status, allow.as_deref()), (status, allowed), "{request}");
+        assert_eq!(reply.body.is_empty(), method == "HEAD", "{request}");
+        assert_eq!(header(&reply.head, "Cache-Control"), Some("no-store"), "{request}");
+        assert_eq!(header(&reply.head, "X-Content-Type-Options"), Some("nosniff"), "{request}");
+    }
+}
