@@ -4,6 +4,7 @@
 //! refuses all others, and from which [`schema`] is made.
 
 mod check;
+mod check_warnings;
 mod drain;
 mod label;
 pub mod load;

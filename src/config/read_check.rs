@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::check::Check;
+use super::check_warnings::check_warnings;
+use super::recipes;
 use super::rule::RuleReader;
 use super::test_case::TestReader;
-use super::{mistakes, recipes};
 use crate::source::{KINDS, Scope, Source};
 use crate::support::text::one_line;
 use crate::yaml::Node;
@@ -110,7 +111,7 @@ pub(super) fn read_check(
     };
     // The next check must not take the regexes of these rules and tests for those of its source.
     scope.patterns.take_heaviest();
-    scope.warnings.extend(mistakes::check_warnings(&check, field));
+    scope.warnings.extend(check_warnings(&check, field));
     Ok(Check { definition, ..check })
 }
 
