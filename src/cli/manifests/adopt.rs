@@ -1,4 +1,4 @@
-//! `probeshim adopt`
+//! `probeshim adopt`, which prints the config that one workload's probes translate to.
 
 use super::read;
 use crate::cli::{Error, VerbResult, output};
@@ -14,6 +14,7 @@ pub struct Args {
     container: Option<String>,
 }
 
+/// Reads manifests from stdin, and prints the config. It fails if no probe translates.
 pub fn run(args: &Args) -> VerbResult {
     let input = read::stdin()?;
     let documents = read::parse(&input)?;
@@ -30,7 +31,7 @@ pub fn run(args: &Args) -> VerbResult {
     }
 }
 
-/// The notes, and then what became of each probe, on stderr.
+/// Prints adoption's notes on stderr, and then a table of what became of each probe.
 pub fn report(adoptions: &[Adoption]) {
     let mut rows = vec![["WORKLOAD", "CONTAINER", "PROBE", "RESULT"].map(String::from).into()];
     for Adoption { workload, probes, notes, .. } in adoptions {

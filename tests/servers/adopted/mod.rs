@@ -24,6 +24,7 @@ struct Pod {
     probes: Vec<Adopted>,
 }
 
+/// A command that translated, with the path of its config.
 struct Adopted {
     command: Vec<String>,
     config: String,
@@ -40,6 +41,7 @@ impl Pod {
         Self { folder, other_volume: "/other".into(), image: "app", variables, probes: Vec::new() }
     }
 
+    /// The pod, with `command` as its readiness and its liveness probe.
     fn manifest(&self, command: &[String]) -> Value {
         let variable = |(name, value): &(&str, String)| match *name {
             "PW" => json!({"name": name, "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}),
@@ -69,7 +71,8 @@ impl Pod {
         self.folder.write("secret/password", format!("{password}\n"));
     }
 
-    /// A script that starts with `bash:` is for bash, and any other for sh.
+    /// Adopts a script, or returns the run that left it as it is. A script that starts with `bash:`
+    /// is for bash, and any other for sh.
     fn try_adopt(&mut self, script: &str) -> Result<(), Ran> {
         let (shell, script) =
             script.strip_prefix("bash:").map_or(("sh", script), |own| ("bash", own));
@@ -87,7 +90,7 @@ impl Pod {
         Ok(())
     }
 
-    /// One script to a line.
+    /// Adopts each line of `scripts`. All must translate.
     #[track_caller]
     fn adopt(&mut self, scripts: &str) {
         for script in scripts.lines().map(str::trim).filter(|line| !line.is_empty()) {
@@ -95,7 +98,8 @@ impl Pod {
         }
     }
 
-    /// Readiness gives each command's verdict, and liveness is no stricter.
+    /// Runs each command and its config. Readiness must give the command's verdict, and liveness
+    /// must be no stricter.
     #[track_caller]
     fn compare(&mut self, state: &str) {
         for probe in &mut self.probes {
@@ -117,7 +121,8 @@ impl Pod {
         }
     }
 
-    /// For a state in which nothing answers. Ends a test, so it also sees that each one has passed.
+    /// Compares them while nothing answers, when liveness must fail too. It ends a test, so it also
+    /// checks that each command has both passed and failed.
     #[track_caller]
     fn compare_when_down(&mut self) {
         self.compare("down");

@@ -98,12 +98,14 @@ impl Pool {
         deadline: Instant,
     ) -> Decision {
         let annotations = pod.annotations.clone();
+        // Copies of a pod are planned alike only under the same rule.
         let mut hasher = DefaultHasher::new();
         (pod.fingerprint, rule.as_ref().map(|rule| &rule.name)).hash(&mut hasher);
         let namespace = pod.namespace.clone();
+        let size = pod.json.get().len();
         let (reply, replied) = oneshot::channel();
         let job = Job { pod, rule, deadline, reply };
-        self.submit(Waiting { job, fingerprint: hasher.finish(), namespace });
+        self.submit(Waiting { job, fingerprint: hasher.finish(), namespace, size });
 
         let unplanned = match timeout_at(deadline.into(), replied).await {
             Ok(Ok(Ok(decision))) => return decision,
@@ -117,19 +119,18 @@ impl Pool {
     fn submit(&self, waiting: Waiting<Job>) {
         let now = Instant::now();
         let mut queue = self.queue.lock();
-        let pod_size = waiting.job.pod_size();
-        if pod_size > MAX_POD {
+        if waiting.size > MAX_POD {
             return waiting.job.give_up(Unplanned::TooLarge);
         }
         if let Some(failure) = queue.known_failure(waiting.fingerprint, now) {
             return waiting.job.give_up(Unplanned::Failed(failure));
         }
-        let is_slow = pod_size > SMALL_POD || queue.is_costly(waiting.fingerprint, now);
+        let is_slow = waiting.size > SMALL_POD || queue.is_costly(waiting.fingerprint, now);
         let lane = if is_slow { Lane::Slow } else { Lane::Quick };
         let others = queue.lane(lane);
         others.retain(|other| !other.job.reply.is_closed());
-        if is_slow && pod_size <= SMALL_POD {
-            let sizes = others.iter().map(|other| other.job.pod_size());
+        if is_slow && waiting.size <= SMALL_POD {
+            let sizes = others.iter().map(|other| other.size);
             let small_bytes: usize = sizes.filter(|size| *size <= SMALL_POD).sum();
             if small_bytes > MAX_SMALL_BYTES_IN_SLOW_LANE {
                 return waiting.job.give_up(Unplanned::Busy);
@@ -170,6 +171,7 @@ impl Pool {
         }
     }
 
+    /// Has `worker` plan one pod after another. Returns when it has died, or must be killed.
     async fn use_until_it_fails(&self, worker: &mut WorkerProcess, lane: Lane) {
         loop {
             let waiting = tokio::select! {
@@ -218,10 +220,7 @@ async fn start_with_retries(lane: Lane) -> WorkerProcess {
 }
 
 impl Job {
-    fn pod_size(&self) -> usize {
-        self.pod.json.get().len()
-    }
-
+    /// Ends the admission's wait, with no plan.
     fn give_up(self, why: Unplanned) {
         _ = self.reply.send(Err(why));
     }

@@ -26,8 +26,11 @@ pub struct Waiting<J> {
     /// The same for siblings: pods that are very likely to be planned alike.
     pub fingerprint: u64,
     pub namespace: String,
+    /// The bytes of its JSON.
+    pub size: usize,
 }
 
+/// The waiting pods of both lanes, and what is remembered of costly pods.
 pub struct Queue<J> {
     /// Each lane's pods, oldest first.
     quick: Vec<Waiting<J>>,
@@ -71,14 +74,15 @@ impl<J> Queue<J> {
 
     /// Takes the pod that a worker of this lane should plan next.
     ///
-    /// That is the newest, so that a flood of bad pods delays no pod that comes after it. A
-    /// namespace that has lately sent a costly pod goes after all others.
+    /// That is the newest, so that a flood of bad pods delays no pod that comes after it. The pods
+    /// of a namespace that has lately sent a costly one go after all others. Among those the
+    /// smallest goes first, since it is the least likely to be costly too.
     pub fn take_next(&mut self, lane: Lane, now: Instant) -> Option<Waiting<J>> {
         let pods = if lane == Lane::Quick { &mut self.quick } else { &mut self.slow };
-        let newest = pods.len().checked_sub(1)?;
         let is_trusted =
             |pod: &Waiting<J>| self.costly_namespaces.get(&pod.namespace, now).is_none();
-        let index = pods.iter().rposition(is_trusted).unwrap_or(newest);
+        let smallest = || (0..pods.len()).rev().min_by_key(|index| pods[*index].size);
+        let index = pods.iter().rposition(is_trusted).or_else(smallest)?;
         Some(pods.remove(index))
     }
 
@@ -123,7 +127,7 @@ mod tests {
     use super::*;
 
     fn pod(job: &'static str, fingerprint: u64, namespace: &str) -> Waiting<&'static str> {
-        Waiting { job, fingerprint, namespace: namespace.into() }
+        Waiting { job, fingerprint, namespace: namespace.into(), size: 100 }
     }
 
     #[test]
@@ -131,6 +135,7 @@ mod tests {
         let (mut queue, now) = (Queue::new(), Instant::now());
         queue.lane(Lane::Quick).extend([
             pod("elsewhere", 1, "shop"),
+            Waiting { size: 99, ..pod("small neighbour", 5, "lab") },
             pod("old neighbour", 2, "lab"),
             pod("sibling", 3, "lab"),
             pod("new neighbour", 4, "lab"),
@@ -138,7 +143,10 @@ mod tests {
         let moved = queue.overran(pod("bad", 3, "lab"), Lane::Quick, Failure::TooSlow, now);
         assert_eq!(Vec::from_iter(moved.iter().map(|pod| pod.job)), ["sibling", "bad"]);
         let order = std::iter::from_fn(|| queue.take_next(Lane::Quick, now)).map(|pod| pod.job);
-        assert_eq!(Vec::from_iter(order), ["elsewhere", "new neighbour", "old neighbour"]);
+        assert_eq!(
+            Vec::from_iter(order),
+            ["elsewhere", "small neighbour", "new neighbour", "old neighbour"]
+        );
         assert!(queue.is_costly(3, now) && !queue.is_costly(4, now));
     }
 
