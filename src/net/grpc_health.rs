@@ -9,12 +9,14 @@ pub const SERVING: i32 = 1;
 pub const NOT_SERVING: i32 = 2;
 pub const SERVICE_UNKNOWN: i32 = 3;
 
+/// Asks about one service, or about the whole server if `service` is empty.
 #[derive(Message)]
 pub struct HealthCheckRequest {
     #[prost(string, tag = "1")]
     pub service: String,
 }
 
+/// Says whether the service is serving.
 #[derive(Message)]
 pub struct HealthCheckResponse {
     #[prost(int32, tag = "1")]

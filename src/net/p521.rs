@@ -18,6 +18,7 @@ use rustls::pki_types::{
 };
 use rustls::{Error, NamedGroup, PeerMisbehaved, SignatureScheme};
 
+/// A list of signature algorithms, in the form that rustls takes.
 type Algorithms = &'static [&'static dyn SignatureVerificationAlgorithm];
 
 /// P-521 with each hash that a certificate or a TLS 1.2 handshake may be signed with.

@@ -18,6 +18,7 @@ use crate::support::variables::Env;
 use crate::yaml::Node;
 use crate::yaml::field::{Field, Read};
 
+/// How many characters of a source's target are printed.
 const DISPLAY_WIDTH: usize = 200;
 
 /// A source with its keys read and checked, such as one check's `http`.
@@ -67,6 +68,7 @@ impl Source {
         Ok((source.client, scope.secrets))
     }
 
+    /// Reads a source, with the `contents` of as many input files as are known.
     fn read_with(
         kind: &'static Kind,
         field: &Field,

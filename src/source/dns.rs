@@ -71,6 +71,7 @@ struct Dns {
     question: Vec<u8>,
 }
 
+/// Reads the source's keys, and builds its client.
 fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     reader.form = Form::Json { ready_when: Some(("$.rcode", CODES[0])) };
     reader.default_port = Some(53);

@@ -53,6 +53,7 @@ impl Fetcher {
         }
     }
 
+    /// The limits of the next fetch, which the caller may change.
     pub fn limits_mut(&mut self) -> &mut Limits {
         &mut self.context.limits
     }

@@ -47,6 +47,7 @@ struct File {
     wanted_type: Option<FileType>,
 }
 
+/// The values of the key `type`.
 #[derive(Clone, Copy)]
 enum FileType {
     File,
@@ -103,20 +104,21 @@ fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
     let kind = metadata.file_type();
     let modified = Some(metadata.modified()?);
     let seen = Observation { modified, ..Observation::of_body(Vec::new()) };
-    let what = match buffer {
-        None if kind.is_file() || kind.is_dir() || kind.is_socket() => return Ok(seen),
+    match buffer {
+        None if kind.is_file() || kind.is_dir() || kind.is_socket() => Ok(seen),
         Some(mut buffer) if kind.is_file() => {
             // It may have become a pipe since, and opening one would wait for a writer.
             let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
             let mut file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
             buffer.reserve(metadata.len()).map_err(io::Error::other)?;
             io::copy(&mut file, &mut buffer)?;
-            return Ok(buffer.into_body_of(seen));
+            Ok(buffer.into_body_of(seen))
         }
-        _ if kind.is_dir() => "a folder",
-        _ => "a pipe or a device",
-    };
-    Err(io::Error::other(format!("it is {what}, not a regular file")))
+        _ => {
+            let what = if kind.is_dir() { "a folder" } else { "a pipe or a device" };
+            Err(io::Error::other(format!("it is {what}, not a regular file")))
+        }
+    }
 }
 
 /// Turns an error of [`observe`] into a failed fetch.

@@ -44,6 +44,7 @@ struct Grpc {
     request: Request<Vec<u8>>,
 }
 
+/// Reads the source's keys, and builds its client.
 fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     reader.form = Form::Nothing;
     let endpoint = reader.endpoint()?;

@@ -73,6 +73,7 @@ impl From<ServerError> for FetchError {
     }
 }
 
+/// Reads the source's keys, and builds its client.
 fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let Login { endpoint, user, password, .. } = Login::read(reader, 6379)?;
     let command = reader.optional("command", read_command)?.unwrap_or(vec!["PING".into()]);

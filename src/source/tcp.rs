@@ -74,25 +74,32 @@ struct Step {
     until: Option<(Pattern, Weight)>,
 }
 
+/// Reads the source's keys, and builds its client.
 fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let field = reader.field.clone();
     let steps = match (field.get("steps"), field.get("send").or(field.get("until"))) {
         (Some(_), Some(other)) => return other.refuse("cannot stand beside steps; make it a step"),
         (None, _) => vec![read_step(reader, &field)?],
-        (Some(steps), None) => {
-            let step = |step: &Field| match step.allow_only(&[SEND, UNTIL]) {
-                Ok(()) if step.node.entries().next().is_none() => {
-                    step.refuse("needs send or until")
-                }
-                checked => checked.and_then(|()| read_step(reader, step)),
-            };
-            steps.one_or_more()?.iter().map(step).collect::<Read<_>>()?
-        }
+        (Some(list), None) => read_steps(reader, &list)?,
     };
     let alive_if_connects = reader.flag(ALIVE_IF_CONNECTS.key)?;
     Ok(Box::new(Tcp { endpoint: reader.endpoint()?, steps, alive_if_connects }))
 }
 
+/// Reads the list `steps`.
+fn read_steps(reader: &mut Reader, list: &Field) -> Read<Vec<Step>> {
+    let mut steps = Vec::new();
+    for step in &list.one_or_more()? {
+        step.allow_only(&[SEND, UNTIL])?;
+        if step.node.entries().next().is_none() {
+            return step.refuse("needs send or until");
+        }
+        steps.push(read_step(reader, step)?);
+    }
+    Ok(steps)
+}
+
+/// Reads the `send` and `until` of one step, or of a source that has no `steps`.
 fn read_step(reader: &mut Reader, step: &Field) -> Read<Step> {
     Ok(Step {
         send: step.read("send", |send| read_send(reader, send))?.unwrap_or_default(),
@@ -114,8 +121,10 @@ fn read_send(reader: &mut Reader, field: &Field) -> Read<Vec<u8>> {
         let bytes = BASE64_STANDARD.decode(written.split_whitespace().collect::<String>());
         return bytes.map_err(|_| field.problem("!!binary needs base64"));
     }
-    let is_code = |c: char| c.is_control() && !"\t\r\n".contains(c);
-    if written.contains(is_code) && written.contains(|c| ('\u{80}'..='\u{ff}').contains(&c)) {
+    // Text with control codes is meant as bytes, and YAML's `\xff` is a character, not a byte.
+    let is_control_code = |c: char| c.is_control() && !"\t\r\n".contains(c);
+    if written.contains(is_control_code) && written.contains(|c| ('\u{80}'..='\u{ff}').contains(&c))
+    {
         return field.refuse(
             r#"text is sent as UTF-8, so \x80 to \xff would become two bytes each; write exact bytes as {hex: "00 96 ff"}"#,
         );
@@ -156,7 +165,7 @@ impl Client for Tcp {
                 // Many servers log an error for a session that ends without a goodbye.
                 _ = connection.shutdown().await;
             }
-            // A close with no reply is silence, and must not pass a rule such as `not: {contains: ERROR}`.
+            // A close with no reply is silence. It must not pass `not: {contains: ERROR}`.
             if reply.bytes.is_empty() && context.limits.reads_body {
                 return Err(closed_early());
             }
@@ -193,8 +202,8 @@ impl Tcp {
         let mut previous: Option<&Step> = None;
         for (index, step) in self.steps.iter().enumerate() {
             peer.send(&step.send).await;
-            let wants_reply = index + 1 == self.steps.len()
-                && (context.limits.reads_body || !step.send.is_empty());
+            let is_last = index + 1 == self.steps.len();
+            let wants_reply = is_last && (context.limits.reads_body || !step.send.is_empty());
             let mut early = context.buffer();
             // If this step sends nothing, its reply may have arrived together with the last one.
             let until = previous.and_then(|previous| previous.until.as_ref());
@@ -242,6 +251,7 @@ impl Step {
         from: &mut ServerStream,
         context: &mut FetchContext,
     ) -> Fetched<Buffer> {
+        // How long the reply was when it was last searched.
         let mut searched = 0;
         loop {
             let has_unsearched = searched < reply.bytes.len();
@@ -283,11 +293,8 @@ impl Step {
             }
             Some((until, _)) => {
                 let until = until.clone();
-                context
-                    .transport
-                    .worker
-                    .run(move || Ok((until.is_match(&reply.bytes), reply)))
-                    .await
+                let search = move || Ok((until.is_match(&reply.bytes), reply));
+                context.transport.worker.run(search).await
             }
         }
     }

@@ -18,10 +18,13 @@ const RESERVED_THREADS: usize = 2;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, busy: 0 });
+/// Wakes an idle thread.
 static JOB_QUEUED: Condvar = Condvar::new();
 
+/// Work for a thread. It sends its own result back.
 type Job = Box<dyn FnOnce() + Send>;
 
+/// The state that the threads and their callers share.
 struct Pool {
     /// The jobs that no thread has taken yet, oldest first.
     queue: VecDeque<Job>,
@@ -61,6 +64,7 @@ pub async fn run_brief<T: Send + 'static>(
     submit(job, WhenFull::RunOnCaller).await
 }
 
+/// Hands `job` to the pool, and waits for its result.
 async fn submit<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
     when_full: WhenFull,
@@ -70,6 +74,7 @@ async fn submit<T: Send + 'static>(
     result.await.map_err(|_| io::Error::other("a background job panicked"))
 }
 
+/// Queues `job` for a thread, starting one if none is free. If it cannot wait, it is run here.
 fn queue_or_run(job: Job, when_full: WhenFull) {
     let mut pool = POOL.lock();
     let has_free_thread = pool.busy + pool.queue.len() < pool.threads || pool.start_thread();

@@ -63,7 +63,7 @@ fn reference(text: &str) -> Option<(Piece<'_>, &str)> {
         && inside.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let piece = match inside.strip_prefix("file:") {
         Some(path) if !path.is_empty() => Piece::File(path),
-        _ if is_name => Piece::Variable(inside),
+        None if is_name => Piece::Variable(inside),
         _ => return None,
     };
     Some((piece, after.strip_prefix('}')?))

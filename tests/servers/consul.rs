@@ -1,3 +1,5 @@
+//! The Consul recipe, against a real agent.
+
 use serde_json::json;
 
 use crate::harness::{Folder, Server, Watcher, command, free_port};

@@ -1,3 +1,5 @@
+//! The `dns` source, against dnsmasq.
+
 use crate::harness::{Server, Watcher, command, free_port};
 
 #[test]

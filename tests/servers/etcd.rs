@@ -1,3 +1,5 @@
+//! The etcd recipe, against a real server.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port, wait_until};
 use crate::support::output_of;
 

@@ -1,3 +1,5 @@
+//! The Galera recipe, against a real MariaDB node.
+
 use crate::harness::{PASSWORD, Watcher, free_port};
 use crate::mysql::{Database, Flavour};
 

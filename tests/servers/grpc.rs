@@ -1,3 +1,5 @@
+//! The `grpc` source, against Python's health service.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port};
 use crate::support::in_project;
 

@@ -1,3 +1,5 @@
+//! The LDAP recipe, against OpenLDAP.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port, wait_until};
 use crate::support::assert_lacks;
 

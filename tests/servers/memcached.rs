@@ -1,3 +1,5 @@
+//! The memcached recipe, against a real server.
+
 use std::net::TcpStream;
 
 use crate::harness::{Server, Watcher, command, free_port, loopback};

@@ -1,3 +1,5 @@
+//! The `mongodb` source and its recipe, against real servers.
+
 use std::net::TcpStream;
 
 use crate::harness::{

@@ -1,3 +1,5 @@
+//! The MQTT recipe, against Mosquitto.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port, wait_until};
 use crate::support::assert_lacks;
 

@@ -1,3 +1,5 @@
+//! The NATS recipe, against a real server.
+
 use std::io::Write;
 use std::net::TcpStream;
 

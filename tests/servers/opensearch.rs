@@ -1,3 +1,5 @@
+//! The OpenSearch recipe, against a real node.
+
 use std::fs;
 
 use crate::harness::{Folder, Server, Watcher, command, free_port, http, tool, unprivileged};

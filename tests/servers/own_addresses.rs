@@ -5,8 +5,8 @@ use std::process::Command;
 use crate::harness::Folder;
 use crate::support::{finish, probeshim};
 
-/// Whether the server at `host` counts as the pod's app. Two apps whose recipes each have a
-/// `notify` are refused, so `validate` shows it without making any connection.
+/// Whether the server at `host` counts as the pod's app. `validate` warns of two apps whose
+/// recipes each have a `notify`, and so shows it without making any connection.
 fn counts_as_own(host: &str, nonlocal_bind: u8) -> bool {
     let folder = Folder::new();
     let check = |host: &str| format!("{{recipe: envoy, http: 'http://{host}:9901'}}");
@@ -31,8 +31,8 @@ fn counts_as_own(host: &str, nonlocal_bind: u8) -> bool {
     let mut unshare = Command::new("unshare");
     unshare.args(["--net", "sh", "-c", &script]).arg(probeshim().get_program());
     let ran = finish(&mut unshare, b"");
-    assert!(ran.code == 0 || ran.stderr.contains("notify"), "{}", ran.output());
-    ran.code != 0
+    assert_eq!(ran.code, 0, "{}", ran.output());
+    ran.stderr.contains("several recipes have a notify")
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The Patroni recipe, against a real cluster.
+
 use std::fs;
 
 use serde_json::{Value, json};

@@ -1,3 +1,5 @@
+//! The `postgres` source, against PgBouncer.
+
 use std::io::Write;
 use std::net::TcpStream;
 

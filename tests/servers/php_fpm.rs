@@ -1,3 +1,5 @@
+//! The PHP-FPM recipe, against a real pool.
+
 use std::fs;
 use std::io::Write;
 use std::net::TcpStream;

@@ -1,3 +1,5 @@
+//! The `postgres` source and its recipe, against real servers.
+
 use std::fs;
 
 use crate::harness::{

@@ -1,3 +1,5 @@
+//! The postgres-exporter recipe, against a real exporter.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port, http};
 use crate::postgres::Postgres;
 use crate::support::assert_has;

@@ -1,3 +1,5 @@
+//! The RabbitMQ recipes, against a real broker.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port, wait_for_port};
 use crate::support::output_of;
 

@@ -1,3 +1,5 @@
+//! The `redis` source and the Redis recipes, against real servers.
+
 use std::fs;
 use std::net::TcpStream;
 

@@ -1,3 +1,5 @@
+//! The SMTP recipe, against Exim.
+
 use std::fs;
 
 use crate::harness::{Folder, Server, Watcher, command, free_port};

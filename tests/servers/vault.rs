@@ -1,3 +1,5 @@
+//! The Vault recipe, against a real server.
+
 use serde_json::{Value, json};
 
 use crate::harness::{Folder, Server, Watcher, command, free_port, http};

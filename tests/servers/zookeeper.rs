@@ -1,3 +1,5 @@
+//! The ZooKeeper recipe, against a real server.
+
 use crate::harness::{Folder, Server, Watcher, command, free_port};
 
 fn member(folder: &Folder, id: u8, port: u16, ensemble: &str) -> Server {

@@ -23,7 +23,7 @@ fn probe_across_a_stall(
     after: fn(&mut TcpStream),
 ) -> u16 {
     let app = App::saying("");
-    let shim = Shim::start(&watching(&app, "live: []\ntimeout: 2s"));
+    let shim = Shim::start(&watching(&app, "ready: [{contains: ok}]\nlive: []\ntimeout: 2s"));
     let sidecar = shim.pid();
     app.behave(move |_, stream| {
         assert!(signal("STOP", sidecar));
@@ -42,6 +42,15 @@ fn answer(stream: &mut TcpStream) {
 #[test]
 fn an_answer_that_came_during_a_stall_passes() {
     assert_eq!(probe_across_a_stall("/readyz", Duration::from_millis(2100), answer, |_| {}), 200);
+}
+
+#[test]
+fn a_large_answer_that_follows_a_stall_still_has_time_to_be_judged() {
+    let answer_at_length = |stream: &mut TcpStream| {
+        _ = stream.write_all(&response(200, &[], ".".repeat(4 << 20) + "ok"));
+    };
+    let stall = Duration::from_millis(2500);
+    assert_eq!(probe_across_a_stall("/readyz", stall, |_| {}, answer_at_length), 200);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 //! secret. Pure.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::Method;
 use http::header::AUTHORIZATION;
+use http::{HeaderMap, Method};
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
@@ -36,21 +36,9 @@ const UNRESOLVED_HOST: &str = "unresolved.invalid";
 
 /// Reads all the keys, and builds the client.
 pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
-    let field = reader.field.clone();
     let target = reader.target()?;
     let mut url = read_url(reader, &target)?;
-    let mut headers = reader.headers()?;
-    let authorizations = [reader.optional("auth", read_auth)?, take_credentials(reader, &mut url)];
-    for credentials in authorizations.into_iter().flatten() {
-        reader.scope.secrets.add(&credentials);
-        let value =
-            credentials.parse().map_err(|_| field.problem("a token is one line of ASCII"))?;
-        if !matches!(headers.try_insert(AUTHORIZATION, value), Ok(None)) {
-            return field.refuse(
-                "give only one of auth, an Authorization header, and user:password@ in the URL",
-            );
-        }
-    }
+    let headers = read_headers_and_auth(reader, &mut url)?;
     let method = reader.optional("method", read_method)?.unwrap_or(Method::GET);
     reader.form = if method == Method::HEAD { Form::HttpHead } else { Form::Http };
     let body = |reader: &mut Reader, body: &Field| {
@@ -63,7 +51,7 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let tls = reader.tls()?;
     let follows_redirects = reader.flag("followRedirects")?;
     if tls.is_some() && url.scheme() == "http" && !follows_redirects {
-        return field.require("tls")?.refuse("has no effect, as the URL is not https");
+        return reader.field.require("tls")?.refuse("has no effect, as the URL is not https");
     }
     let tls = tls.unwrap_or_default();
     request.endpoint.tls = (url.scheme() == "https").then(|| tls.clone());
@@ -87,6 +75,26 @@ pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
         redirects: follows_redirects.then_some(tls),
         request,
     }))
+}
+
+/// Reads `headers`, and adds the `Authorization` that `auth` or the credentials in `url` give.
+fn read_headers_and_auth(reader: &mut Reader, url: &mut Url) -> Read<HeaderMap> {
+    let mut headers = reader.headers()?;
+    let from_auth = reader.optional("auth", read_auth)?;
+    let from_url = take_credentials(reader, url);
+    for credentials in [from_auth, from_url].into_iter().flatten() {
+        reader.scope.secrets.add(&credentials);
+        let Ok(value) = credentials.parse() else {
+            return reader.field.refuse("a token is one line of ASCII");
+        };
+        let is_the_only_one = matches!(headers.try_insert(AUTHORIZATION, value), Ok(None));
+        if !is_the_only_one {
+            return reader.field.refuse(
+                "give only one of auth, an Authorization header, and user:password@ in the URL",
+            );
+        }
+    }
+    Ok(headers)
 }
 
 /// Reads `url`, with its references filled in.
@@ -121,16 +129,18 @@ fn note_secrets_in_url(reader: &mut Reader, target: &Field, written: &UrlText) -
 
     // A variable may put a token anywhere but in the host, which is no secret.
     for part in [written.path, written.query] {
-        reader.expand_part(target, part)?.supplied().for_each(|it| reader.scope.secrets.add(it));
+        for value in reader.expand_part(target, part)?.supplied() {
+            reader.scope.secrets.add(value);
+        }
     }
     // A variable in the host's place may hold a whole URL, with a path and a query.
     for value in reader.expand_part(target, written.host)?.supplied() {
         let UrlText { path, query, .. } = UrlText::split(value);
-        random_words(&path.replace('/', " ")).for_each(|word| reader.scope.secrets.add(word));
-        reader
-            .scope
-            .secrets
-            .add(&percent_decode_str(query.trim_start_matches('?')).decode_utf8_lossy());
+        for word in random_words(&path.replace('/', " ")) {
+            reader.scope.secrets.add(word);
+        }
+        let query = percent_decode_str(query.trim_start_matches('?')).decode_utf8_lossy();
+        reader.scope.secrets.add(&query);
     }
     for pair in written.query.split(['?', '&']) {
         reader.note_secrets_in(target, &percent_decode_str(pair).decode_utf8_lossy());
@@ -140,21 +150,22 @@ fn note_secrets_in_url(reader: &mut Reader, target: &Field, written: &UrlText) -
 
 /// Parses an expanded URL. One that cannot be parsed until it is resolved gets [`UNRESOLVED_HOST`].
 fn parse_url(url: &Expanded) -> Result<Url, String> {
-    let scheme = match (url.may_start_with("https://"), url.may_start_with("http://")) {
-        (true, _) => "https",
-        (_, true) => "http",
-        _ => return Err("expected a URL that starts with http:// or https://".into()),
+    let scheme = if url.may_start_with("https://") {
+        "https"
+    } else if url.may_start_with("http://") {
+        "http"
+    } else {
+        return Err("expected a URL that starts with http:// or https://".into());
     };
     // `Url` would take the path's first segment as the host.
     let host = UrlText::split(&url.text).host;
     if host.is_empty() {
         return Err("not a URL: empty host".into());
     }
-    let parsed = match Url::parse(&url.text) {
-        Ok(parsed) if url.is_resolved || !host.contains("${") => Ok(parsed),
-        _ if !url.is_resolved => Url::parse(&format!("{scheme}://{UNRESOLVED_HOST}")),
-        failed => failed,
-    };
+    let mut parsed = Url::parse(&url.text);
+    if !url.is_resolved && (parsed.is_err() || host.contains("${")) {
+        parsed = Url::parse(&format!("{scheme}://{UNRESOLVED_HOST}"));
+    }
     parsed.map_err(|error| format!("not a URL: {error}"))
 }
 
@@ -185,7 +196,8 @@ fn read_auth(reader: &mut Reader, field: &Field) -> Read<String> {
     let token = secret("bearerFile")?;
     let from_file = secret("passwordFile")?;
     let password = field.read("password", |password| reader.credential(password))?;
-    match (token, field.read("username", |name| reader.name(name))?, from_file, password) {
+    let username = field.read("username", |name| reader.name(name))?;
+    match (token, username, from_file, password) {
         (Some(token), None, None, None) => Ok(format!("Bearer {token}")),
         (None, Some(user), Some(password), None) | (None, Some(user), None, Some(password)) => {
             Ok(basic_auth(reader, &user, &password))
@@ -203,13 +215,15 @@ fn take_credentials(reader: &mut Reader, url: &mut Url) -> Option<String> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let header =
         basic_auth(reader, &decode(url.username()), &decode(url.password().unwrap_or_default()));
-    url.set_username("").and(url.set_password(None)).ok()?;
+    url.set_username("").ok()?;
+    url.set_password(None).ok()?;
     Some(header)
 }
 
 /// The value of an `Authorization` header for basic auth. Both parts are noted as secrets.
 fn basic_auth(reader: &mut Reader, username: &str, password: &str) -> String {
     // Some APIs take their key as the user's name.
-    [username, password].into_iter().for_each(|secret| reader.scope.secrets.add(secret));
+    reader.scope.secrets.add(username);
+    reader.scope.secrets.add(password);
     format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")))
 }

@@ -33,12 +33,15 @@ pub struct Account {
 
 /// A client for API calls that belong to no check, such as posting an Event.
 #[derive(Default)]
-pub struct Api(Worker);
+pub struct Api {
+    /// Reads the service account's files.
+    worker: Worker,
+}
 
 impl Api {
     /// The pod's namespace.
     pub async fn namespace(&self) -> Fetched<String> {
-        self.0.run(|| read_account_file("namespace")).await.map(|file| file.content)
+        self.worker.run(|| read_account_file("namespace")).await.map(|file| file.content)
     }
 
     /// Sends a GET, or a POST of `json`. The token is read anew, since the kubelet rotates it. The
@@ -46,7 +49,8 @@ impl Api {
     pub async fn call(&mut self, path: &str, json: Option<String>) -> Fetched<Observation> {
         let read =
             || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
-        let request = self.0.run(read).await?.request(&url_of(path)?, &HeaderMap::new(), json)?;
+        let account = self.worker.run(read).await?;
+        let request = account.request(&url_of(path)?, &HeaderMap::new(), json)?;
         let limits = Limits::for_own_request(1 << 20);
         request.send(&mut FetchContext::new(limits, MemoryBudget::default())).await
     }

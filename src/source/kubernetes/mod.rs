@@ -48,6 +48,7 @@ struct Kubernetes {
     headers: HeaderMap,
 }
 
+/// Reads the source's keys, and builds its client.
 fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     reader.form = Form::Http;
     let target = reader.target()?;

@@ -49,6 +49,7 @@ struct Mysql {
     is_seen_as_local: AtomicBool,
 }
 
+/// Reads the source's keys, and builds its client.
 fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let login = Login::read(reader, 3306)?;
     let values = [(PASSWORD, &login.password), (DATABASE, &login.database), (QUERY, &login.query)];
@@ -157,9 +158,12 @@ async fn read_result(packets: &mut Packets, rows: &mut Rows) -> Fetched<()> {
     rows.begin_result();
     for _ in 0..count {
         let mut fields = packets.receive().await?;
-        // Six names: the catalog, the database, the table, its real name, the column, its real name.
-        let names = (0..6).map(|_| fields.encoded_bytes()).collect::<Fetched<Vec<_>>>()?;
-        let name = names[4].unwrap_or_default();
+        let _catalog = fields.encoded_bytes()?;
+        let _database = fields.encoded_bytes()?;
+        let _table = fields.encoded_bytes()?;
+        let _table_without_alias = fields.encoded_bytes()?;
+        let name = fields.encoded_bytes()?.unwrap_or_default();
+        let _name_without_alias = fields.encoded_bytes()?;
         // The type follows a length, the character set and the column's width.
         let type_code = fields.take(8)?[7];
         rows.add_column(name, type_of(type_code))?;
@@ -172,7 +176,8 @@ async fn read_result(packets: &mut Packets, rows: &mut Rows) -> Fetched<()> {
         if fields.is_end_marker() {
             return Ok(());
         }
-        rows.add_row(&(0..count).map(|_| fields.encoded_bytes()).collect::<Fetched<Vec<_>>>()?)?;
+        let values: Vec<_> = (0..count).map(|_| fields.encoded_bytes()).collect::<Fetched<_>>()?;
+        rows.add_row(&values)?;
     }
 }
 

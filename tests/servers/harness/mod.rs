@@ -19,7 +19,7 @@ use crate::support::{Reply, exchange, within};
 pub const PASSWORD: &str = r#"o"pen s#sé;me"#;
 
 /// Long enough for a JVM or an Erlang node to start on a busy machine.
-const SERVER_PATIENCE: Duration = Duration::from_secs(120);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
@@ -27,7 +27,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(100));
         holds()
     };
-    assert!(within(SERVER_PATIENCE, unhurried), "gave up waiting until {what}");
+    assert!(within(SERVER_TIMEOUT, unhurried), "gave up waiting until {what}");
 }
 
 /// A port below the range that the kernel hands out, so that it stays free across a restart.
