@@ -9,7 +9,7 @@ recipe: ""
 image:
   # No image is published. Build and push one, and name it here.
   repository: probeshim
-  # Empty: this chart's appVersion.
+  # Empty: this chart's appVersion. An older version is refused.
   tag: ""
   # Such as sha256:..., which wins over the tag.
   digest: ""

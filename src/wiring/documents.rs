@@ -7,16 +7,20 @@ use super::objects::object::{Object, Place};
 use super::{Refusal, Result};
 use crate::yaml::{self, Dialect, Node, Piece};
 
+/// The YAML or JSON documents of one or more files, in order.
 #[derive(Default)]
 pub struct Documents<'a> {
     all: Vec<Document<'a>>,
 }
 
+/// One document, both as its text and as a tree.
 struct Document<'a> {
     file: &'a str,
+    /// The text as it was read.
     piece: Piece<'a>,
-    /// The line before the one that the tree calls line 1.
+    /// What to add to a line number in the tree to get the line in the file.
     line_offset: usize,
+    /// The tree, which is null for an empty document or a removed one.
     root: Node,
     is_changed: bool,
 }
@@ -28,17 +32,22 @@ impl<'a> Documents<'a> {
         for piece in yaml::split(text) {
             let (head, body) = piece.head_and_body();
             let line_offset = piece.first_line - 1 + head.matches('\n').count();
-            number += usize::from(piece.has_marker() || !body.is_empty());
+            // Comments before the first `---` are no document.
+            if piece.has_marker() || !body.is_empty() {
+                number += 1;
+            }
             let refuse = |line: usize, why: &str| {
                 Refusal::new(format!(
                     "{file}: document {number}, line {}: {why}",
                     line_offset + line
                 ))
             };
-            let root = match body.trim_start_matches('\u{feff}') {
-                body if matches!(body.trim(), "" | "...") => Node::NULL,
-                body => yaml::read(body, Dialect::Manifest)
-                    .map_err(|error| refuse(error.line, &error.message))?,
+            let body = body.trim_start_matches('\u{feff}');
+            let root = if matches!(body.trim(), "" | "...") {
+                Node::NULL
+            } else {
+                let tree = yaml::read(body, Dialect::Manifest);
+                tree.map_err(|error| refuse(error.line, &error.message))?
             };
             if !root.is_null() && root.as_map().is_none() {
                 return Err(refuse(1, "expected a Kubernetes object, with apiVersion and kind"));
@@ -48,7 +57,7 @@ impl<'a> Documents<'a> {
         Ok(())
     }
 
-    /// In order, with each List replaced by its items.
+    /// The objects of all documents in order, with each List replaced by its items.
     pub fn objects(&self) -> Vec<Object<'_>> {
         let mut objects = Vec::new();
         for (index, Document { file, line_offset, root, .. }) in self.all.iter().enumerate() {
@@ -58,15 +67,17 @@ impl<'a> Documents<'a> {
         objects
     }
 
-    /// `None` unless this is the input of a KRM function. Null if the function has no settings.
+    /// The `functionConfig`, if this is the input of a KRM function. It is null if the function has
+    /// no settings.
     pub fn function_config(&self) -> Option<&Node> {
         let mut roots = self.all.iter().map(|document| &document.root).filter(|it| !it.is_null());
         let list = roots.next().filter(|root| root.text("kind") == Some("ResourceList"))?;
         roots.next().is_none().then(|| list.at(&["functionConfig"]))
     }
 
+    /// Makes a plan's changes to the documents.
     pub fn apply(&mut self, changes: Changes) {
-        // Last first, so that removing an item moves none that is still to come.
+        // This goes from the end, so that removing an item moves none that is still to come.
         for (place, node) in changes.edited.into_iter().rev() {
             let document = &mut self.all[place.document];
             document.is_changed |= replace(&mut document.root, &place.items, node);
@@ -86,7 +97,7 @@ impl<'a> Documents<'a> {
         }
     }
 
-    /// Takes new objects by the index of the document that they go before.
+    /// Inserts new objects as documents. `added` has them by the index of the document that they go before.
     fn insert(&mut self, mut added: BTreeMap<usize, Vec<Node>>) {
         // An output that loses its leading `---` merges with whatever it is appended to.
         let is_marked = self.all.first().is_some_and(|first| first.piece.has_marker());
@@ -102,6 +113,7 @@ impl<'a> Documents<'a> {
         }
     }
 
+    /// Returns the text of the whole stream.
     pub fn write(&self) -> String {
         let mut out = String::new();
         for Document { piece, root, is_changed, .. } in &self.all {
@@ -115,7 +127,8 @@ impl<'a> Documents<'a> {
                 out.push('\n');
             }
             // kubectl takes a stream that starts with a brace for JSON throughout.
-            if !piece.has_marker() && (!out.is_empty() || is_json && !is_changed) {
+            let starts_with_brace = is_json && !is_changed;
+            if !piece.has_marker() && (!out.is_empty() || starts_with_brace) {
                 out.push_str("---\n");
             }
             // kubectl's YAML reader lacks these escapes of JSON, so such a document is written anew.
@@ -135,7 +148,8 @@ impl<'a> Documents<'a> {
     }
 }
 
-/// Returns whether that made a difference.
+/// Replaces an object with `node`, or removes it if that is null. `items` leads from `target` through
+/// nested Lists to the object. Returns whether that made a difference.
 fn replace(target: &mut Node, items: &[usize], mut node: Node) -> bool {
     match *items {
         [] => {

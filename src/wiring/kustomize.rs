@@ -1,4 +1,4 @@
-//! A plan as a Kustomize component, for tools that run no program.
+//! Writes a plan as a Kustomize component, for tools that run no program.
 
 use super::objects::changes::Changes;
 use super::objects::object::Object;
@@ -7,7 +7,8 @@ use crate::yaml::{self, Node, node};
 
 /// The text of a `kustomization.yaml` that makes these changes to these objects.
 pub fn component(objects: &[Object], changes: &Changes) -> String {
-    let (mut generators, mut patches) = (Vec::new(), Vec::new());
+    let mut generators = Vec::new();
+    let mut patches = Vec::new();
     for object in objects {
         let patch = match changes.edited.get(&object.place) {
             Some(new) if new.is_null() => {
@@ -17,15 +18,16 @@ pub fn component(objects: &[Object], changes: &Changes) -> String {
             Some(new) if new != object.node => Node::list(patch::between(object.node, new)),
             _ => continue,
         };
-        patches.push(entry(object, &patch));
+        patches.push(patch_entry(object, &patch));
     }
-    // One file can make only ConfigMaps and Secrets, so a new object starts as an empty ConfigMap.
+    // A lone kustomization can generate only ConfigMaps and Secrets. So a new object starts as an
+    // empty ConfigMap, and a patch then replaces all of its fields.
     for (index, new) in changes.added.values().flatten().enumerate() {
         let name = format!("{}-{index}", Object::alone(new).name);
         generators.push(node!({"name": (&*name), "options": {"disableNameSuffixHash": true}}));
         let blank = node!({"kind": "ConfigMap", "metadata": {"name": name}});
         let fields = new.entries().map(|(key, value)| operation("add", &step("", key), value));
-        patches.push(entry(&Object::alone(&blank), &Node::list(fields)));
+        patches.push(patch_entry(&Object::alone(&blank), &Node::list(fields)));
     }
     let mut root = node!({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"});
     if !generators.is_empty() {
@@ -35,7 +37,8 @@ pub fn component(objects: &[Object], changes: &Changes) -> String {
     yaml::write(&root)
 }
 
-fn entry(object: &Object, patch: &Node) -> Node {
+/// The entry of `patches` that applies `patch` to `object`.
+fn patch_entry(object: &Object, patch: &Node) -> Node {
     let parts = [
         ("group", object.group),
         ("kind", object.kind),

@@ -287,12 +287,12 @@ fn each_balancer_sets_the_drains_pace_unless_the_config_does() {
     let paces = [(60, 120), (60, 120), (60, 180), (120, 240), (15, 30), (90, 180)];
     for (balancer, (delay, timeout)) in BALANCERS.into_iter().zip(paces) {
         let out = wire(&behind(balancer), balancer);
-        let flags = sidecar(&out)["args"].to_string();
-        assert_has(
-            &flags,
-            &format!(r#""--default-delay={delay}s","--default-timeout={timeout}s""#),
+        let facts = facts(&out);
+        assert_eq!(
+            [&facts["defaultDelaySeconds"], &facts["defaultTimeoutSeconds"]],
+            [delay, timeout]
         );
-        assert_eq!(flags.contains("--ready-while-terminating"), balancer == "azure-lb");
+        assert_eq!(facts["readyWhileTerminating"] == true, balancer == "azure-lb");
         assert_eq!(pod(&out)["terminationGracePeriodSeconds"], 30 + timeout);
 
         let own = format!("drain: {{delay: 15s, timeout: 20s}}\n{JIRA}");
@@ -376,7 +376,7 @@ fn a_gateway_drains_and_leaves_azures_policy_alone() {
 fn uninject(wired: &str) -> String {
     let ran = verb(&["uninject"], wired);
     assert_lacks(&ran.stderr, "no check in the input");
-    for trace in ["18503", "/healthz", "probeshim/replaced"] {
+    for trace in ["18503", "/healthz", "probeshim/injected"] {
         assert_lacks(&ran.stdout, trace);
     }
     ran.stdout

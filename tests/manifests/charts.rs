@@ -11,7 +11,7 @@ use crate::support::{Ran, assert_has, finish, in_project, output_of, project_fil
 
 const DEMO: &str = "charts/probeshim-demo";
 
-fn try_render(chart: impl AsRef<Path>, values: &Value, args: &[&str]) -> Ran {
+pub fn try_render(chart: impl AsRef<Path>, values: &Value, args: &[&str]) -> Ran {
     let mut helm = Command::new("helm");
     helm.args(["template", "web", "--namespace", "shop", "--skip-tests", "--values", "-"]);
     finish(helm.args(args).arg(in_project("").join(chart)), values.to_string().as_bytes())
@@ -375,7 +375,7 @@ fn annotations_are_merged_with_the_users() {
 fn values_tell_the_chart_what_it_cannot_see() {
     let told = json!({"localTraffic": true, "mesh": "linkerd", "balancer": "gke-gateway", "backendPolicy": false});
     let out = render_chart(DEMO, &json!({"probeshim": told}), &[]);
-    assert_has(&sidecar(&out)["args"].to_string(), "--ready-while-terminating");
+    assert_eq!(facts(&out)["readyWhileTerminating"], true);
     assert_has(&out, "config.linkerd.io/proxy-enable-native-sidecar: \"true\"");
     assert!(objects(&out).iter().all(|object| object["kind"] != "GCPBackendPolicy"));
 }
@@ -390,7 +390,10 @@ fn a_chart_can_have_a_second_workload() {
     assert_has(&lint(&out).output(), "no mistakes: 2 workloads");
     let sidecar = only(&out, "Job")["spec"]["template"]["spec"]["initContainers"][0].take();
     assert_eq!(sidecar["args"], json!(["serve", "--no-drain"]));
-    assert_eq!(sidecar["env"], json!([{"name": "PROBESHIM_CONFIG_TEXT", "value": JIRA}]));
+    assert_eq!(
+        sidecar["env"],
+        json!([{"name": "PROBESHIM_POD", "value": r#"{"nativeSidecar":true}"#}, {"name": "PROBESHIM_CONFIG_TEXT", "value": JIRA}])
+    );
 }
 
 #[test]

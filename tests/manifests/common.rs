@@ -1,7 +1,8 @@
+use probeshim::yaml::{self, Dialect};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::support::{Ran, assert_has, finish, probeshim};
+use crate::support::{Ran, assert_has, assert_lacks, finish, probeshim};
 
 /// A Service and a Deployment, as a third party's chart would render them.
 pub const APP: &str = include_str!("fixtures/app.yaml");
@@ -59,13 +60,72 @@ pub fn inject(input: &str, config: &str, args: &[&str]) -> Ran {
     let alone = verb(&["inject"], &once.stdout);
     assert_eq!(alone.stdout, once.stdout, "a run with no config changed it: {}", alone.stderr);
     assert_lints_clean(&once.stdout);
-    // Some inputs are spelt in ways that only kubectl reads as they are meant.
-    let is_comparable = !input.contains(": 0100")
-        && serde_yaml::Deserializer::from_str(input).all(|text| Value::deserialize(text).is_ok());
-    if is_comparable && !input.contains("probeshim") && !args.contains(&"--balancer") {
-        assert_eq!(objects(&verb(&["uninject"], &once.stdout).stdout), objects(input), "uninject");
-    }
+    assert_uninject_undoes(input, &once.stdout, args.contains(&"--balancer"));
     once
+}
+
+/// The kinds in which `uninject` keeps what a balancer needs with or without the sidecar, such as
+/// target types and connection draining.
+const BALANCER_KINDS: [&str; 5] =
+    ["Service", "Ingress", "BackendConfig", "HealthCheckPolicy", "GCPBackendPolicy"];
+
+/// The objects, in an order that does not depend on which of them wiring made.
+pub fn sorted(text: &str) -> Vec<Value> {
+    let mut all = objects(text);
+    all.sort_by_key(|object| format!("{}{}", object["kind"], object["metadata"]["name"]));
+    all
+}
+
+/// The objects that `uninject` must restore exactly, even behind a balancer.
+pub fn without_balancers(text: &str) -> Vec<Value> {
+    let mut all = sorted(text);
+    all.retain(|object| BALANCER_KINDS.iter().all(|kind| object["kind"] != *kind));
+    all
+}
+
+/// Checks that `uninject` takes `wired` back to `input`, less any wiring that `input` had already.
+#[track_caller]
+fn assert_uninject_undoes(input: &str, wired: &str, has_balancer: bool) {
+    let restored = verb(&["uninject"], wired).stdout;
+    for trace in ["probeshim/injected", "PROBESHIM_CONFIG_TEXT", "/drained\n"] {
+        assert_lacks(&restored, trace);
+    }
+    let original = verb(&["uninject"], input);
+    if original.stderr.contains("inject did not wire it") {
+        // Nothing says what a pod was before a person wired it, but it must work without the sidecar.
+        return assert_lacks(&restored, "18503");
+    }
+    let original = original.stdout;
+    if !is_plain_yaml(&original) {
+        // Such an input can only be compared as probeshim's own reader sees it.
+        return assert_eq!(trees(&restored), trees(&original), "uninject");
+    }
+    if has_balancer || input.contains("defaultDelaySeconds") {
+        assert_eq!(without_balancers(&restored), without_balancers(&original), "uninject");
+        // The user's own check may have called that port already.
+        assert!(
+            restored.matches("18503").count() <= original.matches("18503").count(),
+            "{restored}"
+        );
+    } else {
+        assert_eq!(objects(&restored), objects(&original), "uninject");
+    }
+}
+
+/// Each document, as probeshim reads it.
+fn trees(text: &str) -> Vec<Value> {
+    let read =
+        |piece: yaml::Piece| yaml::read(piece.text, Dialect::Manifest).map(|it| it.to_json());
+    yaml::split(text)
+        .into_iter()
+        .filter_map(|piece| read(piece).ok())
+        .filter(|it| !it.is_null())
+        .collect()
+}
+
+/// Whether serde_yaml can read the text. Some inputs are spelt in ways that only kubectl reads.
+fn is_plain_yaml(text: &str) -> bool {
+    serde_yaml::Deserializer::from_str(text).all(|document| Value::deserialize(document).is_ok())
 }
 
 /// Runs a verb that must succeed on these manifests.
@@ -122,9 +182,15 @@ pub fn app(text: &str) -> Value {
 #[track_caller]
 pub fn copied_variables(text: &str) -> Value {
     let mut all = sidecar(text)["env"].take();
-    let is_wirings = |name: &Value| name == "PROBESHIM_CONFIG_TEXT" || name == "PROBESHIM_TIMEOUTS";
-    all.as_array_mut().unwrap().retain(|variable| !is_wirings(&variable["name"]));
+    let wirings = ["PROBESHIM_CONFIG_TEXT", "PROBESHIM_POD", "PROBESHIM_TIMEOUTS"];
+    all.as_array_mut().unwrap().retain(|variable| wirings.iter().all(|it| variable["name"] != *it));
     all
+}
+
+/// What the sidecar is told about its pod.
+#[track_caller]
+pub fn facts(text: &str) -> Value {
+    serde_json::from_str(variable(text, "PROBESHIM_POD").as_str().unwrap()).unwrap()
 }
 
 #[track_caller]

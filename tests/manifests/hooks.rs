@@ -26,7 +26,8 @@ fn every_container_is_held_and_its_ports_are_watched() {
     );
     let out = inject(&input, JIRA, &[]).stdout;
     assert_eq!([&app(&out)["lifecycle"], &pod(&out)["containers"][1]["lifecycle"]], [&held(); 2]);
-    assert_eq!(sidecar(&out)["args"], json!(["serve", "--app-ports=80,8080"]));
+    assert_eq!(sidecar(&out)["args"], json!(["serve"]));
+    assert_eq!(facts(&out), json!({"appPorts": [80, 8080], "nativeSidecar": true}));
     assert_eq!(pod(&out)["volumes"], Value::Null);
 }
 
@@ -75,7 +76,7 @@ fn a_hook_that_only_sleeps_becomes_the_least_delay() {
         let input = with_pod(&with_hook(hook), "terminationGracePeriodSeconds: 90");
         let out = inject(&input, JIRA, &[]).stdout;
         assert_eq!(app(&out)["lifecycle"] == held(), is_a_sleep, "{hook}");
-        assert_eq!(sidecar(&out)["args"][2] == "--least-delay=60s", is_a_sleep, "{hook}");
+        assert_eq!(facts(&out)["leastDelaySeconds"] == 60, is_a_sleep, "{hook}");
         // A drain of at most 80 s takes the sleep's place, and the app keeps its last 30 s.
         assert_eq!(pod(&out)["terminationGracePeriodSeconds"], if is_a_sleep { 110 } else { 115 });
     }

@@ -188,7 +188,8 @@ fn doubt_is_an_error_with_nothing_on_stdout() {
 fn ports_can_be_moved_with_flags() {
     let input = with_pod(&edit(APP, "8080", "18503"), "hostNetwork: true");
     let out = inject(&input, JIRA, &["--listen", "9000", "--admin", "9001"]).stdout;
-    assert_eq!(sidecar(&out)["args"], json!(["serve", "--listen=[::]:9000", "--app-ports=18503"]));
+    assert_eq!(sidecar(&out)["args"], json!(["serve", "--listen=[::]:9000"]));
+    assert_eq!(facts(&out)["appPorts"], json!([18503]));
     assert_eq!(
         copied_variables(&out),
         json!([{"name": "PROBESHIM_ADMIN", "value": "127.0.0.1:9001"}])

@@ -156,7 +156,8 @@ fn what_0_1_wired_is_found_wanting_and_wiring_it_again_mends_it() {
     ];
     assert_eq!(Vec::from_iter(BTreeSet::from_iter(found)), wanted);
 
-    let again = finish(probeshim().args(["inject", "--balancer=aws-alb"]), old.as_bytes());
+    let again =
+        finish(probeshim().args(["inject", "--balancer=aws-alb", "--image=new:2"]), old.as_bytes());
     assert_eq!(again.code, 0, "{}", again.stderr);
     let ran = finish(probeshim().args(["lint", "--strict"]), again.stdout.as_bytes());
     assert_eq!(ran.code, 0, "{}", ran.output());

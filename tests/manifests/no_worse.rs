@@ -421,7 +421,7 @@ fn a_pod_stays_ready_for_a_node_that_has_no_other_also_when_wired_again_alone() 
     for policy in ["externalTrafficPolicy", "internalTrafficPolicy"] {
         let input = edit(APP, "spec:\n", &format!("spec:\n  {policy}: Local\n"));
         let alone = only(&inject(&input, JIRA, &[]).stdout, "Deployment").to_string();
-        assert_has(&verb(&["inject"], &alone).stdout, "--ready-while-terminating");
+        assert_eq!(facts(&verb(&["inject"], &alone).stdout)["readyWhileTerminating"], true);
     }
 }
 

@@ -70,7 +70,7 @@ fn one_variable_cannot_have_two_values() {
     };
     assert_adopted(&taking("PW", "a"));
     assert_left(&taking("PW", "NAME"), "${PW} differs");
-    assert_left(&taking("NAME_PW", "NAME"), "_PW} differs");
+    assert_adopted(&taking("NAME_PW", "NAME"));
 }
 
 #[test]

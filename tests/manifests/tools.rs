@@ -140,7 +140,7 @@ fn a_patch_gives_what_inject_does() {
     for (input, args) in [
         (APP, &["--recipe", "confluence"][..]),
         (&hooked, &["-c", config.to_str().unwrap(), "--balancer", "gke"]),
-        (crate::upgrade::WIRED_BY_0_1, &[]),
+        (crate::upgrade::WIRED_BY_0_1, &["--image", "new:2"]),
     ] {
         let args = [&["inject"], args].concat();
         write("app.yaml", input);

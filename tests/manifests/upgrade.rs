@@ -38,20 +38,6 @@ const CASES: [Case; 2] = [
     },
 ];
 
-fn sorted(text: &str) -> Vec<Value> {
-    let mut all = objects(text);
-    all.sort_by_key(|object| format!("{}{}", object["kind"], object["metadata"]["name"]));
-    all
-}
-
-/// A balancer's objects keep what works without the sidecar, such as their target types.
-fn without_balancers(text: &str) -> Vec<Value> {
-    let kinds = ["Service", "Ingress", "BackendConfig", "HealthCheckPolicy"];
-    let mut all = sorted(text);
-    all.retain(|object| kinds.iter().all(|kind| object["kind"] != *kind));
-    all
-}
-
 #[test]
 fn they_are_restored_whole() {
     for Case { original, wired, .. } in CASES {
@@ -164,7 +150,7 @@ fn every_chart_value_of_0_1_still_counts() {
 #[test]
 fn a_config_map_that_is_not_in_the_input_is_asked_for() {
     let alone = only(WIRED_BY_0_1, "StatefulSet").to_string();
-    let ran = finish(probeshim().arg("inject"), alone.as_bytes());
+    let ran = finish(probeshim().args(["inject", "--image", "new:2"]), alone.as_bytes());
     assert_eq!((ran.code, &*ran.stdout), (2, ""));
     assert_has(&ran.stderr, "its config is in the ConfigMap db-probeshim-");
 }

@@ -38,7 +38,7 @@ fn labelled_workloads_are_wired_from_their_annotations() {
         + &others;
     let out = verb(&["inject", "--image", "mine:1"], &input).stdout;
     let texts: Vec<_> =
-        sidecars(&out).iter().map(|sidecar| sidecar["env"][0]["value"].clone()).collect();
+        sidecars(&out).iter().map(|sidecar| sidecar["env"][1]["value"].clone()).collect();
     assert_eq!(texts, [json!(JIRA), json!(READY_ONLY), Value::Null, Value::Null]);
     assert_eq!(
         objects(&out)[0]["spec"]["template"]["metadata"]["labels"]["probeshim/wired"],

@@ -38,8 +38,25 @@ labels: {{- include "injector.labels" . | nindent 2 }}
 {{- if not (or $own.repository (hasSuffix "-injector" .Values.image.repository)) -}}
 {{- fail "set sidecar.image.repository, since image.repository does not end in -injector" -}}
 {{- end -}}
-{{ $own.repository | default (trimSuffix "-injector" .Values.image.repository) }}:{{ $own.tag | default (include "injector.tag" .) }}
+{{- $tag := $own.tag | default (include "injector.tag" .) -}}
+{{- include "injector.refuseOlderTag" (list (ternary "image.tag" "sidecar.image.tag" (empty $own.tag)) $tag .Chart.AppVersion) -}}
+{{ $own.repository | default (trimSuffix "-injector" .Values.image.repository) }}:{{ $tag }}
 {{- end }}
+
+{{/*
+Fails if the sidecar's tag is an older version than this chart's, since that sidecar would ignore some
+of its wiring. A tag such as 1.2 stands for its newest patch. Takes (list VALUE_NAME TAG APP_VERSION).
+*/}}
+{{- define "injector.refuseOlderTag" -}}
+{{- $tag := index . 1 | toString -}}
+{{- if regexMatch "^v?[0-9]{1,9}(\\.[0-9]{1,9}){1,2}($|[-+_])" $tag -}}
+  {{- $numbers := append (regexFind "[0-9.]+" $tag | splitList ".") "999999999" -}}
+  {{- $version := printf "%d.%d.%d" (index $numbers 0 | atoi) (index $numbers 1 | atoi) (index $numbers 2 | atoi) -}}
+  {{- if semverCompare (print "<" (last . | regexFind "[0-9.]+")) $version -}}
+    {{- fail (printf "%s: the sidecar %s is older than this chart; use %s or later" (first .) $tag (last .)) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
 
 {{/* A rule's config, as text. */}}
 {{- define "injector.config" -}}

@@ -71,29 +71,29 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- toJson $values -}}
 {{- end -}}
 
-{{/* The sidecar's flags for the drain, and the seconds that it may take, as JSON. Takes (list VALUES DRAIN). */}}
+{{/* What the sidecar is told for the drain, and the seconds that it may take, as JSON. Takes (list VALUES DRAIN). */}}
 {{- define "probeshim.drain" -}}
 {{- $values := first . -}}
 {{- $pace := get (include "probeshim.paces" . | fromYaml) $values.balancer | default dict -}}
 {{- $slept := dig "sleep" "seconds" 0 $values.appPreStop | int64 -}}
-{{- $flags := list -}}
-{{- with $values.appPorts -}}
-  {{- $flags = append $flags (print "--app-ports=" (join "," .)) -}}
-{{- end -}}
-{{- with $slept -}}{{- $flags = append $flags (printf "--least-delay=%ds" .) -}}{{- end -}}
+{{- $facts := dict -}}
+{{- with $values.appPorts -}}{{- $_ := set $facts "appPorts" . -}}{{- end -}}
+{{- with $slept -}}{{- $_ := set $facts "leastDelaySeconds" . -}}{{- end -}}
 {{- with $pace -}}
-  {{- $flags = concat $flags (list (printf "--default-delay=%vs" .delay) (printf "--default-timeout=%vs" .timeout)) -}}
+  {{- $_ := set $facts "defaultDelaySeconds" .delay -}}
+  {{- $_ := set $facts "defaultTimeoutSeconds" .timeout -}}
 {{- end -}}
 {{- if or $values.localTraffic (eq $values.balancer "azure-lb") -}}
-  {{- $flags = append $flags "--ready-while-terminating" -}}
+  {{- $_ := set $facts "readyWhileTerminating" true -}}
 {{- end -}}
 {{- $delay := include "probeshim.milliseconds" (dig "delay" ($pace.delay | default 5) (last .)) -}}
 {{- $timeout := include "probeshim.milliseconds" (dig "timeout" ($pace.timeout | default 25) (last .)) -}}
 {{- /* A sleep that is longer than the delay puts off the later steps by as much. */ -}}
 {{- $timeout = max (mul $slept 1000) (add $timeout (max 0 (sub (mul $slept 1000) $delay))) -}}
-{{- dict "flags" $flags "seconds" (div (add $timeout 999) 1000) "slept" $slept | toJson -}}
+{{- dict "facts" $facts "seconds" (div (add $timeout 999) 1000) "slept" $slept | toJson -}}
 {{- end -}}
 
+{{/* A duration of the config, in whole milliseconds. */}}
 {{- define "probeshim.milliseconds" -}}
 {{- $text := toString . | nospace -}}
 {{- if regexMatch "^[0-9.]+$" $text -}}{{- $text = print $text "s" -}}{{- end -}}

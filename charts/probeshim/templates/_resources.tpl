@@ -47,10 +47,12 @@
 
 {{/* A Kubernetes quantity in cores or bytes, or 0 for none. */}}
 {{- define "probeshim.quantity" -}}
-{{- $text := . | default 0 | toString -}}
-{{- $units := dict "m" 0.001 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $text := . | default 0 | toString | trim -}}
+{{- $decimal := dict "n" 1e-9 "u" 1e-6 "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "E" 1e18 -}}
+{{- $binary := dict "Ki" 0x1p10 "Mi" 0x1p20 "Gi" 0x1p30 "Ti" 0x1p40 "Pi" 0x1p50 "Ei" 0x1p60 -}}
 {{- $unit := regexFind "[a-zA-Z]+$" $text -}}
-{{- mulf (trimSuffix $unit $text) (get $units $unit | default 1) -}}
+{{- /* The API server rounds up to thousandths. */ -}}
+{{- divf (mulf (trimSuffix $unit $text) (get (merge $decimal $binary) $unit | default 1) 1000 | ceil) 1000 -}}
 {{- end -}}
 
 {{/* The memory limit in MiB, as if every check searched its body with regexes. Takes their maxBody in bytes. */}}

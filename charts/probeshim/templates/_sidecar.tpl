@@ -5,7 +5,8 @@
 {{- $values := $plan.values -}}
 {{- $image := $values.image -}}
 {{- $tag := $image.tag | default $root.Subcharts.probeshim.Chart.AppVersion -}}
-{{- $flags := ternary (list "--no-drain") $plan.drain.flags $values.job -}}
+{{- include "probeshim.refuseOlderTag" (list "probeshim.image.tag" $tag $root.Subcharts.probeshim.Chart.AppVersion) -}}
+{{- $flags := ternary (list "--no-drain") list $values.job -}}
 {{- $mounts := list -}}
 {{- if $plan.token -}}
   {{- $mounts = append $mounts (dict "name" "probeshim-token" "mountPath" "/var/run/secrets/kubernetes.io/serviceaccount" "readOnly" true) -}}
@@ -46,7 +47,22 @@
   securityContext: {{- include "probeshim.securityContext" (list $root $values) | nindent 4 }}
 {{- end -}}
 
-{{/* Takes (list ROOT VALUES). */}}
+{{/*
+Fails if the sidecar's tag is an older version than this chart's, since that sidecar would ignore some
+of its wiring. A tag such as 1.2 stands for its newest patch. Takes (list VALUE_NAME TAG APP_VERSION).
+*/}}
+{{- define "probeshim.refuseOlderTag" -}}
+{{- $tag := index . 1 | toString -}}
+{{- if regexMatch "^v?[0-9]{1,9}(\\.[0-9]{1,9}){1,2}($|[-+_])" $tag -}}
+  {{- $numbers := append (regexFind "[0-9.]+" $tag | splitList ".") "999999999" -}}
+  {{- $version := printf "%d.%d.%d" (index $numbers 0 | atoi) (index $numbers 1 | atoi) (index $numbers 2 | atoi) -}}
+  {{- if semverCompare (print "<" (last . | regexFind "[0-9.]+")) $version -}}
+    {{- fail (printf "%s: the sidecar %s is older than this chart; use %s or later" (first .) $tag (last .)) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The sidecar's security context. Takes (list ROOT VALUES). */}}
 {{- define "probeshim.securityContext" -}}
 {{- $context := (last .).securityContext | default dict -}}
 {{- $pod := (last .).podSecurityContext -}}
@@ -76,6 +92,9 @@
   {{- end -}}
 {{- end -}}
 {{- $env = concat $env (.values.env | default list) -}}
+{{- /* A Job has no drain, so its sidecar needs none of the drain's facts. */ -}}
+{{- $facts := merge (dict "nativeSidecar" true) (ternary dict .drain.facts .values.job) -}}
+{{- $env = append $env (dict "name" "PROBESHIM_POD" "value" (toJson $facts)) -}}
 {{- $timeouts := list -}}
 {{- range $name, $check := .checks -}}
   {{- with $check.raised -}}{{- $timeouts = append $timeouts (printf "%s=%ds" $name (int .)) -}}{{- end -}}

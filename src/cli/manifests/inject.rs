@@ -1,10 +1,10 @@
-//! `probeshim inject`
+//! `probeshim inject`: reads manifests on stdin, and prints them with the sidecar wired in.
 
 use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::wiring_flags::WiringFlags;
+use super::inject_args::{InjectArgs, Output};
 use super::{adopt, command_line, krm, read};
 use crate::cli::config_args::ConfigFile;
 use crate::cli::{Error, VerbResult, output};
@@ -12,30 +12,7 @@ use crate::config::load::ConfigText;
 use crate::wiring::lint::{self, Finding};
 use crate::wiring::{self, Documents, Options};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// A workload to wire; may be repeated [default: the only one, or with no config, each that is labelled or wired]
-    #[arg(long, value_name = "[[NAMESPACE/]KIND/]NAME")]
-    workload: Vec<String>,
-    /// Where the workload will be applied, if it does not say; needed only for some RBAC
-    #[arg(short, long, value_name = "NAME")]
-    namespace: Option<String>,
-    /// What to print
-    #[arg(short, long, value_enum, default_value = "manifests")]
-    output: Output,
-    #[command(flatten)]
-    pub wiring: WiringFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Output {
-    /// The input, wired
-    Manifests,
-    /// A Kustomize component's kustomization.yaml, which makes the same changes
-    Patch,
-}
-
-pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
+pub fn run(args: &InjectArgs, file: &ConfigFile) -> VerbResult {
     if args.wiring.url().is_some_and(|url| Path::new(url).is_file()) {
         let why = "manifests go on stdin, as in `probeshim inject < FILE`; a config is -c FILE";
         return Err(Error::Usage(why.into()));
@@ -44,16 +21,20 @@ pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     let config = args.wiring.config(file)?;
     let input = read::stdin()?;
     let mut documents = read::parse(&input)?;
-    let patch = match documents.function_config().map(krm::settings).transpose()?.flatten() {
-        Some((args, own)) => wire(&args, own.or(config).as_ref(), &mut documents)?,
+    let settings = documents.function_config().map(krm::settings).transpose()?.flatten();
+    let patch = match settings {
+        // As a KRM function, it takes its flags from the input.
+        Some(function) => {
+            wire(&function.args, function.config.or(config).as_ref(), &mut documents)?
+        }
         None => wire(args, config.as_ref(), &mut documents)?,
     };
     output::data(patch.unwrap_or_else(|| documents.write()).as_bytes())
 }
 
-/// Returns the Kustomize component, if that was asked for.
+/// Wires the documents, and prints the warnings. Returns the Kustomize component, if that was asked for.
 fn wire(
-    args: &Args,
+    args: &InjectArgs,
     config: Option<&ConfigText>,
     documents: &mut Documents,
 ) -> Result<Option<String>, Error> {
@@ -74,7 +55,8 @@ fn wire(
     Ok(patch)
 }
 
-/// What is left for the user, such as a balancer that this run was not told about.
+/// Lints the wired workloads, and warns of what is left for the user to do, such as a balancer that
+/// this run was not told about.
 fn warn_of_mistakes(documents: &Documents, workloads: &IndexSet<String>) {
     let is_wired = |object: &wiring::Object| {
         !object.templates.is_empty() && workloads.contains(&object.to_string())

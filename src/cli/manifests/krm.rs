@@ -1,25 +1,35 @@
-//! The settings of `inject` as a KRM function. Its `functionConfig` holds flags, by their names.
+//! Reads the settings of `inject` when it runs as a KRM function, as under Kustomize or kpt.
+//!
+//! The input's `functionConfig` holds a config, and flags by their names.
 
 use clap::{Args as _, FromArgMatches};
 
-use super::{command_line, inject};
+use super::command_line;
+use super::inject_args::InjectArgs;
 use crate::cli::Error;
 use crate::cli::config_args::ConfigFile;
 use crate::config::load::ConfigText;
 use crate::support::text::one_line;
 use crate::yaml::Node;
 
-/// Flags and a config that stand in for the command line's. `None` if the function has none.
-pub fn settings(function: &Node) -> Result<Option<(inject::Args, Option<ConfigText>)>, Error> {
+/// Flags and a config that stand in for those of the command line.
+pub struct Settings {
+    pub args: InjectArgs,
+    pub config: Option<ConfigText>,
+}
+
+/// Reads a `functionConfig`. `None` if it holds no settings.
+pub fn settings(function: &Node) -> Result<Option<Settings>, Error> {
     // kpt passes its settings as a ConfigMap.
     let spec = function.get("spec").or(function.get("data"));
     let Some(spec) = spec.filter(|spec| !spec.is_empty()) else { return Ok(None) };
     let refuse = |why: &str| Error::Usage(format!("functionConfig: {}", one_line(why, 500)));
     spec.as_map().ok_or_else(|| refuse("expected a map of inject's flags"))?;
 
-    let command = inject::Args::augment_args(clap::Command::new("inject").no_binary_name(true));
+    let command = InjectArgs::augment_args(clap::Command::new("inject").no_binary_name(true));
     let is_flag = |key| key != "output" && command.get_arguments().any(|it| it.get_id() == key);
-    let (mut words, mut config) = (Vec::new(), None);
+    let mut words = Vec::new();
+    let mut config = None;
     for (key, value) in spec.entries() {
         if key == "config" {
             let text =
@@ -34,15 +44,18 @@ pub fn settings(function: &Node) -> Result<Option<(inject::Args, Option<ConfigTe
         }
     }
     let matches = command.try_get_matches_from(words);
-    let args = matches.and_then(|matches| inject::Args::from_arg_matches(&matches));
+    let args = matches.and_then(|matches| InjectArgs::from_arg_matches(&matches));
     let args = args.map_err(|error| refuse(&command_line::first_line(error)))?;
     if config.is_some() && args.wiring.has_adopt_or_a_check() {
         return Err(refuse("config cannot be given with adopt, or with one check's flags"));
     }
-    let config = config.map_or_else(|| args.wiring.config(&ConfigFile(None)), |it| Ok(Some(it)))?;
-    Ok(Some((args, config)))
+    if config.is_none() {
+        config = args.wiring.config(&ConfigFile(None))?;
+    }
+    Ok(Some(Settings { args, config }))
 }
 
+/// The word of a command line that gives the flag `key` this value. `None` if it needs no word.
 fn word(key: &str, value: &Node) -> Result<Option<String>, String> {
     let text = value.as_scalar().map(|scalar| scalar.text.as_str());
     Ok(match (key, text.ok_or_else(|| format!("{key} must be a value, or a list of values"))?) {

@@ -3,6 +3,7 @@
 pub mod adopt;
 mod command_line;
 mod inject;
+mod inject_args;
 mod krm;
 mod lint;
 mod read;
@@ -15,7 +16,7 @@ use super::config_args::ConfigFile;
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Add the sidecar to the manifests on stdin, and print them
-    Inject(Box<inject::Args>),
+    Inject(Box<inject_args::InjectArgs>),
     /// Take the sidecar out of the manifests on stdin, and print them
     Uninject(uninject::Args),
     /// Print the config that a workload's own probes translate to

@@ -1,4 +1,4 @@
-//! Reading manifests from files and stdin.
+//! Reads manifests from files and stdin.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -10,16 +10,19 @@ use crate::support::text::one_line;
 use crate::support::user_file;
 use crate::wiring::{Documents, Refusal};
 
-/// Reading takes up to fifty times a file's size in memory.
+/// The largest input, in bytes. Reading takes up to fifty times a file's size in memory.
 const MAX_SIZE: usize = 128 << 20;
+/// The path that stands for stdin.
 pub const STDIN: &str = "-";
 
+/// The text of one input, and what errors call it.
 pub struct Manifests {
     name: String,
     text: String,
 }
 
-/// The verb ends when it is done with these, and freeing a large tree would only delay that.
+/// Parses the inputs into one stream. That is never freed, since the verb ends when it is done with
+/// it, and freeing a large tree would only delay the exit.
 pub fn parse(inputs: &[Manifests]) -> Result<ManuallyDrop<Documents<'_>>, Error> {
     let mut documents = Documents::default();
     inputs.iter().try_for_each(|input| documents.read(&input.name, &input.text))?;
@@ -37,9 +40,10 @@ pub fn file(path: &Path) -> Result<Manifests, Error> {
     if is_stdin && io::stdin().is_terminal() {
         return Err(refuse("expected manifests; pipe them in, or redirect a file with <".into()));
     }
-    let text = match is_stdin {
-        true => user_file::read(Ok(io::stdin()), MAX_SIZE),
-        false => user_file::read(File::open(path), MAX_SIZE),
+    let text = if is_stdin {
+        user_file::read(Ok(io::stdin()), MAX_SIZE)
+    } else {
+        user_file::read(File::open(path), MAX_SIZE)
     };
     let text = text.map_err(refuse)?;
     // With only CR, the whole file would pass for one line, and so for one comment.

@@ -1,4 +1,4 @@
-//! `probeshim uninject`
+//! `probeshim uninject`: reads wired manifests on stdin, and prints them without the sidecar.
 
 use super::read;
 use crate::cli::{VerbResult, output};

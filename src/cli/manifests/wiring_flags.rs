@@ -19,7 +19,7 @@ pub struct WiringFlags {
     /// The app's container, if there are several
     #[arg(long, value_name = "NAME")]
     container: Option<String>,
-    /// The sidecar's image [default: the one already injected, or probeshim:VERSION]
+    /// The sidecar's image [default: the one that this release injected, or probeshim:VERSION]
     #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
     /// The sidecar's resources, as in requests.cpu=50m,limits.memory=64Mi; a later run keeps them
@@ -42,27 +42,31 @@ pub struct WiringFlags {
 }
 
 impl WiringFlags {
-    /// A config that loads, or `None` if each workload is to use its own.
+    /// Returns the config that the flags give, after checking that it loads. `None` if each workload
+    /// is to use its own.
     pub fn config(&self, file: &ConfigFile) -> Result<Option<ConfigText>, Error> {
-        let config = match self.adopt {
-            true if file.0.is_some() || self.check.to_yaml().is_some() => {
+        if self.adopt {
+            if file.0.is_some() || self.check.to_yaml().is_some() {
                 return Err(Error::Usage("give either --adopt or a config, not both".into()));
             }
-            true => None,
-            false => file.find_or(&self.check)?,
-        };
+            return Ok(None);
+        }
+        let config = file.find_or(&self.check)?;
         config.as_ref().map(|text| text.parse(Env::LeaveUnresolved)).transpose()?;
         Ok(config)
     }
 
+    /// The URL that was given in place of a config.
     pub(super) fn url(&self) -> Option<&str> {
         self.check.url.as_deref()
     }
 
+    /// Whether the flags say where the config comes from, other than by naming a file.
     pub fn has_adopt_or_a_check(&self) -> bool {
         self.adopt || self.check.to_yaml().is_some()
     }
 
+    /// The options for wiring that these flags give.
     pub fn options(&self) -> Options {
         Options {
             resources: self.resources.clone(),
@@ -78,12 +82,14 @@ impl WiringFlags {
     }
 }
 
+/// Parses `--balancer`, and lists its values in the help.
 fn balancer_parser() -> impl TypedValueParser<Value = &'static Balancer> {
     let names = BALANCERS.iter().map(|kind| PossibleValue::new(kind.name).help(kind.about));
     PossibleValuesParser::new(names)
         .try_map(|name| BALANCERS.iter().find(|kind| kind.name == name).ok_or("unknown balancer"))
 }
 
+/// Parses the `NAME=VALUE` of `--env`.
 fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
     pair.map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")

@@ -72,7 +72,7 @@ impl<'a> ProbedContainer<'a> {
         }
         let namespace = self.workload.object.namespace;
         for entry in self.spec.env_from().iter().rev() {
-            match needs::defines(entry.node(), name, self.catalog, namespace) {
+            match needs::defines(entry, name, self.catalog, namespace) {
                 None => return Variable::Uncertain,
                 Some(true) => {
                     let key = name.strip_prefix(entry.prefix()).unwrap_or(name);
@@ -183,7 +183,7 @@ impl<'a> ProbedContainer<'a> {
             return Err(format!("{path} is on no volume, so the sidecar cannot see it"));
         };
         let refusal = |fix| Err(format!("the sidecar's user may have no right to {path}; {fix}"));
-        let is_public = readers(&self.workload, self.spec.node(), path) == Readers::All;
+        let is_public = readers(self.pod(), self.spec, path) == Readers::All;
         if self.pod().has_projected_volume(mount.name()) {
             if is_public { Ok(()) } else { refusal("give the pod an fsGroup") }
         } else if self.sidecar_gets_its_user() || (is_public && access == Access::Read) {

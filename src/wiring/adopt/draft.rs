@@ -6,7 +6,7 @@ use super::derive::ProposedCheck;
 use super::simulation::Source;
 use crate::rules::verdict::{PerProbe, Probe};
 use crate::support::text::one_line;
-use crate::wiring::contract::conventions::probe_field;
+use crate::wiring::objects::views::probe_field;
 use crate::yaml::{self, Node, node};
 
 /// How much of a probe's command is quoted in the comment above its check.

@@ -24,5 +24,4 @@ pub(super) use backend::Backend;
 pub(super) use configure::configure;
 pub(super) use kinds::pace;
 pub use kinds::{BALANCERS, Balancer};
-pub(super) use pace::Pace;
 pub(super) use verify::CheckTiming;

@@ -1,95 +1,112 @@
-//! The user's own health check. Wiring notes it on its object, so that `uninject` can put it back.
+//! Records the user's own health check before wiring overwrites it, so that `uninject` can put it back.
+//!
+//! The object that holds the check gets a record like a pod template's, with each value that was
+//! replaced. A field of the check that the record does not list had no value.
 
-use super::Backend;
+use super::backend::Backend;
+use crate::wiring::contract::conventions::RECORD_ANNOTATION;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{ANNOTATIONS, Object};
-use crate::yaml::{self, Dialect, Node};
-
-/// Holds a JSON object with the old value of each field.
-const NOTES: &str = "probeshim/replaced";
+use crate::wiring::objects::object::Object;
+use crate::wiring::objects::patch::pointer_to;
+use crate::wiring::objects::views::MetadataMut;
+use crate::wiring::record::migration;
+use crate::wiring::record::stored::{Change, FieldChanges, Record, Settings};
+use crate::wiring::record::undo::undo;
+use crate::yaml::Node;
 
 /// The fields of an object that make up one balancer's check.
 pub struct CheckFields {
-    /// The map that holds them.
+    /// The path to the map that holds them.
     pub parent: &'static [&'static str],
     /// What each of their keys starts with.
     pub prefix: &'static str,
-    /// The way from `parent` to the port.
+    /// The path from `parent` to the port.
     pub port: &'static [&'static str],
+    /// The keys of the other fields.
     pub others: &'static [&'static str],
 }
 
 impl CheckFields {
+    /// The whole key of each field, with the port's first.
     fn keys(&self) -> impl Iterator<Item = String> {
         self.port.iter().take(1).chain(self.others).map(|key| format!("{}{key}", self.prefix))
     }
 
-    fn go_to_sidecar(&self, pod: &Backend, object: &Node) -> bool {
+    /// Whether the check in `object` calls the pod's sidecar.
+    fn call_the_sidecar(&self, pod: &Backend, object: &Node) -> bool {
         let field = self.keys().next().unwrap_or_default();
         let port = object.at(self.parent).at(&[&field]).at(&self.port[1..]);
         port.as_text() == Some(&pod.port.to_string())
     }
 
-    /// Notes the user's values, and returns the object for wiring to overwrite them.
+    /// Records the user's values, and returns the object for wiring to overwrite them.
     pub fn edit<'p>(&self, pod: &Backend, object: &Object, plan: &'p mut Plan) -> &'p mut Node {
+        let is_users_check = !self.call_the_sidecar(pod, plan.changes.current(object));
         let object = plan.changes.edit(object);
-        if !self.go_to_sidecar(pod, object) {
-            for key in self.keys() {
+        edit_record(object, |object, changes| {
+            for key in self.keys().filter(|_| is_users_check) {
+                let pointer = pointer_to(&[self.parent, &[&key]].concat());
                 match object.at(self.parent).get(&key).cloned() {
-                    Some(old) => note(object, &key, old),
-                    None => _ = take_note(object, &key),
-                }
+                    None => changes.remove(&pointer),
+                    was => changes.insert(pointer, Change::Replaced { was, now: None }),
+                };
             }
-        }
+        });
         object
     }
 
-    /// Puts back what was noted and removes the rest, if the check goes to the sidecar.
+    /// Gives the check's fields their recorded values, if the check calls the sidecar.
     /// Returns whether the input's did, since another workload may have restored it by now.
     pub fn restore(&self, pod: &Backend, object: &Object, plan: &mut Plan) -> bool {
-        if self.go_to_sidecar(pod, plan.changes.current(object)) {
-            let edited = plan.changes.edit(object);
-            for key in self.keys() {
-                match take_note(edited, &key) {
-                    Some(old) => edited.entry(self.parent).set(&key, old),
-                    None => _ = edited.entry(self.parent).remove(&key),
+        if self.call_the_sidecar(pod, plan.changes.current(object)) {
+            edit_record(plan.changes.edit(object), |object, changes| {
+                for key in self.keys() {
+                    let path = [self.parent, &[&key]].concat();
+                    let change = changes.remove(&pointer_to(&path)).unwrap_or(Change::ADDED);
+                    undo(object, &path, &change);
                 }
-            }
-            drop_empty_annotations(edited);
+            });
         }
-        self.go_to_sidecar(pod, object.node)
+        self.call_the_sidecar(pod, object.node)
     }
 
-    /// Restores every one of `objects`. Returns whether any one's check went to the sidecar.
+    /// Restores every one of `objects`. Returns whether any one's check called the sidecar.
     pub fn restore_all(&self, pod: &Backend, objects: &[&Object], plan: &mut Plan) -> bool {
-        objects.iter().filter(|object| self.restore(pod, object, plan)).count() > 0
+        let mut found_a_check = false;
+        for object in objects {
+            found_a_check |= self.restore(pod, object, plan);
+        }
+        found_a_check
     }
 }
 
-fn notes(object: &Node) -> Node {
-    let text = object.at(&ANNOTATIONS).text(NOTES).unwrap_or("{}");
-    yaml::read(text, Dialect::Manifest).unwrap_or(Node::NULL)
+/// Sets the field at `path`, and records what it was.
+pub fn replace_field(object: &mut Node, path: &[&str], value: &str) {
+    edit_record(object, |object, changes| {
+        let was = Some(object.at(path).clone()).filter(|was| !was.is_null());
+        changes.insert(pointer_to(path), Change::Replaced { was, now: None });
+        *object.entry(path) = value.into();
+    });
 }
 
-pub fn note(object: &mut Node, key: &str, old: Node) {
-    let mut notes = notes(object);
-    notes.set(key, old);
-    object.entry(&ANNOTATIONS).set(NOTES, notes.to_json().to_string());
+/// Undoes [`replace_field`], if the object's record lists that field.
+pub fn restore_field(object: &mut Node, path: &[&str]) {
+    edit_record(object, |object, changes| {
+        if let Some(change) = changes.remove(&pointer_to(path)) {
+            undo(object, path, &change);
+        }
+    });
 }
 
-pub fn take_note(object: &mut Node, key: &str) -> Option<Node> {
-    let mut notes = notes(object);
-    let old = notes.remove(key)?;
-    match notes.is_empty() {
-        true => _ = object.entry(&ANNOTATIONS).remove(NOTES),
-        false => object.entry(&ANNOTATIONS).set(NOTES, notes.to_json().to_string()),
-    }
-    drop_empty_annotations(object);
-    Some(Node::from(&old.to_json()))
-}
-
-fn drop_empty_annotations(object: &mut Node) {
-    if object.at(&ANNOTATIONS).is_empty() {
-        object.entry(&["metadata"]).remove("annotations");
+/// Lets `edit` change an object and its record together. A record with no changes is not stored.
+fn edit_record(object: &mut Node, edit: impl FnOnce(&mut Node, &mut FieldChanges)) {
+    let mut changes = migration::changes_of_object(object);
+    edit(object, &mut changes);
+    migration::remove_older_record(object);
+    if changes.is_empty() {
+        MetadataMut::of(object).remove_annotation(RECORD_ANNOTATION);
+    } else {
+        let record = Record::new(Settings::default(), changes);
+        MetadataMut::of(object).set_annotation(RECORD_ANNOTATION, &record.to_text());
     }
 }

@@ -1,38 +1,36 @@
 //! The names and numbers that `inject` writes and `lint` expects.
 
-use crate::rules::verdict::Probe;
-use crate::wiring::objects::workload::tcp_ports;
+use crate::wiring::objects::views::Container;
 use crate::yaml::Node;
 
-/// The name of the container and of its port.
+/// The name of the sidecar's container and of its port.
 pub const SIDECAR: &str = "probeshim";
-/// Labels of a pod template. The first asks for wiring, and wiring writes the second.
+/// The label with which a user asks for a pod to be wired.
 pub const INJECT_LABEL: &str = "probeshim/inject";
+/// The label that wiring puts on a pod.
 pub const WIRED_LABEL: &str = "probeshim/wired";
+/// Holds the text of a pod's own config.
 pub const CONFIG_ANNOTATION: &str = "probeshim/config";
+/// Names a recipe, in place of a config.
 pub const RECIPE_ANNOTATION: &str = "probeshim/recipe";
+/// Holds the record of what wiring did to an object.
 pub const RECORD_ANNOTATION: &str = "probeshim/injected";
 /// Lists the folders that another injector mounts into every container.
 pub const MOUNTED_ANNOTATION: &str = "probeshim/mounted-at-admission";
-/// Where 0.1 kept the config.
-pub const CONFIG_VOLUME: &str = "probeshim-config";
-pub const CONFIG_KEY: &str = "probeshim.yaml";
-pub const HANDLERS: [&str; 4] = ["httpGet", "tcpSocket", "grpc", "exec"];
+/// The volume that gives the sidecar alone a token for the Kubernetes API, and where it is mounted.
 pub const TOKEN_VOLUME: &str = "probeshim-token";
 pub const TOKEN_FOLDER: &str = crate::source::kubernetes::SERVICE_ACCOUNT;
+/// The sidecar's variable that moves its admin port.
+pub const ADMIN_VARIABLE: &str = "PROBESHIM_ADMIN";
+/// The port on which the sidecar answers probes, unless it is moved.
 pub const DEFAULT_PORT: u64 = crate::config::DEFAULT_LISTEN.port() as u64;
 
 /// The probe port, as far as a sidecar's declared ports show it.
-pub fn probe_port(sidecar: &Node) -> u64 {
-    tcp_ports(sidecar).min_by_key(|port| *port != DEFAULT_PORT).unwrap_or(DEFAULT_PORT)
-}
-
-pub fn probe_field(probe: Probe) -> &'static str {
-    match probe {
-        Probe::Ready => "readinessProbe",
-        Probe::Live => "livenessProbe",
-        Probe::Startup => "startupProbe",
+pub fn probe_port(sidecar: Container) -> u64 {
+    if sidecar.declares_tcp_port(DEFAULT_PORT) {
+        return DEFAULT_PORT;
     }
+    sidecar.tcp_ports().next().unwrap_or(DEFAULT_PORT)
 }
 
 /// Whether the sidecar sets this header itself, so that it cannot be copied from a probe.

@@ -9,11 +9,11 @@ use super::access::{self, Readers};
 use super::conventions::has_header;
 use super::endpoint::{Endpoint, LOCALHOST, POD_IP};
 use super::needs;
-use super::recipe::{self, Fit, POD_FACTS};
+use super::recipe::{self, Adjustments, POD_EXPECTATIONS};
 use crate::source::KINDS;
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Workload, mount_holding};
+use crate::wiring::objects::views::{Container, EnvVar, ValueFrom};
+use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
 /// A check with no keys but these has no rules of its own, so it can change its source.
@@ -28,7 +28,7 @@ const NEUTRAL_CHECK_KEYS: [&str; 9] = [
     "optional",
     "maxBody",
 ];
-/// What `tcp` shares with a database's source.
+/// The keys that `tcp` shares with a database's source.
 const SERVER_KEYS: [&str; 3] = ["address", "socket", "tls"];
 
 /// Writes references to the login, never its values, into each check of `config` that has none.
@@ -36,39 +36,41 @@ const SERVER_KEYS: [&str; 3] = ["address", "socket", "tls"];
 pub fn fill(
     config: &mut Node,
     workload: &Workload,
-    app: Option<&Node>,
+    app: Option<Container>,
     catalog: &Catalog,
-    fit: &mut Fit,
+    adjustments: &mut Adjustments,
 ) {
     for (name, check) in config.entry(&["checks"]).map_mut() {
-        let Some((recipe, file)) = recipe::file_of(check) else { continue };
-        let Some((kind, logins)) = file.at(&[POD_FACTS, "credentials"]).entries().next() else {
+        let Some((recipe, file)) = recipe::recipe_of(check) else { continue };
+        let Some((kind, logins)) = file.at(&[POD_EXPECTATIONS, "credentials"]).entries().next()
+        else {
             continue;
         };
-        let usual = file.at(&["checks", recipe]);
-        let Some(mut source) = source_lacking_login(check, usual, kind) else { continue };
-        let needs_login = file.at(&[POD_FACTS, "needsLogin"]).as_flag() == Some(true);
+        let recipes_check = file.at(&["checks", recipe]);
+        let Some(mut source) = source_lacking_login(check, recipes_check, kind) else { continue };
+        let needs_login = file.at(&[POD_EXPECTATIONS, "needsLogin"]).as_flag() == Some(true);
         // A server outside the pod need not know the app's users. One on the pod's address may
         // know them only on loopback, which is worth the risk if the check fails without a login.
-        let target = recipe::target_of(&source).or(address_in(usual)).unwrap_or_default();
+        let target = recipe::target_of(&source).or(address_in(recipes_check)).unwrap_or_default();
         let target =
             if needs_login { target.replacen(POD_IP, LOCALHOST, 1) } else { target.into() };
         let container = Endpoint::parse(&target)
-            .and_then(|it| recipe::container_for(check, &it, workload, app));
+            .and_then(|it| recipe::container_for(check, &it, workload.pod_spec(), app));
         let Some(container) = container else { continue };
         let variables = Variables { container, catalog, workload };
-        let (name, owner) = (name.as_str(), name_of(container));
-        let (parent, user_key) = login_place(kind);
+        let name = name.as_str();
+        let owner = container.name();
+        let (parent, user_key) = login_keys(kind);
         let key = parent.first().unwrap_or(&"password");
         let Some(login) = logins.items().iter().find_map(|login| variables.login(login)) else {
             if needs_login {
-                fit.doubts.push(format!(
+                adjustments.doubts.push(format!(
                     "the container {owner} shows no login for the check {name}; if the app asks for one, the pod is never ready until you give its {kind} source {key}"
                 ));
             }
             continue;
         };
-        fit.changes.push(format!(
+        adjustments.changes.push(format!(
             "the check {name} logs in with {}, from the container {owner}; to have it not log in, give its {kind} source {key}: null",
             login.password,
         ));
@@ -82,47 +84,52 @@ pub fn fill(
 }
 
 /// The map in a source that holds its login, and the key of the user there.
-fn login_place(kind: &str) -> (&'static [&'static str], &'static str) {
+fn login_keys(kind: &str) -> (&'static [&'static str], &'static str) {
     if kind == "http" { (&["auth"], "username") } else { (&[], "user") }
 }
 
 /// The check's own keys for the source `kind`, as a map. `None` if the user has settled the login,
 /// or has rules for the answers of another source.
-fn source_lacking_login(check: &Node, usual: &Node, kind: &str) -> Option<Node> {
-    let changes_source = check.get(kind).is_none() && usual.get(kind).is_none();
-    let own = check.at(&[if changes_source { "tcp" } else { kind }]);
+fn source_lacking_login(check: &Node, recipes_check: &Node, kind: &str) -> Option<Node> {
+    // Some recipes only connect with `tcp` until they have a login for the database's own source.
+    let replaces_tcp = check.get(kind).is_none() && recipes_check.get(kind).is_none();
+    let own = check.at(&[if replaces_tcp { "tcp" } else { kind }]);
     let has_only = |node: &Node, keys: &[&str]| node.entries().all(|(key, _)| keys.contains(&key));
-    let is_open = match changes_source {
-        true => has_only(check, &NEUTRAL_CHECK_KEYS) && has_only(own, &SERVER_KEYS),
-        false => {
-            [check.get("tcp"), own.get("user"), own.get("password"), own.get("auth")] == [None; 4]
-                && !has_header(own, "authorization")
-        }
+    let may_add_login = if replaces_tcp {
+        has_only(check, &NEUTRAL_CHECK_KEYS) && has_only(own, &SERVER_KEYS)
+    } else {
+        let has_login = ["user", "password", "auth"].iter().any(|key| own.get(key).is_some())
+            || has_header(own, "authorization");
+        !has_login && check.get("tcp").is_none()
     };
     let short_key = KINDS.iter().find(|known| known.key == kind)?.short_key();
-    is_open.then(|| match own.as_text() {
+    may_add_login.then(|| match own.as_text() {
         Some(target) => Node::map([(short_key, target.into())]),
         None => own.clone(),
     })
 }
 
+/// The URL or address of a check's source, whatever its kind.
 fn address_in(check: &Node) -> Option<&str> {
     check.entries().find_map(|(_, node)| recipe::target_of(node))
 }
 
+/// A user and a password, each as a config writes it.
 struct Login {
     user: Option<String>,
     password: String,
 }
 
+/// Looks for a login among the variables of one container.
 struct Variables<'a> {
-    container: &'a Node,
+    container: Container<'a>,
     catalog: &'a Catalog<'a>,
     workload: &'a Workload<'a>,
 }
 
+/// The result of looking for a user's name or a password.
 enum Found {
-    /// Holds the `${...}` by which a config refers to it.
+    /// It is there, and a config refers to it by this `${...}`.
     At(String),
     Absent,
     /// The app may have it, but the sidecar cannot count on it.
@@ -130,7 +137,8 @@ enum Found {
 }
 
 impl Variables<'_> {
-    /// A wrong login would keep the pod unready, so any doubt gives none.
+    /// Looks for one of a recipe's logins. Any doubt gives none, since a wrong login would keep the
+    /// pod unready.
     fn login(&self, login: &Node) -> Option<Login> {
         let Found::At(password) = self.first(login.at(&["password"])) else { return None };
         let user = match self.first(login.at(&["user"])) {
@@ -144,6 +152,7 @@ impl Variables<'_> {
         Some(Login { user, password })
     }
 
+    /// Looks for the first of these names that the container has, as a file or as a variable.
     fn first(&self, names: &Node) -> Found {
         let names = names.items().iter().filter_map(Node::as_text);
         let mut best = Found::Absent;
@@ -157,38 +166,40 @@ impl Variables<'_> {
         best
     }
 
+    /// Looks for the variable `name`, in the container's `env` and then in its `envFrom`.
     fn variable(&self, name: &str) -> Found {
-        let reference = Found::At(format!("${{{name}}}"));
-        let Some(variable) = named(self.container.at(&["env"]), name) else {
-            let sources = self.container.at(&["envFrom"]).items().iter();
-            let defining = sources
-                .map(|it| needs::defines(it, name, self.catalog, self.workload.object.namespace));
-            let defining: Vec<_> = defining.collect();
-            return match (defining.contains(&Some(true)), defining.contains(&None)) {
-                (true, _) => reference,
-                (false, true) => Found::Unsure,
-                (false, false) => Found::Absent,
+        let found = Found::At(format!("${{{name}}}"));
+        if let Some(variable) = self.container.env().named(name) {
+            return match variable.value_from() {
+                Some(ValueFrom::Data(data)) if data.is_optional() => Found::Unsure,
+                None if variable.value().is_none_or(str::is_empty) => Found::Absent,
+                _ => found,
             };
-        };
-        match variable.at(&["valueFrom"]).entries().next() {
-            Some((_, key)) if key.at(&["optional"]).as_flag() == Some(true) => Found::Unsure,
-            None if variable.text("value").is_none_or(str::is_empty) => Found::Absent,
-            _ => reference,
+        }
+        let namespace = self.workload.object.namespace;
+        let defines = |entry| needs::defines(entry, name, self.catalog, namespace);
+        let answers: Vec<_> = self.container.env_from().iter().map(defines).collect();
+        if answers.contains(&Some(true)) {
+            found
+        } else if answers.contains(&None) {
+            Found::Unsure
+        } else {
+            Found::Absent
         }
     }
 
+    /// Looks for a file that the variable `NAME_FILE` names, and that the sidecar can read.
     fn file(&self, name: &str) -> Found {
         let name = format!("{name}_FILE");
-        let path =
-            named(self.container.at(&["env"]), &name).and_then(|variable| variable.text("value"));
-        let is_readable = |path: &&str| {
-            mount_holding(self.container, path).is_some()
-                && access::readers(self.workload, self.container, path) != Readers::Root
-        };
-        match (self.variable(&name), path.filter(is_readable)) {
-            (Found::Absent, _) => Found::Absent,
-            (_, Some(path)) if !path.contains(['$', '}']) => Found::At(format!("${{file:{path}}}")),
-            _ => Found::Unsure,
+        if let Found::Absent = self.variable(&name) {
+            return Found::Absent;
         }
+        let is_usable = |path: &&str| {
+            !path.contains(['$', '}'])
+                && self.container.mount_holding(path).is_some()
+                && access::readers(self.workload.pod_spec(), self.container, path) != Readers::Root
+        };
+        let path = self.container.env().named(&name).and_then(EnvVar::value).filter(is_usable);
+        path.map_or(Found::Unsure, |path| Found::At(format!("${{file:{path}}}")))
     }
 }

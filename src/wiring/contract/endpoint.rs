@@ -1,29 +1,33 @@
-//! Where an app answers in its pod, as a recipe or one of its probes has it.
+//! The address and path at which an app answers in its pod, as a recipe or one of its probes gives it.
 
-use super::conventions::{is_sidecars_header, probe_field};
+use super::conventions::is_sidecars_header;
 use crate::rules::verdict::Probe;
-use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{handler_host, http_path, resolve_port};
-use crate::yaml::Node;
+use crate::wiring::objects::views::Container;
 
 pub const LOCALHOST: &str = "localhost";
+/// How a config refers to the pod's address.
 pub const POD_IP: &str = "${POD_IP}";
 
+/// A port of the pod, and for HTTP the request to send there.
 #[derive(Clone, PartialEq)]
 pub struct Endpoint<'a> {
     /// `None` if it does not speak HTTP.
     pub scheme: Option<&'a str>,
+    /// [`LOCALHOST`] or [`POD_IP`].
     pub host: &'static str,
     pub port: u64,
-    /// With its query.
+    /// The path with its query.
     pub path: String,
     pub headers: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> Endpoint<'a> {
-    /// From a URL or an address on localhost.
+    /// Reads a URL or an address. `None` unless it names localhost and a port.
     pub fn parse(target: &'a str) -> Option<Self> {
-        let (scheme, rest) = target.split_once("://").map_or((None, target), |(a, b)| (Some(a), b));
+        let (scheme, rest) = match target.split_once("://") {
+            Some((scheme, rest)) => (Some(scheme), rest),
+            None => (None, target),
+        };
         let rest = rest.strip_prefix(LOCALHOST).or(rest.strip_prefix("127.0.0.1"))?;
         let rest = rest.strip_prefix(':')?;
         let (port, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
@@ -37,39 +41,39 @@ impl<'a> Endpoint<'a> {
     }
 
     /// What a container's own HTTP probes call, readiness first.
-    pub fn probed(container: &'a Node) -> Vec<Self> {
+    pub fn probed(container: Container<'a>) -> Vec<Self> {
         let all = [Probe::Ready, Probe::Startup, Probe::Live];
         all.into_iter().filter_map(|probe| Self::of_probe(container, probe)).collect()
     }
 
-    pub fn of_probe(container: &'a Node, probe: Probe) -> Option<Self> {
-        let get = container.at(&[probe_field(probe)]).get("httpGet")?;
-        let headers = (get.at(&["httpHeaders"]).items().iter())
-            .filter_map(|header| Some((name_of(header), header.text("value")?)))
-            .filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
+    /// What one of a container's probes calls, if that is an HTTP probe.
+    pub fn of_probe(container: Container<'a>, probe: Probe) -> Option<Self> {
+        let get = container.probe(probe).http_get()?;
+        let headers = get.headers().iter().map(|header| (header.name(), header.value()));
+        let headers =
+            headers.filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
         Some(Self {
-            scheme: Some(if get.text("scheme") == Some("HTTPS") { "https" } else { "http" }),
+            scheme: Some(if get.is_https() { "https" } else { "http" }),
             // A probe that names a host is that of a pod on the node's network, calling loopback.
-            host: if handler_host(get).is_none() { POD_IP } else { LOCALHOST },
-            port: resolve_port(get.at(&["port"]), container)?,
-            path: http_path(get),
+            host: if get.host().is_none() { POD_IP } else { LOCALHOST },
+            port: container.resolve_port(get.port())?,
+            path: get.path(),
             headers: headers.collect(),
         })
     }
 
-    /// What comes before `other`'s path in this one's, if it is there at all.
+    /// Finds `other`'s path within this one's, and returns what comes before it. For
+    /// `/shop/health/ready` and `/health`, that is `/shop`.
     pub fn prefix_of(&self, other: &Self) -> Option<&str> {
         let wanted = other.path.split('?').next().filter(|path| path.len() > 1)?;
-        let ends_a_segment = |at: &usize| {
-            matches!(self.path[at + wanted.len()..].chars().next(), None | Some('/' | '?'))
+        let ends_a_segment = |start: &usize| {
+            matches!(self.path[start + wanted.len()..].chars().next(), None | Some('/' | '?'))
         };
-        self.path
-            .match_indices(wanted)
-            .map(|(at, _)| at)
-            .find(ends_a_segment)
-            .map(|at| &self.path[..at])
+        let start = self.path.match_indices(wanted).map(|(start, _)| start).find(ends_a_segment)?;
+        Some(&self.path[..start])
     }
 
+    /// The URL or the address, as a config writes it.
     pub fn target(&self) -> String {
         let scheme = self.scheme.map(|scheme| format!("{scheme}://")).unwrap_or_default();
         format!("{scheme}{}:{}{}", self.host, self.port, self.path)

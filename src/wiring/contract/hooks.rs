@@ -1,52 +1,59 @@
-//! A container's own preStop hook, and the wrapper that runs it after the drain.
+//! Tells what a container's own preStop hook does, and names the wrapper that runs it after the drain.
 
-use crate::yaml::Node;
+use crate::wiring::objects::views::{Container, Exec, Hook, HttpGet, Sleep};
 
-pub const PRE_STOP: [&str; 2] = ["lifecycle", "preStop"];
+/// The emptyDir that holds the wrapper, and where containers mount it.
 pub const VOLUME: &str = "probeshim-hook";
 pub const FOLDER: &str = "/probeshim-hook";
 /// Where the sidecar puts a copy of itself, which runs in any image since it is static.
 pub const WRAPPER: &str = "/probeshim-hook/probeshim";
+/// The word between the wrapper's flags and the hook's own command.
+pub const SEPARATOR: &str = "--";
 
-pub enum Hook<'a> {
-    /// There is none, or it is of a kind that the kubelet does not run.
+/// A sleep of this many seconds or more is not taken for a plain wait.
+const LONGEST_SLEEP_SECONDS: f64 = 1e6;
+
+/// What a container's preStop hook does, as far as that matters to the drain.
+pub enum PreStop<'a> {
+    /// There is no hook, or it is of a kind that the kubelet does not run.
     None,
     /// It does nothing but wait this many seconds.
     Sleep(u64),
     /// It waits for the drain already.
-    Waits,
-    Command(&'a [Node]),
-    Get(&'a Node),
+    WaitsForDrain,
+    /// It runs some other command.
+    Command(Exec<'a>),
+    /// It calls a URL.
+    Get(HttpGet<'a>),
 }
 
-impl<'a> Hook<'a> {
-    /// `port` is the sidecar's.
-    pub fn of(container: &'a Node, port: u64) -> Self {
-        let hook = container.at(&PRE_STOP);
-        let command = hook.at(&["exec", "command"]).items();
-        let words: Vec<_> = command.iter().filter_map(Node::as_text).collect();
-        if let Some(seconds) =
-            hook.at(&["sleep", "seconds"]).as_count().or_else(|| seconds_slept(&words))
-        {
+impl<'a> PreStop<'a> {
+    /// Reads the hook of `container`, in a pod whose sidecar has the probe port `port`.
+    pub fn of(container: Container<'a>, port: u64) -> Self {
+        let hook = container.pre_stop();
+        let words = hook.command();
+        let slept = hook.sleep().and_then(Sleep::seconds).or_else(|| seconds_slept_by(&words));
+        if let Some(seconds) = slept {
             return Self::Sleep(seconds);
         }
-        match hook.get("httpGet").filter(|get| !get.is_null()) {
-            Some(get) => Self::Get(get),
-            None if words.is_empty() => Self::None,
-            None if is_wrapped(hook) || words.iter().any(|word| calls_drained(word, port)) => {
-                Self::Waits
-            }
-            None => Self::Command(command),
+        if let Some(get) = hook.http_get() {
+            return Self::Get(get);
         }
+        if is_wrapped(hook) || words.iter().any(|word| calls_drained(word, port)) {
+            return Self::WaitsForDrain;
+        }
+        hook.exec().filter(|_| !words.is_empty()).map_or(Self::None, Self::Command)
     }
 
+    /// The length of its sleep, or zero for any other hook.
     pub fn seconds_slept(&self) -> u64 {
         if let Self::Sleep(seconds) = self { *seconds } else { 0 }
     }
 }
 
-pub fn is_wrapped(hook: &Node) -> bool {
-    hook.at(&["exec", "command"]).items().first().and_then(Node::as_text) == Some(WRAPPER)
+/// Whether a hook runs the wrapper.
+pub fn is_wrapped(hook: Hook) -> bool {
+    hook.command().first() == Some(&WRAPPER)
 }
 
 /// Whether a script holds a URL such as `localhost:18503/drained`. The port is part of the test,
@@ -55,23 +62,26 @@ pub fn calls_drained(script: &str, port: u64) -> bool {
     script.contains(&format!(":{port}/drained"))
 }
 
-fn seconds_slept(words: &[&str]) -> Option<u64> {
-    let program = words.first()?.rsplit('/').next()?;
-    match (program, &words[1..]) {
+/// How long a command sleeps, if that is all that it does.
+fn seconds_slept_by(words: &[&str]) -> Option<u64> {
+    let (path, arguments) = words.split_first()?;
+    match (path.rsplit('/').next()?, arguments) {
         ("sleep", [time]) => {
-            let (number, unit) = time
-                .strip_suffix('m')
-                .map_or((time.trim_end_matches('s'), 1.0), |minutes| (minutes, 60.0));
-            let seconds = number.parse::<f64>().ok()? * unit;
-            (0.0..1e6).contains(&seconds).then(|| seconds.ceil() as u64)
+            let seconds = match time.strip_suffix('m') {
+                Some(minutes) => minutes.parse::<f64>().ok()? * 60.0,
+                None => time.trim_end_matches('s').parse().ok()?,
+            };
+            (0.0..LONGEST_SLEEP_SECONDS).contains(&seconds).then(|| seconds.ceil() as u64)
         }
-        ("exec", rest @ [_, _]) => seconds_slept(rest),
+        ("exec", [_, _]) => seconds_slept_by(arguments),
         ("sh" | "bash" | "ash" | "dash", ["-c" | "-ec" | "-ce", script]) => {
             let script = script.trim().trim_end_matches(';');
-            let is_one_command =
-                script.chars().all(|c| c.is_ascii_alphanumeric() || " /.".contains(c));
-            seconds_slept(&script.split_whitespace().take(4).collect::<Vec<_>>())
-                .filter(|_| is_one_command)
+            // Any other character could start a second command, or an expansion.
+            if !script.chars().all(|c| c.is_ascii_alphanumeric() || " /.".contains(c)) {
+                return None;
+            }
+            // A sleep has at most three words, so a fourth is enough to tell that this is none.
+            seconds_slept_by(&script.split_whitespace().take(4).collect::<Vec<_>>())
         }
         _ => None,
     }

@@ -1,4 +1,4 @@
-//! What a config asks of its pod. The plan provides it, and lint looks for it.
+//! What a config needs from its pod. `plan/` provides those things, and `lint/` looks for them.
 
 pub mod access;
 pub mod checks;
@@ -12,6 +12,7 @@ pub mod mismatch;
 pub mod needs;
 pub mod peers;
 pub mod placement;
+pub mod quantity;
 pub mod recipe;
 pub mod resources;
 pub mod timing;

@@ -1,16 +1,16 @@
-//! What a config needs from the pod that it runs in.
+//! Lists the variables, files and API access that a config needs from the pod that it runs in.
 
 use std::path::Path;
 
 use super::conventions::{MOUNTED_ANNOTATION, TOKEN_FOLDER};
 use crate::config::Config;
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::object::{ANNOTATIONS, name_of, named};
-use crate::yaml::Node;
+use crate::wiring::objects::views::{Container, DataObject, EnvFrom, EnvVar, List, PodTemplate};
 
-/// Every container has these variables and files without asking for them.
-const GIVEN_VARIABLES: [&str; 3] =
+/// The variables that every container has without asking for them.
+pub const GIVEN_VARIABLES: [&str; 3] =
     ["HOSTNAME", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"];
+/// The files and folders that the sidecar has without a volume of the app's.
 const GIVEN_FILES: [&str; 7] = [
     "/proc",
     "/sys",
@@ -21,7 +21,7 @@ const GIVEN_FILES: [&str; 7] = [
     TOKEN_FOLDER,
 ];
 
-/// What the injectors of Vault, OpenBao, and AWS's and Azure's workload identity mount.
+/// The folders that the injectors of Vault, OpenBao, and AWS's and Azure's workload identity mount.
 const INJECTED_FOLDERS: [&str; 5] = [
     "/vault/secrets",
     "/openbao/secrets",
@@ -30,12 +30,14 @@ const INJECTED_FOLDERS: [&str; 5] = [
     "/var/run/secrets/azure",
 ];
 
+/// The names of the variables that the sidecar's container must be given.
 pub fn variables(config: &Config) -> impl Iterator<Item = &str> {
     config.variables.iter().map(String::as_str).filter(|name| !GIVEN_VARIABLES.contains(name))
 }
 
-/// Each file that must come from a volume, as the name of its check and its path.
-pub fn files<'a>(config: &'a Config, env: &Node) -> Vec<(&'a str, String)> {
+/// Each file that must come from a volume, as the name of its check and its path. `env` is the
+/// sidecar's.
+pub fn files<'a>(config: &'a Config, env: List<EnvVar>) -> Vec<(&'a str, String)> {
     let files = config.sources().flat_map(|(name, source)| {
         source.needs().files.iter().map(move |file| (name, with_values(file, env)))
     });
@@ -45,17 +47,17 @@ pub fn files<'a>(config: &'a Config, env: &Node) -> Vec<(&'a str, String)> {
 }
 
 /// Whether another injector will mount the file into every container of the pod, the sidecar too.
-pub fn is_mounted_at_admission(template: &Node, file: &str) -> bool {
-    let annotations = template.at(&ANNOTATIONS);
-    let of_vault = |key: &str| key.starts_with("vault.hashicorp.com/secret-volume-path");
-    let named =
-        annotations.entries().filter(|(key, _)| *key == MOUNTED_ANNOTATION || of_vault(key));
-    let named =
-        named.filter_map(|(_, folders)| folders.as_text()).flat_map(|folders| folders.split(','));
-    let mut folders = named.map(str::trim).chain(INJECTED_FOLDERS);
-    folders.any(|folder| folder.starts_with('/') && Path::new(file).starts_with(folder))
+pub fn is_mounted_at_admission(template: PodTemplate, file: &str) -> bool {
+    let mut folders = INJECTED_FOLDERS.to_vec();
+    for (key, list) in template.annotations().iter() {
+        if key == MOUNTED_ANNOTATION || key.starts_with("vault.hashicorp.com/secret-volume-path") {
+            folders.extend(list.split(',').map(str::trim));
+        }
+    }
+    folders.iter().any(|folder| folder.starts_with('/') && Path::new(file).starts_with(folder))
 }
 
+/// The paths of the Kubernetes API that the config's sources read.
 pub fn api_paths(config: &Config) -> impl Iterator<Item = &str> {
     config.sources().filter_map(|(_, source)| source.needs().api_path.as_deref())
 }
@@ -69,30 +71,33 @@ pub fn token(config: &Config) -> bool {
 }
 
 /// Fills in each `${NAME}` to which a container's `env` gives a fixed value.
-pub fn with_values(template: &str, env: &Node) -> String {
-    env.items().iter().rev().fold(template.into(), |text, variable| match variable.text("value") {
-        Some(value) if !value.contains("$(") => {
-            text.replace(&format!("${{{}}}", name_of(variable)), value)
+pub fn with_values(template: &str, env: List<EnvVar>) -> String {
+    let mut text = template.to_owned();
+    // Of two variables with one name, the later one counts.
+    for variable in env.iter().rev() {
+        if let Some(value) = variable.value().filter(|value| !value.contains("$(")) {
+            text = text.replace(&format!("${{{}}}", variable.name()), value);
         }
-        _ => text,
-    })
+    }
+    text
 }
 
-/// Whether an `envFrom` entry defines a variable. `None` if only the cluster knows.
-pub fn defines(source: &Node, name: &str, catalog: &Catalog, namespace: &str) -> Option<bool> {
-    let Some(key) = name.strip_prefix(source.text("prefix").unwrap_or_default()) else {
-        return Some(false);
-    };
-    let (kind, reference) = match source.get("secretRef") {
-        Some(reference) => ("Secret", reference),
-        None => ("ConfigMap", source.at(&["configMapRef"])),
-    };
-    let object = catalog.find(kind, namespace, name_of(reference))?;
-    Some(["data", "stringData"].iter().any(|field| object.node.at(&[field]).get(key).is_some()))
+/// Whether an `envFrom` entry defines a variable. `None` if its ConfigMap or Secret is not in the
+/// input, so that only the cluster knows.
+pub fn defines(entry: EnvFrom, name: &str, catalog: &Catalog, namespace: &str) -> Option<bool> {
+    let Some(key) = name.strip_prefix(entry.prefix()) else { return Some(false) };
+    let source = entry.source();
+    let object = catalog.find(source.kind.as_str(), namespace, source.name())?;
+    Some(DataObject::new(object.node).value(key).is_some())
 }
 
-pub fn may_have_variable(container: &Node, name: &str, catalog: &Catalog, namespace: &str) -> bool {
-    let sources = container.at(&["envFrom"]).items();
-    named(container.at(&["env"]), name).is_some()
-        || sources.iter().any(|source| defines(source, name, catalog, namespace) != Some(false))
+/// Whether a container has the variable, or may have it from an object that is not in the input.
+pub fn may_have_variable(
+    container: Container,
+    name: &str,
+    catalog: &Catalog,
+    namespace: &str,
+) -> bool {
+    let may_define = |entry| defines(entry, name, catalog, namespace) != Some(false);
+    container.env().named(name).is_some() || container.env_from().iter().any(may_define)
 }

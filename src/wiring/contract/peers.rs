@@ -1,42 +1,45 @@
-//! Recipes that are ready only once a pod has met its peers, which can deadlock a first start.
+//! Finds checks that pass only once a pod has met its peers, which can deadlock a first start.
 
-use super::recipe::{POD_FACTS, file_of};
+use super::recipe::{POD_EXPECTATIONS, recipe_of};
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::workload::{Workload, tcp_ports};
+use crate::wiring::objects::views::{PodSpec, key};
+use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
-/// The first check whose readiness waits for the pod's peers.
-pub fn check_needing_peers<'a>(config: &'a Node, workload: &Workload) -> Option<&'a str> {
-    let declares = |port| workload.containers().iter().flat_map(tcp_ports).any(|own| own == port);
+/// The name of the first check whose readiness waits for the pod's peers. `config` is a config's tree.
+pub fn check_needing_peers<'a>(config: &'a Node, pod: PodSpec) -> Option<&'a str> {
     let needs_peers = |file: &Node| {
-        file.at(&[POD_FACTS, "readyNeedsPeers"]).as_flag() == Some(true)
-            // An app that runs alone or in a cluster has this port only in a cluster.
-            || file.at(&[POD_FACTS, "peerPort"]).as_count().is_some_and(declares)
+        let expected = file.at(&[POD_EXPECTATIONS]);
+        // An app that runs alone or in a cluster has its port for peers only in a cluster.
+        let peer_port = expected.at(&["peerPort"]).as_count();
+        expected.at(&["readyNeedsPeers"]).as_flag() == Some(true)
+            || peer_port.is_some_and(|port| pod.container_declaring(port).is_some())
     };
-    let waits = |(_, check): &(&str, &Node)| match file_of(check) {
-        Some((_, file)) => needs_peers(&file) && check.get("ready").is_none(),
+    let waits_for_peers = |check: &Node| match recipe_of(check) {
+        Some((_, recipe)) => needs_peers(&recipe) && check.get("ready").is_none(),
+        // The config may be a copy of a recipe's whole file.
         None => needs_peers(config),
     };
-    config.at(&["checks"]).entries().find(waits).map(|(name, _)| name)
+    let mut checks = config.at(&["checks"]).entries();
+    checks.find(|(_, check)| waits_for_peers(check)).map(|(name, _)| name)
 }
 
-/// What to change so that a StatefulSet's pods can meet before they are ready. `None` if they can.
-pub fn deadlock(workload: &Workload, catalog: &Catalog) -> Option<String> {
-    let (object, spec) = (workload.object, workload.object.spec());
-    if object.kind != "StatefulSet"
-        || spec.at(&["replicas"]).as_count().is_none_or(|count| count < 2)
-    {
+/// Says what to change so that a StatefulSet's pods can meet before they are ready. `None` if they can.
+pub fn fix_for_deadlock(workload: &Workload, catalog: &Catalog) -> Option<String> {
+    let object = workload.object;
+    let spec = object.spec();
+    if object.kind != "StatefulSet" || spec.at(&[key::REPLICAS]).as_count().unwrap_or(1) < 2 {
         return None;
     }
-    let service =
-        spec.text("serviceName").and_then(|name| catalog.find("Service", object.namespace, name));
-    let hides_peers = service
-        .filter(|service| service.spec().at(&["publishNotReadyAddresses"]).as_flag() != Some(true));
-    let fixes = [
-        (spec.text("podManagementPolicy") != Some("Parallel"))
-            .then(|| "podManagementPolicy: Parallel on the StatefulSet".into()),
-        hides_peers.map(|service| format!("publishNotReadyAddresses: true on {service}")),
-    ];
-    let fixes: Vec<String> = fixes.into_iter().flatten().collect();
+    let mut fixes = Vec::new();
+    if spec.text(key::POD_MANAGEMENT_POLICY) != Some("Parallel") {
+        fixes.push("podManagementPolicy: Parallel on the StatefulSet".into());
+    }
+    if let Some(name) = spec.text(key::SERVICE_NAME)
+        && let Some(service) = catalog.find("Service", object.namespace, name)
+        && service.spec().at(&["publishNotReadyAddresses"]).as_flag() != Some(true)
+    {
+        fixes.push(format!("publishNotReadyAddresses: true on {service}"));
+    }
     (!fixes.is_empty()).then(|| format!("set {}", fixes.join(" and ")))
 }

@@ -1,4 +1,5 @@
-//! Whose probes each check feeds, so that one container's failure never restarts another.
+//! Assigns each check to the container whose probes it answers, so that one container's failure
+//! never restarts another.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,102 +9,114 @@ use super::mismatch::Mismatch;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
 use crate::support::text::listed;
-use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Workload, probed_ports, tcp_ports};
-use crate::yaml::Node;
+use crate::wiring::objects::views::{Container, PodSpec};
 
+/// The container of each of a config's checks.
 pub struct Placement<'a> {
     /// The container that gets the checks of no container, such as those of a dependency.
-    pub main: &'a Node,
-    homes: HashMap<String, &'a Node>,
+    pub main: Container<'a>,
+    /// The containers of the other checks, by the check's name.
+    by_check: HashMap<String, Container<'a>>,
 }
 
 impl<'a> Placement<'a> {
-    /// `app` is the container that the user named. The error says what to add.
+    /// Assigns the checks. `app` is the container that the user named with `--container`.
     pub fn new(
-        workload: &Workload<'a>,
+        pod: PodSpec<'a>,
         config: &Config,
-        app: Option<&'a Node>,
+        app: Option<Container<'a>>,
     ) -> Result<Self, Mismatch> {
-        let containers = workload.containers();
-        let names = || listed(containers.iter().map(name_of));
-        let mut found = Vec::new();
+        let containers = pod.containers();
+        let mut declared = Vec::new();
         for check in &config.checks {
-            found.push((check, declared_home(workload, check)?));
+            declared.push((&**check, declared_container(pod, check)?));
         }
         // `--container` takes all checks only if they look at one thing. With several ports, it
         // could take another container's check, whose failure would then restart the app.
-        let open = found.iter().filter(|(check, home)| {
-            check.container.is_none() && (home.is_some() || restarts(check))
-        });
-        let subjects: BTreeSet<_> =
-            open.map(|(check, _)| local_port(check).ok_or(&check.name)).collect();
-        let mut homes = HashMap::new();
-        for (check, home) in &found {
-            let is_ordinary = |home: &&Node| containers.iter().any(|own| std::ptr::eq(own, *home));
-            let home = match (home, app) {
-                (_, Some(app)) if check.container.is_none() && subjects.len() <= 1 => app,
-                (Some(home), _) if is_ordinary(home) => home,
-                _ if !restarts(check) => continue,
-                (None, _) if containers.len() == 1 => continue,
-                _ => {
-                    let cause = format!(
-                        "the check {} can restart a container, and no port of the app's containers shows which",
-                        check.name
-                    );
-                    let or_flag =
-                        if subjects.len() == 1 { ", or name it with --container" } else { "" };
-                    let fix = format!("give the check container: with one of {}{or_flag}", names());
-                    return Err(Mismatch { cause, fix: Some(fix) });
-                }
-            };
-            homes.insert(check.name.clone(), home);
+        let targets = count_targets(&declared);
+        let mut by_check = HashMap::new();
+        for (check, found) in declared {
+            let from_flag = app.filter(|_| check.container.is_none() && targets <= 1);
+            let ordinary = found.filter(|found| containers.iter().any(|own| own.is(*found)));
+            let can_only_be_main = found.is_none() && containers.len() == 1;
+            if let Some(container) = from_flag.or(ordinary) {
+                by_check.insert(check.name.clone(), container);
+            } else if restarts(check) && !can_only_be_main {
+                let cause = format!(
+                    "the check {} can restart a container, and no port of the app's containers shows which",
+                    check.name
+                );
+                let or_flag = if targets == 1 { ", or name it with --container" } else { "" };
+                let fix = format!("give the check container: with one of {}{or_flag}", names(pod));
+                return Err(Mismatch { cause, fix: Some(fix) });
+            }
         }
-        let first_home = config.checks.iter().find_map(|check| homes.get(&check.name).copied());
-        let main = app.or(first_home).or(containers.first().filter(|_| containers.len() == 1));
-        let main = main.ok_or_else(|| Mismatch {
+        let of_first_check = config.checks.iter().find_map(|it| by_check.get(&it.name).copied());
+        let only = containers.first().filter(|_| containers.len() == 1);
+        let main = app.or(of_first_check).or(only).ok_or_else(|| Mismatch {
             cause: "it has several containers".into(),
             fix: Some(format!(
                 "name the app's with container: in each check, or with --container: {}",
-                names()
+                names(pod)
             )),
         })?;
-        Ok(Self { main, homes })
+        Ok(Self { main, by_check })
     }
 
-    pub fn home(&self, check: &str) -> &'a Node {
-        self.homes.get(check).unwrap_or(&self.main)
+    /// The container whose probes the check of this name answers.
+    pub fn container_of(&self, check: &str) -> Container<'a> {
+        self.by_check.get(check).copied().unwrap_or(self.main)
     }
 }
 
-/// Whether a check's failure can restart the container whose probes it feeds.
+/// Counts the different things that checks look at, of the checks that need a container and name
+/// none. Checks of one port count once.
+fn count_targets(declared: &[(&Check, Option<Container>)]) -> usize {
+    let mut ports = BTreeSet::new();
+    let mut without_port = 0;
+    for (check, found) in declared {
+        if check.container.is_none() && (found.is_some() || restarts(check)) {
+            match local_port(check) {
+                Some(port) => _ = ports.insert(port),
+                None => without_port += 1,
+            }
+        }
+    }
+    ports.len() + without_port
+}
+
+/// The names of the pod's ordinary containers, for a message.
+pub fn names(pod: PodSpec) -> String {
+    listed(pod.containers().iter().map(Container::name))
+}
+
+/// Whether a check's failure can restart the container whose probes it answers.
 pub fn restarts(check: &Check) -> bool {
     check.takes_part_in(Probe::Live) || check.takes_part_in(Probe::Startup)
 }
 
 /// The container that a check names, or else the only one that declares or probes its port.
-pub fn declared_home<'a>(
-    workload: &Workload<'a>,
+pub fn declared_container<'a>(
+    pod: PodSpec<'a>,
     check: &Check,
-) -> Result<Option<&'a Node>, Mismatch> {
+) -> Result<Option<Container<'a>>, Mismatch> {
     let Some(wanted) = &check.container else {
-        return Ok(local_port(check).and_then(|port| container_serving(workload, port)));
+        return Ok(local_port(check).and_then(|port| container_serving(pod, port)));
     };
-    named(workload.pod().at(&["containers"]), wanted).map(Some).ok_or_else(|| {
-        let names = listed(workload.containers().iter().map(name_of));
-        let cause = format!(
-            "the check {} is for the container {wanted}, which is none of {names}",
-            check.name
-        );
+    pod.containers().named(wanted).map(Some).ok_or_else(|| {
+        let (name, known) = (&check.name, names(pod));
+        let cause =
+            format!("the check {name} is for the container {wanted}, which is none of {known}");
         Mismatch { cause, fix: None }
     })
 }
 
-pub fn container_serving<'a>(workload: &Workload<'a>, port: u64) -> Option<&'a Node> {
-    let running = || workload.lasting_containers().filter(|own| name_of(own) != SIDECAR);
-    let mut found: Vec<_> = running().filter(|own| tcp_ports(own).any(|own| own == port)).collect();
+/// The only container that declares a port or, if none does, the only one whose probes call it.
+pub fn container_serving(pod: PodSpec<'_>, port: u64) -> Option<Container<'_>> {
+    let running = pod.lasting_containers().filter(|container| container.name() != SIDECAR);
+    let mut found: Vec<_> = running.clone().filter(|it| it.declares_tcp_port(port)).collect();
     if found.is_empty() {
-        found.extend(running().filter(|own| probed_ports(own).any(|own| own == port)));
+        found.extend(running.filter(|it| it.probed_ports().any(|probed| probed == port)));
     }
-    found.first().copied().filter(|_| found.len() == 1)
+    if let [only] = found[..] { Some(only) } else { None }
 }

@@ -1,16 +1,18 @@
-//! How long probes and hooks have to wait for the sidecar.
+//! Works out how long probes and hooks have to wait for the sidecar.
 
 use std::time::Duration;
 
 use crate::config::{Check, Drain};
-use crate::wiring::objects::workload::Timing;
+use crate::wiring::objects::views::Timing;
 
 /// The longest that the sidecar is down if it is frozen, or crashes four times in a row.
 pub const OUTAGE_SECONDS: u64 = 90;
-/// The most that a probe's window is widened to.
+/// The most that wiring widens a probe's period × failure threshold to.
 pub const LIVENESS_WINDOW_SECONDS: u64 = 120;
+/// The period for a probe whose own is too long to cover an outage within that window.
+const FALLBACK_PERIOD_SECONDS: u64 = 10;
 
-/// What a fetch may take beyond its `timeout`.
+/// How much longer than its `timeout` a fetch may take.
 const FETCH_SLACK: Duration = Duration::from_millis(200);
 
 /// The least whole seconds that a caller must wait for an answer from these checks.
@@ -20,19 +22,22 @@ pub fn timeout_seconds<'a>(checks: impl Iterator<Item = &'a Check>) -> u64 {
 }
 
 /// Whether a liveness or startup probe through the sidecar outlasts the sidecar's own restart.
-pub fn rides_out_an_outage(timing: &Timing) -> bool {
+pub fn outlasts_an_outage(timing: &Timing) -> bool {
+    // The first failure may come at once, so the last one comes a period before the window ends.
     timing.window().saturating_sub(timing.period) >= OUTAGE_SECONDS
 }
 
-/// A period and a failure threshold that outlast it. The period changes only if it is too coarse.
+/// Returns a period and a failure threshold with which a probe outlasts an outage of the sidecar.
+/// The probe keeps its period if it can, and its window never shrinks.
 pub fn widened(timing: &Timing) -> (u64, u64) {
-    let fits = (LIVENESS_WINDOW_SECONDS / timing.period).saturating_sub(1) * timing.period
-        >= OUTAGE_SECONDS;
-    let period = if fits { timing.period } else { 10 };
-    (period, (LIVENESS_WINDOW_SECONDS / period).max(timing.window().div_ceil(period)))
+    let with_own_period = Timing { failures: LIVENESS_WINDOW_SECONDS / timing.period, ..*timing };
+    let period =
+        if outlasts_an_outage(&with_own_period) { timing.period } else { FALLBACK_PERIOD_SECONDS };
+    let failures = (LIVENESS_WINDOW_SECONDS / period).max(timing.window().div_ceil(period));
+    (period, failures)
 }
 
-/// The longest that a drain takes, rounded up.
+/// The longest that a drain takes, in whole seconds.
 pub fn drain_seconds(drain: &Drain) -> u64 {
     drain.timeout.as_secs_f64().ceil() as u64
 }

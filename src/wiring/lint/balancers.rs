@@ -61,7 +61,7 @@ fn stays_ready_for_local_traffic(pod: &SidecarPod, services: &[&Object], report:
         report.mistake(
             &pod.sidecar.at(&[key::ARGS]),
             format!("a drain fails readiness, so with a Local traffic policy on {service}, kube-proxy drops what is still sent to this node"),
-            "add --ready-while-terminating, as inject does",
+            "run inject with the Service in its input, or add readyWhileTerminating: true to the sidecar's PROBESHIM_POD",
         );
     }
 }

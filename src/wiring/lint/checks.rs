@@ -11,7 +11,7 @@ use crate::wiring::contract::placement::{Placement, restarts};
 use crate::wiring::contract::{checks, peers, recipe, timing};
 use crate::wiring::objects::field::Field;
 use crate::wiring::objects::report::Report;
-use crate::wiring::objects::views::{Container, key};
+use crate::wiring::objects::views::key;
 
 /// The checks that a call's path names, as `/readyz/db,cache` does. `None` if it asks for all.
 fn names_in_path<'c>(pod: &SidecarPod, call: &'c Call) -> Option<Vec<&'c str>> {
@@ -101,11 +101,11 @@ pub fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
     let app_may_have_been_named = pod.workload.pod_template().labels().contains(WIRED_LABEL);
     for (probe, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
         let probed = call.container.view;
-        let with_probed_as_app = || Placement::new(&pod.workload, config, Some(probed.node()));
+        let with_probed_as_app = || Placement::new(pod.workload.pod_spec(), config, Some(probed));
         let placement = if app_may_have_been_named {
             with_probed_as_app()
         } else {
-            Placement::new(&pod.workload, config, None).or_else(|_| with_probed_as_app())
+            Placement::new(pod.workload.pod_spec(), config, None).or_else(|_| with_probed_as_app())
         };
         let path = call.handler_field(key::PATH);
         let path_names_checks = names_in_path(pod, call).is_some();
@@ -117,7 +117,7 @@ pub fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
                 (Some(named), _) => named,
                 // Whoever named the check in this path has said where it belongs.
                 (None, _) if path_names_checks => continue,
-                (None, Ok(placement)) => Container::new(placement.home(&check.name)).name(),
+                (None, Ok(placement)) => placement.container_of(&check.name).name(),
                 (None, Err(mismatch)) => {
                     report.note(&path, &mismatch.cause, &fix);
                     continue;
@@ -162,7 +162,7 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
     let fitted = pod.with_unwired(|unwired| {
         let containers = unwired.pod_spec().containers();
         let app = pod.app().and_then(|app| containers.named(app.view.name()));
-        recipe::fit(&mut tree.clone(), unwired, app.map(Container::node))
+        recipe::fit(&mut tree.clone(), unwired.pod_spec(), app)
     });
     let field = pod.config_field();
     match fitted {
@@ -186,8 +186,8 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
 /// Finds a StatefulSet whose first pod waits for peers that start only once it is ready.
 pub fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
     if let Some(tree) = pod.config_tree()
-        && let Some(check) = peers::check_needing_peers(tree, &pod.workload)
-        && let Some(fix) = peers::deadlock(&pod.workload, pod.catalog)
+        && let Some(check) = peers::check_needing_peers(tree, pod.workload.pod_spec())
+        && let Some(fix) = peers::fix_for_deadlock(&pod.workload, pod.catalog)
     {
         report.mistake(
             &Field::of(pod.workload.object).at(&[key::SPEC, key::POD_MANAGEMENT_POLICY]),

@@ -65,8 +65,8 @@ pub fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
         return;
     }
     let is_adopted = plan::is_adopted(pod.workload);
-    let exposed =
-        pod.with_unwired(|unwired| exposure::new_credentials(config, unwired, is_adopted));
+    let exposed = pod
+        .with_unwired(|unwired| exposure::new_credentials(config, unwired.pod_spec(), is_adopted));
     for problem in exposed {
         report.mistake(
             &pod.config_field(),

@@ -4,7 +4,7 @@ use super::command::{CommandLine, is_probeshim};
 use super::pod::SidecarPod;
 use crate::config::route::Route;
 use crate::wiring::balancer::mesh;
-use crate::wiring::contract::hooks::{self, Hook};
+use crate::wiring::contract::hooks::{self, PreStop};
 use crate::wiring::contract::timing::drain_seconds;
 use crate::wiring::objects::field::{Field, Located};
 use crate::wiring::objects::report::Report;
@@ -106,30 +106,30 @@ fn container_waits(pod: &SidecarPod, located: &Located<Container>, report: &mut 
     let calls_for_sidecar: Vec<_> = calls.filter(|call| pod.is_meant_for_sidecar(call)).collect();
     let serves_requests = !calls_for_sidecar.is_empty() || container.tcp_ports().next().is_some();
     let longest_drain = pod.drain().map_or(0, |drain| drain.timeout.as_secs());
-    match Hook::of(container.node(), pod.port) {
-        Hook::Waits => wrapper_is_mounted(located, report),
+    match PreStop::of(container, pod.port) {
+        PreStop::WaitsForDrain => wrapper_is_mounted(located, report),
         // Other rules check a hook that is meant for the sidecar.
-        Hook::Get(_) if calls_for_sidecar.iter().any(|call| call.is_hook()) => {}
+        PreStop::Get(_) if calls_for_sidecar.iter().any(|call| call.is_hook()) => {}
         // The kubelet stops a native sidecar only after the app.
-        Hook::None | Hook::Sleep(_) if container.is_native_sidecar() => {}
-        Hook::None if serves_requests => report.mistake(
+        PreStop::None | PreStop::Sleep(_) if container.is_native_sidecar() => {}
+        PreStop::None if serves_requests => report.mistake(
             &field,
             "with no hook the container gets SIGTERM at once, while balancers still send it requests",
             fix,
         ),
-        Hook::None => report.note(
+        PreStop::None => report.note(
             &field,
             "with no hook the container gets SIGTERM at once, while the rest of the pod may still need it",
             fix,
         ),
-        Hook::Sleep(seconds) if seconds >= longest_drain => {}
-        Hook::Sleep(seconds) => report.mistake(
+        PreStop::Sleep(seconds) if seconds >= longest_drain => {}
+        PreStop::Sleep(seconds) => report.mistake(
             &field,
             format!("the container gets SIGTERM after {seconds}s, though a drain may take {longest_drain}s"),
             fix,
         ),
-        Hook::Command(_) if mounts_a_waiting_script(pod, container) => {}
-        Hook::Command(_) | Hook::Get(_) => report.mistake(
+        PreStop::Command(_) if mounts_a_waiting_script(pod, container) => {}
+        PreStop::Command(_) | PreStop::Get(_) => report.mistake(
             &field,
             "the hook never waits for the drain, so it runs, and SIGTERM follows, while balancers still send requests",
             format!("have it GET localhost:{}/drained first, or let inject chain it", pod.port),
@@ -139,7 +139,7 @@ fn container_waits(pod: &SidecarPod, located: &Located<Container>, report: &mut 
 
 /// Checks that a container whose hook runs probeshim's wrapper mounts the volume that holds it.
 fn wrapper_is_mounted(container: &Located<Container>, report: &mut Report) {
-    let is_wrapped = hooks::is_wrapped(container.view.pre_stop().node());
+    let is_wrapped = hooks::is_wrapped(container.view.pre_stop());
     if is_wrapped && container.view.mount_holding(hooks::WRAPPER).is_none() {
         report.mistake(
             &container.at(&[key::VOLUME_MOUNTS]),

@@ -48,7 +48,7 @@ pub fn variables_are_set(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     let namespace = pod.workload.object.namespace;
     for name in needs::variables(config) {
-        if !needs::may_have_variable(pod.sidecar.view.node(), name, pod.catalog, namespace) {
+        if !needs::may_have_variable(pod.sidecar.view, name, pod.catalog, namespace) {
             report.mistake(
                 &pod.sidecar.at(&[key::ENV]),
                 format!("the config uses ${{{name}}}, which is not set, {CANNOT_START}"),
@@ -62,14 +62,14 @@ pub fn variables_are_set(pod: &SidecarPod, report: &mut Report) {
 pub fn files_are_mounted(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     let sidecar = pod.sidecar.view;
-    for (check, file) in needs::files(config, sidecar.node().at(&[key::ENV])) {
+    for (check, file) in needs::files(config, sidecar.env()) {
         if let Some(mount) = sidecar.mount_holding(&file) {
             mount_is_read_only(pod, mount, report);
             continue;
         }
         let path_is_unknown = file.contains("${");
         let template = pod.workload.pod_template();
-        if !path_is_unknown && !needs::is_mounted_at_admission(template.node(), &file) {
+        if !path_is_unknown && !needs::is_mounted_at_admission(template, &file) {
             report.mistake(
                 &pod.sidecar.at(&[key::VOLUME_MOUNTS]),
                 format!("no volume holds {file}, so the check {check} cannot read it"),

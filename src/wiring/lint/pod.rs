@@ -86,10 +86,10 @@ impl<'a> SidecarPod<'a> {
             catalog,
             workload,
             listen,
-            port: listen.map_or(probe_port(sidecar.view.node()), |address| address.port().into()),
+            port: listen.map_or(probe_port(sidecar.view), |address| address.port().into()),
             admin_port,
             default_admin_port,
-            facts: flags.pod.unwrap_or_default(),
+            facts: told_facts(sidecar.view).or(flags.pod).unwrap_or_default(),
             command_error,
             parse,
             config_source,
@@ -220,4 +220,9 @@ fn admin_ports(sidecar: Container, flags: &CommandLine, config: Option<&Config>)
 
     let port = |address: Option<SocketAddr>| address.unwrap_or(DEFAULT_ADMIN).port().into();
     (port(of_serve), port(of_drain))
+}
+
+/// The facts in the sidecar's variable, which win over those in its flags.
+fn told_facts(sidecar: Container) -> Option<PodFacts> {
+    PodFacts::from_json(sidecar.env_value(PodFacts::VARIABLE)?).ok()
 }

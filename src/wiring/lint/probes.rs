@@ -129,7 +129,7 @@ pub fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
 pub fn outlast_a_sidecar_outage(pod: &SidecarPod, report: &mut Report) {
     for (_, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
         let timing = call.timing();
-        if !timing::rides_out_an_outage(&timing) {
+        if !timing::outlasts_an_outage(&timing) {
             let (period, failures) = timing::widened(&timing);
             report.mistake(
                 &call.field.at(&[key::FAILURE_THRESHOLD]),

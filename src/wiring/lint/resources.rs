@@ -2,8 +2,9 @@
 
 use super::pod::SidecarPod;
 use crate::wiring::contract::hooks;
+use crate::wiring::contract::quantity::{COMPUTE, quantity};
 use crate::wiring::contract::resources::{
-    COMPUTE, Qos, amounts, has_pod_budget, limit_ratio, quantity,
+    Qos, has_pod_level_resources, limit_ratio, request_and_limit,
 };
 use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::{Container, key};
@@ -20,11 +21,11 @@ const RATIO_TOLERANCE: f64 = 1e-6;
 /// Finds resources of the sidecar that change its pod's QoS class, starve the sidecar, or could
 /// get the pod rejected.
 pub fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
-    if has_pod_budget(&pod.workload) {
+    if has_pod_level_resources(pod.workload.pod_spec()) {
         fit_pod_level_resources(pod, report);
         return;
     }
-    let class = Qos::of(pod.workload.pod_spec().all_containers().map(Container::node));
+    let class = Qos::of(pod.workload.pod_spec().all_containers());
     keep_the_qos_class(pod, class, report);
     if class != Qos::BestEffort {
         include_requests(pod, report);
@@ -34,7 +35,7 @@ pub fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
 }
 
 fn class_without_sidecar(pod: &SidecarPod) -> Qos {
-    Qos::of(pod.other_containers().map(Container::node))
+    Qos::of(pod.other_containers())
 }
 
 /// Checks that the pod would have the same QoS `class` without the sidecar.
@@ -68,9 +69,10 @@ fn fit_pod_level_resources(pod: &SidecarPod, report: &mut Report) {
         let pod_limit = spec.resources().limits().get(resource).and_then(quantity);
         let pod_request =
             spec.resources().requests().get(resource).and_then(quantity).or(pod_limit);
-        let (request, limit) = amounts(pod.sidecar.view.node(), resource);
-        let all_requests =
-            spec.lasting_containers().filter_map(|container| amounts(container.node(), resource).0);
+        let (request, limit) = request_and_limit(pod.sidecar.view.resources(), resource);
+        let all_requests = spec
+            .lasting_containers()
+            .filter_map(|container| request_and_limit(container.resources(), resource).0);
         let mut report_excess = |requests_or_limits| {
             report.mistake(
                 &pod.sidecar.at(&[key::RESOURCES, requests_or_limits, resource]),
@@ -109,7 +111,7 @@ fn include_a_memory_limit(pod: &SidecarPod, report: &mut Report) {
         Some(mib) => format!("limit its memory to {mib}Mi"),
         None => "give it a memory limit".into(),
     };
-    let (_, limit) = amounts(pod.sidecar.view.node(), "memory");
+    let (_, limit) = request_and_limit(pod.sidecar.view.resources(), "memory");
     let Some(limit_bytes) = limit else {
         report.mistake(&field, "with no limit, the sidecar can take the app's memory", fix);
         return;
@@ -126,9 +128,9 @@ fn include_a_memory_limit(pod: &SidecarPod, report: &mut Report) {
 
 /// Checks that a quota or a LimitRange that admits the app's CPU limit admits the sidecar's too.
 fn cpu_limit_is_like_the_apps(pod: &SidecarPod, report: &mut Report) {
-    let ratio_of = |container: Container| limit_ratio(container.node(), "cpu");
+    let ratio_of = |container: Container| limit_ratio(container, "cpu");
     let highest_app_ratio = pod.other_containers().filter_map(ratio_of).reduce(f64::max);
-    let (_, limit) = amounts(pod.sidecar.view.node(), "cpu");
+    let (_, limit) = request_and_limit(pod.sidecar.view.resources(), "cpu");
     let consequence = match (ratio_of(pod.sidecar.view), highest_app_ratio) {
         (None, Some(_)) => {
             "the app has a CPU limit and the sidecar has none, so a quota on limits rejects the pod"

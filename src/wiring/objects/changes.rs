@@ -1,4 +1,4 @@
-//! Changes to objects, kept apart from the objects that were read.
+//! A plan: the changes that a run would make to objects, kept apart from the objects that were read.
 
 use std::collections::BTreeMap;
 
@@ -14,15 +14,18 @@ use crate::yaml::Node;
 #[derive(Default)]
 pub struct Plan {
     pub changes: Changes,
-    /// Safe to print.
+    /// What the user should know. These are safe to print.
     pub warnings: Vec<String>,
     /// The workloads that it wires, each as its object displays itself.
     pub workloads: IndexSet<String>,
+    /// What became of the probes of each workload that was adopted.
     pub adoptions: Vec<Adoption>,
+    /// Whether a workload gets the default image, which works only where it is preloaded.
+    pub lacks_image: bool,
 }
 
 impl Plan {
-    /// Makes each warning one line of text, and says none twice.
+    /// Makes each warning one line of text, and drops repeated ones.
     pub(in crate::wiring) fn fit_to_print(mut self) -> Self {
         let lines: IndexSet<_> =
             self.warnings.iter().map(|warning| one_line(warning, 1500)).collect();
@@ -31,6 +34,7 @@ impl Plan {
     }
 }
 
+/// The objects that a plan edits, removes or adds.
 #[derive(Default)]
 pub struct Changes {
     /// Each object as it should be. Null removes the object.
@@ -40,10 +44,12 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// The plan's copy of an object, which is made on the first call.
     pub fn edit(&mut self, object: &Object) -> &mut Node {
         self.edited.entry(object.place.clone()).or_insert_with(|| object.node.clone())
     }
 
+    /// The pod template in the plan's copy of a workload.
     pub fn edit_template(&mut self, workload: &Workload) -> &mut Node {
         workload.template_in(self.edit(workload.object))
     }
@@ -53,6 +59,7 @@ impl Changes {
         self.edited.get(&object.place).unwrap_or(object.node)
     }
 
+    /// Whether the plan has a copy of the object, or removes it.
     pub fn is_edited(&self, object: &Object) -> bool {
         self.edited.contains_key(&object.place)
     }
@@ -61,7 +68,7 @@ impl Changes {
         self.edited.insert(object.place.clone(), Node::NULL);
     }
 
-    /// It goes just before the object that needs it, so that it is applied first.
+    /// Adds a new object. It goes just before `user`, which needs it, so that it is applied first.
     pub fn add(&mut self, object: Node, user: &Object) {
         let added = self.added.entry(user.place.clone()).or_default();
         if !added.contains(&object) {

@@ -8,8 +8,6 @@ use super::views::{IngressSpec, Metadata, ServiceSpec, key};
 use crate::wiring::Refusal;
 use crate::yaml::Node;
 
-pub const ANNOTATIONS: [&str; 2] = [key::METADATA, key::ANNOTATIONS];
-
 /// Which object of the input is meant. These sort in the order of the input.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {

@@ -1,7 +1,5 @@
 //! A workload: an object that makes pods, together with the template that it makes them from.
 
-use std::path::Path;
-
 use super::object::{Object, named};
 use super::templates::Step;
 pub use super::views::Timing;
@@ -158,7 +156,6 @@ impl<'a> Workload<'a> {
     }
 }
 
-pub const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 pub const GRACE: &str = "terminationGracePeriodSeconds";
 pub const DEFAULT_GRACE_SECONDS: u64 = 30;
 
@@ -174,63 +171,4 @@ impl Timing {
     pub fn of(probe: &Node) -> Self {
         ProbeSpec::new(probe).timing()
     }
-}
-
-pub fn tcp_ports(container: &Node) -> impl Iterator<Item = u64> {
-    let ports = container.at(&["ports"]).items().iter();
-    let tcp = ports.filter(|port| matches!(port.text("protocol"), None | Some("TCP")));
-    tcp.filter_map(|port| port.at(&["containerPort"]).as_count())
-}
-
-/// The ports that a container's own probes call.
-pub fn probed_ports(container: &Node) -> impl Iterator<Item = u64> {
-    let probes = container.entries().filter(|(key, _)| key.ends_with("Probe"));
-    let handlers = probes.flat_map(|(_, probe)| probe.entries());
-    handlers.filter_map(|(_, handler)| resolve_port(handler.get("port")?, container))
-}
-
-/// The path of an `httpGet`, with one slash in front.
-pub fn http_path(get: &Node) -> String {
-    format!("/{}", get.text("path").unwrap_or_default().trim_start_matches('/'))
-}
-
-/// The host that a probe or hook names. With none, the kubelet calls the pod's address.
-pub fn handler_host(handler: &Node) -> Option<&str> {
-    handler.text("host").filter(|host| !host.is_empty())
-}
-
-/// The field of the pod that a variable takes its value from.
-pub fn pod_field(variable: &Node) -> Option<&str> {
-    variable.at(&["valueFrom", "fieldRef"]).text("fieldPath")
-}
-
-pub fn is_pod_address(variable: &Node) -> bool {
-    pod_field(variable) == Some("status.podIP")
-}
-
-pub fn mount_path(mount: &Node) -> &str {
-    mount.text("mountPath").unwrap_or_default()
-}
-
-/// The innermost of a container's volume mounts that holds `file`.
-pub fn mount_holding<'a>(container: &'a Node, file: &str) -> Option<&'a Node> {
-    let mounts = container.at(&["volumeMounts"]).items().iter();
-    let holding = mounts.filter(|mount| {
-        !mount_path(mount).is_empty() && Path::new(file).starts_with(mount_path(mount))
-    });
-    holding.max_by_key(|mount| mount_path(mount).len())
-}
-
-/// A volume's own entry, or those of the volumes that it projects.
-pub fn volume_sources(volume: &Node) -> impl Iterator<Item = &Node> {
-    volume.at(&["projected", "sources"]).items().iter().chain([volume])
-}
-
-/// The kubelet looks a name up in the container's own ports, and then tries it as a number.
-pub fn resolve_port(port: &Node, container: &Node) -> Option<u64> {
-    port.as_count().or_else(|| {
-        let name = port.as_text()?;
-        named(container.at(&["ports"]), name)
-            .map_or(name.parse().ok(), |port| port.at(&["containerPort"]).as_count())
-    })
 }

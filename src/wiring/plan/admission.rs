@@ -1,26 +1,30 @@
 //! Plans one pod as it is being created, for an admission webhook.
 
-use super::{Options, Request, config, earlier, workload};
+use super::request::{Options, Request};
+use super::{config, image, workload};
 use crate::config::load::ConfigText;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
 use crate::wiring::objects::patch;
 use crate::wiring::objects::workload::Workload;
+use crate::wiring::record::sidecar;
 use crate::wiring::{Refusal, Result};
 use crate::yaml::Node;
 
+/// How to wire one pod.
 #[derive(Default)]
 pub struct PodPlan {
     /// The operations of a JSON Patch. There are none for a pod that has the sidecar already.
     pub patch: Vec<serde_json::Value>,
-    /// Safe to print. They include the rights that the config needs, since none are granted.
+    /// These are safe to print. They include the rights that the config needs, since none are granted.
     pub warnings: Vec<String>,
 }
 
-/// The caller has decided that the pod is to be wired. `surroundings` are its Namespace and the
-/// LimitRanges there, as far as those are known. `fallback` is for a pod that has no annotation with
-/// a config or a recipe. The pod needs no name, and nothing else is made.
+/// Wires a pod that the caller has decided on. The pod needs no name, and no other object is made.
+///
+/// `surroundings` are its Namespace and the LimitRanges there, as far as those are known. `fallback`
+/// is the config for a pod that has no annotation with a config or a recipe.
 pub fn plan_pod(
     pod: &serde_json::Value,
     surroundings: &[serde_json::Value],
@@ -32,13 +36,17 @@ pub fn plan_pod(
     let surroundings: Vec<_> = surroundings.iter().map(Object::alone).collect();
     let namespace = surroundings.iter().find(|other| other.kind == "Namespace");
     let mut object = Object::alone(&node);
-    (object.group, object.kind, object.templates) = ("", "Pod", vec![Vec::new()]);
+    // The pod of an admission request may lack its kind and its namespace.
+    object.group = "";
+    object.kind = "Pod";
+    object.templates = vec![Vec::new()];
     object.namespace = namespace.map_or(object.namespace, |namespace| namespace.name);
     let objects: Vec<_> = [object].into_iter().chain(surroundings).collect();
     let pod = Workload::of(&objects[0]).ok_or_else(|| Refusal::new("expected a pod"))?;
-    if earlier::has_sidecar(&pod) {
+    if sidecar::find(pod.pod_spec()).is_some() {
         return Ok(PodPlan::default());
     }
+    image::refuse_older_tag(options)?;
     let config = fallback.filter(|_| !config::is_annotated(&pod));
     let request = Request { catalog: &Catalog::new(&objects), config, options, can_create: false };
     let mut plan = Plan::default();

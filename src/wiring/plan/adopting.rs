@@ -1,116 +1,116 @@
-//! Wiring a workload from its own probes.
+//! Gets a workload's config from its own probes, and tells when such a config is out of date.
 
-use super::earlier::{self, Earlier};
-use super::record::Adopted;
-use super::{Options, Request, choose, unwired, workload};
-use crate::config::load::{CONFIG_TEXT, ConfigText};
+use super::choose;
+use super::earlier::{Earlier, unwired};
+use super::request::{Options, Request};
+use crate::config::load::ConfigText;
 use crate::rules::verdict::Probe;
 use crate::wiring::adopt::adopt;
 use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
-use crate::wiring::contract::variables;
-use crate::wiring::objects::adoption::{Adoption, Fate};
+use crate::wiring::objects::adoption::Adoption;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
+use crate::wiring::objects::views::{Container, PodSpec};
 use crate::wiring::objects::workload::Workload;
+use crate::wiring::record::stored::AdoptionDigests;
 use crate::wiring::{Refusal, Result};
 
-/// For the only workload, or the one that the options name. It changes nothing.
+/// Translates the probes of the only workload, or of the one that the options name. It wires nothing.
 pub fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
     let [given] = choose::named(objects, options)?[..] else {
         return Err(Refusal::new("name one workload"));
     };
-    let own = unwired(given);
-    let object = given.object.holding(&own);
+    let restored = unwired(given);
+    let object = given.object.holding(&restored);
     let workload = Workload { object: &object, ..given };
-    let container = options.container.as_deref();
-    container.map(|name| workload::container(&workload, name)).transpose()?;
-    Ok(adopt(workload, &Catalog::new(objects), container))
+    let container = choose::container(&workload, options)?;
+    Ok(adopt(workload, &Catalog::new(objects), container.map(Container::name)))
 }
 
-/// What the record says of the sidecar's config, if that was adopted and nobody has edited it.
-pub fn untouched<'a>(earlier: &'a Earlier) -> Option<&'a Adopted> {
-    let config = variables::unescape(earlier.variable(CONFIG_TEXT)?);
-    let adopted = earlier.record.as_ref()?.adopted.as_ref()?;
-    (Adopted::new(&config, &earlier.workload).config == adopted.config).then_some(adopted)
-}
-
-/// Whether a wired workload's config is just what its probes translated to.
-pub fn is_adopted(workload: Workload) -> bool {
-    matches!(Earlier::of(workload), Ok(Some(earlier)) if untouched(&earlier).is_some())
-}
-
-/// Whether to adopt a wired workload afresh. A config that someone wrote is replaced only if
-/// `--workload` names its workload.
-pub fn is_renewed(request: &Request, earlier: &Earlier) -> bool {
-    let Options { adopt, workloads, .. } = request.options;
-    match untouched(earlier) {
-        // The values of the probes' variables went into the config, so new ones outdate it.
-        Some(old) => *adopt || old.variables != Adopted::new("", &earlier.workload).variables,
-        None => *adopt && !workloads.is_empty(),
-    }
-}
-
+/// Returns the config that a workload's probes translate to, and adds the report on it to the plan.
 pub fn config(
     request: &Request,
     workload: &Workload,
     earlier: Option<&Earlier>,
     plan: &mut Plan,
 ) -> Result<ConfigText> {
-    let container = match earlier.filter(|earlier| untouched(earlier).is_some()) {
-        Some(earlier) => earlier.fill_in(request).container,
+    // A `--container` that was given for a written config does not narrow an adoption.
+    let container = match earlier.filter(|earlier| has_adopted_config(earlier)) {
+        Some(earlier) => earlier.complete_options(request).container,
         None => request.options.container.clone(),
     };
     let adoption = adopt(*workload, request.catalog, container.as_deref());
-    let is_readiness = |fate: &&Fate| fate.probe == Probe::Ready;
-    let readiness: Vec<_> = adoption.probes.iter().filter(is_readiness).collect();
-    let knows_readiness = !readiness.is_empty() && readiness.iter().all(|fate| fate.checks.is_ok());
-    let first_reason = adoption.probes.iter().find_map(|fate| fate.checks.as_ref().err());
-    // A webhook, which creates nothing, takes no flags from the pod's maker either.
-    let flags = if request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
-    let config = match (&adoption.config, first_reason) {
-        (None, reason) => Err(format!(
-            "{}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}",
-            reason.map_or("it has no config, and no probe to adopt".into(), |why| format!("it has no config, and no probe translates ({why})"))
-        )),
-        _ if !knows_readiness && !request.options.balancers.is_empty() => {
-            Err("the sidecar would not know its readiness, so a balancer would always see a pass; give it a config".into())
-        }
-        (Some(text), _) => Ok(ConfigText::named(format!("{}: the adopted config", workload.object), text)),
+    let config = match &adoption.config {
+        None => Err(why_there_is_no_config(&adoption, request)),
+        Some(_) if !request.options.balancers.is_empty() && !knows_readiness(&adoption) => Err(
+            "the sidecar would not know its readiness, so a balancer would always see a pass; give it a config".into(),
+        ),
+        Some(text) => Ok(ConfigText::named(format!("{}: the adopted config", workload.object), text)),
     };
     plan.adoptions.push(adoption);
     config.map_err(|why| workload.object.refusal(why))
 }
 
-/// Returns whether it was wired. One that cannot be adopted is left as it is, and stops no other.
-pub fn wire_or_leave(request: &Request, workload: Workload, plan: &mut Plan) -> Result<bool> {
-    let (warnings, adoptions) = (plan.warnings.len(), plan.adoptions.len());
-    let Err(refusal) = workload::wire(request, workload, plan) else {
-        return Ok(true);
+/// Whether the workload has readiness probes, and every one of them translates.
+fn knows_readiness(adoption: &Adoption) -> bool {
+    let mut readiness = adoption.probes.iter().filter(|it| it.probe == Probe::Ready).peekable();
+    readiness.peek().is_some() && readiness.all(|it| it.checks.is_ok())
+}
+
+fn why_there_is_no_config(adoption: &Adoption, request: &Request) -> String {
+    let cause = match adoption.probes.iter().find_map(|probe| probe.checks.as_ref().err()) {
+        Some(why) => format!("it has no config, and no probe translates ({why})"),
+        None => "it has no config, and no probe to adopt".into(),
     };
-    let Options { adopt, workloads, balancers, .. } = request.options;
-    let is_adopted = plan.adoptions.len() > adoptions;
-    let is_swept_up = *adopt && workloads.is_empty() && !refusal.is_of_config;
-    // With a balancer, its objects may be half changed by now. A workload that was named, or that
-    // is wired already, must not be passed over either.
-    if !balancers.is_empty()
-        || earlier::has_sidecar(&workload)
-        || !(is_swept_up || is_adopted && workloads.is_empty())
-    {
-        return Err(refusal);
+    // Whoever makes a pod cannot give flags to the webhook.
+    let flags = if request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
+    format!("{cause}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}")
+}
+
+/// Whether a wired workload's config is just what its probes translated to.
+pub fn is_adopted(workload: Workload) -> bool {
+    matches!(Earlier::of(workload), Ok(Some(earlier)) if has_adopted_config(&earlier))
+}
+
+/// Whether the sidecar's config was adopted, and nobody has edited it since.
+pub fn has_adopted_config(earlier: &Earlier) -> bool {
+    let both = earlier.record.settings.adopted.as_ref().zip(earlier.config_in_variable());
+    both.is_some_and(|(adopted, config)| adopted.config == digest(&config))
+}
+
+/// Whether to translate a wired workload's probes again, in place of keeping its config.
+pub fn must_adopt_again(request: &Request, earlier: &Earlier) -> bool {
+    let options = request.options;
+    match earlier.record.settings.adopted.as_ref().filter(|_| has_adopted_config(earlier)) {
+        // The values of the probes' variables went into the config, so new values outdate it.
+        Some(adopted) => {
+            options.adopt || adopted.variables != digest_of_variables(earlier.workload.pod_spec())
+        }
+        // A config that someone wrote is replaced only if `--workload` names its workload.
+        None => options.adopt && !options.workloads.is_empty(),
     }
-    plan.changes.edited.remove(&workload.object.place);
-    plan.warnings.truncate(warnings);
-    let adoption = plan.adoptions.get_mut(adoptions);
-    // The table already says why, if no probe translates.
-    if !is_swept_up || adoption.as_ref().is_none_or(|adoption| adoption.config.is_some()) {
-        plan.warnings.push(format!("not wired: {refusal}"));
-    }
-    if let Some(adoption) = adoption {
-        (adoption.config, adoption.notes) = (None, Vec::new());
-        for fate in adoption.probes.iter_mut().filter(|fate| fate.checks.is_ok()) {
-            fate.checks = Err("it translates, but the workload cannot be wired".into());
+}
+
+/// The digests to record for a config that was just adopted from `pod`.
+pub fn digests(config: &str, pod: PodSpec) -> AdoptionDigests {
+    AdoptionDigests { config: digest(config), variables: digest_of_variables(pod) }
+}
+
+/// A digest of the values that the pod's containers spell out in `env`.
+fn digest_of_variables(pod: PodSpec) -> String {
+    let mut all = String::new();
+    for variable in pod.containers().iter().flat_map(Container::env) {
+        // The API server drops an empty value.
+        if let Some(value) = variable.value().filter(|value| !value.is_empty()) {
+            all.push_str(&format!("{}={value}\0", variable.name()));
         }
     }
-    Ok(false)
+    digest(&all)
+}
+
+/// The first eight bytes of a text's SHA-256, in hexadecimal.
+fn digest(text: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    digest.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,44 +1,60 @@
-//! Which workloads are meant. Nothing here guesses.
+//! Chooses the workloads, and the container, that a run is about. Doubt is refused, not guessed at.
 
-use super::{Options, earlier};
+use super::earlier;
+use super::request::Options;
 use crate::support::text::listed;
 use crate::wiring::contract::conventions::INJECT_LABEL;
+use crate::wiring::contract::placement;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{Object, named as item_named};
+use crate::wiring::objects::object::Object;
+use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::{Refusal, Result};
 
-/// Those that are labelled, or wired already.
-pub fn asking<'a>(objects: &'a [Object<'a>], plan: &mut Plan) -> Vec<Workload<'a>> {
-    let all = objects.iter().flat_map(Workload::all_in).filter(|workload| !workload.is_derived());
-    let (asking, others): (Vec<_>, Vec<_>) =
-        all.partition(|workload| is_labelled(workload) || earlier::is_wired(workload));
-    for Workload { object, .. } in
-        others.iter().filter(|other| other.labels().get(INJECT_LABEL).is_none())
-    {
-        if object.node.at(&["metadata", "labels"]).text(INJECT_LABEL) == Some("true") {
+/// The workloads that are labelled or wired already. It warns of a label that is in the wrong place.
+pub fn labelled_or_wired<'a>(objects: &'a [Object<'a>], plan: &mut Plan) -> Vec<Workload<'a>> {
+    let mut chosen = Vec::new();
+    for workload in objects.iter().flat_map(Workload::all_in).filter(|it| !it.is_derived()) {
+        let object = workload.object;
+        let labels = workload.pod_template().labels();
+        let is_object_labelled = object.metadata().labels().get(INJECT_LABEL) == Some("true");
+        if labels.get(INJECT_LABEL) == Some("true") || earlier::is_wired(&workload) {
+            chosen.push(workload);
+        } else if is_object_labelled && !labels.contains(INJECT_LABEL) {
             plan.warnings.push(format!(
                 "{object} is not wired: the label {INJECT_LABEL} belongs on its pod template"
             ));
         }
     }
-    asking
+    chosen
 }
 
-fn is_labelled(workload: &Workload) -> bool {
-    workload.labels().text(INJECT_LABEL) == Some("true")
-}
-
-/// All but a chart's hooks, and those whose label says no.
+/// The workloads for `--adopt`: all but a chart's hooks, and those whose label says no.
 pub fn adoptable<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     let mut all = all(objects)?;
-    all.retain(|own| {
-        !own.is_derived() && !own.is_helm_hook() && own.labels().text(INJECT_LABEL) != Some("false")
+    all.retain(|workload| {
+        is_primary(workload) && workload.pod_template().labels().get(INJECT_LABEL) != Some("false")
     });
     Ok(all)
 }
 
-/// An object with several pod templates counts once. Wiring it is refused later.
+/// Whether a workload is an app, and not a chart's hook or something that a controller made.
+fn is_primary(workload: &Workload) -> bool {
+    !workload.is_helm_hook() && !workload.is_derived()
+}
+
+/// The container that `--container` names, if that flag was given.
+pub fn container<'a>(workload: &Workload<'a>, options: &Options) -> Result<Option<Container<'a>>> {
+    let Some(name) = &options.container else { return Ok(None) };
+    let pod = workload.pod_spec();
+    pod.containers().named(name).map(Some).ok_or_else(|| {
+        let names = placement::names(pod);
+        let why = format!("it has no container {name}; give --container one of {names}");
+        workload.object.refusal(why)
+    })
+}
+
+/// Every workload of the input. An object with several pod templates counts once, and is refused later.
 fn all<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     let all: Vec<_> = objects.iter().filter_map(Workload::of).collect();
     if all.is_empty() {
@@ -49,39 +65,38 @@ fn all<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     Ok(all)
 }
 
-/// Those that the options name, or else the only one.
+/// The workloads that the options name, or else the only one.
 pub fn named<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Vec<Workload<'a>>> {
     let all = all(objects)?;
     let container = options.container.as_deref();
     if options.workloads.is_empty() {
         return Ok(vec![only(all.clone(), &all, container)?]);
     }
-    let called = |wanted: &String| {
+    let mut chosen = Vec::new();
+    for wanted in &options.workloads {
         let fitting: Vec<_> =
-            all.iter().copied().filter(|own| is_called(own.object, wanted)).collect();
-        match fitting.is_empty() {
-            true => Err(Refusal::new(format!(
-                "--workload {wanted} matches none of {}",
-                selectors(&all)
-            ))),
-            false => only(fitting, &all, container),
+            all.iter().copied().filter(|it| is_called(it.object, wanted)).collect();
+        if fitting.is_empty() {
+            let known = names_for_flag(&all);
+            return Err(Refusal::new(format!("--workload {wanted} matches none of {known}")));
         }
-    };
-    let mut chosen: Vec<_> = options.workloads.iter().map(called).collect::<Result<_>>()?;
+        chosen.push(only(fitting, &all, container)?);
+    }
     chosen.sort_by_key(|workload| &workload.object.place);
     chosen.dedup_by_key(|workload| &workload.object.place);
     Ok(chosen)
 }
 
+/// Narrows `fitting` down to one workload, by the name of its container and by leaving out those
+/// that are not apps. `all` is for the error.
 fn only<'a>(
     mut fitting: Vec<Workload<'a>>,
     all: &[Workload],
     container: Option<&str>,
 ) -> Result<Workload<'a>> {
     if let Some(wanted) = container.filter(|_| fitting.len() > 1) {
-        fitting.retain(|workload| item_named(workload.pod().at(&["containers"]), wanted).is_some());
+        fitting.retain(|workload| workload.pod_spec().containers().named(wanted).is_some());
     }
-    let is_primary = |workload: &Workload| !workload.is_helm_hook() && !workload.is_derived();
     if fitting.iter().any(is_primary) {
         fitting.retain(is_primary);
     }
@@ -90,15 +105,16 @@ fn only<'a>(
         [] => Err(Refusal::new(format!(
             "--container {} is in none of {}",
             container.unwrap_or_default(),
-            selectors(all)
+            names_for_flag(all)
         ))),
         _ => Err(Refusal::new(format!(
             "the input has several workloads; name each one to wire with --workload, or with --container if its container's name is unique: {}",
-            selectors(&fitting)
+            names_for_flag(&fitting)
         ))),
     }
 }
 
+/// Whether `wanted`, which is `[[NAMESPACE/]KIND/]NAME`, fits an object.
 fn is_called(object: &Object, wanted: &str) -> bool {
     let parts: Vec<_> = wanted.rsplit('/').collect();
     let own = [object.name, object.kind, object.namespace];
@@ -106,11 +122,16 @@ fn is_called(object: &Object, wanted: &str) -> bool {
         && parts.iter().zip(own).all(|(part, own)| part.eq_ignore_ascii_case(own))
 }
 
-fn selectors(workloads: &[Workload]) -> String {
-    let is_spread =
+/// Lists workloads as `--workload` takes them. Namespaces are shown only if they differ.
+fn names_for_flag(workloads: &[Workload]) -> String {
+    let namespaces_differ =
         workloads.windows(2).any(|pair| pair[0].object.namespace != pair[1].object.namespace);
-    listed(workloads.iter().map(|Workload { object, .. }| match is_spread {
-        true => format!("{}/{}/{}", object.namespace, object.kind, object.name),
-        false => format!("{}/{}", object.kind, object.name),
+    listed(workloads.iter().map(|workload| {
+        let Object { namespace, kind, name, .. } = workload.object;
+        if namespaces_differ {
+            format!("{namespace}/{kind}/{name}")
+        } else {
+            format!("{kind}/{name}")
+        }
     }))
 }

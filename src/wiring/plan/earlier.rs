@@ -1,134 +1,112 @@
 //! The wiring that an earlier run, a chart or a person left on a workload.
 
-use super::facts::DEFAULT_DELAY;
-use super::record::Record;
-use super::{Options, Request};
+use super::request::{Options, Request};
+use super::shape;
 use crate::config::load::{CONFIG_TEXT, ConfigText};
-use crate::config::{parse_admin, parse_listen};
+use crate::rules::verdict::Probe;
 use crate::wiring::Result;
-use crate::wiring::contract::conventions::{
-    CONFIG_KEY, CONFIG_VOLUME, SIDECAR, WIRED_LABEL, probe_port,
-};
-use crate::wiring::contract::resources::Resources;
+use crate::wiring::contract::conventions::{SIDECAR, WIRED_LABEL, probe_port};
 use crate::wiring::contract::variables;
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::{Workload, is_native_sidecar};
+use crate::wiring::objects::views::{Container, ProbeSpec};
+use crate::wiring::objects::workload::Workload;
+use crate::wiring::record::stored::{Record, WiredBy};
+use crate::wiring::record::{migration, sidecar, undo};
 use crate::yaml::Node;
 
+/// A workload that has the sidecar already.
 pub struct Earlier<'a> {
-    /// As the input has it.
+    /// The workload as the input has it, with its wiring.
     pub workload: Workload<'a>,
-    pub sidecar: &'a Node,
-    /// `None` if it was wired by hand or by a chart.
-    pub record: Option<Record>,
+    pub sidecar: Container<'a>,
+    pub record: Record,
 }
 
-fn sidecar_of<'a>(workload: &Workload<'a>) -> Option<&'a Node> {
-    named(workload.pod().at(&["initContainers"]), SIDECAR).filter(|own| is_native_sidecar(own))
-}
-
-pub fn has_sidecar(workload: &Workload) -> bool {
-    sidecar_of(workload).is_some()
-}
-
-/// Whether `inject` or the library chart wired it.
+/// Whether `inject` or the library chart wired a workload.
 pub fn is_wired(workload: &Workload) -> bool {
-    has_sidecar(workload)
-        && (workload.labels().text(WIRED_LABEL) == Some("true") || Record::is_on(workload))
+    let is_labelled = workload.pod_template().labels().get(WIRED_LABEL) == Some("true");
+    sidecar::find(workload.pod_spec()).is_some()
+        && (is_labelled || migration::record_text(workload).is_some())
+}
+
+/// The workload's object without its wiring, as far as that can be told apart.
+pub fn unwired(workload: Workload) -> Node {
+    match shape::check(&workload).and_then(|()| Earlier::of(workload)) {
+        Ok(Some(earlier)) => earlier.restored(),
+        _ => workload.object.node.clone(),
+    }
 }
 
 impl<'a> Earlier<'a> {
+    /// `None` if the workload has no sidecar.
     pub fn of(workload: Workload<'a>) -> Result<Option<Self>> {
-        match sidecar_of(&workload) {
-            Some(sidecar) => Ok(Some(Self { workload, sidecar, record: Record::of(&workload)? })),
-            None if workload.all_containers().any(|container| name_of(container) == SIDECAR) => {
-                Err(workload.object.refusal("it has a container called probeshim that is not a native sidecar; remove or rename it"))
-            }
-            None => Ok(None),
+        let pod = workload.pod_spec();
+        if let Some(sidecar) = sidecar::find(pod) {
+            let record = migration::record_of_workload(&workload, sidecar)?;
+            return Ok(Some(Self { workload, sidecar, record }));
         }
+        if pod.all_containers().any(|container| container.name() == SIDECAR) {
+            return Err(workload.object.refusal(
+                "it has a container called probeshim that is not a native sidecar; remove or rename it",
+            ));
+        }
+        Ok(None)
     }
 
-    pub fn variable(&self, name: &str) -> Option<&'a str> {
-        named(self.sidecar.at(&["env"]), name)?.text("value")
+    /// The workload's object as its user wrote it.
+    pub fn restored(&self) -> Node {
+        undo::restore_workload(&self.workload, self.sidecar, &self.record)
     }
 
-    /// What follows `flag` in the sidecar's first argument that starts with it.
-    pub fn argument(&self, flag: &str) -> Option<&'a str> {
-        let mut arguments = self.sidecar.at(&["args"]).items().iter().filter_map(Node::as_text);
-        arguments.find_map(|argument| argument.strip_prefix(flag))
+    /// Whether the record says what the pod was. That is so only if `inject` wired it.
+    pub fn is_by_inject(&self) -> bool {
+        matches!(self.record.wired_by, WiredBy::Inject(_))
     }
 
+    /// The sidecar's probe port.
     pub fn port(&self) -> u64 {
         probe_port(self.sidecar)
     }
 
-    pub fn is_from_0_1(&self) -> bool {
-        self.record.as_ref().is_some_and(|record| record.is_from_0_1)
-    }
-
-    /// Whether it was wired with `--balancer`, which 0.1 left no sign of.
+    /// Whether it was wired with `--balancer`. Only a balancer sets the drain's default delay.
     pub fn has_balancer(&self) -> bool {
-        self.argument(DEFAULT_DELAY).is_some()
+        self.record.settings.facts.default_delay.is_some()
     }
 
-    /// Whether a probe or hook of `container` goes to this sidecar.
-    pub fn is_called_by(&self, handler: &Node, container: &Node) -> bool {
-        let port = handler.at(&["httpGet", "port"]);
-        let declares = |container: &Node, name| named(container.at(&["ports"]), name).is_some();
-        match (port.as_count(), port.as_text()) {
-            (Some(number), _) => number == self.port(),
-            (None, Some(name)) => {
-                name == SIDECAR || (declares(self.sidecar, name) && !declares(container, name))
-            }
-            (None, None) => false,
-        }
+    /// A probe of the container of this name, if that probe calls the sidecar.
+    pub fn wired_probe(&self, container: &str, kind: Probe) -> Option<ProbeSpec<'a>> {
+        let container = self.workload.pod_spec().containers().named(container)?;
+        let probe = container.probe(kind);
+        sidecar::is_called_by(self.sidecar, probe.http_get(), container).then_some(probe)
     }
 
-    /// The request's options, with this wiring's where the request says nothing.
-    pub fn fill_in(&self, request: &Request) -> Options {
+    /// The request's options, with the remembered ones where the request says nothing.
+    pub fn complete_options(&self, request: &Request) -> Options {
+        let remembered = self.record.settings.clone();
+        let containers = self.workload.pod_spec().containers();
+        let container = remembered.container.filter(|name| containers.named(name).is_some());
         let mut options = request.options.clone();
-        let containers = self.workload.pod().at(&["containers"]);
-        let container = self.record.as_ref().and_then(|record| record.container.clone());
-        options.container =
-            options.container.or(container.filter(|name| named(containers, name).is_some()));
-        options.namespace = options.namespace.or_else(|| self.record.as_ref()?.namespace.clone());
-        options.image = options.image.or(self.sidecar.text("image").map(String::from));
-        options.resources.get_or_insert_with(|| match &self.record {
-            Some(record) => record.resources.clone(),
-            None => Resources::of(self.sidecar),
-        });
+        options.container = options.container.or(container);
+        options.namespace = options.namespace.or(remembered.namespace);
+        options.resources = options.resources.or(Some(remembered.resources));
         // A new config may name its own ports.
         if request.config.is_none() {
-            options.listen =
-                options.listen.or_else(|| parse_listen(self.argument("--listen=")?).ok());
-            options.admin =
-                options.admin.or_else(|| parse_admin(self.variable("PROBESHIM_ADMIN")?).ok());
+            options.listen = options.listen.or(remembered.listen);
+            options.admin = options.admin.or(remembered.admin);
         }
         options
     }
 
-    /// From the sidecar's variable, or from the ConfigMap that 0.1 made.
+    /// The text of the config in the sidecar's variable, which the user may have edited.
+    pub fn config_in_variable(&self) -> Option<String> {
+        self.sidecar.env_value(CONFIG_TEXT).map(variables::unescape)
+    }
+
+    /// The config that the sidecar runs with.
     pub fn config(&self, catalog: &Catalog) -> Result<ConfigText> {
-        let object = self.workload.object;
-        if let Some(value) = self.variable(CONFIG_TEXT) {
-            return Ok(ConfigText::named(
-                format!("{object}: {CONFIG_TEXT}"),
-                &variables::unescape(value),
-            ));
-        }
-        let volume = named(self.workload.pod().at(&["volumes"]), CONFIG_VOLUME);
-        let name = volume.map(|volume| name_of(volume.at(&["configMap"])));
-        let stored = |name| {
-            let config_map = catalog.find("ConfigMap", object.namespace, name)?;
-            Some(ConfigText::named(
-                config_map.to_string(),
-                config_map.node.at(&["data"]).text(CONFIG_KEY)?,
-            ))
+        let Some(text) = self.config_in_variable() else {
+            return migration::config_in_config_map(&self.workload, catalog);
         };
-        name.and_then(stored).ok_or_else(|| match name {
-            Some(name) => object.refusal(format_args!("its config is in the ConfigMap {name}; add that to the input, or give the config with -c")),
-            None => object.refusal("its sidecar's config is not in the input; give it with -c"),
-        })
+        Ok(ConfigText::named(format!("{}: {CONFIG_TEXT}", self.workload.object), &text))
     }
 }

@@ -1,114 +1,129 @@
-//! Holds every container until the drain is over, and then lets its own preStop hook run.
+//! Gives containers preStop hooks that hold them until the drain is over, and then run their own.
 
-use super::Input;
+use super::input::Input;
 use crate::config::PodFacts;
 use crate::config::load::POD_IP_VARIABLE;
 use crate::wiring::Result;
-use crate::wiring::contract::hooks::{FOLDER, Hook, VOLUME, WRAPPER};
+use crate::wiring::contract::hooks::{FOLDER, PreStop, SEPARATOR, VOLUME, WRAPPER};
 use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{
-    DEFAULT_GRACE_SECONDS, GRACE, handler_host, http_path, is_native_sidecar, resolve_port,
+use crate::wiring::objects::views::{
+    Container, DEFAULT_GRACE_SECONDS, EnvVar, Exec, HttpGet, VolumeMount,
 };
-use crate::yaml::{Node, node};
+use crate::yaml::Node;
 
 /// How much longer than a drain the wrapper waits for a sidecar that has stopped answering.
 const WRAPPER_SLACK_SECONDS: u64 = 5;
 
-/// What the sidecar has to know of how its pod stops.
+/// What it took to hold a pod's containers.
 #[derive(Default)]
-pub struct Stopping {
-    pub facts: PodFacts,
+pub struct Held {
+    /// Whether any container's own hook now runs through the wrapper.
     pub wraps_hooks: bool,
     pub added_grace_seconds: u64,
 }
 
-pub fn hold(input: &Input, plan: &mut Plan) -> Result<Stopping> {
+/// Makes each container wait for the drain, and lengthens the grace period to fit. A Job is left alone.
+pub fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<Held> {
     if input.workload.is_job() {
-        return Ok(Stopping::default());
+        return Ok(Held::default());
     }
-    let mut stopping = Stopping { facts: super::facts::of(input), ..Stopping::default() };
-    let drain = timing::drain_seconds(&input.config.drain.in_pod(&stopping.facts));
-    let wrapper = [
-        WRAPPER.into(),
-        "hook".into(),
-        format!("--port={}", input.port()),
-        format!("--wait={}s", drain.saturating_add(WRAPPER_SLACK_SECONDS)),
-    ];
-    for container in input.workload.lasting_containers() {
-        let hook = Hook::of(container, input.port());
-        let own: Vec<Node> = match hook {
-            Hook::Waits => continue,
+    let drain_seconds = timing::drain_seconds(&input.config.drain.in_pod(facts));
+    let mut wraps_hooks = false;
+    for container in input.pod().lasting_containers() {
+        match PreStop::of(container, input.port()) {
+            PreStop::WaitsForDrain => {}
             // The kubelet stops a native sidecar only after the app.
-            Hook::None | Hook::Sleep(_) if is_native_sidecar(container) => continue,
-            Hook::None | Hook::Sleep(_) => {
-                let held = node!({"httpGet": {"path": "/drained", "port": (input.port())}});
-                input.edit(container, plan, |copy| copy.entry(&["lifecycle"]).set("preStop", held));
-                continue;
+            PreStop::None | PreStop::Sleep(_) if container.is_native_sidecar() => {}
+            PreStop::None | PreStop::Sleep(_) => {
+                let wait = HttpGet::build("/drained", input.port());
+                input.edit_container(container, plan, |mut copy| copy.set_pre_stop(wait));
             }
-            Hook::Command(command) => [&["--".into()], command].concat(),
-            Hook::Get(get) => {
-                call(get, container).map_err(|why| input.workload.object.refusal(why))?
+            PreStop::Command(own) => {
+                let arguments = [&[SEPARATOR.into()], own.command_nodes()].concat();
+                wrap(input, container, drain_seconds, arguments, plan);
+                wraps_hooks = true;
             }
-        };
-        let command = Node::list(wrapper.iter().map(|word| Node::from(&**word)).chain(own));
-        input.edit(container, plan, |copy| {
-            copy.entry(&["lifecycle"]).set("preStop", node!({"exec": {"command": command}}));
-            copy.entry(&["volumeMounts"]).list_mut().push(node!({"name": VOLUME, "mountPath": FOLDER, "readOnly": true}));
-            if matches!(hook, Hook::Get(_)) {
-                let address = node!({"name": POD_IP_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
-                copy.entry(&["env"]).list_mut().push(address);
+            PreStop::Get(own) => {
+                let arguments = flags_for_call(input, own, container)?;
+                wrap(input, container, drain_seconds, arguments, plan);
+                give_pod_address(input, container, plan);
+                wraps_hooks = true;
             }
-        });
-        stopping.wraps_hooks = true;
+        }
     }
-    if stopping.wraps_hooks {
+    if wraps_hooks {
         plan.warnings.push(format!(
             "the pod's own preStop hook now runs after the drain, through the emptyDir {VOLUME}, so kubectl drain needs --delete-emptydir-data"
         ));
     }
-    stopping.added_grace_seconds = extend_grace_period(input, drain, plan);
-    Ok(stopping)
+    Ok(Held { wraps_hooks, added_grace_seconds: extend_grace_period(input, drain_seconds, plan) })
 }
 
-/// The wrapper's flags for an `httpGet` hook. The kubelet expands no `$` in a hook's command.
-fn call(get: &Node, container: &Node) -> std::result::Result<Vec<Node>, String> {
-    let port = resolve_port(get.at(&["port"]), container).ok_or_else(|| {
-        format!(
-            "the preStop hook of the container {} names a port that it does not declare",
-            name_of(container)
-        )
-    })?;
-    let flags = [
-        Some(format!("--get={port}{}", http_path(get))),
-        handler_host(get).map(|host| format!("--host={host}")),
-        (get.text("scheme") == Some("HTTPS")).then(|| "--https".into()),
+/// Replaces a container's hook with the wrapper. `arguments` tell it what to do after the drain.
+fn wrap(
+    input: &Input,
+    container: Container,
+    drain_seconds: u64,
+    arguments: Vec<Node>,
+    plan: &mut Plan,
+) {
+    let mut command: Vec<Node> = vec![
+        WRAPPER.into(),
+        "hook".into(),
+        format!("--port={}", input.port()).into(),
+        format!("--wait={}s", drain_seconds.saturating_add(WRAPPER_SLACK_SECONDS)).into(),
     ];
-    let header = |header: &Node| {
-        format!("--header={}:{}", name_of(header), header.text("value").unwrap_or_default())
-    };
-    let headers = get.at(&["httpHeaders"]).items().iter().map(header);
-    Ok(flags.into_iter().flatten().chain(headers).map(Node::from).collect())
+    command.extend(arguments);
+    input.edit_container(container, plan, |mut copy| {
+        copy.set_pre_stop(Exec::build(command));
+        copy.add_volume_mount(VolumeMount::build_read_only(VOLUME, FOLDER));
+    });
 }
 
-/// Each container keeps the time that it had between the end of its sleep and being killed.
-/// Returns the seconds that were added.
-fn extend_grace_period(input: &Input, drain: u64, plan: &mut Plan) -> u64 {
-    let slept = input
-        .workload
-        .containers()
-        .iter()
-        .map(|container| Hook::of(container, input.port()).seconds_slept());
-    let added = drain.saturating_sub(slept.min().unwrap_or(0));
-    let own = match input.workload.grace_seconds() {
+/// Tells the wrapper which address the kubelet would have called.
+fn give_pod_address(input: &Input, container: Container, plan: &mut Plan) {
+    if container.env().named(POD_IP_VARIABLE).is_none() {
+        let address = EnvVar::build_from_pod_field(POD_IP_VARIABLE, "status.podIP");
+        input.edit_container(container, plan, |mut copy| copy.add_env(address));
+    }
+}
+
+/// The wrapper's flags that stand for an `httpGet` hook. They need no escaping, since the kubelet
+/// expands no `$` in a hook's command.
+fn flags_for_call(input: &Input, get: HttpGet, container: Container) -> Result<Vec<Node>> {
+    let port = container.resolve_port(get.port()).ok_or_else(|| {
+        input.workload.object.refusal(format_args!(
+            "the preStop hook of the container {} names a port that it does not declare",
+            container.name()
+        ))
+    })?;
+    let mut flags = vec![format!("--get={port}{}", get.path())];
+    if let Some(host) = get.host() {
+        flags.push(format!("--host={host}"));
+    }
+    if get.is_https() {
+        flags.push("--https".into());
+    }
+    for header in get.headers() {
+        flags.push(format!("--header={}:{}", header.name(), header.value()));
+    }
+    Ok(flags.into_iter().map(Node::from).collect())
+}
+
+/// Lengthens the grace period, so that each container keeps the time that it had between the end of
+/// its sleep and being killed. Returns the seconds that were added.
+fn extend_grace_period(input: &Input, drain_seconds: u64, plan: &mut Plan) -> u64 {
+    let hooks = input.pod().containers().iter().map(|own| PreStop::of(own, input.port()));
+    let shortest_sleep = hooks.map(|hook| hook.seconds_slept()).min().unwrap_or(0);
+    let needed = drain_seconds.saturating_sub(shortest_sleep);
+
+    let mut apps_own = input.pod().grace_seconds();
+    if input.earlier.is_some_and(|earlier| !earlier.is_by_inject()) {
         // It was wired by hand or by a chart, so its grace period may include the drain already.
-        grace if input.earlier.is_some_and(|earlier| earlier.record.is_none()) => {
-            grace.saturating_sub(added).max(grace.min(DEFAULT_GRACE_SECONDS))
-        }
-        grace => grace,
-    };
-    let grace = own.max(1).saturating_add(added);
-    input.pod(plan).set(GRACE, grace);
-    grace - own
+        apps_own = apps_own.saturating_sub(needed).max(apps_own.min(DEFAULT_GRACE_SECONDS));
+    }
+    let extended = apps_own.max(1).saturating_add(needed);
+    input.edit_pod(plan).set_grace_seconds(extended);
+    extended - apps_own
 }

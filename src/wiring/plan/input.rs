@@ -1,73 +1,77 @@
-//! What the steps of wiring read.
+//! What the steps that wire one workload read.
 
 use std::net::SocketAddr;
 
-use super::Options;
-use super::config::Chosen;
+use super::config::ChosenConfig;
 use super::earlier::Earlier;
+use super::request::{Options, Request};
 use crate::config::Config;
-use crate::config::load::ConfigText;
 use crate::wiring::contract::placement::Placement;
-use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{CONTAINER_LISTS, Workload};
+use crate::wiring::objects::views::{Container, ContainerMut, PodSpec, PodSpecMut};
+use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
-/// What is the same for every workload of a run.
-pub struct Request<'a> {
-    pub catalog: &'a Catalog<'a>,
-    pub config: Option<&'a ConfigText>,
-    pub options: &'a Options,
-    /// Whether the caller can make other objects. A webhook cannot.
-    pub can_create: bool,
-}
-
+/// All that is decided about a workload before its pod is edited.
 pub struct Input<'a> {
     pub request: &'a Request<'a>,
-    /// Without any earlier wiring.
+    /// The workload as its user wrote it, without any earlier wiring.
     pub workload: Workload<'a>,
     pub earlier: Option<&'a Earlier<'a>>,
-    /// The request's, with those that an earlier run keeps.
+    /// The request's options, completed with those that the record remembers.
     pub options: &'a Options,
-    pub chosen: &'a Chosen,
+    /// The sidecar's image.
+    pub image: &'a str,
+    /// The config's text, and the same config as loaded.
+    pub chosen: &'a ChosenConfig,
     pub config: &'a Config,
     /// The value of `PROBESHIM_TIMEOUTS`, which `config` already reflects.
     pub timeouts: &'a str,
-    /// The `min` and `max` for a container of its namespace.
+    /// The `min` and `max` that LimitRanges set for a container.
     pub limit_range: Option<&'a Node>,
     pub placement: Placement<'a>,
 }
 
 impl<'a> Input<'a> {
+    /// The address of the sidecar's probe port.
     pub fn listen(&self) -> SocketAddr {
         self.options.listen.unwrap_or(self.config.listen)
     }
 
+    /// The address of the sidecar's admin port.
     pub fn admin(&self) -> SocketAddr {
         self.options.admin.unwrap_or(self.config.admin)
     }
 
+    /// The number of the sidecar's probe port.
     pub fn port(&self) -> u64 {
         self.listen().port().into()
     }
 
-    pub fn old_sidecar(&self) -> Option<&'a Node> {
+    /// The sidecar that the workload had, if it was wired already.
+    pub fn old_sidecar(&self) -> Option<Container<'a>> {
         self.earlier.map(|earlier| earlier.sidecar)
     }
 
-    pub fn pod<'p>(&self, plan: &'p mut Plan) -> &'p mut Node {
-        plan.changes.edit_template(&self.workload).entry(&["spec"])
+    /// The user's own pod, which no step changes.
+    pub fn pod(&self) -> PodSpec<'a> {
+        self.workload.pod_spec()
     }
 
-    /// Changes the plan's copy of one of the workload's containers.
-    pub fn edit(&self, container: &Node, plan: &mut Plan, change: impl FnOnce(&mut Node)) {
-        let lists = self.pod(plan).map_mut().iter_mut();
-        let lists =
-            lists.filter(|(key, list)| CONTAINER_LISTS.contains(&key.as_str()) && !list.is_null());
-        let mut copies = lists.flat_map(|(_, list)| list.list_mut());
-        if let Some(copy) = copies.find(|copy| name_of(copy) == name_of(container)) {
-            change(copy);
+    /// The plan's copy of the pod, which the steps edit.
+    pub fn edit_pod<'p>(&self, plan: &'p mut Plan) -> PodSpecMut<'p> {
+        PodSpecMut::of(plan.changes.edit_template(&self.workload))
+    }
+
+    /// Edits the plan's copy of one of the pod's containers.
+    pub fn edit_container(
+        &self,
+        container: Container,
+        plan: &mut Plan,
+        edit: impl FnOnce(ContainerMut),
+    ) {
+        if let Some(copy) = self.edit_pod(plan).container(container.name()) {
+            edit(copy);
         }
     }
 }

@@ -1,174 +1,211 @@
-//! Points each container's probes at its own checks.
+//! Points each container's probes at its own checks in the sidecar, and fits their timing to that.
 
 use std::time::Duration;
 
-use super::Input;
 use super::earlier::Earlier;
-use crate::config::load::{TIMEOUTS, raise_timeouts};
+use super::input::Input;
+use crate::config::load::raise_timeouts;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions::{HANDLERS, probe_field};
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{name_of, named};
-use crate::wiring::objects::workload::Timing;
-use crate::yaml::{Node, node};
+use crate::wiring::objects::views::{Container, HttpGet, ProbeSpec, ProbeSpecMut, probe_field};
+use crate::wiring::record::migration;
+use crate::yaml::Node;
 
-/// For an app that had no startup probe. Too long only delays the restart of one that hangs.
+/// How long an app that had no startup probe may take to start. Too long only delays the restart
+/// of one that hangs.
 const STARTUP_WINDOW_SECONDS: u64 = 1800;
 /// The period and the failure threshold for an app that had no readiness probe. Its pod was Ready
 /// at once, and now waits up to one period after the app can serve.
 const QUICK_READINESS: (u64, u64) = (2, 6);
 /// The same for a check that may take longer than that period, and would get no pause.
 const SLOW_READINESS: (u64, u64) = (5, 3);
+/// The kubelet's default period and failure threshold, for an app that had no liveness probe.
+const USUAL_LIVENESS: (u64, u64) = (10, 3);
 
 /// Gives each check with no `timeout` the time that the probes it replaces had. Returns the value
-/// of the variable that tells the sidecar the same.
-pub fn pass_on_timeouts(
+/// of `PROBESHIM_TIMEOUTS`, which tells the sidecar the same.
+pub fn take_over_timeouts(
     config: &mut Config,
     placement: &Placement,
     earlier: Option<&Earlier>,
 ) -> String {
-    let old = earlier.and_then(|earlier| earlier.variable(TIMEOUTS)).unwrap_or_default();
-    let entry = |check: &Check| {
-        let container = placement.home(&check.name);
-        let replaced = Probe::ALL.into_iter().filter(|probe| feeds(check, *probe));
-        let own =
-            replaced.map(|probe| container.at(&[probe_field(probe)])).filter(|own| !own.is_empty());
-        // Probes that a chart replaced are on no record, and only the old value knows their time.
-        let kept = || {
-            old.split(',').find_map(|entry| {
-                entry.strip_prefix(&check.name)?.strip_prefix('=')?.strip_suffix('s')?.parse().ok()
-            })
-        };
-        let seconds = own.map(|own| Timing::of(own).timeout).max().or_else(kept)?;
-        let is_longer = !check.has_own_timeout && Duration::from_secs(seconds) > check.timeout;
-        is_longer.then(|| format!("{}={seconds}s", check.name))
-    };
-    let entries = config.checks.iter().filter_map(|check| entry(check));
-    let timeouts = entries.collect::<Vec<_>>().join(",");
-    raise_timeouts(config, &timeouts).map_or_else(|_| String::new(), |()| timeouts)
+    let remembered = earlier.map_or("", |earlier| &earlier.record.settings.timeouts);
+    let mut entries = Vec::new();
+    for check in config.checks.iter().filter(|check| !check.has_own_timeout) {
+        let container = placement.container_of(&check.name);
+        let kinds = Probe::ALL.into_iter().filter(|kind| decides(check, *kind));
+        let replaced = kinds.map(|kind| container.probe(kind)).filter(|probe| !probe.is_empty());
+        let longest = replaced.map(|probe| probe.timing().timeout).max();
+        // Probes that a chart replaced cannot be restored, so only the old value knows their time.
+        let seconds = longest.or_else(|| listed_seconds(remembered, &check.name)).unwrap_or(0);
+        if Duration::from_secs(seconds) > check.timeout {
+            entries.push(format!("{}={seconds}s", check.name));
+        }
+    }
+    let timeouts = entries.join(",");
+    if raise_timeouts(config, &timeouts).is_ok() { timeouts } else { String::new() }
 }
 
-fn feeds(check: &Check, probe: Probe) -> bool {
-    check.has_list(probe) && !check.optional
+/// The seconds that a list such as `app=10s,db=2s` gives to a check.
+fn listed_seconds(list: &str, check: &str) -> Option<u64> {
+    let mut entries = list.split(',').filter_map(|entry| entry.split_once('='));
+    let (_, time) = entries.find(|(name, _)| *name == check)?;
+    time.strip_suffix('s')?.parse().ok()
 }
 
+/// Whether a check can make this kind of probe fail.
+fn decides(check: &Check, kind: Probe) -> bool {
+    check.has_list(kind) && !check.optional
+}
+
+/// Points each probe that has checks at the sidecar, and adds those that the app lacks.
 pub fn redirect(input: &Input, plan: &mut Plan) {
-    for container in input.workload.containers() {
-        for probe in Probe::ALL {
-            let (field, old) = (probe_field(probe), old_probe(input, container, probe));
-            match path(input, container, probe, old) {
-                Some(path) => {
-                    let redirected = via_sidecar(input, container, probe, &path, old);
-                    input.edit(container, plan, |copy| copy.set(field, redirected));
-                }
-                None if old.is_some() => plan.warnings.push(format!(
-                    "no check of the container {} has a {} list, so the {field} is {}",
-                    name_of(container),
-                    probe.name(),
-                    if container.at(&[field]).is_null() {
-                        "removed"
-                    } else {
-                        "the app's own again"
-                    }
-                )),
-                None => {}
+    for container in input.pod().containers() {
+        for kind in Probe::ALL {
+            let old = input.earlier.and_then(|it| it.wired_probe(container.name(), kind));
+            if let Some(path) = path(input, container, kind, old) {
+                let probe = probe_via_sidecar(input, container, kind, &path, old);
+                input.edit_container(container, plan, |mut copy| copy.set_probe(kind, probe));
+            } else if old.is_some() {
+                let had_none = container.probe(kind).node().is_null();
+                plan.warnings.push(format!(
+                    "no check of the container {} has a {} list, so the {} is {}",
+                    container.name(),
+                    kind.name(),
+                    probe_field(kind),
+                    if had_none { "removed" } else { "the app's own again" }
+                ));
             }
         }
     }
 }
 
-/// The probe as earlier wiring left it, if it went to the sidecar.
-fn old_probe<'a>(input: &Input<'a>, container: &Node, probe: Probe) -> Option<&'a Node> {
-    let earlier = input.earlier?;
-    let container = named(earlier.workload.pod().at(&["containers"]), name_of(container))?;
-    container.get(probe_field(probe)).filter(|old| earlier.is_called_by(old, container))
-}
-
-/// `None` if the probe stays as it is.
-fn path(input: &Input, container: &Node, probe: Probe, old: Option<&Node>) -> Option<String> {
-    // A call of /startupz is how the sidecar learns that a pass is from before a restart.
-    let must_hear = |check: &Check| probe == Probe::Startup && checks::keeps_a_pass(check);
-    let all = input.config.checks.iter().filter(|check| feeds(check, probe) || must_hear(check));
+/// The sidecar's path that one of a container's probes is to call. `None` if the probe stays as it
+/// is. `old` is the probe as earlier wiring left it.
+fn path(
+    input: &Input,
+    container: Container,
+    kind: Probe,
+    old: Option<ProbeSpec>,
+) -> Option<String> {
+    // A call of /startupz is how the sidecar learns that a remembered pass is from before a restart.
+    let needs_probe = |check: &Check| {
+        decides(check, kind) || (kind == Probe::Startup && checks::keeps_a_pass(check))
+    };
+    let all = input.config.checks.iter().filter(|check| needs_probe(check));
     let (own, others): (Vec<_>, Vec<_>) =
-        all.partition(|check| std::ptr::eq(input.placement.home(&check.name), container));
-    let is_free = container.at(&[probe_field(probe)]).is_empty();
-    let is_wanted = own.iter().any(|check| is_free || feeds(check, probe));
-    if !is_wanted {
+        all.partition(|check| input.placement.container_of(&check.name).is(container));
+    // The app's own probe gives way only to a check that decides in its place.
+    let has_no_probe = container.probe(kind).is_empty();
+    if !own.iter().any(|check| has_no_probe || decides(check, kind)) {
         return None;
     }
     let names: Vec<_> = own.iter().map(|check| check.name.as_str()).collect();
-    // Someone may have narrowed it to one check. In a pod of several containers, wiring may have.
-    let is_narrowed = |path: &&str| matches!(Route::built_in(path), Some(Route::Probe(kind, Some(name))) if kind == probe && names.contains(&name));
-    let narrowed = old.and_then(|old| old.at(&["httpGet"]).text("path")).filter(is_narrowed);
-    Some(match narrowed {
-        Some(path) if input.workload.containers().len() == 1 => path.into(),
-        _ if others.is_empty() => probe.path().into(),
-        _ => format!("{}/{}", probe.path(), names.join(",")),
-    })
+    // With one container, a path that names one check is the user's choice, and not wiring's.
+    if input.pod().containers().len() == 1
+        && let Some(old_path) = old.and_then(|old| old.http_get()?.written_path())
+        && let Some(Route::Probe(old_kind, Some(name))) = Route::built_in(old_path)
+        && old_kind == kind
+        && names.contains(&name)
+    {
+        return Some(old_path.into());
+    }
+    if others.is_empty() {
+        Some(kind.path().into())
+    } else {
+        Some(format!("{}/{}", kind.path(), names.join(",")))
+    }
 }
 
-fn via_sidecar(
+/// Builds the probe that calls `path`. It has the timing of the app's own, lengthened where needed.
+fn probe_via_sidecar(
     input: &Input,
-    container: &Node,
-    probe: Probe,
+    container: Container,
+    kind: Probe,
     path: &str,
-    old: Option<&Node>,
+    old: Option<ProbeSpec>,
 ) -> Node {
-    let own = container.at(&[probe_field(probe)]);
-    let mut redirected = node!({"httpGet": {"path": path, "port": (input.port())}});
-    let record = input.earlier.and_then(|earlier| earlier.record.as_ref());
-    // The user may have tuned a probe that the app lacked. Wiring chose its timeout, and all of 0.1's.
-    let mut timing = match old.filter(|_| !input.earlier.is_some_and(Earlier::is_from_0_1)) {
-        _ if !own.is_empty() => own.clone(),
-        Some(old) => old.clone(),
-        None => new_timing(container, probe),
-    };
-    if own.is_empty() && record.is_some() {
-        timing.remove("timeoutSeconds");
+    let mut node = HttpGet::build(path, input.port());
+    let mut probe = ProbeSpecMut::new(&mut node);
+    let apps_own = container.probe(kind);
+    if apps_own.is_empty() {
+        time_added_probe(input, container, kind, old, &mut probe);
+    } else {
+        probe.copy_timing_from(apps_own);
     }
-    for (key, value) in timing.entries().filter(|(key, _)| !HANDLERS.contains(key)) {
-        redirected.entry(&[key]).clone_from(value);
-    }
-    let timing = Timing::of(&redirected);
-    let is_awaited = |check: &&Check| {
-        std::ptr::eq(input.placement.home(&check.name), container)
-            || (probe == Probe::Ready && check.rules.has_drain_when())
-    };
-    let timeout =
-        timing::timeout_seconds(checks::checks_in(input.config, probe).filter(is_awaited));
+
+    let timing = probe.view().timing();
+    let timeout = needed_timeout(input, container, kind);
     if timing.timeout < timeout {
-        redirected.set("timeoutSeconds", timeout);
+        probe.set_timeout(timeout);
     }
-    let has_default_timing = own.is_empty() && (timing.period, timing.failures) == QUICK_READINESS;
-    if probe == Probe::Ready && has_default_timing && timeout > timing.period {
-        redirected.set("periodSeconds", SLOW_READINESS.0);
-        redirected.set("failureThreshold", SLOW_READINESS.1);
-    }
-    if probe != Probe::Ready && !timing::rides_out_an_outage(&timing) {
+    if kind == Probe::Ready {
+        let is_quick = apps_own.is_empty() && (timing.period, timing.failures) == QUICK_READINESS;
+        if is_quick && timeout > timing.period {
+            set_period_and_threshold(&mut probe, SLOW_READINESS);
+        }
+    } else if !timing::outlasts_an_outage(&timing) {
         let (period, failures) = timing::widened(&timing);
         if period != timing.period {
-            redirected.set("periodSeconds", period);
+            probe.set_period(period);
         }
-        redirected.set("failureThreshold", failures);
+        probe.set_failure_threshold(failures);
     }
-    redirected
+    node
 }
 
-fn new_timing(container: &Node, probe: Probe) -> Node {
-    let (period, failures) = match probe {
-        Probe::Ready => QUICK_READINESS,
-        Probe::Live => (10, 3),
-        Probe::Startup => {
-            let liveness = Timing::of(container.at(&[probe_field(Probe::Live)]));
-            let window =
-                STARTUP_WINDOW_SECONDS.max(liveness.delay.saturating_add(liveness.window()));
-            // The pod cannot be ready until this has passed, so each second of its period is lost.
-            (1, window)
-        }
+/// Sets the timing of a probe that the app lacked. If earlier wiring added one, which is `old`, the
+/// user may have tuned that.
+fn time_added_probe(
+    input: &Input,
+    container: Container,
+    kind: Probe,
+    old: Option<ProbeSpec>,
+    probe: &mut ProbeSpecMut,
+) {
+    let Some((earlier, old)) = input.earlier.zip(old) else {
+        return set_period_and_threshold(probe, default_timing(container, kind));
     };
-    node!({"periodSeconds": period, "failureThreshold": failures})
+    probe.copy_timing_from(old);
+    if earlier.is_by_inject() {
+        // Wiring chose the timeout for the old config's checks.
+        probe.remove_timeout();
+    }
+    if migration::has_outdated_timing(&earlier.record, kind, &old.timing()) {
+        set_period_and_threshold(probe, default_timing(container, kind));
+    }
+}
+
+/// The period and the failure threshold for a probe that the app lacked.
+fn default_timing(container: Container, kind: Probe) -> (u64, u64) {
+    match kind {
+        Probe::Ready => QUICK_READINESS,
+        Probe::Live => USUAL_LIVENESS,
+        Probe::Startup => {
+            // The app had until its liveness probe gave up, and keeps at least that long.
+            let liveness = container.probe(Probe::Live).timing();
+            let had = liveness.delay.saturating_add(liveness.window());
+            // The pod cannot be ready until this probe has passed, so its period is one second.
+            (1, STARTUP_WINDOW_SECONDS.max(had))
+        }
+    }
+}
+
+fn set_period_and_threshold(probe: &mut ProbeSpecMut, (period, failures): (u64, u64)) {
+    probe.set_period(period);
+    probe.set_failure_threshold(failures);
+}
+
+/// The seconds that a container's probe must wait for the sidecar's answer. Readiness also waits
+/// for every check with `drainWhen`, whichever container that belongs to.
+fn needed_timeout(input: &Input, container: Container, kind: Probe) -> u64 {
+    let is_awaited = |check: &&Check| {
+        input.placement.container_of(&check.name).is(container)
+            || (kind == Probe::Ready && check.rules.has_drain_when())
+    };
+    timing::timeout_seconds(checks::checks_in(input.config, kind).filter(is_awaited))
 }

@@ -1,14 +1,14 @@
-//! The least rights that the config's API calls need.
+//! Grants the pod's service account the least rights that the config's API calls need.
 
 use std::collections::BTreeMap;
 
-use super::Input;
+use super::input::Input;
+use crate::support::text::listed;
 use crate::wiring::Result;
 use crate::wiring::contract::needs;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::named;
 use crate::wiring::objects::owned::Made;
-use crate::wiring::objects::workload::pod_field;
+use crate::wiring::objects::views::{EnvVar, List, ServiceAccount};
 use crate::yaml::{Node, node};
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
@@ -22,6 +22,7 @@ const CLOUD_IDENTITIES: [&str; 3] = [
     "azure.workload.identity/client-id",
 ];
 
+/// Where a right applies, which decides between a Role and a ClusterRole.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Scope {
     OwnNamespace,
@@ -29,69 +30,98 @@ enum Scope {
     Cluster,
 }
 
-/// `env` is the sidecar's.
-pub fn grant(input: &Input, env: &Node, plan: &mut Plan) -> Result<()> {
+/// One right: a rule of a Role with a single verb.
+#[derive(PartialEq)]
+enum Right {
+    /// To get a path that is no resource, such as `/metrics`.
+    GetUrl(String),
+    /// To use a verb on a resource. With a `name`, it holds for that object alone.
+    Resource { verb: &'static str, group: String, resource: String, name: Option<String> },
+}
+
+impl Right {
+    /// The entry of a Role's `rules`.
+    fn to_rule(&self) -> Node {
+        match self {
+            Self::GetUrl(path) => node!({"nonResourceURLs": [(&**path)], "verbs": ["get"]}),
+            Self::Resource { verb, group, resource, name } => {
+                let mut rule = node!({"apiGroups": [(&**group)], "resources": [(&**resource)], "verbs": [(*verb)]});
+                if let Some(name) = name {
+                    rule.set("resourceNames", node!([(&**name)]));
+                }
+                rule
+            }
+        }
+    }
+
+    /// The right in words, such as `get deployments.apps web in its namespace`.
+    fn describe(&self, scope: &Scope) -> String {
+        let action = match self {
+            Self::GetUrl(path) => format!("get {path}"),
+            Self::Resource { verb, group, resource, name } => {
+                let dot = if group.is_empty() { "" } else { "." };
+                let name = name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+                format!("{verb} {resource}{dot}{group}{name}")
+            }
+        };
+        match scope {
+            Scope::OwnNamespace => format!("{action} in its namespace"),
+            Scope::Namespace(other) => format!("{action} in {other}"),
+            Scope::Cluster => format!("{action} across the cluster"),
+        }
+    }
+}
+
+/// Makes the roles and bindings. A webhook cannot, and warns instead. `env` is the sidecar's.
+pub fn grant(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result<()> {
     let written = input.workload.object.namespace;
     let namespace =
         Some(written).filter(|name| !name.is_empty()).or(input.options.namespace.as_deref());
-    let rules = rules(input, env, namespace, plan);
+    let rights = needed_rights(input, env, namespace, plan);
     let stem = input.workload.stem();
-    if rules.is_empty() {
+    if rights.is_empty() {
         return Ok(());
     }
     if !input.request.can_create {
-        plan.warnings.push(needed(input, &rules));
+        plan.warnings.push(warning_of_rights(input, &rights));
         return Ok(());
     }
     let account = service_account(input, plan)?;
     let mut subject = node!({"kind": "ServiceAccount", "name": (&*account)});
-    let reaches_out = rules.keys().any(|scope| *scope != Scope::OwnNamespace);
+    // A binding outside the pod's namespace has to name the account's namespace.
+    let reaches_out = rights.keys().any(|scope| *scope != Scope::OwnNamespace);
     let namespace =
         namespace.or_else(|| reaches_out.then(|| likely_namespace(input, &account, plan)));
     if let Some(namespace) = namespace {
         subject.set("namespace", namespace);
     }
-    for (scope, rules) in rules {
+    for (scope, rights) in rights {
         // The namespace keeps apart the rights of two workloads of one name.
         let qualified = format!("{}.{stem}", namespace.unwrap_or_default());
-        let (kind, place, name) = match &scope {
+        let (kind, role_namespace, name) = match &scope {
             Scope::OwnNamespace => ("Role", written, stem.clone()),
             Scope::Namespace(other) => ("Role", other.as_str(), qualified),
             Scope::Cluster => ("ClusterRole", "", qualified),
         };
-        let role = node!({"rules": (Node::list(rules))});
+        let role = node!({"rules": (Node::list(rights.iter().map(Right::to_rule)))});
         let binding = node!({"roleRef": {"apiGroup": GROUP, "kind": kind, "name": (&*name)}, "subjects": [(&subject)]});
         for (kind, body) in [(kind, role), (&format!("{kind}Binding"), binding)] {
-            let made = Made { version: VERSION, kind, namespace: place, name: &name, body };
+            let made =
+                Made { version: VERSION, kind, namespace: role_namespace, name: &name, body };
             input.workload.provide(made, input.request.catalog, &mut plan.changes)?;
         }
     }
     Ok(())
 }
 
-fn needed(input: &Input, rules: &BTreeMap<Scope, Vec<Node>>) -> String {
-    let describe = |(scope, rule): (&Scope, &Node)| {
-        let fields = ["verbs", "nonResourceURLs", "resources", "apiGroups", "resourceNames"];
-        let [verb, url, resource, group, name] = fields
-            .map(|key| rule.at(&[key]).items().first().and_then(Node::as_text).unwrap_or_default());
-        let place = match scope {
-            Scope::OwnNamespace => "in its namespace".into(),
-            Scope::Namespace(other) => format!("in {other}"),
-            Scope::Cluster => "across the cluster".into(),
-        };
-        let object = format!("{url}{resource}.{group}");
-        let words = [verb, object.trim_end_matches('.'), name, &place];
-        words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
-    };
-    let all = rules.iter().flat_map(|(scope, rules)| rules.iter().map(move |rule| (scope, rule)));
-    let account = input.workload.service_account().unwrap_or("default");
-    format!(
-        "the service account {account} needs the right to {}",
-        crate::support::text::listed(all.map(describe))
-    )
+fn warning_of_rights(input: &Input, rights: &BTreeMap<Scope, Vec<Right>>) -> String {
+    let all = rights.iter().flat_map(|(scope, rights)| rights.iter().map(|it| it.describe(scope)));
+    let account = input.pod().service_account().unwrap_or("default");
+    format!("the service account {account} needs the right to {}", listed(all))
 }
 
-/// For a workload that names no namespace: that of its account in the input's bindings, or `default`.
+/// Guesses the namespace of a workload that names none, and warns of that. It is the one that the
+/// input's bindings give for its account, or else `default`.
 fn likely_namespace<'a>(input: &Input<'a>, account: &str, plan: &mut Plan) -> &'a str {
     let bindings = input.request.catalog.objects.iter().filter(|object| object.group == GROUP);
     let namespace = bindings
@@ -105,42 +135,50 @@ fn likely_namespace<'a>(input: &Input<'a>, account: &str, plan: &mut Plan) -> &'
     namespace
 }
 
-/// Rights given to `default` would go to every pod of the namespace that names no account.
+/// Returns the name of the account that gets the rights. A pod that names none gets a new one, since
+/// rights given to `default` would go to every such pod of the namespace.
 fn service_account(input: &Input, plan: &mut Plan) -> Result<String> {
-    let (stem, namespace) = (input.workload.stem(), input.workload.object.namespace);
-    match input.workload.service_account() {
-        Some("default") => plan.warnings.push(
-            "the sidecar's rights go to the service account default, and so to every pod that uses it; remove serviceAccountName to get an account of its own".into(),
-        ),
-        Some(name) if name != stem => {}
-        named => {
-            if named.is_none() {
-                refuse_to_leave_default(input)?;
-                plan.warnings.push(format!(
-                    "the pod now runs as the new service account {stem}, without the pull secrets, rights or cloud identity of default; to keep those, set serviceAccountName: default"
-                ));
+    let stem = input.workload.stem();
+    match input.pod().service_account() {
+        Some(name) if name != stem => {
+            if name == "default" {
+                plan.warnings.push(
+                    "the sidecar's rights go to the service account default, and so to every pod that uses it; remove serviceAccountName to get an account of its own".into(),
+                );
             }
-            let made = Made { version: "v1", kind: "ServiceAccount", namespace, name: &stem, body: Node::NULL };
- input.workload.provide(made, input.request.catalog, &mut plan.changes)?;
-            input.pod(plan).set("serviceAccountName", &*stem);
+            return Ok(name.into());
+        }
+        Some(_) => {}
+        None => {
+            refuse_to_leave_default(input)?;
+            plan.warnings.push(format!(
+                "the pod now runs as the new service account {stem}, without the pull secrets, rights or cloud identity of default; to keep those, set serviceAccountName: default"
+            ));
         }
     }
-    Ok(input.workload.service_account().map_or(stem, String::from))
+    let namespace = input.workload.object.namespace;
+    let made =
+        Made { version: "v1", kind: "ServiceAccount", namespace, name: &stem, body: Node::NULL };
+    input.workload.provide(made, input.request.catalog, &mut plan.changes)?;
+    input.edit_pod(plan).set_service_account(&stem);
+    Ok(stem)
 }
 
-/// The pod would lose what the input shows the account `default` to have.
+/// Refuses to give the pod a new account, if it would lose what the input shows `default` to have.
 fn refuse_to_leave_default(input: &Input) -> Result<()> {
     let (catalog, object) = (input.request.catalog, input.workload.object);
     let Some(account) = catalog.find("ServiceAccount", object.namespace, "default") else {
         return Ok(());
     };
-    let has_left =
-        input.earlier.is_some_and(|earlier| earlier.workload.service_account().is_some());
-    let mounts_token = |node: &Node| node.at(&["automountServiceAccountToken"]).as_flag();
-    let matters = !account.node.at(&["imagePullSecrets"]).is_empty()
-        || [input.workload.pod(), account.node].map(mounts_token) == [None, Some(false)]
+    let has_left_already =
+        input.earlier.is_some_and(|it| it.workload.pod_spec().service_account().is_some());
+    let default = ServiceAccount::new(account.node);
+    let keeps_token_from_pod =
+        input.pod().automounts_token().is_none() && default.automounts_token() == Some(false);
+    let matters = default.has_image_pull_secrets()
+        || keeps_token_from_pod
         || CLOUD_IDENTITIES.iter().any(|key| account.annotation(key).is_some());
-    if matters && !has_left {
+    if matters && !has_left_already {
         return Err(object.refusal(
             "the sidecar needs rights, and a new service account would lack the pull secrets, cloud identity or token setting of default; name the account that is to get them in serviceAccountName",
         ));
@@ -148,57 +186,67 @@ fn refuse_to_leave_default(input: &Input) -> Result<()> {
     Ok(())
 }
 
-fn rules(
+/// The rights that the config needs, by where they apply. `namespace` is the pod's, if that is known.
+fn needed_rights(
     input: &Input,
-    env: &Node,
+    env: List<EnvVar>,
     namespace: Option<&str>,
     plan: &mut Plan,
-) -> BTreeMap<Scope, Vec<Node>> {
-    let scope_of =
-        |name: &str| match name.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
-            Some(variable) => {
-                let field = pod_field(named(env, variable)?)?;
-                (field == "metadata.namespace").then_some(Scope::OwnNamespace)
-            }
-            None if Some(name) == namespace => Some(Scope::OwnNamespace),
-            None => is_fixed(name).then(|| Scope::Namespace(name.into())),
-        };
-    let mut rules = BTreeMap::<_, Vec<_>>::new();
+) -> BTreeMap<Scope, Vec<Right>> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
     if input.config.events {
-        rules.insert(
-            Scope::OwnNamespace,
-            vec![node!({"apiGroups": [""], "resources": ["events"], "verbs": ["create"]})],
-        );
+        let create_events = Right::Resource {
+            verb: "create",
+            group: "".into(),
+            resource: "events".into(),
+            name: None,
+        };
+        all.insert(Scope::OwnNamespace, vec![create_events]);
     }
     for path in needs::api_paths(input.config) {
         let path = needs::with_values(path.split('?').next().unwrap_or_default(), env);
         if PUBLIC_PATHS.contains(&path.as_str()) {
             continue;
         }
-        match rule_for(&path, scope_of) {
-            Some((scope, rule)) => {
-                let rules = rules.entry(scope).or_default();
-                rules.extend((!rules.contains(&rule)).then_some(rule));
-            }
-            None => plan.warnings.push(format!("the rights to read {path} depend on a variable; grant them to the pod's service account yourself")),
+        let Some((scope, right)) = right_to_read(&path, |name| scope_of(name, env, namespace))
+        else {
+            plan.warnings.push(format!(
+                "the rights to read {path} depend on a variable; grant them to the pod's service account yourself"
+            ));
+            continue;
+        };
+        let rights = all.entry(scope).or_default();
+        if !rights.contains(&right) {
+            rights.push(right);
         }
     }
-    rules
+    all
 }
 
-fn is_fixed(text: &str) -> bool {
+/// The scope of the namespace that a path names. `None` if it depends on a variable, other than one
+/// that holds the pod's own namespace.
+fn scope_of(name: &str, env: List<EnvVar>, own_namespace: Option<&str>) -> Option<Scope> {
+    if let Some(variable) = name.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
+        let field = env.named(variable)?.pod_field()?;
+        (field == "metadata.namespace").then_some(Scope::OwnNamespace)
+    } else if Some(name) == own_namespace {
+        Some(Scope::OwnNamespace)
+    } else {
+        has_no_variable(name).then(|| Scope::Namespace(name.into()))
+    }
+}
+
+fn has_no_variable(text: &str) -> bool {
     !text.contains("${")
 }
 
-fn rule_for(path: &str, scope_of: impl Fn(&str) -> Option<Scope>) -> Option<(Scope, Node)> {
+/// The right that reading a path of the API needs. `None` if that depends on a variable.
+fn right_to_read(path: &str, scope_of: impl Fn(&str) -> Option<Scope>) -> Option<(Scope, Right)> {
     let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
     let (group, rest) = match segments[..] {
-        ["api", _, ref rest @ ..] if !rest.is_empty() => ("", rest),
-        ["apis", group, _, ref rest @ ..] if !rest.is_empty() => (group, rest),
-        _ => {
-            return is_fixed(path)
-                .then(|| (Scope::Cluster, node!({"nonResourceURLs": [path], "verbs": ["get"]})));
-        }
+        ["api", _version, ref rest @ ..] if !rest.is_empty() => ("", rest),
+        ["apis", group, _version, ref rest @ ..] if !rest.is_empty() => (group, rest),
+        _ => return has_no_variable(path).then(|| (Scope::Cluster, Right::GetUrl(path.into()))),
     };
     let (scope, rest) = match *rest {
         // The API server judges a read of a namespace as one inside it.
@@ -206,11 +254,16 @@ fn rule_for(path: &str, scope_of: impl Fn(&str) -> Option<Scope>) -> Option<(Sco
         ["namespaces", name, ref rest @ ..] => (scope_of(name)?, rest),
         _ => (Scope::Cluster, rest),
     };
-    let resource = rest.iter().step_by(2).take(2).copied().collect::<Vec<_>>().join("/");
-    let name = rest.get(1);
-    let mut rule = node!({"apiGroups": [group], "resources": [(&*resource)], "verbs": [(if name.is_some() { "get" } else { "list" })]});
-    if let Some(name) = name.filter(|name| is_fixed(name)) {
-        rule.set("resourceNames", node!([(*name)]));
+    let (verb, resource, name) = match *rest {
+        [resource, name, subresource, ..] => {
+            ("get", format!("{resource}/{subresource}"), Some(name))
+        }
+        [resource, name] => ("get", resource.into(), Some(name)),
+        _ => ("list", rest.concat(), None),
+    };
+    if !has_no_variable(group) || !has_no_variable(&resource) {
+        return None;
     }
-    (is_fixed(group) && is_fixed(&resource)).then_some((scope, rule))
+    let name = name.filter(|name| has_no_variable(name)).map(String::from);
+    Some((scope, Right::Resource { verb, group: group.into(), resource, name }))
 }

@@ -1,76 +1,108 @@
 //! Refuses a workload that is malformed, or that no sidecar can join.
 
-use super::earlier::has_sidecar;
-use super::restore::OWN_VOLUMES;
+use crate::rules::verdict::Probe;
 use crate::wiring::Result;
-use crate::wiring::objects::object::named;
+use crate::wiring::contract::conventions::TOKEN_VOLUME;
+use crate::wiring::contract::hooks;
+use crate::wiring::objects::views::{Metadata, key, probe_field};
 use crate::wiring::objects::workload::Workload;
+use crate::wiring::record::{migration, sidecar};
 use crate::yaml::Node;
 
+/// The names of the volumes that wiring adds, or that an earlier release added.
+const RESERVED_VOLUMES: [&str; 3] = [migration::CONFIG_VOLUME, TOKEN_VOLUME, hooks::VOLUME];
+
+/// Refuses a workload that cannot be wired, whatever its config.
 pub fn check(workload: &Workload) -> Result<()> {
+    let object = workload.object;
+    let refuse = |why: &str| Err(object.refusal(why));
     if let Some((removed, current)) = workload.removed_version() {
-        return Err(workload.object.refusal(format_args!(
+        return refuse(&format!(
             "its apiVersion, {removed}, is served by no Kubernetes that has native sidecars; use {current}"
-        )));
+        ));
     }
     check_types(workload)?;
-    // Restoring a pod removes volumes by these names.
-    let is_taken = |name: &&str| named(workload.pod().at(&["volumes"]), name).is_some();
-    if let Some(name) = OWN_VOLUMES.into_iter().find(is_taken).filter(|_| !has_sidecar(workload)) {
-        return Err(workload.object.refusal(format_args!(
-            "the sidecar needs the volume name {name}; rename that volume"
-        )));
+    let pod = workload.pod_spec();
+    let taken = RESERVED_VOLUMES.into_iter().find(|name| pod.volumes().named(name).is_some());
+    if let Some(name) = taken.filter(|_| sidecar::find(pod).is_none()) {
+        return refuse(&format!("the sidecar needs the volume name {name}; rename that volume"));
     }
-    let pod = workload.pod();
-    let systems = [pod.at(&["os", "name"]), pod.at(&["nodeSelector", "kubernetes.io/os"])];
-    match workload.object.name {
-        "" if workload.object.kind != "Pod" => {
-            Err(workload.object.refusal("it has no metadata.name"))
-        }
-        _ if workload.containers().is_empty() => {
-            Err(workload.object.refusal("it has no containers"))
-        }
-        _ if workload.object.templates.len() > 1 => Err(workload.object.refusal(
+    if object.name.is_empty() && object.kind != "Pod" {
+        return refuse("it has no metadata.name");
+    }
+    if pod.containers().is_empty() {
+        return refuse("it has no containers");
+    }
+    if object.templates.len() > 1 {
+        return refuse(
             "it holds several pod templates; label them, and let the injector wire their pods",
-        )),
-        _ if systems.iter().any(|system| system.as_text() == Some("windows")) => {
-            Err(workload.object.refusal("its pods run on Windows, and the sidecar needs Linux"))
+        );
+    }
+    if [pod.os_name(), pod.node_selector().get("kubernetes.io/os")].contains(&Some("windows")) {
+        return refuse("its pods run on Windows, and the sidecar needs Linux");
+    }
+    Ok(())
+}
+
+/// The type that a field must have.
+#[derive(Clone, Copy)]
+enum Type {
+    Map,
+    ListOfMaps,
+    WholeNumber,
+}
+
+impl Type {
+    fn fits(self, node: &Node) -> bool {
+        let is_map = |node: &Node| node.as_map().is_some();
+        match self {
+            Self::Map => is_map(node),
+            Self::ListOfMaps => node.as_list().is_some_and(|items| items.iter().all(is_map)),
+            Self::WholeNumber => node.as_count().is_some(),
         }
-        _ => Ok(()),
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Map => "a map",
+            Self::ListOfMaps => "a list of maps",
+            Self::WholeNumber => "a whole number",
+        }
     }
 }
 
-/// Editing would overwrite a field of the wrong type, and hide the mistake.
+/// Refuses a field of the wrong type. Wiring would overwrite it, and so hide the mistake.
 fn check_types(workload: &Workload) -> Result<()> {
-    let expect = |parent: &Node, keys: &[&str], what: &str, fits: fn(&Node) -> bool| {
-        let is_wrong =
-            |key: &&&str| parent.get(key).is_some_and(|node| !node.is_null() && !fits(node));
-        keys.iter().find(is_wrong).map_or(Ok(()), |key| {
-            Err(workload.object.refusal(format_args!("{key} must be {what}")))
-        })
+    let expect = |expected: Type, parent: &Node, fields: &[&str]| {
+        for field in fields {
+            let value = parent.at(&[field]);
+            if !value.is_null() && !expected.fits(value) {
+                let why = format!("{field} must be {}", expected.description());
+                return Err(workload.object.refusal(why));
+            }
+        }
+        Ok(())
     };
-    let maps = |parent, keys| expect(parent, keys, "a map", |node| node.as_map().is_some());
-    let counts =
-        |parent, keys| expect(parent, keys, "a whole number", |node| node.as_count().is_some());
-    let lists = |parent, keys| {
-        expect(parent, keys, "a list of maps", |node| {
-            node.as_list().is_some_and(|items| items.iter().all(|item| item.as_map().is_some()))
-        })
-    };
-    for owner in [workload.object.node, workload.template()] {
-        maps(owner, &["metadata", "spec"])?;
-        maps(owner.at(&["metadata"]), &["annotations", "labels"])?;
+    for owner in [workload.object.node, workload.pod_template().node()] {
+        expect(Type::Map, owner, &[key::METADATA, key::SPEC])?;
+        expect(Type::Map, Metadata::of(owner).node(), &[key::ANNOTATIONS, key::LABELS])?;
     }
-    lists(workload.pod(), &["containers", "initContainers", "volumes"])?;
-    counts(workload.pod(), &["terminationGracePeriodSeconds"])?;
-    for container in workload.all_containers() {
-        maps(container, &["lifecycle", "readinessProbe", "livenessProbe", "startupProbe"])?;
-        lists(container, &["env", "envFrom", "ports", "volumeMounts"])?;
-        for (_, probe) in container.entries().filter(|(key, _)| key.ends_with("Probe")) {
-            counts(
-                probe,
-                &["initialDelaySeconds", "periodSeconds", "timeoutSeconds", "failureThreshold"],
-            )?;
+    let pod = workload.pod_spec();
+    expect(Type::ListOfMaps, pod.node(), &[key::CONTAINERS, key::INIT_CONTAINERS, key::VOLUMES])?;
+    expect(Type::WholeNumber, pod.node(), &[key::TERMINATION_GRACE_PERIOD_SECONDS])?;
+    let lists = [key::ENV, key::ENV_FROM, key::PORTS, key::VOLUME_MOUNTS];
+    let timing = [
+        key::INITIAL_DELAY_SECONDS,
+        key::PERIOD_SECONDS,
+        key::TIMEOUT_SECONDS,
+        key::FAILURE_THRESHOLD,
+    ];
+    for container in pod.all_containers() {
+        expect(Type::Map, container.node(), &[key::LIFECYCLE])?;
+        expect(Type::ListOfMaps, container.node(), &lists)?;
+        for kind in Probe::ALL {
+            expect(Type::Map, container.node(), &[probe_field(kind)])?;
+            expect(Type::WholeNumber, container.probe(kind).node(), &timing)?;
         }
     }
     Ok(())

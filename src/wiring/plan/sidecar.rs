@@ -1,32 +1,35 @@
-//! The sidecar's container.
+//! Builds the sidecar's container, and adds it to the pod.
 
-use super::hooks::Stopping;
-use super::{Input, env, facts, security, volumes};
+use super::env::SidecarEnv;
+use super::input::Input;
+use super::{security, volumes};
+use crate::config::PodFacts;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::SIDECAR;
 use crate::wiring::contract::hooks;
 use crate::wiring::contract::resources::{self, Qos};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::name_of;
+use crate::wiring::objects::views::{Container, List, key};
 use crate::yaml::{Node, node};
 
-const DEFAULT_IMAGE: &str = concat!("probeshim:", env!("CARGO_PKG_VERSION"));
-
-/// Returns the container.
-pub fn add(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Result<Node> {
-    let mut env = env::Env::for_config(input, plan)?;
-    let mounts = volumes::add(input, stopping, &mut env, plan)?;
+/// Adds the container, and returns a copy of it. `wraps_hooks` says whether other containers need
+/// the sidecar's program for their preStop hooks.
+pub fn add(input: &Input, facts: &PodFacts, wraps_hooks: bool, plan: &mut Plan) -> Result<Node> {
+    let mut env = SidecarEnv::new(input, facts, plan)?;
+    let mounts = volumes::add(input, wraps_hooks, &mut env, plan)?;
+    let variables = env.variables();
     let port = input.port();
+    let pull_policy = input.old_sidecar().and_then(Container::image_pull_policy);
     // It has no startup probe. That would delay the app, and a mesh that is not native deadlocks it.
     let mut sidecar = node!({
         "name": SIDECAR,
-        "image": (input.options.image.as_deref().unwrap_or(DEFAULT_IMAGE)),
-        "imagePullPolicy": (input.old_sidecar().and_then(|old| old.text("imagePullPolicy")).unwrap_or("IfNotPresent")),
+        "image": (input.image),
+        "imagePullPolicy": (pull_policy.unwrap_or("IfNotPresent")),
         "restartPolicy": "Always",
-        "args": (arguments(input, stopping)),
+        "args": (arguments(input, wraps_hooks)),
         "ports": [{"name": SIDECAR, "containerPort": port}],
-        "env": (env.variables()),
-        "envFrom": (env.sources()),
+        "env": (&variables),
+        "envFrom": (env.env_from()),
         "volumeMounts": mounts,
         "livenessProbe": {
             "httpGet": {"path": "/selfz", "port": port},
@@ -37,49 +40,51 @@ pub fn add(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Result<Node> 
             "terminationGracePeriodSeconds": 2,
         },
         "lifecycle": {"preStop": {"exec": {"command": ["/probeshim", "drain", "--hook"]}}},
-        "resources": (resources(input, stopping, plan)),
-        "securityContext": (security::context(input, &env.variables(), plan)?),
+        "resources": (resources(input, wraps_hooks, plan)),
+        "securityContext": (security::context(input, List::new(&variables), plan)?),
     });
     sidecar.map_mut().retain(|_, value| !value.is_empty());
     if input.workload.is_job() {
-        sidecar.remove("lifecycle");
+        sidecar.remove(key::LIFECYCLE);
     }
-    // Last, so that it does not run for as long as the other init containers take.
-    let before =
-        input.earlier.map(|earlier| earlier.workload.init_containers()).unwrap_or_default();
-    let containers = input.pod(plan).entry(&["initContainers"]).list_mut();
-    let place = before.iter().position(|container| name_of(container) == SIDECAR);
-    containers.insert(place.unwrap_or(usize::MAX).min(containers.len()), sidecar.clone());
+    // A new sidecar goes last, so that it does not run while the other init containers do.
+    let index = old_index(input).unwrap_or(usize::MAX);
+    input.edit_pod(plan).insert_init_container(index, sidecar.clone());
     Ok(sidecar)
 }
 
-pub fn no_image_warning() -> String {
-    format!(
-        "no image is published, so {DEFAULT_IMAGE} works only where it is preloaded; build and push one, and name it with --image"
-    )
+/// The index that the sidecar had among the init containers, if the pod was wired already.
+fn old_index(input: &Input) -> Option<usize> {
+    let containers = input.earlier?.workload.pod_spec().init_containers();
+    containers.iter().position(|container| container.name() == SIDECAR)
 }
 
-fn arguments(input: &Input, stopping: &Stopping) -> Node {
-    let own = [
-        Some("serve".into()),
-        input.options.listen.map(|address| format!("--listen={address}")),
-        input.workload.is_job().then(|| "--no-drain".into()),
-        stopping.wraps_hooks.then(|| format!("--copy-to={}", hooks::WRAPPER)),
-    ];
-    Node::list(own.into_iter().flatten().chain(facts::arguments(&stopping.facts)))
+fn arguments(input: &Input, wraps_hooks: bool) -> Node {
+    let mut arguments = vec!["serve".to_owned()];
+    if let Some(address) = input.options.listen {
+        arguments.push(format!("--listen={address}"));
+    }
+    if input.workload.is_job() {
+        arguments.push("--no-drain".into());
+    }
+    if wraps_hooks {
+        arguments.push(format!("--copy-to={}", hooks::WRAPPER));
+    }
+    Node::list(arguments)
 }
 
-fn resources(input: &Input, stopping: &Stopping, plan: &mut Plan) -> Node {
-    let (workload, chosen) = (&input.workload, input.options.resources.clone().unwrap_or_default());
-    let memory = input.config.container_memory_limit(stopping.wraps_hooks) as u64;
-    let own = resources::for_sidecar(workload, input.limit_range, memory, &chosen);
-    let sidecar = node!({"resources": (&own)});
-    let (before, after) =
-        (Qos::of(workload.all_containers()), Qos::of(workload.all_containers().chain([&sidecar])));
-    if before != after
-        && input.request.options.resources.is_some()
-        && !resources::has_pod_budget(workload)
-    {
+/// Returns the sidecar's resources, and warns if this run's `--resources` changes the pod's QoS class.
+fn resources(input: &Input, wraps_hooks: bool, plan: &mut Plan) -> Node {
+    let pod = input.pod();
+    let chosen = input.options.resources.clone().unwrap_or_default();
+    let memory_mib = input.config.container_memory_limit(wraps_hooks) as u64;
+    let own = resources::for_sidecar(pod, input.limit_range, memory_mib, &chosen);
+
+    let sidecar = Node::map([(key::RESOURCES, own.clone())]);
+    let before = Qos::of(pod.all_containers());
+    let after = Qos::of(pod.all_containers().chain([Container::new(&sidecar)]));
+    let is_chosen_now = input.request.options.resources.is_some();
+    if before != after && is_chosen_now && !resources::has_pod_level_resources(pod) {
         plan.warnings.push(format!(
             "the resources {chosen} change the pod's QoS class from {before:?} to {after:?}"
         ));

@@ -1,36 +1,35 @@
-//! Plans how workloads get back what they were.
+//! Plans a run of `uninject`: restores workloads, and the balancers that check their sidecars.
 
-use super::earlier::{self, Earlier};
-use super::{Options, choose, leftovers, restore, shape};
+use super::earlier::Earlier;
+use super::request::Options;
+use super::{choose, leftovers, shape};
 use crate::wiring::Result;
 use crate::wiring::balancer::{BALANCERS, Backend, keep_on_the_app};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
-use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
-use crate::yaml::Node;
+use crate::wiring::record::{migration, sidecar};
 
 /// Restores the workloads that `names` lists, or else all that `inject` has wired.
 pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
     let catalog = Catalog::new(objects);
-    let workloads = match names {
-        [] => objects
-            .iter()
-            .filter_map(Workload::of)
-            .filter(|own| earlier::has_sidecar(own) && !own.is_derived())
-            .collect(),
-        _ => choose::named(objects, &Options { workloads: names.into(), ..Options::default() })?,
+    let workloads = if names.is_empty() {
+        let all = objects.iter().filter_map(Workload::of).filter(|it| !it.is_derived());
+        all.filter(|workload| sidecar::find(workload.pod_spec()).is_some()).collect()
+    } else {
+        choose::named(objects, &Options { workloads: names.into(), ..Options::default() })?
     };
-    let (mut plan, mut restored) = (Plan::default(), Vec::new());
+    let mut plan = Plan::default();
+    let mut restored = Vec::new();
     for workload in workloads {
         let object = workload.object;
         match Earlier::of(workload)? {
-            Some(earlier) if earlier.record.is_some() => {
+            Some(earlier) if earlier.is_by_inject() => {
                 shape::check(&workload)?;
-                let own = restore::object(&earlier);
-                restore_balancers(&catalog, &earlier, &object.holding(&own), &mut plan)?;
-                *plan.changes.edit(object) = own;
+                let original = earlier.restored();
+                restore_balancers(&catalog, &earlier, &object.holding(&original), &mut plan)?;
+                *plan.changes.edit(object) = original;
                 plan.workloads.insert(object.to_string());
                 restored.push(workload);
             }
@@ -41,56 +40,50 @@ pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
         }
     }
     leftovers::remove(&catalog, &restored, &mut plan);
-    for policy in
-        catalog.made_for(&restored).into_iter().filter(|made| made.kind == "NetworkPolicy")
-    {
-        plan.changes.remove(policy);
+    for made in catalog.made_for(&restored) {
+        if made.kind == "NetworkPolicy" {
+            plan.changes.remove(made);
+        }
     }
     Ok(plan.fit_to_print())
 }
 
-/// The workload's object without its wiring, as far as that can be told apart.
-pub fn unwired(workload: Workload) -> Node {
-    match shape::check(&workload).and_then(|()| Earlier::of(workload)) {
-        Ok(Some(earlier)) => restore::object(&earlier),
-        _ => workload.object.node.clone(),
-    }
-}
-
 /// Points each check that goes to the sidecar back at the app, which old and new pods both pass.
 /// Target types and connection draining stay, since changing those would replace live backends.
-/// `own` is the workload's object without its wiring.
+/// `original` is the workload's object without its wiring.
 fn restore_balancers(
     catalog: &Catalog,
     earlier: &Earlier,
-    own: &Object,
+    original: &Object,
     plan: &mut Plan,
 ) -> Result<()> {
-    let workload = Workload { object: own, ..earlier.workload };
-    let (sidecar, port) = (Container::new(earlier.sidecar), earlier.port());
-    let pod = Backend { catalog, workload, sidecar, port, config: None, was_wired: true };
+    let workload = Workload { object: original, ..earlier.workload };
+    let sidecar = earlier.sidecar;
+    let port = earlier.port();
+    let backend = Backend { catalog, workload, sidecar, port, config: None, was_wired: true };
     let services = catalog.selecting("Service", &workload);
-    if earlier.has_balancer() && services.is_empty() {
-        return Err(own.refusal(
+    if services.is_empty() && earlier.has_balancer() {
+        return Err(original.refusal(
             "a balancer checks its sidecar, and would find no healthy pod without it; add its Service, and what routes to that, to the input",
         ));
     }
-    if earlier.is_from_0_1() && services.is_empty() && !workload.is_job() {
+    if services.is_empty() && !migration::knows_of_balancers(&earlier.record) && !workload.is_job()
+    {
         plan.warnings.push(format!(
-            "if a balancer checks the sidecar of {own}, add its Service, and what routes to that, to the input; 0.1 kept no record of it"
+            "if a balancer checks the sidecar of {original}, add its Service, and what routes to that, to the input; the release that wired it kept no record of that"
         ));
     }
-    let mut was_found = false;
+    let mut found_a_check = false;
     for service in services {
         for balancer in &BALANCERS {
-            was_found |= (balancer.restore)(&pod, service, plan)?;
+            found_a_check |= (balancer.restore)(&backend, service, plan)?;
         }
     }
-    if earlier.has_balancer() && !was_found {
+    if earlier.has_balancer() && !found_a_check {
         plan.warnings.push(format!(
-            "{own} was wired for a balancer, but no check in the input goes to port {port}; if an Ingress or a policy elsewhere has one, add that to the input"
+            "{original} was wired for a balancer, but no check in the input goes to port {port}; if an Ingress or a policy elsewhere has one, add that to the input"
         ));
     }
-    keep_on_the_app(&pod, earlier.workload.pod_spec(), plan);
+    keep_on_the_app(&backend, earlier.workload.pod_spec(), plan);
     Ok(())
 }

@@ -1,94 +1,108 @@
-//! The volumes that the sidecar mounts. All but the hooks' are read-only.
+//! Finds the volumes that the sidecar mounts. All but the one for hooks are read-only.
 
 use std::path::{Component, Path, PathBuf};
 
-use super::Input;
-use super::env::Env;
-use super::hooks::Stopping;
+use super::env::SidecarEnv;
+use super::input::Input;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::{MOUNTED_ANNOTATION, TOKEN_FOLDER, TOKEN_VOLUME};
 use crate::wiring::contract::{hooks, needs};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::name_of;
-use crate::wiring::objects::workload::{mount_holding, mount_path, volume_sources};
+use crate::wiring::objects::views::{
+    Container, List, Volume, VolumeItem, VolumeMount, VolumeMountMut,
+};
 use crate::yaml::{Node, node};
 
-/// Adds the sidecar's own volumes to the pod, and returns its `volumeMounts`.
-pub fn add<'a>(
-    input: &Input<'a>,
-    stopping: &Stopping,
-    env: &mut Env<'a>,
+/// The paths that the sidecar's image and its hook volume take up.
+const RESERVED_PATHS: [&str; 2] = ["/probeshim", hooks::FOLDER];
+
+/// Adds the sidecar's own volumes to the pod, and returns its `volumeMounts`: those, and the app's
+/// volumes that hold the checks' files.
+pub fn add(
+    input: &Input,
+    wraps_hooks: bool,
+    env: &mut SidecarEnv,
     plan: &mut Plan,
 ) -> Result<Node> {
-    let token = needs::token(input.config).then(|| {
-        (token_volume(), node!({"name": TOKEN_VOLUME, "mountPath": TOKEN_FOLDER, "readOnly": true}))
-    });
-    let wrapper = stopping.wraps_hooks.then(|| {
-        let volume =
-            node!({"name": (hooks::VOLUME), "emptyDir": {"medium": "Memory", "sizeLimit": "64Mi"}});
-        (volume, node!({"name": (hooks::VOLUME), "mountPath": (hooks::FOLDER)}))
-    });
     let mut mounts = Vec::new();
-    for (volume, mount) in token.into_iter().chain(wrapper) {
-        input.pod(plan).entry(&["volumes"]).list_mut().push(volume);
-        mounts.push(mount);
+    if needs::token(input.config) {
+        input.edit_pod(plan).add_volume(token_volume());
+        mounts.push(VolumeMount::build_read_only(TOKEN_VOLUME, TOKEN_FOLDER));
     }
-    let mut placed = Vec::<Placed>::new();
-    for (check, file) in needs::files(input.config, &env.variables()) {
-        let app = input.placement.home(check);
-        let is_mounted =
-            input.workload.all_containers().any(|own| mount_holding(own, &file).is_some());
-        if !is_mounted && needs::is_mounted_at_admission(input.workload.template(), &file) {
+    if wraps_hooks {
+        let in_memory = node!({"medium": "Memory", "sizeLimit": "64Mi"});
+        input.edit_pod(plan).add_volume(node!({"name": (hooks::VOLUME), "emptyDir": in_memory}));
+        mounts.push(VolumeMount::build(hooks::VOLUME, hooks::FOLDER));
+    }
+    let mut mounted_files = Vec::<MountedFile>::new();
+    for (check, file) in needs::files(input.config, List::new(&env.variables())) {
+        let is_mounted = input.pod().all_containers().any(|it| it.mount_holding(&file).is_some());
+        if !is_mounted && needs::is_mounted_at_admission(input.workload.pod_template(), &file) {
             continue;
         }
-        let refuse = |why: &str| {
+        let refusal = |why: &str| {
             input.workload.object.refusal(format_args!("the check {check} reads {file}, {why}"))
         };
-        let mount = mount_for(input, app, &file).map_err(|why| refuse(&why))?;
-        let expression = mount.text("subPathExpr").unwrap_or_default();
-        env.copy_references(expression, app);
-        let shown = (folder_of(&mount).map(String::from), env.meaning_of(expression, app));
-        if mount.get("subPath").is_some() && Path::new(mount_path(&mount)) == Path::new(&file) {
-            plan.warnings.push(format!("{file} is a subPath mount, so the check {check} will not see it replaced or removed"));
+        let app = input.placement.container_of(check);
+        let node = mount_for(input, app, &file).map_err(|why| refusal(&why))?;
+        let mount = VolumeMount::new(&node);
+        if mount.sub_path().is_some() && Path::new(mount.mount_path()) == Path::new(&file) {
+            plan.warnings.push(format!(
+                "{file} is a subPath mount, so the check {check} will not see it replaced or removed"
+            ));
         }
-        let own =
-            Placed { file: PathBuf::from(&file), mount_path: mount_path(&mount).into(), shown };
-        if placed.iter().any(|other| own.hides(other) || other.hides(&own)) {
-            return Err(refuse(
+        let expression = mount.sub_path_expr().unwrap_or_default();
+        let mounted = MountedFile {
+            file: PathBuf::from(&file),
+            mount_path: mount.mount_path().into(),
+            folder: folder_in_volume(mount).map(String::from),
+            variables: env.digests_of_references(expression, app),
+        };
+        if mounted_files.iter().any(|other| mounted.hides(other) || other.hides(&mounted)) {
+            return Err(refusal(
                 "but the sidecar needs that folder for another volume or subPath; move the file",
             ));
         }
-        if mounts.iter().all(|other| Path::new(mount_path(other)) != own.mount_path) {
-            mounts.push(mount);
+        env.provide_for_sub_path(expression, app)?;
+        let is_there =
+            |other| Path::new(VolumeMount::new(other).mount_path()) == mounted.mount_path;
+        if !mounts.iter().any(is_there) {
+            mounts.push(node);
         }
-        placed.push(own);
+        mounted_files.push(mounted);
     }
     Ok(Node::list(mounts))
 }
 
 /// A file that the sidecar reads, and the mount that holds it.
-struct Placed {
+struct MountedFile {
     file: PathBuf,
     mount_path: PathBuf,
-    /// The folder that the mount shows, with the variables of its `subPathExpr`.
-    shown: ([String; 3], Vec<serde_json::Value>),
+    /// The folder that is mounted there, and digests of the variables in its `subPathExpr`.
+    folder: [String; 3],
+    variables: Vec<u64>,
 }
 
-impl Placed {
-    /// Of two different mounts that hold a file, the deeper one hides the other.
+impl MountedFile {
+    /// Whether this file's mount would cover the other file. Of two different mounts that hold a
+    /// file, the deeper one hides the other.
     fn hides(&self, other: &Self) -> bool {
-        (&self.mount_path, &self.shown) != (&other.mount_path, &other.shown)
+        let is_same_mount = self.mount_path == other.mount_path
+            && self.folder == other.folder
+            && self.variables == other.variables;
+        !is_same_mount
             && self.mount_path.starts_with(&other.mount_path)
             && other.file.starts_with(&self.mount_path)
     }
 }
 
-/// Which folder of which volume a mount shows.
-fn folder_of(mount: &Node) -> [&str; 3] {
-    ["name", "subPath", "subPathExpr"].map(|key| mount.text(key).unwrap_or_default())
+/// Which folder of which volume a mount shows: the volume's name, the `subPath` and the `subPathExpr`.
+fn folder_in_volume(mount: VolumeMount<'_>) -> [&str; 3] {
+    [mount.name(), mount.sub_path().unwrap_or_default(), mount.sub_path_expr().unwrap_or_default()]
 }
 
-/// For the sidecar alone, so that `automountServiceAccountToken: false` still holds for the app.
+/// The volume with a token for the Kubernetes API. It is the sidecar's alone, so that
+/// `automountServiceAccountToken: false` still holds for the app.
 fn token_volume() -> Node {
     node!({"name": TOKEN_VOLUME, "projected": {"sources": [
         {"serviceAccountToken": {"path": "token"}},
@@ -97,55 +111,49 @@ fn token_volume() -> Node {
     ]}})
 }
 
-fn mount_for(input: &Input, app: &Node, file: &str) -> std::result::Result<Node, String> {
-    if !file.starts_with('/')
-        || Path::new(file).components().any(|part| part == Component::ParentDir)
-    {
+/// The read-only mount that shows the sidecar the file that `app` has at this path. The error
+/// continues the sentence "the check reads the file, ...".
+fn mount_for(input: &Input, app: Container, file: &str) -> std::result::Result<Node, String> {
+    let goes_up = Path::new(file).components().any(|part| part == Component::ParentDir);
+    if !file.starts_with('/') || goes_up {
         return Err(
             "and its volume cannot be told from that; write an absolute path with no ..".into()
         );
     }
-    let mut mount = match mount_holding(app, file) {
-        Some(mount) => mount.clone(),
-        None => elsewhere(input, app, file)?,
+    let mut mount = match app.mount_holding(file) {
+        Some(mount) => mount.node().clone(),
+        None => mount_from_elsewhere(input, app, file)?,
     };
-    if ["/probeshim", hooks::FOLDER]
-        .iter()
-        .any(|own| Path::new(mount_path(&mount)).starts_with(own))
-        || mount_path(&mount) == "/"
-    {
+    let path = VolumeMount::new(&mount).mount_path();
+    if path == "/" || RESERVED_PATHS.iter().any(|reserved| Path::new(path).starts_with(reserved)) {
         return Err(
             "but the sidecar needs that folder for itself; mount the volume elsewhere".into()
         );
     }
-    if mount.text("mountPropagation") == Some("Bidirectional") {
-        mount.set("mountPropagation", "HostToContainer");
-    }
-    mount.set("readOnly", true);
+    VolumeMountMut::new(&mut mount).make_read_only();
     Ok(mount)
 }
 
-/// For a file that the app does not mount: another container's volume, or one that lists the file.
-fn elsewhere(input: &Input, app: &Node, file: &str) -> std::result::Result<Node, String> {
-    let others = input.workload.all_containers();
-    let mut found: Vec<_> =
-        others.filter_map(|other| mount_holding(other, file)).cloned().collect();
+/// Finds a mount for a file that `app` does not mount. It is another container's, or else the old
+/// sidecar's, or else a new one for a volume that lists the file.
+fn mount_from_elsewhere(
+    input: &Input,
+    app: Container,
+    file: &str,
+) -> std::result::Result<Node, String> {
+    let mount_of = |container: Container| Some(container.mount_holding(file)?.node().clone());
+    let mut found: Vec<_> = input.pod().all_containers().filter_map(mount_of).collect();
     if found.is_empty() {
-        found.extend(input.old_sidecar().and_then(|old| mount_holding(old, file)).cloned());
+        found.extend(input.old_sidecar().and_then(mount_of));
     }
     if found.is_empty() {
-        found.extend(
-            input
-                .workload
-                .pod()
-                .at(&["volumes"])
-                .items()
-                .iter()
-                .filter_map(|volume| listing(volume, file)),
-        );
+        found.extend(input.pod().volumes().iter().filter_map(|it| mount_if_listed(it, file)));
     }
-    found.dedup_by(|a, b| folder_of(a) == folder_of(b) && mount_path(a) == mount_path(b));
-    let app = name_of(app);
+    found.dedup_by(|a, b| {
+        let (a, b) = (VolumeMount::new(a), VolumeMount::new(b));
+        folder_in_volume(a) == folder_in_volume(b) && a.mount_path() == b.mount_path()
+    });
+    let app = app.name();
     match &found[..] {
         [mount] => Ok(mount.clone()),
         [] => Err(format!(
@@ -157,15 +165,10 @@ fn elsewhere(input: &Input, app: &Node, file: &str) -> std::result::Result<Node,
     }
 }
 
-/// A mount that shows `file`, if the volume lists it in `items`.
-fn listing(volume: &Node, file: &str) -> Option<Node> {
-    let sources = volume_sources(volume).flat_map(Node::entries);
-    let paths = sources
-        .flat_map(|(_, source)| source.at(&["items"]).items())
-        .filter_map(|item| item.text("path"));
-    let folder = paths
-        .filter_map(|path| file.strip_suffix(path)?.strip_suffix('/'))
-        .find(|folder| !folder.is_empty())?;
-    (name_of(volume) != TOKEN_VOLUME)
-        .then(|| node!({"name": (name_of(volume)), "mountPath": folder}))
+/// A mount that shows `file`, if the volume lists the end of that path in its `items`.
+fn mount_if_listed(volume: Volume, file: &str) -> Option<Node> {
+    let listed = volume.items().filter_map(VolumeItem::path);
+    let mut folders = listed.filter_map(|path| file.strip_suffix(path)?.strip_suffix('/'));
+    let folder = folders.find(|folder| !folder.is_empty())?;
+    (volume.name() != TOKEN_VOLUME).then(|| VolumeMount::build(volume.name(), folder))
 }

@@ -1,43 +1,50 @@
-//! The steps that wire one workload.
+//! Runs the steps that wire one workload, and records what they did.
 
 use super::earlier::Earlier;
-use super::record::{Adopted, Record};
-use super::{Input, Request, config, hooks, ports, probes, rbac, restore, shape, sidecar};
-use crate::support::text::listed;
+use super::input::Input;
+use super::request::Request;
+use super::{adopting, choose, config, facts, hooks, image, ports, probes, rbac, shape, sidecar};
+use crate::config::PodFacts;
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
+use crate::wiring::contract::conventions::{RECORD_ANNOTATION, WIRED_LABEL};
 use crate::wiring::contract::limit_range;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::object::{ANNOTATIONS, named};
-use crate::wiring::objects::views::{Container, PodSpec};
+use crate::wiring::objects::views::{Container, MetadataMut, PodTemplate};
 use crate::wiring::objects::workload::Workload;
-use crate::yaml::Node;
+use crate::wiring::record::diff;
+use crate::wiring::record::stored::{Record, Settings};
 
+/// Adds the changes that wire `given` to the plan. It may be wired already.
 pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     shape::check(&given)?;
     let earlier = Earlier::of(given)?;
-    let restored = earlier.as_ref().map(restore::object);
+    let earlier = earlier.as_ref();
+    let restored = earlier.map(Earlier::restored);
     let object = given.object.holding(restored.as_ref().unwrap_or(given.object.node));
     let workload = Workload { object: &object, ..given };
-    let options = match &earlier {
-        Some(earlier) => earlier.fill_in(request),
+    let options = match earlier {
+        Some(earlier) => earlier.complete_options(request),
         None => request.options.clone(),
     };
+    let image = image::choose(&options, earlier)?;
 
-    let app = options.container.as_deref().map(|name| container(&workload, name)).transpose()?;
-    let mut chosen = config::choose(request, &workload, earlier.as_ref(), plan)?;
+    let app = choose::container(&workload, &options)?;
+    let mut chosen = config::choose(request, &workload, earlier, plan)?;
     let mut config = config::load(request, &workload, app, &mut chosen, plan)?;
-    let placement = Placement::new(&workload, &config, app).map_err(|why| object.refusal(why))?;
-    let timeouts = probes::pass_on_timeouts(&mut config, &placement, earlier.as_ref());
+    let placement =
+        Placement::new(workload.pod_spec(), &config, app).map_err(|why| object.refusal(why))?;
+    let timeouts = probes::take_over_timeouts(&mut config, &placement, earlier);
     let limit_range =
         limit_range::tightest(&workload, request.catalog, options.namespace.as_deref())
-            .or_else(|| earlier.as_ref()?.record.as_ref()?.limit_range.clone());
+            .or_else(|| earlier?.record.settings.limit_range.clone());
     let input = Input {
         request,
         workload,
-        earlier: earlier.as_ref(),
+        earlier,
         options: &options,
+        image,
         chosen: &chosen,
         config: &config,
         timeouts: &timeouts,
@@ -48,33 +55,22 @@ pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     let draft = plan.changes.edit(&object);
     draft.clone_from(object.node);
     // A balancer stays wired without its flag, so the annotations that exempt it from meshes stay.
-    if let Some(annotations) = given.template().at(&["metadata"]).get("annotations") {
-        given.template_in(draft).entry(&ANNOTATIONS).clone_from(annotations);
+    let annotations = given.pod_template().annotations();
+    if !annotations.is_empty() {
+        MetadataMut::of(given.template_in(draft)).annotations().clone_from(annotations.node());
     }
-    let added_grace_seconds = add_all(&input, plan)?;
-    let template = plan.changes.edit_template(&workload);
-    let mut record = Record::new(&options, added_grace_seconds, workload.template(), template);
-    record.adopted = chosen.is_adopted.then(|| Adopted::new(&chosen.text.text, &workload));
-    record.limit_range = limit_range;
-    record.store(template);
+    let facts = facts::of(&input);
+    let added_grace_seconds = run_steps(&input, &facts, plan)?;
+    store_record(&input, facts, added_grace_seconds, plan);
     Ok(())
 }
 
-pub fn container<'a>(workload: &Workload<'a>, name: &str) -> Result<&'a Node> {
-    named(workload.pod().at(&["containers"]), name).ok_or_else(|| {
-        let names = listed(workload.containers().iter().filter_map(|own| own.text("name")));
-        workload
-            .object
-            .refusal(format_args!("it has no container {name}; give --container one of {names}"))
-    })
-}
-
-/// Returns the seconds that were added to the grace period.
-fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
+/// Edits the pod and the objects around it. Returns the seconds that were added to the grace period.
+fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
     ports::check(input, plan)?;
     probes::redirect(input, plan);
-    let stopping = hooks::hold(input, plan)?;
-    let sidecar = sidecar::add(input, &stopping, plan)?;
+    let held = hooks::hold(input, facts, plan)?;
+    let sidecar = sidecar::add(input, facts, held.wraps_hooks, plan)?;
     let backend = Backend {
         catalog: input.request.catalog,
         workload: input.workload,
@@ -87,11 +83,33 @@ fn add_all(input: &Input, plan: &mut Plan) -> Result<u64> {
     balancer::mesh::ask_for_native_proxy(&backend, plan);
     balancer::mesh::exempt_for_hook(&backend, plan);
     balancer::configure(&input.options.balancers, &backend, plan)?;
-    rbac::grant(input, sidecar.at(&["env"]), plan)?;
-    // Last, so that a workload that is refused leaves its Ingress as it was.
+    rbac::grant(input, backend.sidecar.env(), plan)?;
+    // This comes last, so that a workload that is refused leaves its Ingress as it was.
     if !backend.was_wired {
-        let wired = input.pod(plan).clone();
-        balancer::keep_on_the_app(&backend, PodSpec::new(&wired), plan);
+        let wired = plan.changes.edit_template(&input.workload).clone();
+        balancer::keep_on_the_app(&backend, PodTemplate::new(&wired).spec(), plan);
     }
-    Ok(stopping.added_grace_seconds)
+    Ok(held.added_grace_seconds)
+}
+
+/// Labels the pod template as wired, and annotates it with what a later run needs to know.
+fn store_record(input: &Input, facts: PodFacts, added_grace_seconds: u64, plan: &mut Plan) {
+    let Input { options, chosen, .. } = input;
+    let settings = Settings {
+        container: options.container.clone(),
+        namespace: options.namespace.clone(),
+        resources: options.resources.clone().unwrap_or_default(),
+        listen: options.listen,
+        admin: options.admin,
+        limit_range: input.limit_range.cloned(),
+        adopted: chosen.is_adopted.then(|| adopting::digests(&chosen.text.text, input.pod())),
+        facts,
+        timeouts: input.timeouts.into(),
+    };
+    let template = plan.changes.edit_template(&input.workload);
+    MetadataMut::of(template).set_label(WIRED_LABEL, "true");
+    let changes =
+        diff::between(input.workload.pod_template().node(), template, added_grace_seconds);
+    let record = Record::new(settings, changes);
+    MetadataMut::of(template).set_annotation(RECORD_ANNOTATION, &record.to_text());
 }

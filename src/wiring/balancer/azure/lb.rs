@@ -20,6 +20,7 @@ pub const PACE: Pace = Pace { delay: 15, timeout: 30 };
 const SERVICE_PREFIX: &str = "service.beta.kubernetes.io/azure-load-balancer-";
 /// What those for one of its ports start with, before that port's number.
 const PORT_PREFIX: &str = "service.beta.kubernetes.io/port_";
+const POLICY_PATH: [&str; 2] = [key::SPEC, key::EXTERNAL_TRAFFIC_POLICY];
 const USE_LOCAL_POLICY: &str = "remove it, and use externalTrafficPolicy: Local";
 
 /// The annotations that send one port's probe to another port, each with its value.
@@ -45,7 +46,7 @@ fn ports_of<'a>(service: &'a Object<'a>) -> impl Iterator<Item = Located<'a, Ser
     Field::of(service).at(&[key::SPEC, key::PORTS]).items_as()
 }
 
-/// Gives the Service the Local traffic policy, and notes the one that it had.
+/// Gives the Service the Local traffic policy, and records the one that it had.
 pub fn configure(_: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     if let Some((annotation, _)) = probe_port_overrides(service).next() {
         return Err(service.refusal(format_args!(
@@ -54,28 +55,17 @@ pub fn configure(_: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     }
     if !service.as_service().has_local_external_traffic() {
         plan.warnings.push(format!("{service} now has externalTrafficPolicy: Local, so only nodes with a ready pod get its traffic"));
-        let old_policy = service.spec().at(&[key::EXTERNAL_TRAFFIC_POLICY]).clone();
-        let edited = plan.changes.edit(service);
-        replaced::note(edited, key::EXTERNAL_TRAFFIC_POLICY, old_policy);
-        edited.entry(&[key::SPEC]).set(key::EXTERNAL_TRAFFIC_POLICY, "Local");
+        replaced::replace_field(plan.changes.edit(service), &POLICY_PATH, "Local");
     }
     Ok(())
 }
 
-/// Puts back the traffic policy that wiring noted. Returns whether the Service's was Local.
+/// Puts back the traffic policy that wiring recorded. Returns whether the Service's was Local.
 pub fn restore(_: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     if !service.as_service().has_local_external_traffic() {
         return Ok(false);
     }
-    let edited = plan.changes.edit(service);
-    if let Some(old_policy) = replaced::take_note(edited, key::EXTERNAL_TRAFFIC_POLICY) {
-        let spec = edited.entry(&[key::SPEC]);
-        if old_policy.is_null() {
-            spec.remove(key::EXTERNAL_TRAFFIC_POLICY);
-        } else {
-            spec.set(key::EXTERNAL_TRAFFIC_POLICY, old_policy);
-        }
-    }
+    replaced::restore_field(plan.changes.edit(service), &POLICY_PATH);
     Ok(true)
 }
 

@@ -45,11 +45,6 @@ pub const LINKERD: Mesh = Mesh {
 };
 pub const MESHES: [Mesh; 2] = [ISTIO, LINKERD];
 
-/// Each mesh's annotation that lists the ports that it leaves alone.
-pub fn exemptions() -> [&'static str; 2] {
-    MESHES.map(|mesh| mesh.exemption)
-}
-
 /// Whether a container of this name is a mesh's proxy, which a live pod has beside the app's.
 pub fn is_proxy(container: &str) -> bool {
     MESHES.iter().any(|mesh| mesh.proxy == container)

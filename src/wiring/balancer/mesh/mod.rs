@@ -7,5 +7,5 @@ mod lint;
 pub use configure::{
     ask_for_native_proxy, exempt_for_balancer, exempt_for_hook, refuse_after_istio,
 };
-pub use kinds::{exemptions, is_proxy};
+pub use kinds::is_proxy;
 pub use lint::{lint_exemptions, lint_native_proxy};

@@ -1,0 +1,43 @@
+//! What a caller asks of wiring.
+
+use std::net::SocketAddr;
+
+use crate::config::load::ConfigText;
+use crate::wiring::balancer::Balancer;
+use crate::wiring::contract::resources::Resources;
+use crate::wiring::objects::catalog::Catalog;
+
+/// What is the same for every workload of a run.
+pub struct Request<'a> {
+    /// All objects of the input.
+    pub catalog: &'a Catalog<'a>,
+    /// The config that the caller gave. With none, each workload uses its own.
+    pub config: Option<&'a ConfigText>,
+    pub options: &'a Options,
+    /// Whether the caller can make other objects. A webhook cannot.
+    pub can_create: bool,
+}
+
+/// The flags of `inject`, apart from the config.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// The workloads to wire, each as `[[NAMESPACE/]KIND/]NAME`.
+    pub workloads: Vec<String>,
+    /// Whether to wire workloads from their own probes, labelled or not.
+    pub adopt: bool,
+    /// The name of the app's container.
+    pub container: Option<String>,
+    /// The sidecar's image.
+    pub image: Option<String>,
+    /// The sidecar's resources, where they are not to be worked out from the pod's.
+    pub resources: Option<Resources>,
+    /// The cloud load balancers whose health checks are to call the sidecar.
+    pub balancers: Vec<&'static Balancer>,
+    /// Variables for the sidecar.
+    pub env: Vec<(String, String)>,
+    /// Where a workload that names no namespace will be applied.
+    pub namespace: Option<String>,
+    /// The sidecar's two addresses, in place of the config's.
+    pub listen: Option<SocketAddr>,
+    pub admin: Option<SocketAddr>,
+}
