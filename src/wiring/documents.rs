@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::objects::changes::Changes;
-use super::objects::object::{Object, Place};
+use super::objects::object::{InputIndex, Object};
 use super::{Refusal, Result};
 use crate::yaml::{self, Dialect, Node, Piece};
 
@@ -61,8 +61,8 @@ impl<'a> Documents<'a> {
     pub fn objects(&self) -> Vec<Object<'_>> {
         let mut objects = Vec::new();
         for (index, Document { file, line_offset, root, .. }) in self.all.iter().enumerate() {
-            let place = Place { document: index, items: Vec::new() };
-            Object::new(root, place, file, *line_offset).flatten_into(&mut objects);
+            let input_index = InputIndex { document: index, items: Vec::new() };
+            Object::new(root, input_index, file, *line_offset).flatten_into(&mut objects);
         }
         objects
     }
@@ -78,9 +78,9 @@ impl<'a> Documents<'a> {
     /// Makes a plan's changes to the documents.
     pub fn apply(&mut self, changes: Changes) {
         // This goes from the end, so that removing an item moves none that is still to come.
-        for (place, node) in changes.edited.into_iter().rev() {
-            let document = &mut self.all[place.document];
-            document.is_changed |= replace(&mut document.root, &place.items, node);
+        for (input_index, node) in changes.edited.into_iter().rev() {
+            let document = &mut self.all[input_index.document];
+            document.is_changed |= replace(&mut document.root, &input_index.items, node);
         }
         let mut added = BTreeMap::<usize, Vec<Node>>::new();
         for (user, objects) in changes.added {

@@ -10,7 +10,7 @@ pub fn component(objects: &[Object], changes: &Changes) -> String {
     let mut generators = Vec::new();
     let mut patches = Vec::new();
     for object in objects {
-        let patch = match changes.edited.get(&object.place) {
+        let patch = match changes.edited.get(&object.input_index) {
             Some(new) if new.is_null() => {
                 let version = object.node.at(&["apiVersion"]);
                 node!({"$patch": "delete", "apiVersion": version, "kind": (object.kind), "metadata": {"name": (object.name)}})

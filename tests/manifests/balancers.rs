@@ -9,27 +9,29 @@ const ALB: &str = "alb.ingress.kubernetes.io/";
 const AGIC: &str = "appgw.ingress.kubernetes.io/";
 const NLB: &str = "service.beta.kubernetes.io/aws-load-balancer-";
 
+/// Injects the sidecar with this `--balancer`, and returns the manifests.
 fn wire(input: &str, balancer: &str) -> String {
     inject(input, JIRA, &["--balancer", balancer]).stdout
 }
 
-/// With annotations on the Service.
+/// The manifests of an app behind this balancer, with these annotations on its Service.
 fn annotated(balancer: &str, annotations: &Value) -> String {
     edit(&behind(balancer), "{name: web}", &format!("{{name: web, annotations: {annotations}}}"))
 }
 
-/// With annotations on the Ingress.
+/// The same, with the annotations on its Ingress.
 fn fronted(balancer: &str, annotations: &Value) -> String {
     edit(&behind(balancer), "front}", &format!("front, annotations: {annotations}}}"))
 }
 
-/// Without the record of the wiring.
+/// The annotations of the Deployment's pods, without probeshim's own.
 fn pod_annotations(text: &str) -> Value {
     let mut all = only(text, "Deployment")["spec"]["template"]["metadata"]["annotations"].take();
     all.as_object_mut().unwrap().retain(|key, _| !key.starts_with("probeshim/"));
     all
 }
 
+/// The annotations of the only object of this kind.
 fn annotations(text: &str, kind: &str) -> Value {
     only(text, kind)["metadata"]["annotations"].take()
 }
@@ -373,6 +375,7 @@ fn a_gateway_drains_and_leaves_azures_policy_alone() {
     assert_eq!(only(&out, "GCPBackendPolicy")["spec"]["default"], draining);
 }
 
+/// Runs `uninject`, checks that no trace of the sidecar is left, and returns the manifests.
 fn uninject(wired: &str) -> String {
     let ran = verb(&["uninject"], wired);
     assert_lacks(&ran.stderr, "no check in the input");

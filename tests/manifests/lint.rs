@@ -11,7 +11,7 @@ use crate::support::{assert_has, finish, in_project, probeshim, project_file, ru
 const WIRED: &str = include_str!("fixtures/wired.yaml");
 const PLAIN: &str = include_str!("fixtures/plain.yaml");
 
-/// Each set of cases, after the manifests that they change.
+/// Each file of cases, paired with the sound manifests that its cases start from.
 fn suites() -> [(String, Node); 3] {
     let flags = "[serve, --default-delay=2m, --default-timeout=4m, --ready-while-terminating,";
     let slow_to_stop = edit(&edit(WIRED, "[serve,", flags), "Seconds: 60", "Seconds: 300");
@@ -23,6 +23,7 @@ fn suites() -> [(String, Node); 3] {
     .map(|(base, cases)| (base, yaml::read(cases, Dialect::Config).unwrap()))
 }
 
+/// Applies a case's changes to `base`: annotations for the Service, more objects, and text edits.
 fn manifests_of(base: &str, case: &Node) -> String {
     let mut text = base.to_owned();
     if let Some(annotations) = case.get("service") {
@@ -41,7 +42,7 @@ fn manifests_of(base: &str, case: &Node) -> String {
     })
 }
 
-/// Returns what lint printed, unless that is what the case expects.
+/// Lints one case. Returns a description of the failure if the findings are not those it expects.
 fn failure(base: &str, rule: &str, case: &Node) -> Option<String> {
     let ran = lint(&manifests_of(base, case));
     let (code, tag, part) = match (case.text("says"), case.text("notes")) {

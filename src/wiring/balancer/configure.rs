@@ -73,7 +73,7 @@ fn services_behind<'a>(balancer: &Balancer, pod: &Backend<'a>) -> Result<Vec<&'a
 /// in this run.
 fn refuse_unwired_workloads(pod: &Backend, service: &Object, plan: &Plan) -> Result<()> {
     let is_unwired = |other: &Workload| {
-        other.object.place != pod.workload.object.place
+        other.object.input_index != pod.workload.object.input_index
             && !other.is_job()
             && !other.is_helm_hook()
             && !other.is_derived()

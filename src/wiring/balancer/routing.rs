@@ -13,8 +13,8 @@ pub fn ingresses_to<'a>(catalog: &Catalog<'a>, service: &Object) -> Vec<&'a Obje
             found.extend(catalog.find("Ingress", rollout.namespace, name));
         }
     }
-    found.sort_by_key(|ingress| &ingress.place);
-    found.dedup_by_key(|ingress| &ingress.place);
+    found.sort_by_key(|ingress| &ingress.input_index);
+    found.dedup_by_key(|ingress| &ingress.input_index);
     found
 }
 

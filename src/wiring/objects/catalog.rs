@@ -115,7 +115,7 @@ impl<'a> Catalog<'a> {
         let terms = labels.map(Some).chain([None]).map(Term::RequiredLabel);
         let candidates = terms.flat_map(|term| self.look_up(kind, workload.object.namespace, term));
         let mut found: Vec<_> = candidates.filter(|object| selects(object, workload)).collect();
-        found.sort_by_key(|object| &object.place);
+        found.sort_by_key(|object| &object.input_index);
         found
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::adoption::Adoption;
-use super::object::{Object, Place};
+use super::object::{InputIndex, Object};
 use super::workload::Workload;
 use crate::support::text::one_line;
 use crate::yaml::Node;
@@ -38,15 +38,15 @@ impl Plan {
 #[derive(Default)]
 pub struct Changes {
     /// Each object as it should be. Null removes the object.
-    pub edited: BTreeMap<Place, Node>,
+    pub edited: BTreeMap<InputIndex, Node>,
     /// New objects, by the object that needs them.
-    pub added: BTreeMap<Place, Vec<Node>>,
+    pub added: BTreeMap<InputIndex, Vec<Node>>,
 }
 
 impl Changes {
     /// The plan's copy of an object, which is made on the first call.
     pub fn edit(&mut self, object: &Object) -> &mut Node {
-        self.edited.entry(object.place.clone()).or_insert_with(|| object.node.clone())
+        self.edited.entry(object.input_index.clone()).or_insert_with(|| object.node.clone())
     }
 
     /// The pod template in the plan's copy of a workload.
@@ -56,21 +56,21 @@ impl Changes {
 
     /// The object with the changes made so far.
     pub fn current<'a>(&'a self, object: &Object<'a>) -> &'a Node {
-        self.edited.get(&object.place).unwrap_or(object.node)
+        self.edited.get(&object.input_index).unwrap_or(object.node)
     }
 
     /// Whether the plan has a copy of the object, or removes it.
     pub fn is_edited(&self, object: &Object) -> bool {
-        self.edited.contains_key(&object.place)
+        self.edited.contains_key(&object.input_index)
     }
 
     pub fn remove(&mut self, object: &Object) {
-        self.edited.insert(object.place.clone(), Node::NULL);
+        self.edited.insert(object.input_index.clone(), Node::NULL);
     }
 
     /// Adds a new object. It goes just before `user`, which needs it, so that it is applied first.
     pub fn add(&mut self, object: Node, user: &Object) {
-        let added = self.added.entry(user.place.clone()).or_default();
+        let added = self.added.entry(user.input_index.clone()).or_default();
         if !added.contains(&object) {
             added.push(object);
         }

@@ -3,14 +3,13 @@
 use std::fmt;
 
 use super::templates::{self, Step};
-pub use super::views::name_of;
 use super::views::{IngressSpec, Metadata, ServiceSpec, key};
 use crate::wiring::Refusal;
 use crate::yaml::Node;
 
 /// Which object of the input is meant. These sort in the order of the input.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct InputIndex {
     /// The index of its YAML document.
     pub document: usize,
     /// Its index in the `items` of each List that it is inside, from the outermost List in.
@@ -21,7 +20,7 @@ pub struct Place {
 #[derive(Clone)]
 pub struct Object<'a> {
     pub node: &'a Node,
-    pub place: Place,
+    pub input_index: InputIndex,
     /// The API group, which is empty for the core one.
     pub group: &'a str,
     pub kind: &'a str,
@@ -38,7 +37,7 @@ pub struct Object<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub fn new(node: &'a Node, place: Place, file: &'a str, line_offset: usize) -> Self {
+    pub fn new(node: &'a Node, input_index: InputIndex, file: &'a str, line_offset: usize) -> Self {
         let metadata = Metadata::of(node);
         let name_stem = metadata.generate_name().map(|stem| stem.trim_end_matches(['-', '.']));
         let api_version = node.text(key::API_VERSION).unwrap_or_default();
@@ -46,7 +45,7 @@ impl<'a> Object<'a> {
         let kind = node.text(key::KIND).unwrap_or_default();
         Self {
             node,
-            place,
+            input_index,
             group,
             kind,
             name: metadata.name().or(name_stem).unwrap_or_default(),
@@ -59,7 +58,7 @@ impl<'a> Object<'a> {
 
     /// Makes an object that is in no file, such as the pod of an admission request.
     pub fn alone(node: &'a Node) -> Self {
-        Self::new(node, Place { document: 0, items: Vec::new() }, "", 0)
+        Self::new(node, InputIndex { document: 0, items: Vec::new() }, "", 0)
     }
 
     /// The same object with another tree, such as its own without the wiring.
@@ -77,9 +76,9 @@ impl<'a> Object<'a> {
             return;
         };
         for (index, node) in items.iter().enumerate() {
-            let mut place = self.place.clone();
-            place.items.push(index);
-            let mut item = Self::new(node, place, self.file, self.line_offset);
+            let mut input_index = self.input_index.clone();
+            input_index.items.push(index);
+            let mut item = Self::new(node, input_index, self.file, self.line_offset);
             // The API server leaves the kind and the version out of a DeploymentList's items.
             if item.kind.is_empty() {
                 item.group = self.group;
@@ -147,9 +146,4 @@ impl fmt::Display for Object<'_> {
             namespace => write!(f, " in {namespace}"),
         }
     }
-}
-
-/// The entry of a list of containers, volumes, ports or variables that has this name.
-pub fn named<'a>(list: &'a Node, name: &str) -> Option<&'a Node> {
-    list.items().iter().rfind(|item| name_of(item) == name)
 }

@@ -1,9 +1,8 @@
 //! A workload: an object that makes pods, together with the template that it makes them from.
 
-use super::object::{Object, named};
+use super::object::Object;
 use super::templates::Step;
-pub use super::views::Timing;
-use super::views::{PodSpec, PodTemplate, ProbeSpec};
+use super::views::{PodSpec, PodTemplate};
 use crate::yaml::Node;
 
 /// One pod template, and the object that holds it.
@@ -35,13 +34,6 @@ impl<'a> Workload<'a> {
         }
     }
 
-    pub fn template(&self) -> &'a Node {
-        self.template_path.iter().fold(self.object.node, |node, step| match *step {
-            Step::Key(key) => node.at(&[key]),
-            Step::Item(index) => &node.items()[index],
-        })
-    }
-
     /// Finds the template in a copy of the workload's object, to edit it there.
     pub fn template_in<'n>(&self, copy: &'n mut Node) -> &'n mut Node {
         self.template_path.iter().fold(copy, |node, step| match *step {
@@ -51,36 +43,15 @@ impl<'a> Workload<'a> {
     }
 
     pub fn pod_template(&self) -> PodTemplate<'a> {
-        PodTemplate::new(self.template())
+        let node = self.template_path.iter().fold(self.object.node, |node, step| match *step {
+            Step::Key(key) => node.at(&[key]),
+            Step::Item(index) => &node.items()[index],
+        });
+        PodTemplate::new(node)
     }
 
     pub fn pod_spec(&self) -> PodSpec<'a> {
         self.pod_template().spec()
-    }
-
-    pub fn pod(&self) -> &'a Node {
-        self.pod_spec().node()
-    }
-
-    pub fn labels(&self) -> &'a Node {
-        self.template().at(&["metadata", "labels"])
-    }
-
-    pub fn containers(&self) -> &'a [Node] {
-        self.pod().at(&["containers"]).items()
-    }
-
-    pub fn init_containers(&self) -> &'a [Node] {
-        self.pod().at(&["initContainers"]).items()
-    }
-
-    pub fn all_containers(&self) -> impl Iterator<Item = &'a Node> + use<'a> {
-        self.init_containers().iter().chain(self.containers())
-    }
-
-    /// The containers that run for as long as the pod does.
-    pub fn lasting_containers(&self) -> impl Iterator<Item = &'a Node> + use<'a> {
-        self.init_containers().iter().filter(|own| is_native_sidecar(own)).chain(self.containers())
     }
 
     fn has_owner(&self) -> bool {
@@ -91,26 +62,6 @@ impl<'a> Workload<'a> {
     pub fn is_owned_by(&self, kinds: &[&str]) -> bool {
         let owners = self.object.metadata().owners();
         owners.iter().filter_map(|owner| owner.kind()).any(|kind| kinds.contains(&kind))
-    }
-
-    /// A key of a container's `securityContext`, or else of the pod's.
-    fn security<'n>(&self, key: &str, container: &'n Node) -> &'n Node
-    where
-        'a: 'n,
-    {
-        let own = container.at(&["securityContext", key]);
-        if own.is_null() { self.pod().at(&["securityContext", key]) } else { own }
-    }
-
-    /// A container's `runAsUser` or `runAsGroup`.
-    pub fn run_as(&self, key: &str, container: &Node) -> Option<u64> {
-        self.security(key, container).as_count()
-    }
-
-    /// Whether the manifest rules out that a container runs as root.
-    pub fn is_non_root(&self, container: &Node) -> bool {
-        let is_demanded = self.security("runAsNonRoot", container).as_flag() == Some(true);
-        self.run_as("runAsUser", container).map_or(is_demanded, |user| user != 0)
     }
 
     /// Whether its pods run to completion, and so serve no traffic to drain.
@@ -133,42 +84,5 @@ impl<'a> Workload<'a> {
     /// Whether it is a Helm hook, such as a chart's test pod or migration, and not the chart's app.
     pub fn is_helm_hook(&self) -> bool {
         self.object.annotation("helm.sh/hook").is_some()
-    }
-
-    pub fn has_host_network(&self) -> bool {
-        self.pod().at(&["hostNetwork"]).as_flag() == Some(true)
-    }
-
-    /// Whether a volume is of a kind that the kubelet writes, and always mounts read-only.
-    pub fn is_projected(&self, volume: &str) -> bool {
-        let kinds = ["configMap", "secret", "downwardAPI", "projected"];
-        named(self.pod().at(&["volumes"]), volume)
-            .is_some_and(|volume| kinds.iter().any(|kind| volume.get(kind).is_some()))
-    }
-
-    pub fn grace_seconds(&self) -> u64 {
-        grace_seconds(self.pod())
-    }
-
-    pub fn service_account(&self) -> Option<&'a str> {
-        let name = self.pod().text("serviceAccountName").or(self.pod().text("serviceAccount"));
-        name.filter(|name| !name.is_empty())
-    }
-}
-
-pub const GRACE: &str = "terminationGracePeriodSeconds";
-pub const DEFAULT_GRACE_SECONDS: u64 = 30;
-
-pub fn grace_seconds(pod: &Node) -> u64 {
-    pod.at(&[GRACE]).as_count().unwrap_or(DEFAULT_GRACE_SECONDS)
-}
-
-pub fn is_native_sidecar(container: &Node) -> bool {
-    container.text("restartPolicy") == Some("Always")
-}
-
-impl Timing {
-    pub fn of(probe: &Node) -> Self {
-        ProbeSpec::new(probe).timing()
     }
 }

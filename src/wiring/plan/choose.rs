@@ -82,8 +82,8 @@ pub fn named<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Vec<Wor
         }
         chosen.push(only(fitting, &all, container)?);
     }
-    chosen.sort_by_key(|workload| &workload.object.place);
-    chosen.dedup_by_key(|workload| &workload.object.place);
+    chosen.sort_by_key(|workload| &workload.object.input_index);
+    chosen.dedup_by_key(|workload| &workload.object.input_index);
     Ok(chosen)
 }
 

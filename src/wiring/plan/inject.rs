@@ -71,7 +71,7 @@ fn wire_or_skip(request: &Request, workload: Workload, plan: &mut Plan) -> Resul
         return Err(refusal);
     }
 
-    plan.changes.edited.remove(&workload.object.place);
+    plan.changes.edited.remove(&workload.object.input_index);
     plan.warnings.truncate(earlier_warnings);
     let adoption = plan.adoptions.get_mut(earlier_adoptions);
     // If no probe translates, the table that `--adopt` prints already says why.

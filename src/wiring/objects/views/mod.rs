@@ -4,8 +4,6 @@
 //! an edit. Reading never fails: a missing or malformed field reads as `None`, `false` or an empty
 //! list. A type whose name ends in `Mut` edits a node, and a `build` function makes a new one.
 
-#![allow(dead_code, unused_imports)]
-
 mod container;
 mod data;
 mod env;
@@ -30,16 +28,15 @@ pub use container::{Container, ContainerMut};
 pub use data::{DataKind, DataObject, DataRef};
 pub use env::{EnvFrom, EnvVar, ValueFrom};
 pub use gateway::{GatewaySpec, PolicySpec, RouteSpec};
-pub use handler::{Exec, Grpc, Handler, Hook, HttpGet, HttpHeader, Sleep, TcpSocket};
+pub use handler::{Exec, Handler, Hook, HttpGet, HttpHeader, Sleep};
 pub use ingress::{IngressBackend, IngressSpec};
-pub use metadata::{Metadata, MetadataMut, OwnerReference, StringMap};
+pub use metadata::{Metadata, MetadataMut, StringMap};
 pub use network_policy::{IngressRule, NetworkPolicySpec};
 pub use pod::{DEFAULT_GRACE_SECONDS, PodSpec, PodSpecMut, PodTemplate, ServiceAccount};
 pub use port::{ContainerPort, PortRef};
 pub use probe::{ProbeSpec, ProbeSpecMut, Timing, probe_field};
-pub use resources::{Quantities, ResourceRequirements};
+pub use resources::ResourceRequirements;
 pub use rollout::RolloutSpec;
-pub use security::SecurityContext;
 pub use selector::LabelSelector;
 pub use service::{ServicePort, ServiceSpec};
 pub use view::{List, View, name_of};

@@ -151,11 +151,6 @@ impl<'a> PodSpecMut<'a> {
         Self(template.entry(&[key::SPEC]))
     }
 
-    /// Reads the `spec` with the edits made so far.
-    pub fn view(&self) -> PodSpec<'_> {
-        PodSpec(self.0)
-    }
-
     /// The init containers and the ordinary ones, in the order in which the manifest has them.
     pub fn all_containers(self) -> impl Iterator<Item = ContainerMut<'a>> {
         let lists = self.0.map_mut().iter_mut().filter(|(name, list)| {
@@ -181,10 +176,6 @@ impl<'a> PodSpecMut<'a> {
 
     pub fn set_grace_seconds(&mut self, seconds: u64) {
         self.0.set(key::TERMINATION_GRACE_PERIOD_SECONDS, seconds);
-    }
-
-    pub fn remove_grace_seconds(&mut self) {
-        self.0.remove(key::TERMINATION_GRACE_PERIOD_SECONDS);
     }
 
     pub fn set_service_account(&mut self, name: &str) {
