@@ -33,6 +33,6 @@ pub use objects::adoption::{Adoption, Fate};
 pub use objects::changes::{Changes, Plan};
 pub use objects::object::Object;
 pub use objects::views::probe_field;
-pub use plan::{Options, PodPlan, adoption, no_image_warning, plan, plan_pod, plan_removal};
+pub use plan::{Options, PodPlan, adoption, plan, plan_pod, plan_removal};
 pub use refusal::Refusal;
 use refusal::Result;

@@ -186,6 +186,18 @@ fn a_probe_that_would_exhaust_its_reader_is_left_alone_and_the_run_goes_on() {
 }
 
 #[test]
+fn a_probe_that_uses_the_end_of_a_long_chain_of_variables_is_adopted() {
+    let link = |n| json!({"name": format!("V{n}"), "value": format!("$(V{})", n - 1)});
+    let env: Vec<_> = (1..=3500).map(link).collect();
+    let probe = json!({"exec": {"command": ["sh", "-c", "curl -f localhost:8080/$V3500"]}});
+    let input = pod_with(json!({"env": env, "readinessProbe": probe}));
+    assert_has(&run_limited(&["adopt"], &input).stdout, "localhost:8080/${V3500}");
+    let wired = run_limited(&["inject", "--adopt"], &input);
+    assert_eq!(wired.code, 0, "{}", wired.stderr);
+    assert_has(&run_limited(&["lint"], &wired.stdout).stdout, "no mistakes: 1 workload");
+}
+
+#[test]
 fn what_cannot_be_followed_is_harmless_where_the_script_never_goes() {
     for unreached in [
         "for a in b c; do echo $a; done",

@@ -93,14 +93,12 @@ fn a_probe_that_would_exhaust_its_reader_is_left_alone() {
 }
 
 #[test]
-fn a_long_chain_of_variables_is_answered() {
+fn a_long_chain_of_variables_is_wired() {
     let injector = Injector::start();
     let mut pod = pod(json!({"probeshim/config": CONFIG.replace("own", "${V3500}")}));
     let link = |n| json!({"name": format!("V{n}"), "value": format!("$(V{})", n - 1)});
     pod["spec"]["containers"][0]["env"] = (1..=3500).map(link).collect();
-    // It is admitted, wired or not, and the injector lives on.
-    injector.admit(&pod);
-    assert_eq!(injector.admit(&ordinary_pod()), None);
+    eventually(|| injector.admit(&pod).is_none());
 }
 
 #[test]

@@ -13,10 +13,15 @@ use crate::wiring::objects::object::Object;
 use crate::wiring::objects::workload::Workload;
 
 /// Points these balancers' checks at the sidecar, and lets the checks through any mesh and any
-/// NetworkPolicy.
-pub fn configure(balancers: &[&Balancer], pod: &Backend, plan: &mut Plan) -> Result<()> {
+/// NetworkPolicy. `has_old_pods` says whether pods with no sidecar may still run when a check changes.
+pub fn configure(
+    balancers: &[&Balancer],
+    pod: &Backend,
+    has_old_pods: bool,
+    plan: &mut Plan,
+) -> Result<()> {
     for balancer in balancers {
-        point_at_the_sidecar(balancer, pod, plan)?;
+        point_at_the_sidecar(balancer, pod, has_old_pods, plan)?;
     }
     let callers: Vec<_> = balancers.iter().filter_map(|balancer| balancer.source_ranges).collect();
     if callers.is_empty() {
@@ -31,11 +36,16 @@ pub fn configure(balancers: &[&Balancer], pod: &Backend, plan: &mut Plan) -> Res
     network_policy::open_probe_port(pod, &Vec::from_iter(distinct_ranges), plan)
 }
 
-fn point_at_the_sidecar(balancer: &Balancer, pod: &Backend, plan: &mut Plan) -> Result<()> {
+fn point_at_the_sidecar(
+    balancer: &Balancer,
+    pod: &Backend,
+    has_old_pods: bool,
+    plan: &mut Plan,
+) -> Result<()> {
     for service in services_behind(balancer, pod)? {
         refuse_unwired_workloads(pod, service, plan)?;
         (balancer.configure)(pod, service, plan)?;
-        if balancer.calls_pods() && !pod.was_wired {
+        if balancer.calls_pods() && has_old_pods {
             plan.warnings.push(format!(
                 "if {service} is live, its old pods have no sidecar and will all fail the balancer's new check; roll out without --balancer first, and then apply this"
             ));

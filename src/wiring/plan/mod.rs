@@ -31,7 +31,6 @@ mod workload;
 pub use admission::{PodPlan, plan_pod};
 pub use adopting::{adoption, is_adopted};
 pub use earlier::unwired;
-pub use image::no_image_warning;
 pub use inject::plan;
 pub use request::Options;
 pub use uninject::plan_removal;

@@ -40,4 +40,7 @@ pub struct Options {
     /// The sidecar's two addresses, in place of the config's.
     pub listen: Option<SocketAddr>,
     pub admin: Option<SocketAddr>,
+    /// Whether the caller changes a balancer's check only after the rollout. If not, the plan warns
+    /// that old pods would fail that check.
+    pub waits_for_rollout: bool,
 }

@@ -82,7 +82,8 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
     balancer::mesh::refuse_after_istio(&backend)?;
     balancer::mesh::ask_for_native_proxy(&backend, plan);
     balancer::mesh::exempt_for_hook(&backend, plan);
-    balancer::configure(&input.options.balancers, &backend, plan)?;
+    let has_old_pods = !backend.was_wired && !input.options.waits_for_rollout;
+    balancer::configure(&input.options.balancers, &backend, has_old_pods, plan)?;
     rbac::grant(input, backend.sidecar.env(), plan)?;
     // This comes last, so that a workload that is refused leaves its Ingress as it was.
     if !backend.was_wired {

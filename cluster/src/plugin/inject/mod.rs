@@ -16,7 +16,7 @@ use probeshim::cli::config_args::ConfigFile;
 use probeshim::cli::manifests::adopt;
 use probeshim::cli::manifests::wiring_flags::WiringFlags;
 use probeshim::cli::output;
-use probeshim::wiring::{Options, no_image_warning};
+use probeshim::wiring::Options;
 
 use super::cluster::{Cluster, Kind, parse_timeout};
 use crate::{api_code, usage};
@@ -63,6 +63,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     let options = Options {
         workloads: vec![format!("{}/{name}", kind.1)],
         namespace: Some(cluster.namespace.clone()),
+        waits_for_rollout: true,
         ..args.wiring.options()
     };
     let config = args.wiring.config(&ConfigFile(args.config.clone()))?;
@@ -73,7 +74,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
         if !args.dry_run {
             // A missing image is no mere warning here. A StatefulSet's pod stops before its
             // successor finds that it cannot pull the image.
-            if steps.warnings.contains(&no_image_warning()) {
+            if steps.lacks_image {
                 return Err(usage("no image is published, so name the sidecar's with --image"));
             }
             write(cluster, steps.of(Stage::Before).chain(steps.of(Stage::Workload))).await?;

@@ -14,9 +14,6 @@ use super::surroundings;
 use crate::plugin::cluster::{name, text};
 use crate::usage;
 
-/// Part of the warning that tells people to do by hand what this command does.
-const TWO_STEPS: &str = "roll out without --balancer first";
-
 /// The kinds of object that new pods need as soon as they start.
 const NEEDED_BY_PODS: [&str; 6] =
     ["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "NetworkPolicy"];
@@ -49,6 +46,8 @@ pub struct Steps {
     pub workload: Value,
     pub warnings: Vec<String>,
     pub adoptions: Vec<Adoption>,
+    /// Whether the sidecar is new to the workload, and the user has not named its image.
+    pub lacks_image: bool,
 }
 
 impl Steps {
@@ -62,8 +61,8 @@ impl Steps {
         let objects = documents.objects();
         let plan =
             |options| wiring::plan(&objects, request.config.as_ref(), options).map_err(usage);
-        let wiring::Plan { changes, mut warnings, adoptions, .. } = plan(&request.options)?;
-        warnings.retain(|warning| !warning.contains(TWO_STEPS));
+        let wiring::Plan { changes, warnings, adoptions, lacks_image, .. } =
+            plan(&request.options)?;
         // A plan with no balancer changes an Ingress only to keep its check on the app. That is
         // what the Ingress needs in the interim, while old pods still run.
         let no_balancer = Options { balancers: Vec::new(), ..request.options.clone() };
@@ -77,7 +76,8 @@ impl Steps {
         let [interim, edited] = [(interim, true), (edited, false)].map(|(all, is_interim)| {
             all.into_iter().map(move |(position, new)| (Some(position.document), new, is_interim))
         });
-        let mut steps = Self { all: Vec::new(), workload: live[0].clone(), warnings, adoptions };
+        let mut steps =
+            Self { all: Vec::new(), workload: live[0].clone(), warnings, adoptions, lacks_image };
         for (index, new, is_interim) in added.chain(interim).chain(edited) {
             let old = index.map_or(Value::Null, |index| live[index].clone());
             // The plan would delete this object.
