@@ -26,7 +26,7 @@ mod test_run;
 
 pub use check::Check;
 pub use drain::Drain;
-pub use pod_facts::PodFacts;
+pub use pod_facts::{PodFacts, ReadinessProbe};
 pub use read_root::{DEFAULT_ADMIN, DEFAULT_LISTEN, parse, parse_admin, parse_listen};
 pub use root::Config;
 pub use schema::schema;

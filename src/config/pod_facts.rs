@@ -37,10 +37,30 @@ pub struct PodFacts {
     /// when it is restarted alone, so its SIGTERM is never a reason to tell the app to stop.
     #[serde(skip_serializing_if = "is_false")]
     pub native_sidecar: bool,
+    /// Whether the pod has a network of its own, unlike one with `hostNetwork`. A call from inside
+    /// that network then comes from one of the pod's containers.
+    #[serde(skip_serializing_if = "is_false")]
+    pub own_network: bool,
+    /// The readiness probes that call the sidecar. If there are none, no drain can take the pod out
+    /// of its Services.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readiness_probes: Option<Vec<ReadinessProbe>>,
     /// Whether the kubelet's readiness probe goes on passing while the pod terminates. kube-proxy
     /// falls back on a terminating pod only while it is ready.
     #[serde(skip_serializing_if = "is_false")]
     pub ready_while_terminating: bool,
+    /// Whether the pod's replacement may start only after it has gone, as in a StatefulSet. A wait
+    /// that helps no client then lengthens an outage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced_late: Option<bool>,
+}
+
+/// The timing of a readiness probe that calls the sidecar.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadinessProbe {
+    pub failure_threshold: u32,
+    pub period_seconds: u32,
 }
 
 impl PodFacts {
@@ -109,9 +129,15 @@ mod tests {
             default_timeout: seconds(90),
             least_delay: seconds(5),
             native_sidecar: true,
+            own_network: true,
+            readiness_probes: Some(vec![ReadinessProbe {
+                failure_threshold: 3,
+                period_seconds: 10,
+            }]),
             ready_while_terminating: true,
+            replaced_late: Some(false),
         };
-        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"nativeSidecar":true,"readyWhileTerminating":true}"#;
+        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false}"#;
         for (facts, json) in [(every_fact, json), (PodFacts::default(), "{}")] {
             assert_eq!(facts.to_json(), json);
             assert_eq!(PodFacts::from_json(json), Ok(facts));
