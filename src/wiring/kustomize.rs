@@ -48,5 +48,19 @@ fn patch_entry(object: &Object, patch: &Node) -> Node {
     // Kustomize reads each part as a regex.
     let parts = parts.into_iter().filter(|(_, part)| !part.is_empty());
     let target = Node::map(parts.map(|(key, part)| (key, part.replace('.', "\\.").into())));
-    node!({"target": target, "patch": (yaml::write(patch))})
+    let mut text = yaml::write(patch);
+    // Kustomize trims a patch's text, which would take the last line break off such a value.
+    if last_value_ends_a_line(patch) {
+        text.push_str("# end\n");
+    }
+    node!({"target": target, "patch": text})
+}
+
+/// Whether the value that is written last is a text that ends with a line break.
+fn last_value_ends_a_line(node: &Node) -> bool {
+    let last_entry = node.entries().last().map(|(_, value)| value);
+    match last_entry.or(node.items().last()) {
+        Some(last) => last_value_ends_a_line(last),
+        None => node.as_text().is_some_and(|text| text.ends_with('\n')),
+    }
 }
