@@ -102,7 +102,7 @@ pub fn restore_field(object: &mut Node, path: &[&str]) {
 fn edit_record(object: &mut Node, edit: impl FnOnce(&mut Node, &mut FieldChanges)) {
     let mut changes = migration::changes_of_object(object);
     edit(object, &mut changes);
-    migration::remove_older_record(object);
+    migration::remove_notes_of_0_2(object);
     if changes.is_empty() {
         MetadataMut::of(object).remove_annotation(RECORD_ANNOTATION);
     } else {

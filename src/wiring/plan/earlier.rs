@@ -55,7 +55,9 @@ impl<'a> Earlier<'a> {
 
     /// The workload's object as its user wrote it.
     pub fn restored(&self) -> Node {
-        undo::restore_workload(&self.workload, self.sidecar, &self.record)
+        let mut object = undo::restore_workload(&self.workload, self.sidecar, &self.record);
+        migration::remove_record_of_0_1(&mut object);
+        object
     }
 
     /// Whether the record says what the pod was. That is so only if `inject` wired it.

@@ -5,6 +5,8 @@
 //! each `$(NAME)` that refers to it. Only a name that the sidecar itself reads, and that would need
 //! two values, is refused.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::copied_env::CopiedEnv;
 use super::input::Input;
 use crate::config::PodFacts;
@@ -15,7 +17,6 @@ use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::views::{Container, EnvFrom, EnvVar, key};
 use crate::wiring::{Refusal, Result};
 use crate::yaml::{self, Dialect, Node};
-use std::collections::{BTreeMap, BTreeSet};
 
 /// The variables that wiring can take from the pod's own fields, if the app does not have them.
 const POD_FIELDS: [(&str, &str); 5] = [

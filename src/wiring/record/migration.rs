@@ -96,9 +96,16 @@ pub fn changes_of_object(object: &Node) -> FieldChanges {
 }
 
 /// Removes 0.2's notes from one of a balancer's objects, once a record has taken their place.
-pub fn remove_older_record(object: &mut Node) {
+pub fn remove_notes_of_0_2(object: &mut Node) {
     if Metadata::of(object).annotations().contains(BALANCER_NOTES) {
         MetadataMut::of(object).remove_annotation(BALANCER_NOTES);
+    }
+}
+
+/// Removes the record that 0.1 kept on the workload itself, from a workload that has been restored.
+pub fn remove_record_of_0_1(object: &mut Node) {
+    if Metadata::of(object).annotations().contains(RECORD_ANNOTATION) {
+        MetadataMut::of(object).remove_annotation(RECORD_ANNOTATION);
     }
 }
 

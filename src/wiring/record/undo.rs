@@ -7,7 +7,7 @@ use crate::wiring::contract::conventions::RECORD_ANNOTATION;
 use crate::wiring::contract::hooks;
 use crate::wiring::objects::patch::steps;
 use crate::wiring::objects::views::{
-    Container, DEFAULT_GRACE_SECONDS, MetadataMut, PodSpec, PodSpecMut, key, name_of, probe_field,
+    Container, DEFAULT_GRACE_SECONDS, PodSpec, PodSpecMut, key, name_of, probe_field,
 };
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
@@ -26,10 +26,6 @@ pub fn restore_workload(workload: &Workload, sidecar: Container, record: &Record
         }
     }
     remove_calls_to(sidecar, template);
-    // The oldest records are on the workload, and not on its template.
-    if workload.object.holding(&object).annotation(RECORD_ANNOTATION).is_some() {
-        MetadataMut::of(&mut object).remove_annotation(RECORD_ANNOTATION);
-    }
     object
 }
 
