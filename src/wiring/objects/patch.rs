@@ -28,7 +28,8 @@ pub fn between(old: &Node, new: &Node) -> Vec<Node> {
 
 /// One operation of a JSON Patch, such as `add` or `test`.
 pub fn operation(kind: &str, pointer: &str, value: &Node) -> Node {
-    node!({"op": kind, "path": pointer, "value": value})
+    // Kustomize trims a patch's text, so a value at its very end would lose its final newline.
+    node!({"op": kind, "value": value, "path": pointer})
 }
 
 /// The operation that removes the entry or the item `key` of what `pointer` points at.
