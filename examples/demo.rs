@@ -33,7 +33,7 @@ checks:
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     // Given arguments, this program is probeshim itself. That is how it starts the sidecar.
     if env::args().len() > 1 {
-        return Ok(probeshim::cli::main());
+        return Ok(probeshim::main());
     }
     let app = start_app()?;
     let config = CONFIG.replace("APP", &app);

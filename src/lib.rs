@@ -2,31 +2,39 @@
 //!
 //! Each folder uses only those declared before it here. docs/architecture.md says what each does.
 //!
-//! This library exists for probeshim's own programs and tests. It promises no stable API.
+//! This library exists for probeshim's own programs and tests, which use only [`main`] and [`api`].
+//! It promises no stable API.
 
 #![deny(unsafe_code)]
+#![warn(unreachable_pub)]
+// Some shared code serves only wiring. The default build is the one that finds what nothing uses.
+#![cfg_attr(not(feature = "manifests"), allow(dead_code, unused_imports))]
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-pub mod support;
+mod support;
 
-pub mod yaml;
+mod yaml;
 
-pub mod rules;
+mod rules;
 
-pub mod net;
+mod net;
 
-pub mod source;
+mod source;
 
-pub mod config;
+mod config;
 
 #[cfg(feature = "manifests")]
-pub mod wiring;
+mod wiring;
 
-pub mod sidecar;
+mod sidecar;
 
-pub mod server;
+mod server;
 
-pub mod cli;
+mod cli;
+
+pub mod api;
 
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
+
+pub use cli::main;

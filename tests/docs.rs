@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use probeshim::config::{self, Env, recipes};
+use probeshim::api::config::{self, Env, recipes};
 use regex::Regex;
 use serde_json::Value;
 use support::{Shim, assert_has, project_file, run};

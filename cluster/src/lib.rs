@@ -1,4 +1,4 @@
-//! probeshim's programs for a whole cluster. They leave all wiring to `probeshim::wiring`.
+//! probeshim's programs for a whole cluster. They leave all wiring to `probeshim::api::wiring`.
 
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
@@ -8,14 +8,14 @@ pub mod plugin;
 
 use std::process::ExitCode;
 
-use probeshim::cli::{Error, output};
+use probeshim::api::terminal::{Error, output};
 
 /// The annotation that says why the injector admitted a pod with no sidecar.
 const NOT_WIRED_ANNOTATION: &str = "probeshim/not-wired";
 
 /// Runs a program, and gives probeshim's exit statuses: 1 for a failure, and 2 for bad usage.
 fn run(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
-    probeshim::support::name_services::use_only_built_in_name_services();
+    probeshim::api::service::use_only_built_in_name_services();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(program);
@@ -38,7 +38,7 @@ fn describe(error: &anyhow::Error) -> String {
     let mut parts: Vec<String> = Vec::new();
     for cause in error.chain() {
         if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
-            parts.push(probeshim::support::text::one_line(&status.message, 1000));
+            parts.push(probeshim::api::terminal::one_line(&status.message, 1000));
             break;
         }
         let text = cause.to_string();

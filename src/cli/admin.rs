@@ -16,25 +16,25 @@ use crate::source::http::call_plainly;
 use crate::yaml::{self, Dialect, Node};
 
 /// The timeout of a call that the sidecar answers at once.
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub(crate) struct Args {
     /// The sidecar's admin port, instead of the config's
     #[arg(long, value_name = "ADDRESS", env = "PROBESHIM_ADMIN", value_parser = config::parse_admin)]
     admin: Option<SocketAddr>,
 }
 
 /// A client for one admin port.
-pub struct Admin {
+pub(crate) struct Admin {
     address: SocketAddr,
 }
 
 impl Admin {
     /// Finds the admin port: from the flag, or else from the config, or else at its default
     /// address.
-    pub fn new(args: &Args, file: &ConfigFile) -> Result<Self, Error> {
+    pub(crate) fn new(args: &Args, file: &ConfigFile) -> Result<Self, Error> {
         let address = match (args.admin, file.path()) {
             (Some(address), _) => address,
             (None, Some(path)) if path.exists() => address_in(ConfigText::read(&path).ok()),
@@ -45,7 +45,7 @@ impl Admin {
     }
 
     /// Makes one request, and returns the body. Any status other than 200 is an error.
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         method: Method,
         path: &str,
@@ -66,7 +66,7 @@ impl Admin {
     }
 
     /// Makes one request, and reads its body as JSON.
-    pub async fn json<T: DeserializeOwned>(
+    pub(crate) async fn json<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,

@@ -24,7 +24,7 @@ const SHOWN_CHARACTERS: usize = 2000;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub(crate) struct Args {
     /// The probe whose verdict is the exit status
     #[arg(long, default_value = "ready", value_parser = PossibleValuesParser::new(Probe::ALL.map(Probe::name))
         .try_map(|name| Probe::named(&name).ok_or("no such probe")))]
@@ -35,12 +35,12 @@ pub struct Args {
 
 impl Args {
     /// Loads the config from the flags or from `file`.
-    pub fn config(&self, file: &ConfigFile) -> Result<Config, Error> {
+    pub(crate) fn config(&self, file: &ConfigFile) -> Result<Config, Error> {
         Ok(file.read_or(&self.check)?.load()?)
     }
 
     /// Refuses a config in which the probe would test nothing.
-    pub fn require_list(&self, config: &Config) -> Result<(), Error> {
+    pub(crate) fn require_list(&self, config: &Config) -> Result<(), Error> {
         // A later release may take a recipe's `live` list away, and a script must not break then.
         let had_one = config.checks.iter().any(|check| check.inherits_live);
         if config.has_list(self.probe) || had_one {
@@ -51,13 +51,13 @@ impl Args {
     }
 
     /// Whether `check` has anything to say about the chosen probe.
-    pub fn fetches(&self, check: &Check) -> bool {
+    pub(crate) fn fetches(&self, check: &Check) -> bool {
         check.has_list(self.probe) || check.takes_part_in(self.probe)
     }
 }
 
 /// Prints each check, and succeeds if the chosen probe passes.
-pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
+pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let mut passes = true;
     let mut is_draining = false;
     let config = args.config(file)?;

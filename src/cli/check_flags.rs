@@ -4,7 +4,7 @@ use crate::yaml::{self, Node, node};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "One check, instead of a config file")]
-pub struct CheckFlags {
+pub(crate) struct CheckFlags {
     /// The app's status URL
     pub url: Option<String>,
     /// Start from a built-in recipe; `probeshim recipes` lists them
@@ -26,7 +26,7 @@ pub struct CheckFlags {
 
 impl CheckFlags {
     /// The text of a config that has this one check. `None` if no flag was given.
-    pub fn to_yaml(&self) -> Option<Result<String, String>> {
+    pub(crate) fn to_yaml(&self) -> Option<Result<String, String>> {
         let given = |pairs: &[(&'static str, &Option<String>)]| -> Vec<(&str, Node)> {
             pairs.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?.into()))).collect()
         };

@@ -12,7 +12,7 @@ pub struct ConfigFile(pub Option<PathBuf>);
 
 impl ConfigFile {
     /// The file that the user named, or else the default one, if that exists and no text is given.
-    pub fn path(&self) -> Option<PathBuf> {
+    pub(crate) fn path(&self) -> Option<PathBuf> {
         let from_env = || {
             std::env::var_os("PROBESHIM_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from)
         };
@@ -21,7 +21,7 @@ impl ConfigFile {
     }
 
     /// Reads the config from its file or its variable. `None` if there is neither.
-    pub fn find(&self) -> Result<Option<ConfigText>, Error> {
+    pub(crate) fn find(&self) -> Result<Option<ConfigText>, Error> {
         match self.path() {
             Some(path) => Ok(Some(ConfigText::read(&path)?)),
             None => Ok(text_in_variable()),
@@ -29,7 +29,7 @@ impl ConfigFile {
     }
 
     /// As [`Self::find`], but a check that is given as `flags` comes first.
-    pub fn find_or(&self, flags: &CheckFlags) -> Result<Option<ConfigText>, Error> {
+    pub(crate) fn find_or(&self, flags: &CheckFlags) -> Result<Option<ConfigText>, Error> {
         match flags.to_yaml() {
             Some(_) if self.0.is_some() => {
                 Err(Error::Usage("give either -c or one check as flags, not both".into()))
@@ -40,7 +40,7 @@ impl ConfigFile {
     }
 
     /// As [`Self::find`], but it is an error if there is no config.
-    pub fn read(&self) -> Result<ConfigText, Error> {
+    pub(crate) fn read(&self) -> Result<ConfigText, Error> {
         self.find()?.ok_or_else(|| {
             Error::Usage(format!(
                 "no config: {DEFAULT_PATH} does not exist; name a file with -c or PROBESHIM_CONFIG, or put its text in {CONFIG_TEXT}"
@@ -49,7 +49,7 @@ impl ConfigFile {
     }
 
     /// As [`Self::find_or`], but it is an error if there is no config.
-    pub fn read_or(&self, flags: &CheckFlags) -> Result<ConfigText, Error> {
+    pub(crate) fn read_or(&self, flags: &CheckFlags) -> Result<ConfigText, Error> {
         self.find_or(flags)?.ok_or_else(|| {
             Error::Usage(format!(
                 "nothing to check: give a URL, --recipe NAME or -c FILE ({DEFAULT_PATH} does not exist)"

@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(500);
 const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Run as the sidecar's preStop hook: the pod is terminating, and `resume` cannot undo that
     #[arg(long)]
     hook: bool,
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 /// Starts a drain, shows its progress, and returns when it is over.
-pub async fn drain(args: Args, file: &ConfigFile) -> VerbResult {
+pub(crate) async fn drain(args: Args, file: &ConfigFile) -> VerbResult {
     let admin = Admin::new(&args.admin, file)?;
     let path = if args.hook { "/drain?wait&hook" } else { "/drain?wait" };
     // The sidecar answers held requests before it exits, whereas polling could miss the end.
@@ -70,7 +70,7 @@ async fn show_progress(admin: &Admin) -> std::convert::Infallible {
 }
 
 /// Ends a manual drain, and says so if another cause keeps the pod draining.
-pub async fn resume(args: admin::Args, file: &ConfigFile) -> VerbResult {
+pub(crate) async fn resume(args: admin::Args, file: &ConfigFile) -> VerbResult {
     let status: DrainStatus =
         Admin::new(&args, file)?.json(Method::DELETE, "/drain", CALL_TIMEOUT).await?;
     if status.draining {

@@ -25,7 +25,7 @@ use crate::yaml::{self, Node, node};
 const HOOK_USER_AGENT: &str = concat!("kube-lifecycle/probeshim-", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The sidecar's probe port
     #[arg(long, default_value_t = DEFAULT_LISTEN.port())]
     port: u16,
@@ -49,7 +49,7 @@ pub struct Args {
     command: Vec<std::ffi::OsString>,
 }
 
-pub async fn run(args: Args) -> VerbResult {
+pub(crate) async fn run(args: Args) -> VerbResult {
     let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(HOOK_USER_AGENT))]);
     let drained =
         call_plainly((Ipv4Addr::LOCALHOST, args.port).into(), Method::GET, "/drained", headers);
@@ -92,7 +92,7 @@ async fn run_http_get_hook(args: &Args) -> VerbResult {
 
 /// Copies this program to where the pod's other containers can run it. The copy is renamed into
 /// place, so that a hook never sees half of it.
-pub fn copy_program(to: &Path) -> io::Result<()> {
+pub(crate) fn copy_program(to: &Path) -> io::Result<()> {
     if to.exists() {
         return Ok(());
     }

@@ -1,18 +1,18 @@
-//! The command line: one file for each verb. What is public is for the kubectl plugin.
+//! The command line: one file for each verb.
 
-pub mod admin;
+pub(crate) mod admin;
 mod check;
 mod check_flags;
-pub mod config_args;
+pub(crate) mod config_args;
 mod drain;
 mod hook;
 #[cfg_attr(not(feature = "manifests"), path = "without_manifests.rs")]
-pub mod manifests;
+pub(crate) mod manifests;
 mod old_wiring;
 pub mod output;
 mod recipes;
 mod serve;
-pub mod status;
+pub(crate) mod status;
 mod validate;
 mod wait;
 

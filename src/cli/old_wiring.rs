@@ -9,7 +9,7 @@ use crate::yaml::field::parse_duration;
 // The hidden flags of `serve` that 0.2 wrote. Each stands for the fact of the same name.
 // (clap would show a doc comment here as the help of `serve`.)
 #[derive(clap::Args)]
-pub struct PodFlags {
+pub(crate) struct PodFlags {
     #[arg(long, hide = true, value_delimiter = ',', value_parser = clap::value_parser!(u16).range(1..))]
     app_ports: Vec<u16>,
     #[arg(long, hide = true, value_parser = parse_duration)]
@@ -37,6 +37,6 @@ impl From<PodFlags> for PodFacts {
 
 /// Whether 0.2 may have wired this sidecar. Its wiring always put the config in a variable, but a
 /// user may do that too, so nothing that could stop the app depends on this.
-pub fn may_be_in_use() -> bool {
+pub(crate) fn may_be_in_use() -> bool {
     std::env::var_os(CONFIG_TEXT).is_some()
 }

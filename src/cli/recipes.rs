@@ -4,12 +4,12 @@ use super::{Error, VerbResult, output};
 use crate::config::recipes;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Print this recipe as a config
     name: Option<String>,
 }
 
-pub fn run(args: &Args) -> VerbResult {
+pub(crate) fn run(args: &Args) -> VerbResult {
     if let Some(name) = &args.name {
         return output::data(recipes::find(name).map_err(Error::Usage)?.yaml.as_bytes());
     }

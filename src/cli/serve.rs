@@ -34,7 +34,7 @@ const OTHER_FILES: usize = 32;
 const APP_POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The probe port, instead of the config's
     #[arg(long, value_name = "ADDRESS", value_parser = config::parse_listen)]
     pub listen: Option<SocketAddr>,
@@ -56,7 +56,7 @@ pub struct Args {
     pub check: CheckFlags,
 }
 
-pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
+pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     memory::tune_allocator();
     let cannot_start = |error: io::Error| Error::Failed(format!("cannot start: {error}"));
     // The handlers come first, so that a signal during start-up does not kill the process.

@@ -12,7 +12,7 @@ use crate::sidecar::tables::{self, Cell, Table};
 use crate::support::text;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Print the admin port's JSON
     #[arg(long)]
     json: bool,
@@ -20,7 +20,7 @@ pub struct Args {
     admin: admin::Args,
 }
 
-pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
+pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let admin = Admin::new(&args.admin, file)?;
     if args.json {
         return output::data(

@@ -7,7 +7,7 @@ use crate::config::Env;
 use crate::support::text::counted;
 
 /// Prints the config's warnings and unmet expectations, and succeeds if all are met.
-pub fn run(file: &ConfigFile) -> VerbResult {
+pub(crate) fn run(file: &ConfigFile) -> VerbResult {
     let text = file.read()?;
     let config = text.parse(Env::LeaveUnresolved)?;
     text.describe(&config.warnings).lines().for_each(output::warning);

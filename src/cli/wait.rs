@@ -18,7 +18,7 @@ const LONG_PAUSE: Duration = Duration::from_secs(3);
 const REMINDER: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Give up after this long; 0s checks once
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = parse_duration)]
     timeout: Duration,
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 /// Waits for the probe to pass, and says on stderr what it is waiting for.
-pub async fn run(args: Args, file: &ConfigFile) -> VerbResult {
+pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     if args.timeout.is_zero() {
         return check::run(args.check, file).await;
     }

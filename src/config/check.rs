@@ -49,22 +49,22 @@ pub struct Check {
 
 impl Check {
     /// Whether it can answer ready from an earlier fetch, through `interval` or `failAfter`.
-    pub fn keeps_a_pass(&self) -> bool {
+    pub(crate) fn keeps_a_pass(&self) -> bool {
         let is_lenient = self.fail_after.is_some_and(|time| !time.is_zero());
         self.has_list(Probe::Ready) && (is_lenient || !self.interval.is_zero())
     }
 
-    pub fn has_list(&self, probe: Probe) -> bool {
+    pub(crate) fn has_list(&self, probe: Probe) -> bool {
         self.rules.has_list(probe)
     }
 
     /// Whether a path with these comma-separated `names` asks this check. One with none asks all.
-    pub fn is_among(&self, names: Option<&str>) -> bool {
+    pub(crate) fn is_among(&self, names: Option<&str>) -> bool {
         names.is_none_or(|names| names.split(',').any(|name| name == self.name))
     }
 
     /// Whether the answer on the path of `probe` with these `names` depends on this check.
-    pub fn decides(&self, probe: Probe, names: Option<&str>) -> bool {
+    pub(crate) fn decides(&self, probe: Probe, names: Option<&str>) -> bool {
         match names {
             Some(_) => self.is_among(names) && self.has_list(probe),
             None => self.takes_part_in(probe),
@@ -72,17 +72,17 @@ impl Check {
     }
 
     /// Whether the verdict of `probe` depends on this check.
-    pub fn takes_part_in(&self, probe: Probe) -> bool {
+    pub(crate) fn takes_part_in(&self, probe: Probe) -> bool {
         !self.optional && (self.has_list(probe) || (probe == Probe::Ready && self.may_drain()))
     }
 
     /// Whether its `drainWhen` can start a drain.
-    pub fn may_drain(&self) -> bool {
+    pub(crate) fn may_drain(&self) -> bool {
         !self.optional && self.rules.has_drain_when()
     }
 
     /// Whether a path such as `/livez/NAME` exists. One without its list passes.
-    pub fn has_path_for(&self, probe: Probe) -> bool {
+    pub(crate) fn has_path_for(&self, probe: Probe) -> bool {
         match probe {
             Probe::Ready => self.has_list(probe),
             // A 404 after an upgrade would restart the app.
@@ -93,7 +93,7 @@ impl Check {
     }
 
     /// The limits within which its source is fetched.
-    pub fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> Limits {
         Limits {
             timeout: self.timeout,
             max_body: self.max_body,
@@ -103,7 +103,7 @@ impl Check {
     }
 
     /// Whether `other` is the same check, so that a reload can keep its state.
-    pub fn is_same_as(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         (&self.name, self.timeout, &self.definition)
             == (&other.name, other.timeout, &other.definition)
     }

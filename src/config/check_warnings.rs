@@ -8,7 +8,7 @@ use crate::yaml::Problem;
 use crate::yaml::field::Field;
 
 /// Warns of settings in `check` that could fail a probe or restart the app needlessly.
-pub fn check_warnings(check: &Check, field: &Field) -> Vec<Problem> {
+pub(crate) fn check_warnings(check: &Check, field: &Field) -> Vec<Problem> {
     let mut warnings = Vec::new();
     if check.interval.is_zero() && check.timeout >= Duration::from_secs(1) {
         let message = "the kubelet gives up after 1s by default; raise the probes' timeoutSeconds (inject does), or set an interval";

@@ -7,7 +7,7 @@ use crate::yaml::{Kind, Node, Value};
 const WIDTH: usize = 200;
 
 /// The label of `rule`, such as `not {json: $.state, equals: ERROR}`.
-pub fn of_rule(rule: &Node, negated: bool) -> String {
+pub(crate) fn of_rule(rule: &Node, negated: bool) -> String {
     let mut label = String::from(if negated { "not " } else { "" });
     write_node(rule, &mut label);
     one_line(&label, WIDTH)

@@ -15,13 +15,13 @@ use crate::support::variables::Env;
 use crate::yaml::Problem;
 use crate::yaml::field::parse_duration;
 
-pub const DEFAULT_PATH: &str = "/etc/probeshim/probeshim.yaml";
+pub(crate) const DEFAULT_PATH: &str = "/etc/probeshim/probeshim.yaml";
 /// The variable that holds a config's text.
 pub const CONFIG_TEXT: &str = "PROBESHIM_CONFIG_TEXT";
 /// Tells the wrapper of an `httpGet` hook which address the kubelet would have called.
-pub const POD_IP_VARIABLE: &str = "PROBESHIM_POD_IP";
+pub(crate) const POD_IP_VARIABLE: &str = "PROBESHIM_POD_IP";
 /// The variable that gives checks with no `timeout` more time, as in `app=10s,db=2s`.
-pub const TIMEOUTS: &str = "PROBESHIM_TIMEOUTS";
+pub(crate) const TIMEOUTS: &str = "PROBESHIM_TIMEOUTS";
 /// The largest config file, in bytes.
 const MAX_SIZE: usize = 1 << 20;
 
@@ -50,7 +50,7 @@ impl ConfigText {
 
     /// Reads the file at `path` only if it is a regular one. A reload must not wait for the writer
     /// of a pipe.
-    pub fn read_regular_file(path: &Path) -> Result<Self, LoadError> {
+    pub(crate) fn read_regular_file(path: &Path) -> Result<Self, LoadError> {
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
         let file = file.and_then(|file| {
             if file.metadata()?.is_file() {
@@ -72,7 +72,7 @@ impl ConfigText {
     }
 
     /// The text that was made from one check's flags. Its errors name the flags.
-    pub fn from_flags(text: String) -> Self {
+    pub(crate) fn from_flags(text: String) -> Self {
         Self { text, path: None, can_be_reread: false, name: None }
     }
 
@@ -83,7 +83,7 @@ impl ConfigText {
 
     /// Parses the text as the sidecar does: `${NAME}` and [`TIMEOUTS`] come from this process's
     /// environment.
-    pub fn load(&self) -> Result<Config, LoadError> {
+    pub(crate) fn load(&self) -> Result<Config, LoadError> {
         let mut config = self.parse(Env::Resolve(&|name| std::env::var(name).ok()))?;
         raise_timeouts(&mut config, &std::env::var(TIMEOUTS).unwrap_or_default())?;
         Ok(config)
@@ -114,7 +114,7 @@ impl ConfigText {
 }
 
 /// Applies a value of [`TIMEOUTS`] to a config that has just been parsed. It never shortens a timeout.
-pub fn raise_timeouts(config: &mut Config, list: &str) -> Result<(), LoadError> {
+pub(crate) fn raise_timeouts(config: &mut Config, list: &str) -> Result<(), LoadError> {
     for entry in list.split(',').filter(|entry| !entry.is_empty()) {
         let parsed =
             entry.split_once('=').and_then(|(name, time)| Some((name, parse_duration(time).ok()?)));

@@ -27,7 +27,7 @@ const HOOK_COPY_MIB: usize = 10;
 
 impl Config {
     /// The size of the budget that all checks share, to hold answers and to judge them.
-    pub fn memory_for_answers(&self) -> usize {
+    pub(crate) fn memory_for_answers(&self) -> usize {
         let checks = || self.checks.iter();
 
         // Every check can hold its largest answer and search it, all at the same time.
@@ -48,7 +48,7 @@ impl Config {
 
     /// The container's memory limit in whole MiB. `copies_itself` is whether the sidecar copies its
     /// program for the app's preStop hooks.
-    pub fn container_memory_limit(&self, copies_itself: bool) -> usize {
+    pub(crate) fn container_memory_limit(&self, copies_itself: bool) -> usize {
         self.memory_limit() + if copies_itself { HOOK_COPY_MIB } else { 0 }
     }
 

@@ -25,7 +25,7 @@ const LOOKALIKES: [&str; 13] = [
 ];
 
 /// Why a rule tests nothing, or could never be true. With variables, its operands are not known.
-pub fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'static str> {
+pub(crate) fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'static str> {
     let ValueTest { subject, extract, comparisons, count, .. } = test;
     let bounds = |pick: fn(&Comparison) -> Option<&Number>| comparisons.iter().find_map(pick);
     let min = bounds(|it| if let Comparison::Min(min) = it { Some(min) } else { None });
@@ -54,7 +54,7 @@ pub fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'static str
 
 /// Warns of a `contains` or `matches` that depends on the spacing of JSON, or that also passes one
 /// of the [`LOOKALIKES`].
-pub fn comparison_warning(rule: &Field, ignore_case: bool) -> Option<Problem> {
+pub(crate) fn comparison_warning(rule: &Field, ignore_case: bool) -> Option<Problem> {
     let field = rule.get("contains").or(rule.get("matches"))?;
     let wanted = field.text().ok()?;
     if wanted.contains("\":") && rule.get("json").is_none() {

@@ -8,13 +8,13 @@ use crate::yaml::settings::{Setting, Shape, setting};
 use crate::yaml::{self, Kind};
 
 /// The keys of a `count` that is a range.
-pub const COUNT: &[Setting] = &[
+pub(crate) const COUNT: &[Setting] = &[
     setting("min", Shape::Whole(0, u32::MAX), "At least this many."),
     setting("max", Shape::Whole(0, u32::MAX), "At most this many."),
 ];
 
 /// Reads the operand of `equals`, or one option of `oneOf`, and keeps its YAML type.
-pub fn literal(field: &Field) -> Read<Value<'static>> {
+pub(crate) fn literal(field: &Field) -> Read<Value<'static>> {
     let Some(scalar) = field.node.as_scalar() else {
         return field
             .refuse("expected one value; use oneOf for alternatives, and count for a list's size");
@@ -41,13 +41,13 @@ fn decimal(text: &str) -> String {
 }
 
 /// Reads the operand of `min` or `max`.
-pub fn number(field: &Field) -> Read<Number> {
+pub(crate) fn number(field: &Field) -> Read<Number> {
     let number = Number::parse(&decimal(field.text()?)).filter(|number| !number.as_f64().is_nan());
     number.ok_or_else(|| field.problem("expected a number"))
 }
 
 /// Reads a rule's `count` or `exists`, as the range in which the number of passing values must be.
-pub fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
+pub(crate) fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
     let whole = |field: &Field| field.whole_number::<u64>("a whole number, 0 or more");
     let count = match (rule.get("exists"), rule.get("count")) {
         (None, None) => return Ok(None),
@@ -73,7 +73,7 @@ pub fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
 }
 
 /// Reads `200`, `2xx`, `200-399` or `any`, as a range of HTTP statuses.
-pub fn parse_status(text: &str) -> Result<RangeInclusive<u16>, String> {
+pub(crate) fn parse_status(text: &str) -> Result<RangeInclusive<u16>, String> {
     let code = |text: &str| text.trim().parse().ok().filter(|code| (100..=999).contains(code));
     let text = text.to_ascii_lowercase();
     let (low, high) = if text == "any" {

@@ -17,7 +17,7 @@ use super::drain::Drain;
 /// The fields are in alphabetical order, as Helm writes them, so that both give the same text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct PodFacts {
+pub(crate) struct PodFacts {
     /// The TCP ports that the pod's containers declare.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub app_ports: Vec<u16>,
@@ -58,23 +58,23 @@ pub struct PodFacts {
 /// The timing of a readiness probe that calls the sidecar.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ReadinessProbe {
+pub(crate) struct ReadinessProbe {
     pub failure_threshold: u32,
     pub period_seconds: u32,
 }
 
 impl PodFacts {
     /// The sidecar's environment variable that holds the JSON.
-    pub const VARIABLE: &str = "PROBESHIM_POD";
+    pub(crate) const VARIABLE: &str = "PROBESHIM_POD";
 
     /// Reads the variable's value. The error names the variable and the cause.
-    pub fn from_json(json: &str) -> Result<Self, String> {
+    pub(crate) fn from_json(json: &str) -> Result<Self, String> {
         serde_json::from_str(json)
             .map_err(|error| format!("{} does not describe a pod: {error}", Self::VARIABLE))
     }
 
     /// Returns the variable's value, which leaves out each fact that has its default.
-    pub fn to_json(&self) -> String {
+    pub(crate) fn to_json(&self) -> String {
         // Only a map with keys that are not strings could fail to serialise.
         serde_json::to_string(self).unwrap_or_default()
     }
@@ -90,11 +90,16 @@ mod seconds {
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub fn serialize<S: Serializer>(time: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+    pub(crate) fn serialize<S: Serializer>(
+        time: &Option<Duration>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
         time.map(|time| u32::try_from(time.as_secs()).unwrap_or(u32::MAX)).serialize(to)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Duration>, D::Error> {
         let seconds = Option::<u32>::deserialize(from)?;
         Ok(seconds.map(|seconds| Duration::from_secs(seconds.into())))
     }
@@ -102,7 +107,7 @@ mod seconds {
 
 impl Drain {
     /// Returns the drain settings that are in force in a pod with these facts.
-    pub fn in_pod(&self, facts: &PodFacts) -> Self {
+    pub(crate) fn in_pod(&self, facts: &PodFacts) -> Self {
         let delay = facts.default_delay.filter(|_| !self.sets_delay).unwrap_or(self.delay);
         let timeout = facts.default_timeout.filter(|_| !self.sets_timeout).unwrap_or(self.timeout);
         let least_delay = facts.least_delay.unwrap_or_default();

@@ -19,7 +19,8 @@ use crate::yaml::settings::Shape::{Defined, Flag, Keys, MapOf, Text, Words};
 use crate::yaml::settings::{Setting, setting};
 use crate::yaml::{self, Dialect, Problem, YamlError, node};
 
-pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V6(Ipv6Addr::UNSPECIFIED), 18503);
+pub(crate) const DEFAULT_LISTEN: SocketAddr =
+    SocketAddr::new(IpAddr::V6(Ipv6Addr::UNSPECIFIED), 18503);
 pub const DEFAULT_ADMIN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 18504);
 
 pub(super) const SETTINGS: &[Setting] = &[

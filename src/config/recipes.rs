@@ -29,7 +29,7 @@ pub fn find(name: &str) -> Result<&'static Recipe, String> {
 
 impl Recipe {
     /// The file's opening comment.
-    pub fn summary(&self) -> &'static str {
+    pub(crate) fn summary(&self) -> &'static str {
         self.yaml.lines().next().unwrap_or_default().trim_start_matches(['#', ' '])
     }
 
@@ -79,7 +79,7 @@ impl Recipe {
     }
 
     /// The recipe's file as a tree.
-    pub fn parse(&self) -> Result<Node, String> {
+    pub(crate) fn parse(&self) -> Result<Node, String> {
         yaml::read(self.yaml, Dialect::Config).map_err(|error| error.to_string())
     }
 }

@@ -42,21 +42,21 @@ impl Config {
     }
 
     /// Whether a path such as `/readyz/a,b` exists.
-    pub fn has_path(&self, probe: Probe, names: &str) -> bool {
+    pub(crate) fn has_path(&self, probe: Probe, names: &str) -> bool {
         names.split(',').all(|name| {
             self.checks.iter().any(|check| check.name == name && check.has_path_for(probe))
         })
     }
 
     /// Each source, after the name of its check or `drain.notify`.
-    pub fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
+    pub(crate) fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
         let of_checks = self.checks.iter().map(|check| (check.name.as_str(), &*check.source));
         of_checks.chain(self.drain.notify.as_deref().map(|source| ("drain.notify", source)))
     }
 
     /// Makes the state that all fetchers of a process share: the memory budget and the secrets. It
     /// reads files, so it blocks.
-    pub fn shared(&self) -> Shared {
+    pub(crate) fn shared(&self) -> Shared {
         let shared = Shared::new(self.memory_for_answers());
         self.share_secrets(&shared, "the config");
         shared
@@ -64,7 +64,7 @@ impl Config {
 
     /// Makes `shared` hide this config's secrets, also those in files, so it blocks. `origin` says
     /// which config this is, so that `shared` can forget the secrets of much older versions.
-    pub fn share_secrets(&self, shared: &Shared, origin: &str) {
+    pub(crate) fn share_secrets(&self, shared: &Shared, origin: &str) {
         shared.learn(origin, self.secrets.clone());
         self.sources().for_each(|(_, source)| source.learn_secrets(shared));
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use crate::rules::verdict::Probe;
 
 /// A gRPC method whose status is the verdict, for balancers that read no message.
-pub const GRPC_READY: &str = "/probeshim.v1.Health/Ready";
+pub(crate) const GRPC_READY: &str = "/probeshim.v1.Health/Ready";
 
 /// What a request to the probe port asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route<'a> {
+pub(crate) enum Route<'a> {
     /// A probe of every check, or of those in a list of names such as `a,b`.
     Probe(Probe, Option<&'a str>),
     /// Readiness, on a path whose callers a drain waits for.
@@ -24,7 +24,7 @@ pub enum Route<'a> {
 
 impl<'a> Route<'a> {
     /// The meaning of `path`, if it has one. `extra` is the config's `paths`.
-    pub fn of(path: &'a str, extra: &BTreeMap<String, Probe>) -> Option<Self> {
+    pub(crate) fn of(path: &'a str, extra: &BTreeMap<String, Probe>) -> Option<Self> {
         match extra.get(path) {
             Some(Probe::Ready) => Some(Self::Balancer),
             Some(&probe) => Some(Self::Probe(probe, None)),
@@ -33,7 +33,7 @@ impl<'a> Route<'a> {
     }
 
     /// The meaning that `path` has with any config.
-    pub fn built_in(path: &'a str) -> Option<Self> {
+    pub(crate) fn built_in(path: &'a str) -> Option<Self> {
         match path {
             // `OPTIONS *` is one of HAProxy's ways to check.
             "/" | "/healthz" | "*" => Some(Self::Balancer),

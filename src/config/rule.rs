@@ -27,7 +27,7 @@ const COMPARISONS: [&str; 7] =
     ["equals", "oneOf", "contains", "matches", "min", "max", "newerThan"];
 
 const VALUE: Shape = Either(&[Text, Null]);
-pub const SETTINGS: &[Setting] = &[
+pub(crate) const SETTINGS: &[Setting] = &[
     setting("json", Text, "Subject: the values at this JSONPath (RFC 9535)."),
     setting("header", Text, "Subject: the values of this response header."),
     setting("metric", Text, r#"Subject: the Prometheus samples that match name{label="value"}."#),
@@ -56,7 +56,7 @@ pub const SETTINGS: &[Setting] = &[
 
 /// Reads the rules of one check. In its methods, `negated` is whether an odd number of `not`s is
 /// around the rule.
-pub struct RuleReader<'r, 'c> {
+pub(crate) struct RuleReader<'r, 'c> {
     scope: &'r mut Scope<'c>,
     /// The check's source, which decides what a rule can look at.
     pub source: &'r Source,
@@ -65,14 +65,14 @@ pub struct RuleReader<'r, 'c> {
 }
 
 impl<'r, 'c> RuleReader<'r, 'c> {
-    pub fn new(scope: &'r mut Scope<'c>, source: &'r Source) -> Self {
+    pub(crate) fn new(scope: &'r mut Scope<'c>, source: &'r Source) -> Self {
         Self { scope, source, uses_variables: false }
     }
 }
 
 impl RuleReader<'_, '_> {
     /// Reads a list of rules, which may be empty.
-    pub fn list(&mut self, list: &Field, negated: bool) -> Read<Vec<Rule>> {
+    pub(crate) fn list(&mut self, list: &Field, negated: bool) -> Read<Vec<Rule>> {
         if list.node.as_list().is_none() {
             return list.refuse(
                 "expected a list of rules, each starting with \"- \"; [] is an empty list",
@@ -82,7 +82,7 @@ impl RuleReader<'_, '_> {
     }
 
     /// Reads a list that must have at least one rule.
-    pub fn filled_list(&mut self, list: &Field, negated: bool) -> Read<Vec<Rule>> {
+    pub(crate) fn filled_list(&mut self, list: &Field, negated: bool) -> Read<Vec<Rule>> {
         match self.list(list, negated)? {
             rules if rules.is_empty() => list.refuse("must not be empty"),
             rules => Ok(rules),
@@ -90,7 +90,7 @@ impl RuleReader<'_, '_> {
     }
 
     /// Reads one rule of any kind.
-    pub fn rule(&mut self, field: &Field, negated: bool) -> Read<Rule> {
+    pub(crate) fn rule(&mut self, field: &Field, negated: bool) -> Read<Rule> {
         field.allow_only(SETTINGS)?;
         let unknown_passes = field.read("unknown", |unknown| match unknown.text()? {
             "pass" => Ok(true),

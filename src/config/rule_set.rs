@@ -10,7 +10,7 @@ use crate::yaml::{Kind, Node, Scalar, Value, node};
 impl RuleReader<'_, '_> {
     /// Reads all the lists of `check`. `ready` and `startup` default to the `live` list, and a
     /// check with no list at all gets an empty `ready` one.
-    pub fn rule_set(&mut self, check: &Field) -> Read<RuleSet> {
+    pub(crate) fn rule_set(&mut self, check: &Field) -> Read<RuleSet> {
         let mut lists = Lists {
             drain_when: check.read("drainWhen", |list| self.filled_list(list, false))?,
             idle_when: check.read("idleWhen", |list| self.probe_list(Probe::Ready, list))?,
@@ -68,7 +68,7 @@ impl RuleReader<'_, '_> {
 }
 
 /// Whether a list is written as `false`.
-pub fn is_turned_off(list: &Field) -> bool {
+pub(crate) fn is_turned_off(list: &Field) -> bool {
     list.boolean().is_ok_and(|is_on| !is_on)
 }
 

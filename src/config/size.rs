@@ -8,7 +8,7 @@ const NODE: usize = 1200;
 const COPIES_OF_TEXT: usize = 4;
 
 /// The bytes that `node` and all below it take.
-pub fn size_of_tree(node: &Node) -> usize {
+pub(crate) fn size_of_tree(node: &Node) -> usize {
     let content = match &node.value {
         Value::Scalar(scalar) => COPIES_OF_TEXT * scalar.text.len(),
         Value::List(items) => items.iter().map(size_of_tree).sum(),
@@ -18,7 +18,7 @@ pub fn size_of_tree(node: &Node) -> usize {
 }
 
 /// The most bytes that `node` takes once each `${NAME}` in it is replaced by a value of `variables`.
-pub fn size_with_variables(node: &Node, variables: &Node) -> usize {
+pub(crate) fn size_with_variables(node: &Node, variables: &Node) -> usize {
     let values = variables.entries().filter_map(|(_, value)| value.as_text());
     let longest = values.map(str::len).max().unwrap_or(0);
     size_of_tree(node) + count_variables(node) * COPIES_OF_TEXT * longest

@@ -15,7 +15,7 @@ use crate::yaml::settings::Shape::{self, Anything, Flag, Keys, MapOf, Text, Whol
 use crate::yaml::settings::{Setting, setting};
 use crate::yaml::{Node, Problem};
 
-pub const SETTINGS: &[Setting] = &[
+pub(crate) const SETTINGS: &[Setting] = &[
     setting("name", Text, "Shown when the test fails."),
     setting("given", Keys(&[STATUS, HEADERS, BODY, EXISTS, AGE, ENV]), "The answer.").required(),
     setting("expect", Keys(EXPECT), "The verdicts that this answer must get.").required(),
@@ -79,7 +79,7 @@ pub(super) struct TestReader {
 impl TestReader {
     /// Reads the `tests` of `check`. `with_variables` is its definition, if its rules use variables.
     /// Each test then gets its own copy of the rules, with the test's values filled in.
-    pub fn read_all(
+    pub(crate) fn read_all(
         &mut self,
         check: &Field,
         source: &Source,

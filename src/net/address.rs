@@ -7,7 +7,7 @@ use url::Url;
 
 /// Where a server listens. Its name has not been looked up.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Address {
+pub(crate) struct Address {
     /// A name or an IP address, without brackets.
     pub host: String,
     pub port: u16,
@@ -15,7 +15,7 @@ pub struct Address {
 
 impl Address {
     /// Parses `HOST:PORT`. A bare port means `localhost`.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
         let host = url::Host::parse(if host.is_empty() { "localhost" } else { host }).ok()?;
         let port = port.parse().ok().filter(|port| *port > 0)?;
@@ -23,20 +23,20 @@ impl Address {
     }
 
     /// The host of `url`, with its port or else its scheme's.
-    pub fn of_url(url: &Url) -> Option<Self> {
+    pub(crate) fn of_url(url: &Url) -> Option<Self> {
         let host = url.host_str()?.trim_matches(['[', ']']).into();
         Some(Self { host, port: url.port_or_known_default()? })
     }
 
     /// Whether the host is `localhost`, a loopback address or a wildcard. Such a host means the
     /// same in every pod, so this asks the kernel nothing.
-    pub fn is_local(&self) -> bool {
+    pub(crate) fn is_local(&self) -> bool {
         self.host == "localhost"
             || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())
     }
 
     /// Whether the host is local, or is another IP address of this pod. No name is looked up.
-    pub fn is_in_this_pod(&self) -> bool {
+    pub(crate) fn is_in_this_pod(&self) -> bool {
         self.is_local() || self.host.parse().is_ok_and(is_own)
     }
 }

@@ -27,13 +27,13 @@ static LOCALHOST: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
 });
 
 /// Connects over TCP. `worker` does the name lookup, if one is needed.
-pub async fn to_address(address: &Address, worker: &Worker) -> Fetched<TcpStream> {
+pub(crate) async fn to_address(address: &Address, worker: &Worker) -> Fetched<TcpStream> {
     let candidates = resolve(address, worker).await?;
     connect_to_any(&candidates).await.map_err(|error| classify(&error, FetchErrorKind::Connect))
 }
 
 /// Connects to a Unix socket. Its errors tell a server that is down from a path that is wrong.
-pub async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
+pub(crate) async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
     let unusable =
         |why: &dyn std::fmt::Display| FetchErrorKind::File.because(format!("{path}: {why}"));
     UnixStream::connect(path).await.map_err(|error| {
@@ -56,16 +56,16 @@ pub async fn to_unix_socket(path: &str) -> Fetched<UnixStream> {
 }
 
 /// The reason to give when [`is_folder_missing`].
-pub const NOT_MOUNTED: &str = "its folder does not exist; is the volume mounted?";
+pub(crate) const NOT_MOUNTED: &str = "its folder does not exist; is the volume mounted?";
 
 /// Whether the folder that should hold `path` does not exist. A file's absence then proves nothing,
 /// since a volume may never have been mounted.
-pub fn is_folder_missing(path: &str) -> bool {
+pub(crate) fn is_folder_missing(path: &str) -> bool {
     Path::new(path).parent().is_some_and(|folder| folder != Path::new("") && !folder.is_dir())
 }
 
 /// The socket addresses of `address`. Only a name other than `localhost` needs the `worker`.
-pub async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAddr>> {
+pub(crate) async fn resolve(address: &Address, worker: &Worker) -> Fetched<Vec<SocketAddr>> {
     let port = address.port;
     if address.host == "localhost" {
         return Ok(LOCALHOST.iter().map(|ip| SocketAddr::new(*ip, port)).collect());
@@ -118,6 +118,6 @@ async fn connect_to_any(candidates: &[SocketAddr]) -> io::Result<TcpStream> {
 }
 
 /// Whether connecting to `address` would ask the system's resolver.
-pub fn needs_lookup(address: &Address) -> bool {
+pub(crate) fn needs_lookup(address: &Address) -> bool {
     address.host != "localhost" && address.host.parse::<IpAddr>().is_err()
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 /// How far a connection has come in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TcpState {
+pub(crate) enum TcpState {
     /// It is established, or only the peer has closed its side.
     Open,
     /// The kernel has announced its end.
@@ -17,7 +17,7 @@ pub enum TcpState {
 
 /// A snapshot of one TCP connection, whichever process in the pod owns it.
 #[derive(Clone, Copy, Debug)]
-pub struct ObservedConnection {
+pub(crate) struct ObservedConnection {
     /// The socket's cookie, a number that the kernel never gives to another socket.
     pub id: u64,
     pub local: SocketAddr,
@@ -31,7 +31,7 @@ pub struct ObservedConnection {
 
 impl ObservedConnection {
     /// Whether both ends are in this network namespace.
-    pub fn is_internal(&self) -> bool {
+    pub(crate) fn is_internal(&self) -> bool {
         self.remote.ip().is_loopback() || self.remote.ip() == self.local.ip()
     }
 }

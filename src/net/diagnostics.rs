@@ -42,7 +42,7 @@ const BYTES_RECEIVED: usize = 128;
 const EXPIRES: usize = 68;
 
 /// Watches the connections of this network namespace, from the time that it is started.
-pub struct Diagnostics {
+pub(crate) struct Diagnostics {
     /// Receives the kernel's announcement of each connection that closes.
     closings: Socket,
     /// Whether [`Self::read`] has been called before.
@@ -52,7 +52,7 @@ pub struct Diagnostics {
 impl Diagnostics {
     /// Subscribes to closings. It fails where the kernel has no socket diagnostics, as under
     /// gVisor.
-    pub fn start() -> io::Result<Self> {
+    pub(crate) fn start() -> io::Result<Self> {
         let mut closings = Socket::new(NETLINK_SOCK_DIAG)?;
         closings.bind(&netlink_sys::SocketAddr::new(0, CLOSING_GROUPS))?;
         closings.set_rx_buf_sz(QUEUE_BYTES)?;
@@ -62,7 +62,7 @@ impl Diagnostics {
 
     /// Visits the connections that closed since the last call, and then the open ones. Returns
     /// `false` if so many closed that some were missed. Blocks.
-    pub fn read(&mut self, mut visit: impl FnMut(ObservedConnection)) -> io::Result<bool> {
+    pub(crate) fn read(&mut self, mut visit: impl FnMut(ObservedConnection)) -> io::Result<bool> {
         let is_complete = self.read_closings(&mut visit)?;
         let mut states = StateFlags::ESTABLISHED | StateFlags::CLOSE_WAIT;
         // The first reading also lists TIME_WAIT, the only trace of what closed before the start.
@@ -91,7 +91,7 @@ impl Diagnostics {
 }
 
 /// The id of each socket that listens on `port`. The kernel never gives one to another socket.
-pub fn listeners(port: u16) -> io::Result<Vec<u64>> {
+pub(crate) fn listeners(port: u16) -> io::Result<Vec<u64>> {
     let mut found = Vec::new();
     let mut visit = |response: &InetResponse, _: &[u8]| {
         let id = &response.header.socket_id;
@@ -106,7 +106,7 @@ pub fn listeners(port: u16) -> io::Result<Vec<u64>> {
 
 /// The id of the socket that takes connections to `port` of 127.0.0.1. Unlike a listing, this does
 /// not have the kernel walk a table that is sized for the whole node.
-pub fn loopback_listener(port: u16) -> io::Result<Option<u64>> {
+pub(crate) fn loopback_listener(port: u16) -> io::Result<Option<u64>> {
     let source_address = Ipv4Addr::LOCALHOST.into();
     let any = SocketId { source_address, source_port: port, cookie: ANY_ID, ..SocketId::new_v4() };
     let mut found = None;

@@ -9,7 +9,7 @@ use crate::support::failure::{FetchError, FetchErrorKind};
 
 /// Turns a library's error into a failed fetch, of the kind `otherwise` unless its cause shows a
 /// better one. Only the innermost message is kept, which is the one that names the cause.
-pub fn classify(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
+pub(crate) fn classify(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> FetchError {
     let mut cause = error;
     loop {
         if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
@@ -42,18 +42,18 @@ pub fn classify(error: &(dyn Error + 'static), otherwise: FetchErrorKind) -> Fet
 }
 
 /// [`classify`] for an error that came while an answer was being read or parsed.
-pub fn protocol_error(error: impl Error + 'static) -> FetchError {
+pub(crate) fn protocol_error(error: impl Error + 'static) -> FetchError {
     classify(&error, FetchErrorKind::Protocol)
 }
 
 /// The error for an answer that breaks its protocol, where `what` says how.
-pub fn malformed(what: &str) -> FetchError {
+pub(crate) fn malformed(what: &str) -> FetchError {
     FetchErrorKind::Protocol.because(what)
 }
 
 /// The error for a connection that ends while more is expected. The fetcher turns it into a broken
 /// answer if the server had sent anything before.
-pub fn closed_early() -> FetchError {
+pub(crate) fn closed_early() -> FetchError {
     FetchErrorKind::Closed.because("")
 }
 

@@ -12,7 +12,7 @@ use crate::support::memory_budget::{Claim, MemoryBudget};
 /// map that is made while a large body is judged.
 const HEADER_OVERHEAD: usize = 400;
 /// How much memory is spent on headers that nothing reads, so that `probeshim check` can show them.
-pub const KEPT_FOR_DISPLAY: usize = 16 << 10;
+pub(crate) const KEPT_FOR_DISPLAY: usize = 16 << 10;
 /// The gRPC headers that probeshim itself acts on.
 const NEEDED_GRPC_HEADERS: [&str; 2] = ["grpc-status", "grpc-message"];
 /// The HTTP headers that probeshim itself acts on.
@@ -21,7 +21,7 @@ const NEEDED_HTTP_HEADERS: [HeaderName; 6] =
 
 /// How much of an answer's head to keep, and where its memory is counted.
 #[derive(Clone, Copy)]
-pub struct HeadLimits<'a> {
+pub(crate) struct HeadLimits<'a> {
     pub budget: &'a MemoryBudget,
     /// Whether a rule looks at headers. If none does, most of a huge head is dropped as it
     /// arrives, so that it cannot use up the budget.
@@ -29,7 +29,7 @@ pub struct HeadLimits<'a> {
 }
 
 /// The part of an HTTP answer that comes before the body.
-pub struct Head {
+pub(crate) struct Head {
     pub status: u16,
     pub headers: HeaderMap,
     /// The headers' share of the memory budget.
@@ -41,7 +41,7 @@ pub struct Head {
 
 impl Head {
     /// A head that has no headers yet.
-    pub fn new(status: u16, limits: HeadLimits) -> Self {
+    pub(crate) fn new(status: u16, limits: HeadLimits) -> Self {
         Self {
             status,
             headers: HeaderMap::new(),
@@ -52,14 +52,14 @@ impl Head {
     }
 
     /// Whether a header of this name is kept however large the head is.
-    pub fn needs(&self, name: &HeaderName) -> bool {
+    pub(crate) fn needs(&self, name: &HeaderName) -> bool {
         self.keeps_all_headers
             || NEEDED_HTTP_HEADERS.contains(name)
             || NEEDED_GRPC_HEADERS.contains(&name.as_str())
     }
 
     /// Adds a header, unless nothing needs it and the head is large already.
-    pub fn add(&mut self, name: HeaderName, value: HeaderValue) -> Fetched<()> {
+    pub(crate) fn add(&mut self, name: HeaderName, value: HeaderValue) -> Fetched<()> {
         let size = self.size + name.as_str().len() + value.len() + HEADER_OVERHEAD;
         if size <= KEPT_FOR_DISPLAY || self.needs(&name) {
             self.claim.cover(size)?;
@@ -72,7 +72,7 @@ impl Head {
 }
 
 /// The items of a header whose value is a comma-separated list.
-pub fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn list_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     let values = headers.get_all(name).into_iter().map(HeaderValue::as_bytes);
     values.flat_map(|value| value.split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
 }

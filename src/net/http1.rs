@@ -29,7 +29,7 @@ struct HeadReader<'a> {
 }
 
 /// The body of an answer, which is read piece by piece. Dropping it closes the connection.
-pub struct Body {
+pub(crate) struct Body {
     reader: BufReader<ServerStream>,
     next: Next,
 }
@@ -48,7 +48,7 @@ enum Next {
 }
 
 /// Sends `request`, and reads the answer up to its body.
-pub async fn send(
+pub(crate) async fn send(
     mut stream: ServerStream,
     request: &Request<String>,
     limits: HeadLimits<'_>,
@@ -71,13 +71,13 @@ pub async fn send(
 
 impl Body {
     /// How much of the body is left, if the server has said.
-    pub fn length(&self) -> Option<u64> {
+    pub(crate) fn length(&self) -> Option<u64> {
         if let Next::Bytes(left) = self.next { Some(left) } else { None }
     }
 
     /// Appends the next piece to `into`, within its capacity. Returns the piece's size, which is 0
     /// at the body's end.
-    pub async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
+    pub(crate) async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
         if self.next == Next::Chunk(0) {
             if !self.read_chunk_line().await?.is_empty() {
                 return Err(malformed("a chunk is too long"));

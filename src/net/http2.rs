@@ -33,7 +33,7 @@ const FRAME_OVERHEAD: usize = 256;
 const QUEUE_BUDGET: usize = (BYTES_PER_TURN / SMALLEST_FRAME + 2) * FRAME_OVERHEAD;
 
 /// The body of an answer, which is read piece by piece. Dropping it closes the connection.
-pub struct Body {
+pub(crate) struct Body {
     stream: h2::RecvStream,
     driver: Driver,
 }
@@ -58,7 +58,7 @@ struct PacedReader {
 /// Sends `request`, and reads the answer up to its body.
 ///
 /// `request` has an absolute URI. Its `Host`, if any, takes the place of the URI's.
-pub async fn send(
+pub(crate) async fn send(
     stream: ServerStream,
     request: &Request<impl AsRef<[u8]>>,
     limits: HeadLimits<'_>,
@@ -96,7 +96,7 @@ pub async fn send(
 
 impl Body {
     /// Appends the next piece to `into`. Returns its size, which is 0 at the body's end.
-    pub async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
+    pub(crate) async fn read(&mut self, into: &mut Vec<u8>) -> Fetched<usize> {
         loop {
             let next = self.driver.wait_for(|cx| self.stream.poll_data(cx).map(Option::transpose));
             let Some(data) = next.await? else {
@@ -111,7 +111,7 @@ impl Body {
     }
 
     /// The headers that follow the body, if there are any.
-    pub async fn trailers(&mut self) -> Fetched<Option<HeaderMap>> {
+    pub(crate) async fn trailers(&mut self) -> Fetched<Option<HeaderMap>> {
         self.driver.wait_for(|cx| self.stream.poll_trailers(cx)).await
     }
 }

@@ -8,11 +8,11 @@ use super::connection::ObservedConnection;
 pub enum Diagnostics {}
 
 impl Diagnostics {
-    pub fn start() -> io::Result<Self> {
+    pub(crate) fn start() -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn read(&mut self, _: impl FnMut(ObservedConnection)) -> io::Result<bool> {
+    pub(crate) fn read(&mut self, _: impl FnMut(ObservedConnection)) -> io::Result<bool> {
         match *self {}
     }
 }

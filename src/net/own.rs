@@ -15,7 +15,7 @@ const LONGEST_USE: Duration = Duration::from_secs(10);
 static LOCAL_PORTS: Mutex<VecDeque<(u16, Instant)>> = Mutex::new(VecDeque::new());
 
 /// Records that this process has just connected from `local_port`.
-pub fn note_connection(local_port: u16) {
+pub(crate) fn note_connection(local_port: u16) {
     let mut ports = LOCAL_PORTS.lock();
     ports.truncate(REMEMBERED - 1);
     ports.push_front((local_port, Instant::now()));
@@ -23,7 +23,7 @@ pub fn note_connection(local_port: u16) {
 
 /// Whether this process connected from `port`. With a `time`, it must also have been recently
 /// enough to have sent data then.
-pub fn used_port(port: u16, time: Option<Instant>) -> bool {
+pub(crate) fn used_port(port: u16, time: Option<Instant>) -> bool {
     LOCAL_PORTS.lock().iter().any(|(used, connected)| {
         *used == port && time.is_none_or(|time| time <= *connected + LONGEST_USE)
     })

@@ -30,7 +30,7 @@ static ECDSA: Algorithms = &[
 
 /// Returns ring's signature algorithms with those of P-521 added. rustls wants static lists, so
 /// these are leaked: call it only once.
-pub fn add_signatures(ring: WebPkiSupportedAlgorithms) -> WebPkiSupportedAlgorithms {
+pub(crate) fn add_signatures(ring: WebPkiSupportedAlgorithms) -> WebPkiSupportedAlgorithms {
     let for_scheme = |&(scheme, algorithms): &(SignatureScheme, Algorithms)| {
         // In TLS 1.2 a scheme names only the hash. TLS 1.3 uses just the first in its list.
         let more = match scheme {
@@ -78,7 +78,7 @@ impl SignatureVerificationAlgorithm for Ecdsa {
 
 /// The key exchange on P-521.
 #[derive(Debug)]
-pub struct P521;
+pub(crate) struct P521;
 
 /// This side's keys for one handshake.
 struct Exchange {

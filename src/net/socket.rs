@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, Interest, ReadBuf};
 use super::sys;
 
 /// A socket that tries to read or write first, and asks the event loop only if that would block.
-pub struct EagerSocket {
+pub(crate) struct EagerSocket {
     socket: Arc<Socket>,
     /// The registration with the event loop and what it is for, once one has been needed.
     watched: Option<(AsyncFd<Arc<Socket>>, Interest)>,
@@ -27,12 +27,12 @@ pub struct EagerSocket {
 
 impl EagerSocket {
     /// Wraps `socket`, which must be non-blocking.
-    pub fn new(socket: Arc<Socket>) -> Self {
+    pub(crate) fn new(socket: Arc<Socket>) -> Self {
         Self { socket, watched: None, expects_input: true }
     }
 
     /// Sends some of `data` with the `flags` of `send(2)`, and returns how much.
-    pub fn poll_send(
+    pub(crate) fn poll_send(
         &mut self,
         cx: &mut Context,
         data: &[u8],
@@ -51,7 +51,7 @@ impl EagerSocket {
 
     /// Ends the sending side, which also sends any data that the kernel held back. A bare close
     /// would discard that data if any input were still unread.
-    pub fn finish(&self) -> io::Result<()> {
+    pub(crate) fn finish(&self) -> io::Result<()> {
         self.socket.shutdown(Shutdown::Write)
     }
 

@@ -41,7 +41,7 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
 
 /// The TLS settings of one source.
 #[derive(Default)]
-pub struct Tls {
+pub(crate) struct Tls {
     /// The CA certificates to trust instead of the system's.
     pub ca: Option<Pem>,
     /// The client's certificate and its key.
@@ -55,7 +55,7 @@ pub struct Tls {
 }
 
 /// The content of a PEM file, and its path for error messages.
-pub struct Pem {
+pub(crate) struct Pem {
     pub path: String,
     pub content: String,
 }
@@ -63,7 +63,7 @@ pub struct Pem {
 impl Tls {
     /// The config for rustls. The first call builds it on the `worker`, since that may read the
     /// system's CA certificates.
-    pub async fn client_config(self: &Arc<Self>, worker: &Worker) -> Fetched<ClientConfig> {
+    pub(crate) async fn client_config(self: &Arc<Self>, worker: &Worker) -> Fetched<ClientConfig> {
         if let Some(built) = self.built.get() {
             return built.clone();
         }

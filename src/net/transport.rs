@@ -24,7 +24,7 @@ use crate::support::failure::{FetchErrorKind, Fetched};
 
 /// How to reach a server.
 #[derive(Clone)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub address: Address,
     /// A Unix socket to use instead of `address`.
     pub socket: Option<String>,
@@ -33,7 +33,7 @@ pub struct Endpoint {
 
 /// The application protocol that the client offers in a TLS handshake.
 #[derive(Clone, Copy)]
-pub enum Alpn {
+pub(crate) enum Alpn {
     Http1,
     Http2,
     /// No offer is made, as for a database.
@@ -42,7 +42,7 @@ pub enum Alpn {
 
 /// Makes the connections of one source, and notes whether its server has sent anything.
 #[derive(Default)]
-pub struct Transport {
+pub(crate) struct Transport {
     /// Runs the source's blocking work, such as name lookups and file reads.
     pub worker: Worker,
     /// Set by this transport's streams when bytes arrive. It tells a silent server from a broken
@@ -56,24 +56,24 @@ trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 
 /// An open connection to a source's server.
-pub struct ServerStream {
+pub(crate) struct ServerStream {
     inner: Box<dyn Duplex>,
     has_received: Arc<AtomicBool>,
 }
 
 impl Transport {
     /// Whether the server has sent anything, apart from a TLS handshake, since this was last asked.
-    pub fn take_has_received(&self) -> bool {
+    pub(crate) fn take_has_received(&self) -> bool {
         self.has_received.swap(false, Relaxed)
     }
 
     /// Records a sign of the server that no [`ServerStream`] saw, such as an answer over UDP.
-    pub fn note_received(&self) {
+    pub(crate) fn note_received(&self) {
         self.has_received.store(true, Relaxed);
     }
 
     /// Connects, and starts TLS if the endpoint has it.
-    pub async fn connect(&self, endpoint: &Endpoint, alpn: Alpn) -> Fetched<ServerStream> {
+    pub(crate) async fn connect(&self, endpoint: &Endpoint, alpn: Alpn) -> Fetched<ServerStream> {
         let plain = self.connect_without_tls(endpoint).await?;
         match &endpoint.tls {
             Some(tls) => Box::pin(self.start_tls(plain, tls, &endpoint.address, alpn)).await,
@@ -83,7 +83,7 @@ impl Transport {
 
     /// Connects, but leaves TLS to the caller. Some protocols agree on it in the clear, and then
     /// call [`Self::start_tls`].
-    pub async fn connect_without_tls(&self, to: &Endpoint) -> Fetched<ServerStream> {
+    pub(crate) async fn connect_without_tls(&self, to: &Endpoint) -> Fetched<ServerStream> {
         let inner: Box<dyn Duplex> = match &to.socket {
             Some(path) => Box::new(connect::to_unix_socket(path).await?),
             None => Box::new(connect::to_address(&to.address, &self.worker).await?),
@@ -92,7 +92,7 @@ impl Transport {
     }
 
     /// Does the TLS handshake on an open connection.
-    pub async fn start_tls(
+    pub(crate) async fn start_tls(
         &self,
         plain: ServerStream,
         tls: &Arc<Tls>,
@@ -182,7 +182,7 @@ impl AsyncWrite for ServerStream {
 impl ServerStream {
     /// Sends all of `bytes`. A failure is left for the next read to find, because a server may say
     /// why it refuses and hang up at once, and what it said can still be read.
-    pub async fn send(&mut self, bytes: &[u8]) {
+    pub(crate) async fn send(&mut self, bytes: &[u8]) {
         if self.write_all(bytes).await.is_ok() {
             _ = self.flush().await;
         }

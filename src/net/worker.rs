@@ -10,12 +10,12 @@ use crate::support::threads;
 /// A line of jobs for the thread pool. A job waits for the one before it, so work that is stuck
 /// holds only one thread, however often it is retried.
 #[derive(Clone, Default)]
-pub struct Worker(Arc<Mutex<()>>);
+pub(crate) struct Worker(Arc<Mutex<()>>);
 
 impl Worker {
     /// Runs `job` once the previous one has ended. If the caller gives up, a job that has started
     /// still runs to its end.
-    pub async fn run<T: Send + 'static>(
+    pub(crate) async fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Fetched<T> + Send + 'static,
     ) -> Fetched<T> {
@@ -29,7 +29,7 @@ impl Worker {
     }
 
     /// Whether a job is still running, though its caller may have given up on it.
-    pub fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         self.0.try_lock().is_err()
     }
 }

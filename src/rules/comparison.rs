@@ -10,7 +10,7 @@ use super::truth::Truth;
 use super::value::{NUMERALS, Number, Value, ValueKind};
 
 /// One comparison, with its operand ready for use.
-pub enum Comparison {
+pub(crate) enum Comparison {
     /// `equals` and `oneOf`.
     OneOf {
         options: Vec<Value<'static>>,
@@ -26,7 +26,7 @@ pub enum Comparison {
 
 impl Comparison {
     /// Whether `value` passes. `now` is for `newerThan`.
-    pub fn holds(&self, value: &Value, now: SystemTime) -> Truth {
+    pub(crate) fn holds(&self, value: &Value, now: SystemTime) -> Truth {
         // Each `None` below is a value that does not fit the comparison, which makes it unknown.
         let order = |limit: &Number| value.as_number()?.partial_cmp(limit);
         match self {
@@ -50,7 +50,7 @@ impl Comparison {
     }
 
     /// The most steps that [`Self::holds`] takes on a value of `length` bytes.
-    pub fn steps(&self, length: usize) -> usize {
+    pub(crate) fn steps(&self, length: usize) -> usize {
         match self {
             Self::OneOf { options, .. } => options.len().saturating_mul(length + 1),
             Self::Matches(pattern) => pattern.steps_to_search(length),
@@ -61,7 +61,7 @@ impl Comparison {
     }
 
     /// Whether a file's modification `time` passes. Only `newerThan` can tell.
-    pub fn holds_at(&self, time: SystemTime, now: SystemTime) -> Truth {
+    pub(crate) fn holds_at(&self, time: SystemTime, now: SystemTime) -> Truth {
         match self {
             Self::NewerThan(limit) => Moment::from(time).is_newer_than(*limit, now),
             _ => Truth::Unknown,
@@ -69,7 +69,7 @@ impl Comparison {
     }
 
     /// Whether some number could pass. If none could, a `min` or `max` beside it is a mistake.
-    pub fn may_hold_for_a_number(&self) -> bool {
+    pub(crate) fn may_hold_for_a_number(&self) -> bool {
         let is_numeral = |byte: &u8| NUMERALS.contains(byte);
         match self {
             Self::OneOf { options, .. } => options.iter().any(|it| it.as_number().is_some()),

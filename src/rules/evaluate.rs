@@ -20,7 +20,7 @@ const RULE_STEPS: usize = 20;
 
 /// Judges rules on one answer. It decodes and parses the body at most once, and only if a rule
 /// asks.
-pub struct Evaluator<'a, 'o> {
+pub(crate) struct Evaluator<'a, 'o> {
     pub(super) observation: &'o Observation,
     /// The decoded body. The caller owns the cell, so that `json` can borrow from it.
     text: &'a OnceCell<Result<Text<'o>, Doubt>>,
@@ -34,14 +34,14 @@ pub struct Evaluator<'a, 'o> {
 
 /// A rule's result, and what it saw.
 #[derive(Clone)]
-pub struct Finding<'a> {
+pub(crate) struct Finding<'a> {
     pub truth: Truth,
     pub seen: Seen<'a>,
 }
 
 /// What decided a rule's result, for the reason that an operator reads.
 #[derive(Clone)]
-pub enum Seen<'a> {
+pub(crate) enum Seen<'a> {
     Value(Value<'a>),
     Status(u16),
     /// A file's modification time.
@@ -60,7 +60,7 @@ pub enum Seen<'a> {
 }
 
 impl<'a, 'o: 'a> Evaluator<'a, 'o> {
-    pub fn new(
+    pub(crate) fn new(
         observation: &'o Observation,
         text: &'a OnceCell<Result<Text<'o>, Doubt>>,
         paths: &'a PathMatcher,
@@ -79,7 +79,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     }
 
     /// Works out whether `rule` is true of the observation.
-    pub fn judge(&self, rule: &Rule) -> Finding<'a> {
+    pub(crate) fn judge(&self, rule: &Rule) -> Finding<'a> {
         let mut finding = self
             .run_test(&rule.test)
             .unwrap_or_else(|doubt| Finding { truth: doubt.truth, seen: Seen::Note(doubt.seen) });

@@ -15,7 +15,7 @@ use crate::support::text::{VALUE_WIDTH, escape_control_codes};
 const MAX_PARTS: usize = 4;
 
 /// A rule's result as `probeshim check` shows it. It is safe to print.
-pub struct Explanation {
+pub(crate) struct Explanation {
     /// The rule as it was written.
     pub label: String,
     pub truth: Truth,
@@ -27,12 +27,12 @@ pub struct Explanation {
 
 impl<'a, 'o: 'a> Evaluator<'a, 'o> {
     /// Judges `rule`, and describes its result and those of all its parts.
-    pub fn explain(&self, rule: &Rule) -> Explanation {
+    pub(crate) fn explain(&self, rule: &Rule) -> Explanation {
         self.explanation(rule, &self.judge(rule))
     }
 
     /// Says in one line why `rule` is not true.
-    pub fn reason(&self, rule: &Rule, finding: &Finding) -> Reason {
+    pub(crate) fn reason(&self, rule: &Rule, finding: &Finding) -> Reason {
         // One failing part is enough to fail an `all`, so the reason names only that one.
         if let (Test::All(rules), Seen::Parts(parts)) = (&rule.test, &finding.seen)
             && let Some((rule, part)) =

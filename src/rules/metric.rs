@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-pub use super::metric_text::is_metrics_page;
+pub(crate) use super::metric_text::is_metrics_page;
 use super::metric_text::{Label, parse_sample, parse_series, unescape};
 use super::pattern::{Flags, Pattern, Patterns};
 use super::truth::Doubt;
@@ -10,10 +10,10 @@ use super::work::WorkLimit;
 use crate::support::memory_budget::{Claim, MemoryBudget};
 
 /// What a rule saw if a line is not a sample, a comment or blank.
-pub const NOT_METRICS: Doubt = Doubt::unreadable("a body that is not Prometheus metrics");
+pub(crate) const NOT_METRICS: Doubt = Doubt::unreadable("a body that is not Prometheus metrics");
 
 /// A selector as PromQL writes it: `name{label="value", other=~"regex"}`.
-pub struct MetricSelector {
+pub(crate) struct MetricSelector {
     /// Searches the page for the metric's name.
     name: Finder<'static>,
     matchers: Vec<Matcher>,
@@ -34,7 +34,7 @@ enum Wanted {
 
 impl MetricSelector {
     /// Parses a selector, and compiles its regexes with `patterns`.
-    pub fn parse(text: &str, patterns: &mut Patterns) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str, patterns: &mut Patterns) -> Result<Self, String> {
         let mut labels = Vec::new();
         let (name, _) = parse_series(text.trim(), |label| labels.push(label))
             .filter(|(_, rest)| rest.is_empty())
@@ -59,7 +59,7 @@ impl MetricSelector {
     }
 
     /// Calls `visit` with each matching sample's value. Only lines that hold the name are read.
-    pub fn select<'a>(
+    pub(crate) fn select<'a>(
         &self,
         page: &'a str,
         budget: &MemoryBudget,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::value::Number;
 
 /// Whether every line of `page` is a sample, a comment or blank.
-pub fn is_metrics_page(page: &str) -> bool {
+pub(crate) fn is_metrics_page(page: &str) -> bool {
     page.lines()
         .map(str::trim_ascii)
         .all(|line| line.is_empty() || line.starts_with('#') || parse_sample(line, drop).is_some())

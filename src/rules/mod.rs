@@ -4,23 +4,23 @@
 //! Start at [`RuleSet`], which holds a check's lists. `evaluate` works out whether one [`Rule`] is
 //! true, `explain` puts that into words, and `verdict` has the results.
 
-pub mod comparison;
+pub(crate) mod comparison;
 mod evaluate;
 mod explain;
-pub mod json;
-pub mod metric;
+pub(crate) mod json;
+pub(crate) mod metric;
 mod metric_text;
-pub mod observation;
-pub mod pattern;
+pub(crate) mod observation;
+pub(crate) mod pattern;
 mod probe;
 mod rule;
 mod set;
-pub mod time;
-pub mod truth;
-pub mod value;
-pub mod verdict;
-pub mod work;
+pub(crate) mod time;
+pub(crate) mod truth;
+pub(crate) mod value;
+pub(crate) mod verdict;
+pub(crate) mod work;
 
-pub use explain::Explanation;
-pub use rule::{Rule, Subject, Test, ValueTest};
-pub use set::{List, ListName, Lists, RuleSet};
+pub(crate) use explain::Explanation;
+pub(crate) use rule::{Rule, Subject, Test, ValueTest};
+pub(crate) use set::{List, ListName, Lists, RuleSet};

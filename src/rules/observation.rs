@@ -32,7 +32,7 @@ pub struct Observation {
 }
 
 /// A decoded body, with the claim on its memory if it is a copy.
-pub struct Text<'a> {
+pub(crate) struct Text<'a> {
     pub text: Cow<'a, str>,
     _claim: Claim,
 }
@@ -44,28 +44,28 @@ impl Observation {
     }
 
     /// A copy with the status and headers alone, for when `fault` keeps the body from being judged.
-    pub fn head(&self, fault: FetchError) -> Self {
+    pub(crate) fn head(&self, fault: FetchError) -> Self {
         let (headers, secrets) = (self.headers.clone(), self.secrets.clone());
         Self { status: self.status, headers, secrets, fault: Some(fault), ..Self::default() }
     }
 
     /// Whether it has a status, and that is not 2xx.
-    pub fn has_error_status(&self) -> bool {
+    pub(crate) fn has_error_status(&self) -> bool {
         self.status.is_some_and(|status| !(200..300).contains(&status))
     }
 
     /// The length of the body, in bytes.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.body.as_ref().map_or(0, Vec::len)
     }
 
     /// The length of all header values together, in bytes.
-    pub fn header_size(&self) -> usize {
+    pub(crate) fn header_size(&self) -> usize {
         self.headers.values().map(|value| value.len()).sum()
     }
 
     /// The body, decoded by its BOM or declared charset. Valid UTF-8 is not copied.
-    pub fn text(&self) -> Result<Text<'_>, Doubt> {
+    pub(crate) fn text(&self) -> Result<Text<'_>, Doubt> {
         let body = self.body.as_deref().ok_or(match self.fault {
             Some(_) => Doubt::cannot_tell("no whole body"),
             None => Doubt::unknown("no such file"),

@@ -14,7 +14,7 @@ impl Probe {
     pub const ALL: [Self; 3] = [Self::Ready, Self::Live, Self::Startup];
 
     /// The probe whose list has this key in a config.
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|probe| probe.name() == name)
     }
 
@@ -28,7 +28,7 @@ impl Probe {
     }
 
     /// The path that the kubelet calls.
-    pub fn path(self) -> &'static str {
+    pub(crate) fn path(self) -> &'static str {
         match self {
             Self::Ready => "/readyz",
             Self::Live => "/livez",
@@ -42,18 +42,18 @@ impl Probe {
 pub struct PerProbe<T>([T; 3]);
 
 impl<T> PerProbe<T> {
-    pub fn from_fn(value: impl FnMut(Probe) -> T) -> Self {
+    pub(crate) fn from_fn(value: impl FnMut(Probe) -> T) -> Self {
         Self(Probe::ALL.map(value))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Probe, &T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Probe, &T)> {
         Probe::ALL.into_iter().zip(&self.0)
     }
 }
 
 impl<T> PerProbe<Option<T>> {
     /// The probes that have a value.
-    pub fn present(&self) -> impl Iterator<Item = (Probe, &T)> {
+    pub(crate) fn present(&self) -> impl Iterator<Item = (Probe, &T)> {
         self.iter().filter_map(|(probe, value)| Some((probe, value.as_ref()?)))
     }
 }

@@ -10,7 +10,7 @@ use super::metric::MetricSelector;
 use super::pattern::Pattern;
 
 /// One rule of a list. Each `not` has already been pushed down to the leaves, so none remains.
-pub struct Rule {
+pub(crate) struct Rule {
     /// The rule in words, safe to print.
     pub label: String,
     pub test: Test,
@@ -19,7 +19,7 @@ pub struct Rule {
 }
 
 /// What a rule tests.
-pub enum Test {
+pub(crate) enum Test {
     /// Values from the answer pass some comparisons.
     Values(ValueTest),
     /// The HTTP status is in one of these ranges or, if `negated`, in none.
@@ -31,7 +31,7 @@ pub enum Test {
 }
 
 /// A rule that selects values from an answer and compares them.
-pub struct ValueTest {
+pub(crate) struct ValueTest {
     pub subject: Subject,
     /// The rule's `regex`. Its matches in the subject's values are compared in their place.
     pub extract: Option<Pattern>,
@@ -44,7 +44,7 @@ pub struct ValueTest {
 }
 
 /// The part of an answer from which a rule takes its values.
-pub enum Subject {
+pub(crate) enum Subject {
     /// The whole body, as one value.
     Body,
     /// The JSON that a source makes of a reply. If that is one string, its text without quotes.

@@ -14,7 +14,7 @@ use super::work::WorkLimit;
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind};
 
 /// The rules that decide one probe.
-pub enum List {
+pub(crate) enum List {
     /// Rules of its own, all of which must be true.
     Own(Vec<Rule>),
     /// A `ready` or `startup` list that defaults to the `live` one.
@@ -23,7 +23,7 @@ pub enum List {
 
 /// A check's lists as the config gives them. `None` is a list that it does not have.
 #[derive(Default)]
-pub struct Lists {
+pub(crate) struct Lists {
     pub probes: PerProbe<Option<List>>,
     pub drain_when: Option<Vec<Rule>>,
     /// A rule that shows the answer to be a real one, and not an error. While it is not true,
@@ -34,7 +34,7 @@ pub struct Lists {
 
 /// Which of a check's lists is meant.
 #[derive(Clone, Copy)]
-pub enum ListName {
+pub(crate) enum ListName {
     Probe(Probe),
     DrainWhen,
     IdleWhen,
@@ -42,7 +42,7 @@ pub enum ListName {
 
 impl ListName {
     /// The list's key in a config.
-    pub fn key(self) -> &'static str {
+    pub(crate) fn key(self) -> &'static str {
         match self {
             Self::Probe(probe) => probe.name(),
             Self::DrainWhen => "drainWhen",
@@ -69,7 +69,7 @@ struct FailedRule {
 }
 
 impl RuleSet {
-    pub fn new(lists: Lists) -> Self {
+    pub(crate) fn new(lists: Lists) -> Self {
         let mut paths = PathMatcher::default();
         let mut reads_body = false;
         let mut has_json_path = false;
@@ -97,11 +97,11 @@ impl RuleSet {
         Self { lists, paths, reads_body, reads_headers, has_json_path }
     }
 
-    pub fn has_list(&self, probe: Probe) -> bool {
+    pub(crate) fn has_list(&self, probe: Probe) -> bool {
         self.lists.probes[probe].is_some()
     }
 
-    pub fn has_drain_when(&self) -> bool {
+    pub(crate) fn has_drain_when(&self) -> bool {
         self.lists.drain_when.is_some()
     }
 
@@ -110,12 +110,12 @@ impl RuleSet {
     }
 
     /// Whether any rule looks at the body.
-    pub fn reads_body(&self) -> bool {
+    pub(crate) fn reads_body(&self) -> bool {
         self.reads_body
     }
 
     /// Whether any rule looks at a header.
-    pub fn reads_headers(&self) -> bool {
+    pub(crate) fn reads_headers(&self) -> bool {
         self.reads_headers
     }
 
@@ -123,7 +123,7 @@ impl RuleSet {
     ///
     /// It is the larger of two needs: copies of the text, to decode or unescape it, and the index
     /// of its JSON. A body that has the worst case of both at once takes more.
-    pub fn working_memory(&self, size: usize) -> usize {
+    pub(crate) fn working_memory(&self, size: usize) -> usize {
         let copies = 3 * size;
         if self.has_json_path { copies.max(Document::largest_index(size)) } else { copies }
     }
@@ -135,7 +135,7 @@ impl RuleSet {
 
     /// Judges as [`Self::judge`] does, and calls `on_liveness` with the `live` verdict before the
     /// other lists run. A regex in those may run out of time.
-    pub fn judge_liveness_first(
+    pub(crate) fn judge_liveness_first(
         &self,
         fetched: Result<&Observation, &FetchError>,
         now: SystemTime,
@@ -145,7 +145,7 @@ impl RuleSet {
     }
 
     /// Judges as [`Self::judge_liveness_first`] does, but gives up on each rule once `work` is spent.
-    pub fn judge_within(
+    pub(crate) fn judge_within(
         &self,
         fetched: Result<&Observation, &FetchError>,
         now: SystemTime,
@@ -191,7 +191,7 @@ impl RuleSet {
     }
 
     /// Whether `probe` may restart the app by the `live` list, and so passes on doubt.
-    pub fn is_liveness(&self, probe: Probe) -> bool {
+    pub(crate) fn is_liveness(&self, probe: Probe) -> bool {
         match probe {
             Probe::Ready => false,
             Probe::Live => true,
@@ -201,7 +201,7 @@ impl RuleSet {
 
     /// Turns a failed liveness verdict into an inconclusive one, for an answer that says nothing
     /// about the app.
-    pub fn excuse_liveness(&self, verdicts: &mut Verdicts) {
+    pub(crate) fn excuse_liveness(&self, verdicts: &mut Verdicts) {
         for probe in Probe::ALL.into_iter().filter(|probe| self.is_liveness(*probe)) {
             if let Some(Verdict::Fail(reason)) = &verdicts.lists[probe] {
                 verdicts.lists[probe] = Some(Verdict::Inconclusive(reason.clone()));
@@ -210,7 +210,7 @@ impl RuleSet {
     }
 
     /// Returns the result of every rule in every list, with the value that decided it.
-    pub fn explain(
+    pub(crate) fn explain(
         &self,
         observation: &Observation,
         now: SystemTime,

@@ -60,7 +60,7 @@ static PARSED_FORMATS: LazyLock<[Vec<Item>; FORMATS.len()]> =
     LazyLock::new(|| FORMATS.map(|format| StrftimeItems::new(format).collect()));
 
 /// A point in time that an app has reported.
-pub struct Moment<'a> {
+pub(crate) struct Moment<'a> {
     /// Unix time. With a `zone`, it is what the clock there showed, read as if that were UTC.
     seconds: f64,
     /// The name of a zone other than UTC, if no offset came with it.
@@ -77,7 +77,7 @@ impl From<SystemTime> for Moment<'_> {
 impl<'a> Moment<'a> {
     /// Reads a Unix time in any unit from seconds to nanoseconds. It takes the largest unit that
     /// gives a date before the year 5138.
-    pub fn of_unix_time(mut seconds: f64) -> Self {
+    pub(crate) fn of_unix_time(mut seconds: f64) -> Self {
         for _ in 0..3 {
             if seconds >= 1e11 {
                 seconds /= 1000.0;
@@ -87,7 +87,7 @@ impl<'a> Moment<'a> {
     }
 
     /// Reads a time in any of the known formats. One with no zone is UTC.
-    pub fn parse(text: &'a str) -> Option<Self> {
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
         // Most times are RFC 3339, which is far quicker to read on its own.
         let (millis, zone) = match DateTime::parse_from_rfc3339(text) {
             Ok(time) => (time.timestamp_millis(), None),
@@ -98,7 +98,7 @@ impl<'a> Moment<'a> {
 
     /// How long after `now` this is, or `None` if it has passed. It is for times in UTC, as HTTP's
     /// are.
-    pub fn time_after(&self, now: SystemTime) -> Option<Duration> {
+    pub(crate) fn time_after(&self, now: SystemTime) -> Option<Duration> {
         Duration::try_from_secs_f64(self.seconds - Self::from(now).seconds).ok()
     }
 

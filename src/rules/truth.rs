@@ -4,7 +4,7 @@ use crate::support::memory_budget::OverBudget;
 
 /// A rule's result. The order makes `all` the minimum of its parts, and `any` the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Truth {
+pub(crate) enum Truth {
     False,
     /// The value is absent, or does not fit the comparison.
     Unknown,
@@ -17,17 +17,17 @@ pub enum Truth {
 
 impl Truth {
     /// True if each of `truths` is, false if one is false, and otherwise in doubt.
-    pub fn all(truths: impl IntoIterator<Item = Self>) -> Self {
+    pub(crate) fn all(truths: impl IntoIterator<Item = Self>) -> Self {
         Self::fold(truths, Self::True, Self::min, Self::False)
     }
 
     /// True if one of `truths` is, false if each is false, and otherwise in doubt.
-    pub fn any(truths: impl IntoIterator<Item = Self>) -> Self {
+    pub(crate) fn any(truths: impl IntoIterator<Item = Self>) -> Self {
         Self::fold(truths, Self::False, Self::max, Self::True)
     }
 
     /// Swaps true and false if `negated`. A doubt stays what it is.
-    pub fn negated_if(self, negated: bool) -> Self {
+    pub(crate) fn negated_if(self, negated: bool) -> Self {
         match self {
             Self::False if negated => Self::True,
             Self::True if negated => Self::False,
@@ -36,12 +36,12 @@ impl Truth {
     }
 
     /// Whether `unknown: pass` applies. It does not to [`Self::CannotTell`].
-    pub fn is_unknown(self) -> bool {
+    pub(crate) fn is_unknown(self) -> bool {
         matches!(self, Self::Unknown | Self::Unreadable)
     }
 
     /// The word that operators see.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::False => "false",
             Self::Unknown | Self::Unreadable => "unknown",
@@ -70,22 +70,22 @@ impl Truth {
 
 /// Why a rule could not look at its values, and the result that it has for that.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Doubt {
+pub(crate) struct Doubt {
     pub truth: Truth,
     /// A description that reads well after "saw", such as "a body that is not JSON".
     pub seen: &'static str,
 }
 
 impl Doubt {
-    pub const fn unknown(seen: &'static str) -> Self {
+    pub(crate) const fn unknown(seen: &'static str) -> Self {
         Self { truth: Truth::Unknown, seen }
     }
 
-    pub const fn unreadable(seen: &'static str) -> Self {
+    pub(crate) const fn unreadable(seen: &'static str) -> Self {
         Self { truth: Truth::Unreadable, seen }
     }
 
-    pub const fn cannot_tell(seen: &'static str) -> Self {
+    pub(crate) const fn cannot_tell(seen: &'static str) -> Self {
         Self { truth: Truth::CannotTell, seen }
     }
 }

@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 /// The characters that a finite number can be written with.
-pub const NUMERALS: &[u8] = b"0123456789+-.eE";
+pub(crate) const NUMERALS: &[u8] = b"0123456789+-.eE";
 
 /// A number from a config or an answer. Integers compare exactly, also against floats.
 #[derive(Clone, Copy, Debug)]
-pub enum Number {
+pub(crate) enum Number {
     Int(i128),
     Float(f64),
 }
 
 impl Number {
     /// Reads a decimal number, `NaN` or an infinity. `12.0` is read as the integer 12.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let whole = match text.split_once('.') {
             Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
             _ => text,
@@ -24,7 +24,7 @@ impl Number {
         int.or_else(|| text.parse().ok().map(Self::Float))
     }
 
-    pub fn as_f64(self) -> f64 {
+    pub(crate) fn as_f64(self) -> f64 {
         match self {
             Self::Int(int) => int as f64,
             Self::Float(float) => float,
@@ -54,14 +54,14 @@ impl PartialOrd for Number {
 
 /// A value as it was written, and its type.
 #[derive(Clone, Debug)]
-pub struct Value<'a> {
+pub(crate) struct Value<'a> {
     pub kind: ValueKind,
     pub text: Cow<'a, str>,
 }
 
 /// A value's type, as in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueKind {
+pub(crate) enum ValueKind {
     Text,
     Number,
     Bool,
@@ -71,13 +71,13 @@ pub enum ValueKind {
 }
 
 impl<'a> Value<'a> {
-    pub fn new(kind: ValueKind, text: impl Into<Cow<'a, str>>) -> Self {
+    pub(crate) fn new(kind: ValueKind, text: impl Into<Cow<'a, str>>) -> Self {
         let text = text.into();
         Self { kind, text }
     }
 
     /// The value as a number. Quoting does not matter, so `"12"` is one.
-    pub fn as_number(&self) -> Option<Number> {
+    pub(crate) fn as_number(&self) -> Option<Number> {
         match self.kind {
             ValueKind::Text | ValueKind::Number => Number::parse(&self.text),
             ValueKind::Bool | ValueKind::Null | ValueKind::Structure => None,
@@ -85,7 +85,7 @@ impl<'a> Value<'a> {
     }
 
     /// The text to search in. Quoting does not matter, so numbers and booleans have one.
-    pub fn as_text(&self) -> Option<&str> {
+    pub(crate) fn as_text(&self) -> Option<&str> {
         match self.kind {
             ValueKind::Text | ValueKind::Number | ValueKind::Bool => Some(&self.text),
             ValueKind::Null | ValueKind::Structure => None,

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-pub use super::probe::{PerProbe, Probe};
+pub(crate) use super::probe::PerProbe;
+pub use super::probe::Probe;
 use crate::support::failure::{Evidence, FetchError};
 
 /// The words that open a reason if the trouble is probeshim's own, and not the app's.
@@ -43,16 +44,16 @@ pub struct Reason {
 
 impl Reason {
     /// A reason that says something about the app.
-    pub fn new(cause: impl Into<String>, seen: impl Into<String>) -> Self {
+    pub(crate) fn new(cause: impl Into<String>, seen: impl Into<String>) -> Self {
         Self { cause: cause.into(), seen: seen.into(), is_doubt: false }
     }
 
     /// A reason that says nothing about the app, because `what` could not be fetched or judged.
-    pub fn cannot_tell(what: &str, seen: impl Into<String>) -> Self {
+    pub(crate) fn cannot_tell(what: &str, seen: impl Into<String>) -> Self {
         Self { cause: format!("{CANNOT_TELL}: {what}"), seen: seen.into(), is_doubt: true }
     }
 
-    pub fn of_failed_fetch(error: &FetchError) -> Self {
+    pub(crate) fn of_failed_fetch(error: &FetchError) -> Self {
         let summary = error.kind.summary();
         match error.kind.evidence() {
             Evidence::CannotTell => Self::cannot_tell(summary, &error.detail),
@@ -63,7 +64,7 @@ impl Reason {
     }
 
     /// Whether the trouble is probeshim's own, and not the app's.
-    pub fn is_doubt(&self) -> bool {
+    pub(crate) fn is_doubt(&self) -> bool {
         self.is_doubt
     }
 }

@@ -13,7 +13,7 @@ const OUT_OF_STEPS: Doubt = Doubt::cannot_tell("more work than a config's tests 
 
 /// How many more steps judging may take. Each piece of work is paid for before it begins, at its
 /// worst case, because a regex search cannot be stopped midway.
-pub struct WorkLimit(Cell<Remaining>);
+pub(crate) struct WorkLimit(Cell<Remaining>);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Remaining {
@@ -24,17 +24,17 @@ enum Remaining {
 }
 
 impl WorkLimit {
-    pub fn unlimited() -> Self {
+    pub(crate) fn unlimited() -> Self {
         Self(Cell::new(Remaining::Unlimited))
     }
 
-    pub fn of(steps: usize) -> Self {
+    pub(crate) fn of(steps: usize) -> Self {
         Self(Cell::new(Remaining::Steps(steps)))
     }
 
     /// Pays for `steps` of work, or fails if that work must not be done.
     #[inline]
-    pub fn spend(&self, steps: usize) -> Result<(), Doubt> {
+    pub(crate) fn spend(&self, steps: usize) -> Result<(), Doubt> {
         match self.0.get() {
             Remaining::Unlimited => Ok(()),
             Remaining::Steps(left) if steps <= left => {
@@ -49,7 +49,7 @@ impl WorkLimit {
     }
 
     /// Whether any work has been refused. The verdicts that it was for then mean nothing.
-    pub fn is_exceeded(&self) -> bool {
+    pub(crate) fn is_exceeded(&self) -> bool {
         self.0.get() == Remaining::Exceeded
     }
 }

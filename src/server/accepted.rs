@@ -24,7 +24,7 @@ const SEND_WITH_CLOSE: libc::c_int = 0;
 const FIRST_READ: usize = 1024;
 
 /// An accepted connection, which reads as if it had no PROXY prefix.
-pub struct Accepted<'a> {
+pub(crate) struct Accepted<'a> {
     socket: EagerSocket,
     prefix: PrefixState,
     /// Set by the server once the connection will end after the answer being written.
@@ -40,7 +40,7 @@ enum PrefixState {
 }
 
 impl<'a> Accepted<'a> {
-    pub fn new(socket: Arc<Socket>, closes_next: &'a AtomicBool) -> Self {
+    pub(crate) fn new(socket: Arc<Socket>, closes_next: &'a AtomicBool) -> Self {
         Self {
             socket: EagerSocket::new(socket),
             prefix: PrefixState::Undecided(Vec::new()),

@@ -25,17 +25,17 @@ use crate::sidecar::drain::Cause;
 use crate::support::memory;
 
 /// How many connections the port keeps open.
-pub const MAX_CONNECTIONS: usize = 32;
+pub(crate) const MAX_CONNECTIONS: usize = 32;
 
 /// The page may load nothing and run nothing, and no other site may frame it.
 const PAGE_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 
 /// The handler of the admin port. It refuses callers that may be a web page, and routes the rest.
-pub struct AdminPort(Router);
+pub(crate) struct AdminPort(Router);
 
 impl AdminPort {
-    pub fn new(sidecar: Arc<Sidecar>) -> Self {
+    pub(crate) fn new(sidecar: Arc<Sidecar>) -> Self {
         let wrong_method = || plain(StatusCode::METHOD_NOT_ALLOWED, "method not allowed");
         let router = Router::new()
             .route("/", get(show_page))

@@ -18,7 +18,7 @@ use crate::support::counters::EVICTED_CONNECTIONS;
 use crate::support::memory;
 
 /// About the most memory that one slot stands for, in bytes.
-pub const SLOT_SIZE: usize = 44 << 10;
+pub(crate) const SLOT_SIZE: usize = 44 << 10;
 /// A connection younger than this is never evicted. It may be a probe whose request is on its way.
 const MIN_AGE: Duration = Duration::from_millis(20);
 /// Once new callers have waited this long for a slot, connections that wait for a slow check are
@@ -30,7 +30,7 @@ const CONGESTION_LASTS: Duration = Duration::from_secs(1);
 const USUAL_SLOTS: usize = 16;
 
 /// The open connections of one port.
-pub struct Connections {
+pub(crate) struct Connections {
     /// How many slots the port has.
     capacity: usize,
     table: Mutex<Table>,
@@ -61,7 +61,7 @@ struct Entry {
 
 /// What a connection is doing. Those that come first here are evicted first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Priority {
+pub(crate) enum Priority {
     /// It has no request under way.
     Idle,
     /// It has a request under way that is none of the kinds below.
@@ -76,24 +76,24 @@ pub enum Priority {
 
 /// A handler's view of the connection that a request came on.
 #[derive(Clone)]
-pub struct Caller {
+pub(crate) struct Caller {
     pub address: IpAddr,
     connections: Arc<Connections>,
     id: u64,
 }
 
 /// Held by the task that serves a connection. Dropping it frees the connection's slots.
-pub struct SlotGuard {
+pub(crate) struct SlotGuard {
     pub caller: Caller,
 }
 
 impl Connections {
-    pub fn new(capacity: usize) -> Arc<Self> {
+    pub(crate) fn new(capacity: usize) -> Arc<Self> {
         Arc::new(Self { capacity, table: Mutex::default() })
     }
 
     /// Waits until `slots` slots are free, and evicts other connections if needed.
-    pub async fn wait_for_free_slots(&self, slots: usize) {
+    pub(crate) async fn wait_for_free_slots(&self, slots: usize) {
         let is_full = || self.table.lock().slots_taken + slots > self.capacity;
         while is_full() {
             // The newest connection reads its request, and the last one evicted closes its socket.
@@ -105,7 +105,7 @@ impl Connections {
     }
 
     /// Gives a new connection a slot, and runs `serve` for it as a task. `id` must be unique.
-    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+    pub(crate) fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         id: u64,
         socket: Arc<Socket>,
@@ -195,7 +195,7 @@ impl Entry {
 }
 
 impl Caller {
-    pub fn set_priority(&self, priority: Priority) {
+    pub(crate) fn set_priority(&self, priority: Priority) {
         if let Some(entry) = self.connections.table.lock().open.get_mut(&self.id) {
             entry.priority = priority;
             entry.since = Instant::now();
@@ -206,7 +206,7 @@ impl Caller {
     ///
     /// Such connections may take half of the port's slots, and `extra_slots` more. When those are
     /// all taken, callers that may have hung up lose theirs, oldest first.
-    pub fn try_to_wait_for_drain(&self, extra_slots: usize) -> bool {
+    pub(crate) fn try_to_wait_for_drain(&self, extra_slots: usize) -> bool {
         let allowed = self.connections.capacity / 2 + extra_slots;
         let own = self.slots();
         let mut table = self.connections.table.lock();
@@ -222,14 +222,14 @@ impl Caller {
     }
 
     /// Whether callers have lately had to wait for a slot.
-    pub fn is_port_congested(&self) -> bool {
+    pub(crate) fn is_port_congested(&self) -> bool {
         let last_full = self.connections.table.lock().last_full;
         last_full.is_some_and(|last| last.elapsed() <= CONGESTION_LASTS)
     }
 
     /// Waits until this connection has `slots` slots, for a protocol or an answer that needs more
     /// memory. It gets a quarter of the port at most, so that it cannot shut out the probes.
-    pub async fn grow_to(&self, slots: usize) {
+    pub(crate) async fn grow_to(&self, slots: usize) {
         let more = slots.min(self.connections.capacity / 4).saturating_sub(self.slots());
         if more == 0 {
             return;

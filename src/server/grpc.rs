@@ -14,7 +14,7 @@ const GRPC_CONTENT_TYPE: &str = "application/grpc";
 
 /// The gRPC status codes that the sidecar answers with.
 #[derive(Clone, Copy)]
-pub enum Code {
+pub(crate) enum Code {
     Ok = 0,
     InvalidArgument = 3,
     NotFound = 5,
@@ -23,7 +23,7 @@ pub enum Code {
 }
 
 /// One gRPC health check.
-pub struct HealthCall {
+pub(crate) struct HealthCall {
     /// The HTTP path that it stands for.
     pub path: String,
     /// Whether the caller ignores the message, as AWS's ALB does. It would take NOT_SERVING with
@@ -32,7 +32,7 @@ pub struct HealthCall {
 }
 
 /// Whether a request is a gRPC call, of any method.
-pub fn is_call(request: &Request) -> bool {
+pub(crate) fn is_call(request: &Request) -> bool {
     request.version == Version::HTTP_2
         && (request.uri.path() == GRPC_READY
             || starts_with(&request.content_type, GRPC_CONTENT_TYPE))
@@ -40,7 +40,7 @@ pub fn is_call(request: &Request) -> bool {
 
 impl HealthCall {
     /// Reads a call. The error is the code with which to answer it.
-    pub fn read(request: &Request) -> Result<Self, Code> {
+    pub(crate) fn read(request: &Request) -> Result<Self, Code> {
         match request.uri.path() {
             GRPC_READY => Ok(Self { path: "/".into(), reads_only_the_code: true }),
             grpc_health::CHECK => {
@@ -56,7 +56,7 @@ impl HealthCall {
     }
 
     /// Makes the response for a verdict.
-    pub fn answer(&self, passes: bool) -> Response<Bytes> {
+    pub(crate) fn answer(&self, passes: bool) -> Response<Bytes> {
         if !passes && self.reads_only_the_code {
             return error_response(Code::Unavailable);
         }
@@ -66,7 +66,7 @@ impl HealthCall {
 }
 
 /// Makes a response with a status code and no message.
-pub fn error_response(code: Code) -> Response<Bytes> {
+pub(crate) fn error_response(code: Code) -> Response<Bytes> {
     response(code, Bytes::new())
 }
 

@@ -15,7 +15,7 @@ pub(super) const MAX_HEAD: usize = 16 << 10;
 pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
 /// Answers the requests to one port.
-pub trait Handler: Send + Sync + 'static {
+pub(crate) trait Handler: Send + Sync + 'static {
     fn handle(
         &self,
         request: Request,

@@ -15,7 +15,7 @@ use super::handler::{Handler, IDLE_TIMEOUT, MAX_HEAD};
 use super::request::Request;
 
 /// The bytes with which a client opens a cleartext HTTP/2 connection.
-pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+pub(crate) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// How many of the port's slots a connection takes, for its buffers and queued requests.
 const SLOTS: usize = 10;
 /// How many requests a client may have open at once.
@@ -26,10 +26,10 @@ const MAX_BODY: usize = 1024;
 /// Headers to send after the body, as gRPC needs. A handler puts them among the extensions of its
 /// response.
 #[derive(Clone)]
-pub struct Trailers(pub HeaderMap);
+pub(crate) struct Trailers(pub HeaderMap);
 
 /// Answers requests until the connection ends, for whatever reason. It then returns `None`.
-pub async fn serve(
+pub(crate) async fn serve(
     io: impl AsyncRead + AsyncWrite + Unpin,
     handler: &impl Handler,
     caller: &Caller,

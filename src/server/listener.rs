@@ -31,10 +31,10 @@ const BACKLOG: i32 = 4096;
 const KERNEL_BUFFER: usize = 8 << 10;
 
 /// A port that is bound and listening.
-pub struct Listener(AsyncFd<Arc<Socket>>);
+pub(crate) struct Listener(AsyncFd<Arc<Socket>>);
 
 impl Listener {
-    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+    pub(crate) fn bind(address: SocketAddr) -> io::Result<Self> {
         let socket = bind(address)?;
         socket.set_recv_buffer_size(KERNEL_BUFFER)?;
         socket.set_send_buffer_size(KERNEL_BUFFER)?;
@@ -42,12 +42,12 @@ impl Listener {
     }
 
     /// Returns the bound address, with the real port if port 0 was asked for.
-    pub fn address(&self) -> io::Result<SocketAddr> {
+    pub(crate) fn address(&self) -> io::Result<SocketAddr> {
         self.0.get_ref().local_addr()?.as_socket().ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
     /// Accepts connections for ever, and has `handler` answer their requests.
-    pub async fn serve(self, handler: impl Handler, max_connections: usize) {
+    pub(crate) async fn serve(self, handler: impl Handler, max_connections: usize) {
         let handler = Arc::new(handler);
         let connections = Connections::new(max_connections);
         for id in 0.. {

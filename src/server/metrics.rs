@@ -10,9 +10,9 @@ use crate::support::prometheus::MetricsPage;
 use crate::support::{log, memory};
 
 /// About the most that one check adds to the page, in bytes.
-pub const SIZE_PER_CHECK: usize = 4 << 10;
+pub(crate) const SIZE_PER_CHECK: usize = 4 << 10;
 
-pub fn render(sidecar: &Sidecar) -> String {
+pub(crate) fn render(sidecar: &Sidecar) -> String {
     let (status, stats) = sidecar.status();
     let mut page = MetricsPage::new("probeshim_");
     add_verdicts(&mut page, &status.checks);

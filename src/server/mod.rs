@@ -1,16 +1,16 @@
 //! The probe port and the admin port. No health logic lives here.
 
 mod accepted;
-pub mod admin;
+pub(crate) mod admin;
 mod connections;
 mod grpc;
 mod handler;
 mod http2;
-pub mod listener;
+pub(crate) mod listener;
 mod metrics;
 mod page;
 mod plots;
-pub mod probes;
-pub mod proxy;
-pub mod request;
+pub(crate) mod probes;
+pub(crate) mod proxy;
+pub(crate) mod request;
 mod response;

@@ -12,7 +12,7 @@ use crate::support::text;
 /// This many changes of a check are shown, and older ones are folded away.
 const SHOWN_CHANGES: usize = 8;
 
-pub fn render(status: &Status) -> String {
+pub(crate) fn render(status: &Status) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {

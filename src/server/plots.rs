@@ -15,7 +15,7 @@ const PLOT_HEIGHT: f64 = 60.0;
 const THINNEST: f64 = 2.0;
 
 /// Draws a row for each of a check's lists, coloured by its verdict over time.
-pub fn timeline(check: &CheckStatus, now: Time) -> Markup {
+pub(crate) fn timeline(check: &CheckStatus, now: Time) -> Markup {
     let start = check.changes.first().map_or(now, |change| change.at);
     let x_of = |time| position(time, start, now, THINNEST);
     let bar = |y: f64, from: Time, to: Time, state: &str, reason: Option<&str>| {
@@ -55,7 +55,7 @@ pub fn timeline(check: &CheckStatus, now: Time) -> Markup {
 }
 
 /// Draws a bar for each recent fetch, as high as the fetch was slow.
-pub fn latency(fetches: &[Fetch], now: Time) -> Markup {
+pub(crate) fn latency(fetches: &[Fetch], now: Time) -> Markup {
     let slowest = fetches.iter().map(|fetch| fetch.seconds).fold(1e-6, f64::max);
     let start = fetches.first().map_or(now, |fetch| fetch.at);
     let shapes = html! {

@@ -23,7 +23,7 @@ use crate::support::text;
 const DRAIN_SLOTS_FOR_KUBELET: usize = 16;
 
 /// The handler of the probe port.
-pub struct ProbePort(pub Arc<Sidecar>);
+pub(crate) struct ProbePort(pub Arc<Sidecar>);
 
 /// What one request asks and who asks it, whether it came as HTTP or as gRPC.
 struct Call<'a> {

@@ -12,7 +12,7 @@ const V2_HEAD: usize = 16;
 
 /// What a connection's first bytes say about its prefix.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Prefix {
+pub(crate) enum Prefix {
     /// This many bytes are to be skipped, or 0 if there is no prefix. They may not all have
     /// arrived.
     Length(usize),
@@ -21,7 +21,7 @@ pub enum Prefix {
 }
 
 /// Measures the prefix from the bytes that a connection has sent so far.
-pub fn measure(start: &[u8]) -> Prefix {
+pub(crate) fn measure(start: &[u8]) -> Prefix {
     let begins_like = |signature: &[u8]| start.iter().zip(signature).all(|(a, b)| a == b);
     if begins_like(V2) {
         return match start.get(V2_HEAD - 2..V2_HEAD) {

@@ -10,7 +10,7 @@ pub const ADMIN_HEADER: HeaderName = HeaderName::from_static("probeshim-admin");
 
 /// A request, with only the headers that matter. It may wait long for a check or a drain, and a
 /// hundred parsed headers would take twice as much memory as their text, on top of it.
-pub struct Request {
+pub(crate) struct Request {
     pub method: Method,
     pub uri: Uri,
     pub version: Version,
@@ -33,6 +33,6 @@ impl From<Parts> for Request {
 }
 
 /// Whether a header is present, and its value begins with `start`.
-pub fn starts_with(header: &Option<HeaderValue>, start: &str) -> bool {
+pub(crate) fn starts_with(header: &Option<HeaderValue>, start: &str) -> bool {
     header.as_ref().is_some_and(|value| value.as_bytes().starts_with(start.as_bytes()))
 }

@@ -7,7 +7,7 @@ use crate::rules::verdict::Probe;
 
 /// What a probe is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reply {
+pub(crate) enum Reply {
     Passing,
     Failing,
     /// Readiness fails because of a drain, whatever the checks say.
@@ -15,7 +15,7 @@ pub enum Reply {
 }
 
 /// A probe's reply, with the verdicts that it rests on.
-pub struct Answer<'a> {
+pub(crate) struct Answer<'a> {
     pub reply: Reply,
     /// The name of each check that takes part, and whether it passes.
     pub checks: Vec<(&'a str, bool)>,
@@ -24,7 +24,7 @@ pub struct Answer<'a> {
 impl Sidecar {
     /// Answers `probe` from the checks in `names`, which has commas between them, or else from all
     /// that are not optional. Returns `None` if `names` has a check with no path for this probe.
-    pub async fn answer<'a>(
+    pub(crate) async fn answer<'a>(
         &self,
         active: &'a ActiveConfig,
         probe: Probe,

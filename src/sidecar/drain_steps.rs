@@ -19,7 +19,7 @@ const SHORTEST_IDLE_WHEN_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Works on the drain's current step, and drops that work when the step changes. It never returns.
-pub async fn run(sidecar: Arc<Sidecar>) {
+pub(crate) async fn run(sidecar: Arc<Sidecar>) {
     let drainer = &sidecar.drainer;
     let mut progress = drainer.watch_progress();
     loop {

@@ -23,7 +23,7 @@ const POST_TIMEOUT: Duration = Duration::from_secs(5);
 const STEADY_INTERVAL: Duration = Duration::from_secs(10);
 
 /// One Kubernetes Event that is yet to be posted.
-pub struct Event {
+pub(crate) struct Event {
     is_warning: bool,
     reason: &'static str,
     message: String,
@@ -32,13 +32,13 @@ pub struct Event {
 
 impl Event {
     /// Makes an Event. `reason` is one CamelCase word, and `message` must not quote the app.
-    pub fn new(is_warning: bool, reason: &'static str, message: &str) -> Self {
+    pub(crate) fn new(is_warning: bool, reason: &'static str, message: &str) -> Self {
         Self { is_warning, reason, message: one_line(message, 900), at: Time(SystemTime::now()) }
     }
 
     /// Makes the Event for a list that has changed. `cause` names the rule that fails, and is
     /// `None` for a pass.
-    pub fn of_verdict(check: &str, probe: Probe, cause: Option<&str>) -> Self {
+    pub(crate) fn of_verdict(check: &str, probe: Probe, cause: Option<&str>) -> Self {
         let probe = probe.name();
         match cause {
             Some(cause) => Self::new(
@@ -53,7 +53,7 @@ impl Event {
 
 /// A handle through which any part of the sidecar posts Events.
 #[derive(Clone, Default)]
-pub struct Events(Arc<State>);
+pub(crate) struct Events(Arc<State>);
 
 #[derive(Default)]
 struct State {
@@ -64,16 +64,16 @@ struct State {
 }
 
 impl Events {
-    pub fn enable(&self, enabled: bool) {
+    pub(crate) fn enable(&self, enabled: bool) {
         self.0.enabled.store(enabled, Ordering::Relaxed);
     }
 
-    pub fn are_enabled(&self) -> bool {
+    pub(crate) fn are_enabled(&self) -> bool {
         self.0.enabled.load(Ordering::Relaxed)
     }
 
     /// Queues an Event, if Events are enabled. It never waits.
-    pub fn post(&self, event: Event) {
+    pub(crate) fn post(&self, event: Event) {
         let start = || {
             let (queue, events) = mpsc::channel(QUEUE_LENGTH);
             tokio::spawn(post_all(events));

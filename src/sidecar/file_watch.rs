@@ -10,7 +10,7 @@ const POLL: Duration = Duration::from_secs(1);
 
 /// The metadata of a file, which differs after each change to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Stamp {
+pub(crate) struct Stamp {
     device: u64,
     inode: u64,
     size: u64,
@@ -19,21 +19,21 @@ pub struct Stamp {
 }
 
 /// Returns the stamp of the file that `path` leads to, or `None` if there is no such file.
-pub fn stamp_of(path: &Path) -> Option<Stamp> {
+pub(crate) fn stamp_of(path: &Path) -> Option<Stamp> {
     let file = path.metadata().ok()?;
     let changed_at = (file.ctime(), file.ctime_nsec());
     Some(Stamp { device: file.dev(), inode: file.ino(), size: file.size(), changed_at })
 }
 
 /// Watches one path, whichever file it comes to lead to.
-pub struct FileWatch {
+pub(crate) struct FileWatch {
     path: PathBuf,
     #[cfg(target_os = "linux")]
     inotify: Option<inotify::Inotify>,
 }
 
 impl FileWatch {
-    pub fn new(path: PathBuf) -> Self {
+    pub(crate) fn new(path: PathBuf) -> Self {
         Self {
             path,
             #[cfg(target_os = "linux")]
@@ -42,7 +42,7 @@ impl FileWatch {
     }
 
     /// Returns once the file's stamp is no longer `known`.
-    pub async fn changed_from(&self, known: Option<Stamp>) {
+    pub(crate) async fn changed_from(&self, known: Option<Stamp>) {
         loop {
             // The watch is set before the stamp is read, so that no change falls between them.
             #[cfg(target_os = "linux")]
@@ -79,17 +79,17 @@ mod inotify {
         [0xEF53, 0x5846_5342, 0x9123_683E, 0x2FC1_2FC1, 0x0102_1994, 0x794C_7630];
 
     /// An inotify descriptor. tokio's pipe type is used to read it without blocking.
-    pub struct Inotify(Receiver);
+    pub(crate) struct Inotify(Receiver);
 
     impl Inotify {
-        pub fn new() -> io::Result<Self> {
+        pub(crate) fn new() -> io::Result<Self> {
             let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
             Receiver::from_owned_fd_unchecked(events).map(Self)
         }
 
         /// Watches each folder, link and file on the way to `path`, since a ConfigMap's update swaps
         /// a link above the file. What else happens in those folders makes no event.
-        pub fn watch(&self, path: &Path) -> io::Result<()> {
+        pub(crate) fn watch(&self, path: &Path) -> io::Result<()> {
             let mut paths = vec![std::path::absolute(path)?];
             for _ in 0..MAX_LINKS {
                 let Some(path) = paths.pop() else { return Ok(()) };
@@ -110,7 +110,7 @@ mod inotify {
         }
 
         /// Waits for an event, and then discards all that are queued.
-        pub async fn next_event(&self) -> io::Result<()> {
+        pub(crate) async fn next_event(&self) -> io::Result<()> {
             loop {
                 self.0.ready(Interest::READABLE).await?;
                 let reads = std::iter::from_fn(|| self.0.try_read(&mut [0; 512]).ok());

@@ -7,7 +7,7 @@ use crate::rules::verdict::Probe;
 /// The liveness paths in use. It holds no more than the config's paths and check names, however
 /// callers order, combine or repeat those names.
 #[derive(Default)]
-pub struct LivenessPaths {
+pub(crate) struct LivenessPaths {
     /// The paths that ask every check: `/livez`, and entries of the config's `paths`.
     of_all_checks: BTreeSet<String>,
     /// The checks that have been asked by name, as in `/livez/a,b`.
@@ -16,7 +16,7 @@ pub struct LivenessPaths {
 
 impl LivenessPaths {
     /// Notes a call of `path`, which exists. `names` is its list of checks, if it has one.
-    pub fn record(&mut self, path: &str, names: Option<&str>) {
+    pub(crate) fn record(&mut self, path: &str, names: Option<&str>) {
         match names {
             Some(names) => names.split(',').for_each(|name| insert(&mut self.named_checks, name)),
             None => insert(&mut self.of_all_checks, path),
@@ -24,7 +24,7 @@ impl LivenessPaths {
     }
 
     /// Returns the paths in use, with `/livez/a,b` as `/livez/a` and `/livez/b`.
-    pub fn list(&self) -> Vec<String> {
+    pub(crate) fn list(&self) -> Vec<String> {
         let named = self.named_checks.iter().map(|name| format!("{}/{name}", Probe::Live.path()));
         self.of_all_checks.iter().cloned().chain(named).collect()
     }

@@ -1,16 +1,16 @@
 //! The sidecar's state: each check's verdicts, the drain, and the config in force.
 
 mod answer;
-pub mod check;
-pub mod drain;
-pub mod drain_steps;
+pub(crate) mod check;
+pub(crate) mod drain;
+pub(crate) mod drain_steps;
 mod events;
 mod file_watch;
 mod liveness_paths;
-pub mod reload;
+pub(crate) mod reload;
 mod state;
-pub mod status;
-pub mod tables;
+pub(crate) mod status;
+pub(crate) mod tables;
 
-pub use answer::{Answer, Reply};
-pub use state::{ActiveConfig, Sidecar};
+pub(crate) use answer::{Answer, Reply};
+pub(crate) use state::{ActiveConfig, Sidecar};

@@ -29,7 +29,7 @@ const SETTLING_TIME: Duration = Duration::from_millis(200);
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 
 /// The task that watches the config file and applies its edits.
-pub struct Reloader {
+pub(crate) struct Reloader {
     sidecar: Arc<Sidecar>,
     path: PathBuf,
     /// The text of the config that the sidecar runs on.
@@ -59,7 +59,7 @@ enum Trigger {
 
 impl Reloader {
     /// Returns `None` if the config did not come from a regular file, and so cannot be reloaded.
-    pub fn new(
+    pub(crate) fn new(
         sidecar: Arc<Sidecar>,
         in_force: ConfigText,
         apply_flags: impl Fn(&mut Config) + Send + Sync + 'static,
@@ -75,7 +75,7 @@ impl Reloader {
     }
 
     /// Reloads on each change of the file, and on each SIGHUP from `hangups`. It never returns.
-    pub async fn run(mut self, mut hangups: Signal) {
+    pub(crate) async fn run(mut self, mut hangups: Signal) {
         let watch = FileWatch::new(self.path.clone());
         let mut known = stamp_of(&self.path);
         // The file may have changed while the sidecar was starting.

@@ -20,7 +20,7 @@ use crate::source::Shared;
 use crate::support::counters::Counter;
 
 /// All that the two ports, the drain's task and the reloader share.
-pub struct Sidecar {
+pub(crate) struct Sidecar {
     /// A reload swaps this, while a probe under way keeps the one that it began with.
     active: Mutex<Arc<ActiveConfig>>,
     pub drainer: Arc<Drainer>,
@@ -38,14 +38,14 @@ pub struct Sidecar {
 }
 
 /// A config that is in force, and a monitor for each of its checks.
-pub struct ActiveConfig {
+pub(crate) struct ActiveConfig {
     pub config: Config,
     pub(super) monitors: Vec<Arc<Monitor>>,
 }
 
 impl Sidecar {
     /// Starts a monitor for each check. A drain also needs the task in `drain_steps`.
-    pub fn start(config: Config, pod: PodFacts) -> Arc<Self> {
+    pub(crate) fn start(config: Config, pod: PodFacts) -> Arc<Self> {
         let events = Events::default();
         events.enable(config.events);
         let drainer = Arc::new(Drainer::new(drain::Settings::of(&config, &pod), events.clone()));
@@ -68,17 +68,17 @@ impl Sidecar {
     }
 
     /// Returns the config that is in force now.
-    pub fn active(&self) -> Arc<ActiveConfig> {
+    pub(crate) fn active(&self) -> Arc<ActiveConfig> {
         self.active.lock().clone()
     }
 
     /// Notes that a liveness path is in use. `names` is its list of checks, if it has one.
-    pub fn record_liveness_path(&self, path: &str, names: Option<&str>) {
+    pub(crate) fn record_liveness_path(&self, path: &str, names: Option<&str>) {
         self.liveness_paths.lock().record(path, names);
     }
 
     /// Has each `drainWhen` evaluated again, as a readiness probe would, without waiting for it.
-    pub fn refresh_drain_when(&self) {
+    pub(crate) fn refresh_drain_when(&self) {
         for monitor in &self.active().monitors {
             if monitor.check().rules.has_drain_when() {
                 monitor.refresh(Freshness::Usual);
@@ -104,7 +104,7 @@ impl Sidecar {
     }
 
     /// Whether the checks call servers inside the pod, and all of those refuse connections.
-    pub async fn app_is_gone(&self) -> bool {
+    pub(crate) async fn app_is_gone(&self) -> bool {
         let mut any_refuse = false;
         for check in &self.active().config.checks {
             match check.source.refuses_connections().await {
@@ -117,7 +117,7 @@ impl Sidecar {
     }
 
     /// Returns the sidecar's status, and each check's fetch statistics in the same order.
-    pub fn status(&self) -> (Status, Vec<Stats>) {
+    pub(crate) fn status(&self) -> (Status, Vec<Stats>) {
         let (checks, stats) = self.active().monitors.iter().map(|monitor| monitor.status()).unzip();
         let status = Status {
             version: env!("CARGO_PKG_VERSION").into(),

@@ -110,7 +110,7 @@ pub struct ListStatus {
 }
 
 impl ListStatus {
-    pub fn state_name(&self) -> &'static str {
+    pub(crate) fn state_name(&self) -> &'static str {
         self.state.map_or("unprobed", Standing::name)
     }
 }
@@ -129,7 +129,7 @@ pub enum Standing {
 
 impl Standing {
     /// Whether a probe gets 200 from a list in this state.
-    pub fn passes(self) -> bool {
+    pub(crate) fn passes(self) -> bool {
         self != Self::Failing
     }
 

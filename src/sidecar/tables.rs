@@ -21,7 +21,7 @@ pub enum Cell {
 }
 
 /// Makes a row for each of a check's lists, with its present verdict.
-pub fn verdicts(check: &CheckStatus, now: Time) -> Table {
+pub(crate) fn verdicts(check: &CheckStatus, now: Time) -> Table {
     let row = |list: &str, state, since: Option<Time>, why: Option<&String>| {
         let lasted = since.map(|since| text::duration(now.since(since)));
         vec![plain(list), Cell::State(state), plain(lasted.unwrap_or_default()), reason(why)]
@@ -41,7 +41,7 @@ pub fn verdicts(check: &CheckStatus, now: Time) -> Table {
 }
 
 /// Makes a row for each past change of a verdict.
-pub fn changes(changes: &[&Change], now: Time) -> Table {
+pub(crate) fn changes(changes: &[&Change], now: Time) -> Table {
     let rows = changes.iter().map(|change| {
         vec![
             plain(change.at),
@@ -55,7 +55,7 @@ pub fn changes(changes: &[&Change], now: Time) -> Table {
 }
 
 /// Makes a row for each load balancer.
-pub fn balancers(drain: &DrainStatus) -> Table {
+pub(crate) fn balancers(drain: &DrainStatus) -> Table {
     let rows = drain.balancers.iter().map(|balancer| {
         vec![
             plain(&balancer.address),

@@ -11,7 +11,7 @@ use crate::support::text;
 const LEAST_READ: usize = 4096;
 
 /// Bytes from a server, which are counted in the memory budget and refused past a limit.
-pub struct Buffer {
+pub(crate) struct Buffer {
     /// Whoever appends to these directly must call [`Self::reserve`] before, or
     /// [`Self::check_size`] after.
     pub bytes: Vec<u8>,
@@ -21,12 +21,12 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(limit: usize, budget: &MemoryBudget) -> Self {
+    pub(crate) fn new(limit: usize, budget: &MemoryBudget) -> Self {
         Self { bytes: Vec::new(), claim: budget.empty_claim(), limit }
     }
 
     /// Makes space for `more` bytes, or refuses them before they are read.
-    pub fn reserve(&mut self, more: u64) -> Fetched<()> {
+    pub(crate) fn reserve(&mut self, more: u64) -> Fetched<()> {
         let total = usize::try_from(more).unwrap_or(usize::MAX).saturating_add(self.bytes.len());
         self.claim_up_to(total)?;
         self.bytes.reserve(total - self.bytes.len());
@@ -34,7 +34,7 @@ impl Buffer {
     }
 
     /// The bytes, with capacity for a read to append to them. Call [`Self::check_size`] after it.
-    pub fn with_spare_capacity(&mut self) -> &mut Vec<u8> {
+    pub(crate) fn with_spare_capacity(&mut self) -> &mut Vec<u8> {
         if self.bytes.len() == self.bytes.capacity() {
             self.bytes.reserve(LEAST_READ);
         }
@@ -42,25 +42,25 @@ impl Buffer {
     }
 
     /// Counts the bytes that were appended directly, and fails if they are too many.
-    pub fn check_size(&mut self) -> Fetched<()> {
+    pub(crate) fn check_size(&mut self) -> Fetched<()> {
         self.claim_up_to(self.bytes.len())
     }
 
     /// Appends `data`, unless that would pass a limit.
-    pub fn push(&mut self, data: &[u8]) -> Fetched<()> {
+    pub(crate) fn push(&mut self, data: &[u8]) -> Fetched<()> {
         self.reserve(data.len() as u64)?;
         self.bytes.extend_from_slice(data);
         Ok(())
     }
 
     /// Returns `rest` with these bytes as its body.
-    pub fn into_body_of(mut self, rest: Observation) -> Observation {
+    pub(crate) fn into_body_of(mut self, rest: Observation) -> Observation {
         self.claim.absorb(rest.claim);
         Observation { body: Some(self.bytes), claim: self.claim, ..rest }
     }
 
     /// An answer that has these bytes as its body, and nothing else.
-    pub fn into_observation(self) -> Observation {
+    pub(crate) fn into_observation(self) -> Observation {
         self.into_body_of(Observation::default())
     }
 
@@ -85,6 +85,6 @@ impl Write for Buffer {
 }
 
 /// Takes the buffer's own error out of a failed write into it. Any other error is given back.
-pub fn fetch_error_in(error: io::Error) -> Result<FetchError, io::Error> {
+pub(crate) fn fetch_error_in(error: io::Error) -> Result<FetchError, io::Error> {
     error.downcast()
 }

@@ -7,10 +7,11 @@ use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, Fetched};
 
 /// The future of a [`Client`]'s method. It is boxed so that the trait can be used as `dyn`.
-pub type FetchFuture<'a, T = Observation> = Pin<Box<dyn Future<Output = Fetched<T>> + Send + 'a>>;
+pub(crate) type FetchFuture<'a, T = Observation> =
+    Pin<Box<dyn Future<Output = Fetched<T>> + Send + 'a>>;
 
 /// Speaks one source's protocol. It is built from the source's keys, and used for every fetch.
-pub trait Client: Send + Sync {
+pub(crate) trait Client: Send + Sync {
     /// Asks the server once. The caller enforces the deadline.
     fn fetch<'a>(&'a self, context: &'a mut FetchContext) -> FetchFuture<'a>;
 

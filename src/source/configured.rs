@@ -45,7 +45,7 @@ pub struct Source {
 impl Source {
     /// Reads a source of this `kind` from `field`. `recipe` is the same source in the check's
     /// recipe.
-    pub fn read(
+    pub(crate) fn read(
         kind: &'static Kind,
         field: &Field,
         recipe: Option<&Node>,
@@ -98,12 +98,12 @@ impl Source {
     }
 
     /// What the source needs from its pod.
-    pub fn needs(&self) -> &Needs {
+    pub(crate) fn needs(&self) -> &Needs {
         &self.needs
     }
 
     /// Whether a fetch may hold up to `maxBody`. `reads_body` is whether a rule looks at the body.
-    pub fn holds_answers(&self, reads_body: bool) -> bool {
+    pub(crate) fn holds_answers(&self, reads_body: bool) -> bool {
         // A body that no rule reads is skipped, except for the Kubernetes API's, which may name a
         // next page.
         let skips_unread = matches!(self.form, Form::Http | Form::File) && !self.kind.is_shared;
@@ -111,7 +111,7 @@ impl Source {
     }
 
     /// Whether the source asks this pod's own app, and not a dependency.
-    pub fn is_inside_pod(&self) -> bool {
+    pub(crate) fn is_inside_pod(&self) -> bool {
         match &self.needs.address {
             Some(address) => address.is_in_this_pod(),
             None => !self.kind.is_shared,
@@ -119,7 +119,7 @@ impl Source {
     }
 
     /// Treats an answer that a config's test gives as a fetch would have, had a server sent it.
-    pub fn accept(&self, given: Observation) -> Fetched<Observation> {
+    pub(crate) fn accept(&self, given: Observation) -> Fetched<Observation> {
         self.client.accept(given)
     }
 }

@@ -14,14 +14,15 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{Defined, Either, Flag, Keys, MapOf, Text};
 use crate::yaml::settings::{Setting, Shape, setting};
 
-pub const ADDRESS: Setting = setting("address", Text, "HOST:PORT. A bare port means localhost.");
-pub const SOCKET: Setting = setting("socket", Text, "Connect to this Unix socket instead.");
-pub const HEADERS: Setting = setting("headers", MapOf(&Text), "Request headers.");
-pub const USE_TLS: Setting =
+pub(crate) const ADDRESS: Setting =
+    setting("address", Text, "HOST:PORT. A bare port means localhost.");
+pub(crate) const SOCKET: Setting = setting("socket", Text, "Connect to this Unix socket instead.");
+pub(crate) const HEADERS: Setting = setting("headers", MapOf(&Text), "Request headers.");
+pub(crate) const USE_TLS: Setting =
     setting("tls", Defined("tls"), "TLS settings. true or {} turns it on.");
 
 /// The shape of the `tls` key, which the schema defines once for all sources.
-pub const TLS: Shape = Either(&[Flag, Keys(TLS_SETTINGS)]);
+pub(crate) const TLS: Shape = Either(&[Flag, Keys(TLS_SETTINGS)]);
 
 const TLS_SETTINGS: &[Setting] = &[
     setting("caFile", Text, "Trust only the certificates in this PEM file."),
@@ -33,7 +34,7 @@ const TLS_SETTINGS: &[Setting] = &[
 
 impl Reader<'_, '_> {
     /// Reads `address`, `socket` and `tls`.
-    pub fn endpoint(&mut self) -> Read<Endpoint> {
+    pub(crate) fn endpoint(&mut self) -> Read<Endpoint> {
         let socket = self.socket()?;
         let address = match (self.field.get("socket"), self.field.get("address")) {
             (Some(socket), None) => {
@@ -52,7 +53,7 @@ impl Reader<'_, '_> {
 
     /// Reads `address`, and adds the default port if it has none. Returns `None` if its port is a
     /// variable that is left unresolved.
-    pub fn address(&mut self) -> Read<Option<Address>> {
+    pub(crate) fn address(&mut self) -> Read<Option<Address>> {
         let target = self.target()?;
         let mut written = self.expand(&target)?;
         written.bracket_host(target.text()?);
@@ -71,13 +72,13 @@ impl Reader<'_, '_> {
     }
 
     /// Reads `socket`, the path of a Unix socket.
-    pub fn socket(&mut self) -> Read<Option<String>> {
+    pub(crate) fn socket(&mut self) -> Read<Option<String>> {
         self.needs.socket = self.optional("socket", Self::path)?;
         Ok(self.needs.socket.clone())
     }
 
     /// Reads `headers`, and notes the secrets in them.
-    pub fn headers(&mut self) -> Read<HeaderMap> {
+    pub(crate) fn headers(&mut self) -> Read<HeaderMap> {
         let mut headers = HeaderMap::new();
         let Some(map) = self.field.get("headers") else {
             return Ok(headers);
@@ -105,7 +106,7 @@ impl Reader<'_, '_> {
     }
 
     /// Reads `tls`, which is a flag or a map. Returns `None` if TLS is off.
-    pub fn tls(&mut self) -> Read<Option<Arc<Tls>>> {
+    pub(crate) fn tls(&mut self) -> Read<Option<Arc<Tls>>> {
         let Some(field) = &self.field.get("tls") else {
             return Ok(None);
         };
@@ -144,7 +145,7 @@ impl Reader<'_, '_> {
 
 /// Splits a `HOST:PORT` that still holds variables. The host stays as it is written, such as
 /// `${POD_IP}`, so that wiring can tell what it stands for.
-pub fn unresolved_address(text: &str) -> Option<Address> {
+pub(crate) fn unresolved_address(text: &str) -> Option<Address> {
     let (host, port) = text.rsplit_once(':')?;
     Some(Address { host: host.trim_matches(['[', ']']).into(), port: port.parse().ok()? })
 }

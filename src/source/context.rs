@@ -12,7 +12,7 @@ use crate::support::memory_budget::MemoryBudget;
 
 /// How long a fetch may take, and how much of the answer it keeps.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub(crate) struct Limits {
     pub timeout: Duration,
     pub max_body: usize,
     /// Whether any rule looks at the body.
@@ -22,7 +22,7 @@ pub struct Limits {
 }
 
 /// What a client has to work with during a fetch, and where it notes how far it has come.
-pub struct FetchContext {
+pub(crate) struct FetchContext {
     pub transport: Transport,
     pub limits: Limits,
     /// When the fetch times out, unless the sidecar is stalled meanwhile.
@@ -45,7 +45,7 @@ impl Limits {
 }
 
 impl FetchContext {
-    pub fn new(limits: Limits, budget: MemoryBudget) -> Self {
+    pub(crate) fn new(limits: Limits, budget: MemoryBudget) -> Self {
         Self {
             transport: Transport::default(),
             limits,
@@ -58,12 +58,12 @@ impl FetchContext {
     }
 
     /// An empty buffer that is held to this fetch's limits.
-    pub fn buffer(&self) -> Buffer {
+    pub(crate) fn buffer(&self) -> Buffer {
         Buffer::new(self.limits.max_body, &self.budget)
     }
 
     /// The limits for the head of an HTTP answer.
-    pub fn head_limits(&self) -> HeadLimits<'_> {
+    pub(crate) fn head_limits(&self) -> HeadLimits<'_> {
         HeadLimits { budget: &self.budget, keeps_all_headers: self.limits.reads_headers }
     }
 }

@@ -13,14 +13,15 @@ use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::Text;
 use crate::yaml::settings::{Setting, setting};
 
-pub const USER: Setting = setting("user", Text, "The user to log in as.");
-pub const PASSWORD: Setting =
+pub(crate) const USER: Setting = setting("user", Text, "The user to log in as.");
+pub(crate) const PASSWORD: Setting =
     setting("password", Text, "The password, as ${NAME} or ${file:PATH}.");
-pub const DATABASE: Setting = setting("database", Text, "The database to connect to.");
-pub const QUERY: Setting = setting("query", Text, "Runs read-only. Rules see its rows at $.rows.");
+pub(crate) const DATABASE: Setting = setting("database", Text, "The database to connect to.");
+pub(crate) const QUERY: Setting =
+    setting("query", Text, "Runs read-only. Rules see its rows at $.rows.");
 
 /// The keys of a database source: where to connect, as whom, and what to ask.
-pub struct Login {
+pub(crate) struct Login {
     pub endpoint: Endpoint,
     pub user: Option<String>,
     pub password: Option<String>,
@@ -30,7 +31,7 @@ pub struct Login {
 
 impl Login {
     /// Reads the keys. `default_port` is for an `address` that has none.
-    pub fn read(reader: &mut Reader, default_port: u16) -> Read<Self> {
+    pub(crate) fn read(reader: &mut Reader, default_port: u16) -> Read<Self> {
         reader.form = Form::Json { ready_when: None };
         reader.default_port = Some(default_port);
         let endpoint = reader.endpoint()?;
@@ -61,7 +62,7 @@ fn read_text<'r, 's>(
 }
 
 /// How long the server may take over a query, so that its error still comes before the deadline.
-pub fn query_time(context: &FetchContext) -> Duration {
+pub(crate) fn query_time(context: &FetchContext) -> Duration {
     let left = context.deadline.saturating_duration_since(Instant::now());
     let time_for_the_error = (left / 10).min(Duration::from_millis(100));
     // To a server, zero means no limit.
@@ -69,6 +70,6 @@ pub fn query_time(context: &FetchContext) -> Duration {
 }
 
 /// The error for a server that answers with an error of its own. It fails readiness only.
-pub fn declined(why: impl ToString) -> FetchError {
+pub(crate) fn declined(why: impl ToString) -> FetchError {
     FetchErrorKind::Declined.because(why)
 }

@@ -52,7 +52,7 @@ const TYPES: [(&str, TYPE); 9] = [
 /// The names of the response codes, in the order of their numbers.
 const CODES: [&str; 6] = ["NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED"];
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "dns",
     about: "Ask a DNS server one question.",
     settings: &[

@@ -27,7 +27,7 @@ const LONG_STALL: Duration = Duration::from_millis(500);
 const DETAIL_WIDTH: usize = 400;
 
 /// Fetches one source again and again, and holds what is kept from one fetch to the next.
-pub struct Fetcher {
+pub(crate) struct Fetcher {
     source: Arc<Source>,
     shared: Shared,
     context: FetchContext,
@@ -40,7 +40,7 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub fn new(source: Arc<Source>, limits: Limits, shared: Shared) -> Self {
+    pub(crate) fn new(source: Arc<Source>, limits: Limits, shared: Shared) -> Self {
         let context = FetchContext::new(limits, shared.budget.clone());
         let client = source.client.clone();
         Self {
@@ -54,12 +54,12 @@ impl Fetcher {
     }
 
     /// The limits of the next fetch, which the caller may change.
-    pub fn limits_mut(&mut self) -> &mut Limits {
+    pub(crate) fn limits_mut(&mut self) -> &mut Limits {
         &mut self.context.limits
     }
 
     /// Fetches once. Errors have their secrets hidden, so they are safe to print.
-    pub async fn fetch(&mut self) -> Fetched<Observation> {
+    pub(crate) async fn fetch(&mut self) -> Fetched<Observation> {
         let timeout = self.context.limits.timeout;
         self.context.deadline = Instant::now() + timeout;
         let attempt = timeout_while_running(timeout, self.attempt()).await;
@@ -77,7 +77,7 @@ impl Fetcher {
     }
 
     /// Calls a source for its effect, such as `drain.notify`. The error is safe to print.
-    pub async fn call(
+    pub(crate) async fn call(
         source: Arc<Source>,
         timeout: Duration,
         shared: Shared,
@@ -179,7 +179,7 @@ impl Fetcher {
 
 impl Source {
     /// Whether the server's port is closed. `None` for a source that is no server inside the pod.
-    pub async fn refuses_connections(&self) -> Option<bool> {
+    pub(crate) async fn refuses_connections(&self) -> Option<bool> {
         if !self.is_inside_pod() {
             return None;
         }
@@ -192,7 +192,7 @@ impl Source {
     }
 
     /// Has `shared` hide the secrets in the source's files, even before its first fetch. Blocks.
-    pub fn learn_secrets(&self, shared: &Shared) {
+    pub(crate) fn learn_secrets(&self, shared: &Shared) {
         if !self.input_files.is_empty() {
             _ = self.read_input_files().and_then(|contents| self.build_client(&contents, shared));
         }

@@ -19,7 +19,7 @@ use crate::yaml::settings::{Shape, setting};
 /// The most that a file with a credential or a certificate may hold.
 const MAX_INPUT: usize = 1 << 20;
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "file",
     about: "Read a file.",
     settings: &[
@@ -87,7 +87,7 @@ impl File {
 }
 
 /// Reads a file that holds a credential or a certificate, without its BOM or final newline. Blocks.
-pub fn read_input_file(path: &str) -> Fetched<String> {
+pub(crate) fn read_input_file(path: &str) -> Fetched<String> {
     let file = observe(path, Some(Buffer::new(MAX_INPUT, &MemoryBudget::default())));
     let file = file.map_err(|error| match fetch_error_in(error) {
         Ok(_) => unreadable(path, "too large: over 1MiB"),

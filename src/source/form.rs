@@ -22,11 +22,11 @@ pub enum Form {
 }
 
 impl Form {
-    pub fn has_status(self) -> bool {
+    pub(crate) fn has_status(self) -> bool {
         matches!(self, Self::Http | Self::HttpHead)
     }
 
-    pub fn has_body(self) -> bool {
+    pub(crate) fn has_body(self) -> bool {
         !matches!(self, Self::HttpHead | Self::Nothing)
     }
 }

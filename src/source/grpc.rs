@@ -24,7 +24,7 @@ use crate::yaml::settings::{Shape, setting};
 /// The most that is read of a response, which should be seven bytes.
 const MAX_REPLY: usize = 32 << 10;
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "grpc",
     about: "Ask the grpc.health.v1 service.",
     settings: &[

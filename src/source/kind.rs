@@ -24,18 +24,18 @@ pub struct Kind {
 
 impl Kind {
     /// The key whose value the short form gives.
-    pub fn short_key(&self) -> &'static str {
+    pub(crate) fn short_key(&self) -> &'static str {
         self.settings.first().map_or("", |setting| setting.key)
     }
 
     /// The `timeout` of a check that sets none. In the pod, it ends before the kubelet's one
     /// second.
-    pub fn default_timeout(&self) -> Duration {
+    pub(crate) fn default_timeout(&self) -> Duration {
         if self.is_shared { Duration::from_secs(10) } else { Duration::from_millis(800) }
     }
 
     /// The `interval` of a check that sets none. Zero means a fetch for each probe.
-    pub fn default_interval(&self) -> Duration {
+    pub(crate) fn default_interval(&self) -> Duration {
         if self.is_shared { Duration::from_secs(60) } else { Duration::ZERO }
     }
 }

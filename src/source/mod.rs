@@ -27,23 +27,22 @@ mod shared;
 mod dns;
 mod file;
 mod grpc;
-pub mod http;
-pub mod kubernetes;
+pub(crate) mod http;
+pub(crate) mod kubernetes;
 mod mongodb;
 mod mysql;
 mod postgres;
 mod redis;
 mod tcp;
 
-pub use configured::Source;
-pub use connection_keys::TLS;
-pub use context::Limits;
-pub use fetcher::Fetcher;
-pub use form::Form;
+pub(crate) use configured::Source;
+pub(crate) use connection_keys::TLS;
+pub(crate) use context::Limits;
+pub(crate) use fetcher::Fetcher;
+pub(crate) use form::Form;
 pub use kind::Kind;
-pub use needs::Needs;
-pub use scope::Scope;
-pub use shared::Shared;
+pub(crate) use scope::Scope;
+pub(crate) use shared::Shared;
 
 /// Every kind of source.
 pub const KINDS: &[&Kind] = &[

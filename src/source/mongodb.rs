@@ -27,7 +27,7 @@ const MAX_DEPTH: usize = 32;
 /// The most memory that a byte of the reply takes as a JSON tree, as in a list of tiny documents.
 const TREE_BYTES_PER_BYTE: usize = 96;
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "mongodb",
     about: "Send hello to MongoDB.",
     settings: &[ADDRESS, USE_TLS, SOCKET],

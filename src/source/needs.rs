@@ -4,7 +4,7 @@ use crate::net::address::Address;
 
 /// What a source needs from the pod that it runs in.
 #[derive(Clone, Default)]
-pub struct Needs {
+pub(crate) struct Needs {
     /// The host and port that it connects to, if they are known away from the pod.
     pub address: Option<Address>,
     /// Whether the server is asked over UDP, so that a refused connection says nothing about it.

@@ -19,12 +19,12 @@ const UNREAD_FILE: &str = "${file}";
 
 /// The paths of the files whose content goes into a request, such as a token or a certificate.
 /// Each may have advice for when it cannot be read.
-pub type InputFiles = BTreeMap<String, Option<&'static str>>;
+pub(crate) type InputFiles = BTreeMap<String, Option<&'static str>>;
 /// The content of each of those files, by its path.
-pub type FileContents = BTreeMap<String, String>;
+pub(crate) type FileContents = BTreeMap<String, String>;
 
 /// Reads the keys of one source, and gathers what the rest of the program must know about it.
-pub struct Reader<'r, 's> {
+pub(crate) struct Reader<'r, 's> {
     /// What is shared with the rest of the config.
     pub scope: &'r mut Scope<'s>,
     /// The source's map, or its short form.
@@ -50,7 +50,7 @@ pub struct Reader<'r, 's> {
 }
 
 /// A string with its `${NAME}` and `${file:PATH}` filled in, as far as their values are known.
-pub struct Expanded {
+pub(crate) struct Expanded {
     pub text: String,
     /// False if `text` still holds a reference.
     pub is_resolved: bool,
@@ -59,7 +59,7 @@ pub struct Expanded {
 }
 
 impl<'r, 's> Reader<'r, 's> {
-    pub fn new(
+    pub(crate) fn new(
         field: Field<'r>,
         first_key: &'static str,
         recipe: Option<&'r Node>,
@@ -83,7 +83,7 @@ impl<'r, 's> Reader<'r, 's> {
 
     /// The value of the source's first key, such as `url`. In the short form, that is the whole
     /// source.
-    pub fn target(&mut self) -> Read<Field<'r>> {
+    pub(crate) fn target(&mut self) -> Read<Field<'r>> {
         let target = match self.field.node.as_map() {
             Some(_) => self.field.require(self.first_key)?,
             None => self.field.clone(),
@@ -93,7 +93,7 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     /// Reads `key` if it is there.
-    pub fn optional<T>(
+    pub(crate) fn optional<T>(
         &mut self,
         key: &str,
         read: impl FnOnce(&mut Self, &Field) -> Read<T>,
@@ -102,12 +102,12 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     /// Reads a boolean `key`, which is false if it is absent.
-    pub fn flag(&self, key: &str) -> Read<bool> {
+    pub(crate) fn flag(&self, key: &str) -> Read<bool> {
         Ok(self.field.read(key, Field::boolean)?.unwrap_or(false))
     }
 
     /// Reads text that is no secret, and that must not be empty.
-    pub fn name(&mut self, field: &Field) -> Read<String> {
+    pub(crate) fn name(&mut self, field: &Field) -> Read<String> {
         match self.expand(field)?.text {
             text if text.is_empty() => field.refuse("must not be empty"),
             text => Ok(text),
@@ -115,7 +115,7 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     /// Reads a path that the sidecar opens, and notes that it needs the file.
-    pub fn path(&mut self, field: &Field) -> Read<String> {
+    pub(crate) fn path(&mut self, field: &Field) -> Read<String> {
         let path = self.name(field)?;
         if !path.contains(UNREAD_FILE) {
             self.needs.files.push(path.clone());
@@ -125,13 +125,17 @@ impl<'r, 's> Reader<'r, 's> {
 
     /// Notes `path` as an input file, and returns its content, or `None` until a fetch has read it.
     /// `advice` is added to the error if the file cannot be read.
-    pub fn file_content(&mut self, path: &str, advice: Option<&'static str>) -> Option<&'r str> {
+    pub(crate) fn file_content(
+        &mut self,
+        path: &str,
+        advice: Option<&'static str>,
+    ) -> Option<&'r str> {
         self.input_files.insert(path.into(), advice);
         self.contents.get(path).map(String::as_str)
     }
 
     /// [`Self::file_content`] for a file that holds a credential.
-    pub fn secret_file_content(
+    pub(crate) fn secret_file_content(
         &mut self,
         path: &str,
         advice: Option<&'static str>,
@@ -141,14 +145,14 @@ impl<'r, 's> Reader<'r, 's> {
 
     /// Reads a variable that the platform may set. Unlike a `${NAME}`, it need not be set, and
     /// wiring does not pass it to the sidecar.
-    pub fn platform_variable(&mut self, name: &str) -> Option<String> {
+    pub(crate) fn platform_variable(&mut self, name: &str) -> Option<String> {
         let value = self.scope.env.value_of(name).ok()??;
         self.variables.insert(name.into(), value.clone());
         Some(value)
     }
 
     /// Reads a value that is a credential as a whole, such as a password.
-    pub fn credential(&mut self, field: &Field) -> Read<String> {
+    pub(crate) fn credential(&mut self, field: &Field) -> Read<String> {
         let text = self.expand(field)?.text;
         self.scope.secrets.add(&text);
         self.note_if_literal(field, field.text()?);
@@ -158,7 +162,7 @@ impl<'r, 's> Reader<'r, 's> {
     /// Expands text that is sent to the server, and notes the values of its variables as secrets.
     /// With `separators`, it also cuts the text there, and looks for a literal credential in each
     /// piece.
-    pub fn payload(
+    pub(crate) fn payload(
         &mut self,
         field: &Field,
         written: &str,
@@ -173,7 +177,7 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     /// Notes as a secret whatever looks like a credential in `piece`, which has not been expanded.
-    pub fn note_secrets_in(&mut self, field: &Field, piece: &str) {
+    pub(crate) fn note_secrets_in(&mut self, field: &Field, piece: &str) {
         let literal = pieces(piece).into_iter().map(|piece| match piece {
             Piece::Text(text) => text,
             _ => " ",
@@ -188,7 +192,7 @@ impl<'r, 's> Reader<'r, 's> {
 
     /// Notes a `credential` that the config spells out. Wiring refuses to copy one into a pod
     /// template.
-    pub fn note_if_literal(&mut self, field: &Field, credential: &str) {
+    pub(crate) fn note_if_literal(&mut self, field: &Field, credential: &str) {
         if !credential.is_empty() && !credential.contains("${") {
             self.scope
                 .literal_credentials
@@ -197,12 +201,12 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     /// Fills in the references in the text of `field`.
-    pub fn expand(&mut self, field: &Field) -> Read<Expanded> {
+    pub(crate) fn expand(&mut self, field: &Field) -> Read<Expanded> {
         self.expand_part(field, field.text()?)
     }
 
     /// Fills in the references in `part`, and blames `field` for any problem.
-    pub fn expand_part(&mut self, field: &Field, part: &str) -> Read<Expanded> {
+    pub(crate) fn expand_part(&mut self, field: &Field, part: &str) -> Read<Expanded> {
         let mut whole = Expanded { text: String::new(), is_resolved: true, supplied: Vec::new() };
         for piece in pieces(part) {
             match piece {
@@ -243,7 +247,7 @@ impl Expanded {
     }
 
     /// Whether it starts with the lower-case `prefix` in any case, or could once it is resolved.
-    pub fn may_start_with(&self, prefix: &str) -> bool {
+    pub(crate) fn may_start_with(&self, prefix: &str) -> bool {
         let text = self.text.to_ascii_lowercase();
         match text.split_once("${") {
             Some((known, _)) if !self.is_resolved && prefix.starts_with(known) => true,
@@ -252,7 +256,7 @@ impl Expanded {
     }
 
     /// Puts brackets around an IPv6 address that a variable supplied as the `written` host.
-    pub fn bracket_host(&mut self, written: &str) {
+    pub(crate) fn bracket_host(&mut self, written: &str) {
         let is_ipv6 = |value: &&String| value.parse::<Ipv6Addr>().is_ok();
         if let Some(address) =
             self.supplied.iter().find(is_ipv6).filter(|_| written.starts_with('$'))
@@ -262,7 +266,7 @@ impl Expanded {
     }
 
     /// The values that variables put into the text.
-    pub fn supplied(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn supplied(&self) -> impl Iterator<Item = &str> {
         self.supplied.iter().map(String::as_str)
     }
 }

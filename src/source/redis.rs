@@ -26,7 +26,7 @@ const MAX_DEPTH: usize = 64;
 /// The code of the error that any command gets before a login.
 const NOT_LOGGED_IN: &str = "NOAUTH";
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "redis",
     about: "Send one command to Redis, Valkey or Sentinel.",
     settings: &[

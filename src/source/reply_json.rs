@@ -13,7 +13,7 @@ use crate::support::failure::Fetched;
 const MAX_COLUMNS: usize = 4096;
 
 /// Writes `{"rows": [{COLUMN: VALUE}]}`.
-pub struct Rows {
+pub(crate) struct Rows {
     json: Buffer,
     /// The columns' names, one after the other, each as a JSON string.
     names: Buffer,
@@ -23,7 +23,7 @@ pub struct Rows {
 
 /// How a column's values, which all arrive as text, are written in JSON.
 #[derive(Clone, Copy)]
-pub enum ColumnType {
+pub(crate) enum ColumnType {
     Number,
     Boolean,
     Text,
@@ -32,7 +32,7 @@ pub enum ColumnType {
 impl Rows {
     const START: &[u8] = br#"{"rows":["#;
 
-    pub fn new(context: &FetchContext) -> Fetched<Self> {
+    pub(crate) fn new(context: &FetchContext) -> Fetched<Self> {
         let mut json = context.buffer();
         json.push(Self::START)?;
         Ok(Self { json, names: context.buffer(), columns: Vec::new() })
@@ -40,14 +40,14 @@ impl Rows {
 
     /// Begins a result, and drops any earlier one. So of several statements, the last that has
     /// columns counts.
-    pub fn begin_result(&mut self) {
+    pub(crate) fn begin_result(&mut self) {
         self.json.bytes.truncate(Self::START.len());
         self.names.bytes.clear();
         self.columns.clear();
     }
 
     /// Adds a column to the result that has begun.
-    pub fn add_column(&mut self, name: &[u8], kind: ColumnType) -> Fetched<()> {
+    pub(crate) fn add_column(&mut self, name: &[u8], kind: ColumnType) -> Fetched<()> {
         if self.columns.len() == MAX_COLUMNS {
             return Err(malformed(&format!("over {MAX_COLUMNS} columns")));
         }
@@ -58,7 +58,7 @@ impl Rows {
     }
 
     /// Adds a row, with one value for each column. `None` is SQL's NULL.
-    pub fn add_row(&mut self, values: &[Option<&[u8]>]) -> Fetched<()> {
+    pub(crate) fn add_row(&mut self, values: &[Option<&[u8]>]) -> Fetched<()> {
         if values.len() != self.columns.len() {
             return Err(malformed("a row does not fit its columns"));
         }
@@ -82,14 +82,14 @@ impl Rows {
     }
 
     /// Ends the JSON, and returns it.
-    pub fn finish(mut self) -> Fetched<Buffer> {
+    pub(crate) fn finish(mut self) -> Fetched<Buffer> {
         push_end(&mut self.json, b"]}")?;
         Ok(self.json)
     }
 }
 
 /// Writes `bytes` as a JSON string, with U+FFFD in place of what is not UTF-8.
-pub fn push_text(json: &mut Buffer, bytes: &[u8]) -> Fetched<()> {
+pub(crate) fn push_text(json: &mut Buffer, bytes: &[u8]) -> Fetched<()> {
     json.push(b"\"")?;
     // Escaping can make a text six times as long. So it is done in small pieces, each of which is
     // counted before the next.
@@ -110,7 +110,7 @@ pub fn push_text(json: &mut Buffer, bytes: &[u8]) -> Fetched<()> {
 }
 
 /// Ends a JSON list or object whose every item has a comma after it.
-pub fn push_end(json: &mut Buffer, ending: &[u8]) -> Fetched<()> {
+pub(crate) fn push_end(json: &mut Buffer, ending: &[u8]) -> Fetched<()> {
     json.bytes.pop_if(|last| *last == b',');
     json.push(ending)
 }

@@ -8,7 +8,7 @@ use crate::support::variables::Env;
 use crate::yaml::Problem;
 
 /// The state of reading one config, which its sources and rules all add to.
-pub struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     /// Where variables get their values.
     pub env: Env<'a>,
     /// The names used as `${NAME}`.
@@ -24,7 +24,7 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(env: Env<'a>) -> Self {
+    pub(crate) fn new(env: Env<'a>) -> Self {
         Self {
             env,
             variables: BTreeSet::new(),
@@ -37,7 +37,7 @@ impl<'a> Scope<'a> {
 
     /// Notes that the config uses `name`, and returns its value, or `None` if variables are left
     /// unresolved.
-    pub fn variable(&mut self, name: &str) -> Result<Option<String>, String> {
+    pub(crate) fn variable(&mut self, name: &str) -> Result<Option<String>, String> {
         self.variables.insert(name.into());
         self.env.value_of(name)
     }

@@ -11,7 +11,7 @@ use crate::support::secrets::Secrets;
 /// A handle on what the fetchers share. Secrets are pooled because an app may echo one check's
 /// credential in another check's answer.
 #[derive(Clone)]
-pub struct Shared {
+pub(crate) struct Shared {
     pub budget: MemoryBudget,
     secrets: Arc<Mutex<Known>>,
 }
@@ -27,13 +27,13 @@ struct Known {
 }
 
 impl Shared {
-    pub fn new(budget: usize) -> Self {
+    pub(crate) fn new(budget: usize) -> Self {
         Self { budget: MemoryBudget::of(budget), secrets: Arc::default() }
     }
 
     /// Hides `secrets` from now on. The set that they replace stays hidden too, since an app may
     /// still echo a credential that has just been rotated.
-    pub fn learn(&self, origin: &str, secrets: Secrets) {
+    pub(crate) fn learn(&self, origin: &str, secrets: Secrets) {
         let mut known = self.secrets.lock();
         let [latest, previous] = known.by_origin.entry(origin.into()).or_default();
         if *latest != secrets {
@@ -47,7 +47,7 @@ impl Shared {
     }
 
     /// Every secret that is to be hidden now.
-    pub fn secrets(&self) -> Secrets {
+    pub(crate) fn secrets(&self) -> Secrets {
         self.secrets.lock().all.clone()
     }
 }

@@ -36,14 +36,14 @@ const HEX: &[Setting] =
 const SEND: Setting = setting("send", Either(&[Text, Keys(HEX)]), "Text, or exact bytes, to send.");
 const UNTIL: Setting =
     setting("until", Text, "Read until this regex matches, not until the close.");
-pub const ALIVE_IF_CONNECTS: Setting = setting(
+pub(crate) const ALIVE_IF_CONNECTS: Setting = setting(
     "aliveIfConnects",
     Flag,
     "When there is no answer, keep liveness passing as long as the server accepts connections.",
 )
 .or("false");
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "tcp",
     about: "Connect, and optionally send and read.",
     settings: &[
@@ -238,7 +238,7 @@ async fn has_more(peer: &mut ServerStream, into: &mut Buffer) -> bool {
 }
 
 /// Whether the server accepts a connection.
-pub async fn accepts(endpoint: &Endpoint, context: &mut FetchContext) -> bool {
+pub(crate) async fn accepts(endpoint: &Endpoint, context: &mut FetchContext) -> bool {
     context.transport.connect_without_tls(endpoint).await.is_ok()
 }
 

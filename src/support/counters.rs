@@ -3,26 +3,26 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Kubernetes Events that could not be queued or posted.
-pub static DROPPED_EVENTS: Counter = Counter::new();
+pub(crate) static DROPPED_EVENTS: Counter = Counter::new();
 /// Log lines that stdout was too slow to take.
-pub static DROPPED_LOG_LINES: Counter = Counter::new();
+pub(crate) static DROPPED_LOG_LINES: Counter = Counter::new();
 /// Connections that were closed to make way for newer ones.
-pub static EVICTED_CONNECTIONS: Counter = Counter::new();
+pub(crate) static EVICTED_CONNECTIONS: Counter = Counter::new();
 
 /// A count that only goes up, and that any thread may add to.
 #[derive(Default)]
-pub struct Counter(AtomicU64);
+pub(crate) struct Counter(AtomicU64);
 
 impl Counter {
     const fn new() -> Self {
         Self(AtomicU64::new(0))
     }
 
-    pub fn add_one(&self) {
+    pub(crate) fn add_one(&self) {
         self.0.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub fn get(&self) -> u64 {
+    pub(crate) fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
 }

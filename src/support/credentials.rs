@@ -19,7 +19,7 @@ const ENDINGS: [&str; 7] =
     ["apikey", "passwd", "password", "secret", "sessionid", "signature", "token"];
 
 /// Whether a header, parameter, command or variable of this name carries a credential.
-pub fn is_credential_name(name: &str) -> bool {
+pub(crate) fn is_credential_name(name: &str) -> bool {
     // Splits the name into lower-case words, at punctuation and at camelCase capitals.
     let mut words = String::new();
     let mut previous = ' ';
@@ -36,7 +36,7 @@ pub fn is_credential_name(name: &str) -> bool {
 }
 
 /// What follows the first name of a credential in `piece`, as in `token=X` or `AUTH user X`.
-pub fn named_value(piece: &str) -> Option<&str> {
+pub(crate) fn named_value(piece: &str) -> Option<&str> {
     let is_separator = |c: char| c.is_whitespace() || "=:\"'{}".contains(c);
     let mut end = 0;
     for word in piece.split_inclusive(is_separator) {
@@ -50,7 +50,7 @@ pub fn named_value(piece: &str) -> Option<&str> {
 
 /// The words of eight bytes or more that mix letters and digits. Such a word may be a key, whatever
 /// it is called.
-pub fn random_words(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn random_words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || "&=;,\"'".contains(c)).filter(|word| {
         let has = |kind: fn(&u8) -> bool| word.as_bytes().iter().any(kind);
         word.len() >= 8 && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)

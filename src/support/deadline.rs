@@ -18,7 +18,7 @@ const LONGEST_SLICE: Duration = Duration::from_millis(100);
 const TIMER_SLACK: Duration = Duration::from_millis(5);
 
 /// How some work ended under [`timeout_while_running`].
-pub struct Timed<T> {
+pub(crate) struct Timed<T> {
     /// `None` if the time ran out.
     pub output: Option<T>,
     /// How long the process was seen to be stalled meanwhile.
@@ -26,7 +26,10 @@ pub struct Timed<T> {
 }
 
 /// Runs `work` until it ends, or until the process has run for `allowed`.
-pub async fn timeout_while_running<F: Future>(allowed: Duration, work: F) -> Timed<F::Output> {
+pub(crate) async fn timeout_while_running<F: Future>(
+    allowed: Duration,
+    work: F,
+) -> Timed<F::Output> {
     let mut work = pin!(work);
     let full_slice = (allowed / LEAST_SLICES).clamp(Duration::from_millis(1), LONGEST_SLICE);
     let mut slice_end = Instant::now();

@@ -12,7 +12,7 @@ pub struct FetchError {
 }
 
 /// The result of a fetch, or of any step of one.
-pub type Fetched<T> = Result<T, FetchError>;
+pub(crate) type Fetched<T> = Result<T, FetchError>;
 
 /// The kinds of failed fetch. The kind alone decides whether liveness fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +49,7 @@ pub enum FetchErrorKind {
 
 /// What a failed fetch shows about the app. Only `Down` may restart it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Evidence {
+pub(crate) enum Evidence {
     /// The app is dead or hung.
     Down,
     /// The app is running, though it gave no usable answer.
@@ -60,7 +60,7 @@ pub enum Evidence {
 
 impl FetchErrorKind {
     /// Every kind, so that metrics can have a series for each.
-    pub const ALL: [Self; 14] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::Refused,
         Self::Connect,
         Self::Timeout,
@@ -83,17 +83,17 @@ impl FetchErrorKind {
     }
 
     /// The `kind` label in metrics.
-    pub fn label(self) -> &'static str {
+    pub(crate) fn label(self) -> &'static str {
         self.facts().0
     }
 
     /// The words that open the error's message.
-    pub fn summary(self) -> &'static str {
+    pub(crate) fn summary(self) -> &'static str {
         self.facts().1
     }
 
     /// What a failure of this kind shows about the app.
-    pub fn evidence(self) -> Evidence {
+    pub(crate) fn evidence(self) -> Evidence {
         self.facts().2
     }
 
@@ -130,7 +130,7 @@ impl std::error::Error for FetchError {}
 
 impl FetchError {
     /// Returns the error with `advice` appended to its detail.
-    pub fn advising(self, advice: &str) -> Self {
+    pub(crate) fn advising(self, advice: &str) -> Self {
         let separator = if self.detail.is_empty() || advice.is_empty() { "" } else { "; " };
         self.kind.because(format!("{}{separator}{advice}", self.detail))
     }

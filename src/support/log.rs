@@ -65,6 +65,6 @@ fn chosen_level() -> Option<Level> {
 }
 
 /// Returns how many lines were dropped because the queue was full.
-pub fn dropped_lines() -> u64 {
+pub(crate) fn dropped_lines() -> u64 {
     DROPPED_LOG_LINES.get()
 }

@@ -20,7 +20,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// A writer that takes one whole line in each call, and drops the line rather than wait.
 #[derive(Clone)]
-pub struct LogQueue {
+pub(crate) struct LogQueue {
     /// `None` if the thread could not start.
     sender: Option<SyncSender<Message>>,
 }
@@ -34,14 +34,14 @@ enum Message {
 
 impl LogQueue {
     /// Starts the writing thread, if the kernel allows one.
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let (sender, receiver) = sync_channel(QUEUED_LINES);
         let thread = thread::Builder::new().name("log".into()).spawn(|| write_lines(receiver));
         Self { sender: thread.is_ok().then_some(sender) }
     }
 
     /// Waits until the queued lines are written, but not for long, since stdout may be blocked.
-    pub async fn finish(&self) {
+    pub(crate) async fn finish(&self) {
         let Some(sender) = &self.sender else {
             return;
         };

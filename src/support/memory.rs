@@ -15,7 +15,7 @@ static MEMORY_FREED: Notify = Notify::const_new();
 ///
 /// With one arena, threads reuse each other's freed memory. The high thresholds keep the allocator
 /// from returning a large body's pages by itself, only to ask for them again at the next fetch.
-pub fn tune_allocator() {
+pub(crate) fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: mallopt takes two integers and only sets allocator parameters.
     unsafe {
@@ -26,12 +26,12 @@ pub fn tune_allocator() {
 }
 
 /// Asks for free memory to be handed back. Call it after a burst of allocation has been freed.
-pub fn release_memory_soon() {
+pub(crate) fn release_memory_soon() {
     MEMORY_FREED.notify_one();
 }
 
 /// The task that hands memory back. It sleeps until [`release_memory_soon`] is called.
-pub async fn release_memory_when_asked() {
+pub(crate) async fn release_memory_when_asked() {
     let mut next = Instant::now();
     loop {
         MEMORY_FREED.notified().await;

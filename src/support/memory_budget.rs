@@ -7,7 +7,7 @@ use super::failure::{FetchError, FetchErrorKind};
 
 /// The default has no limit.
 #[derive(Clone, Default)]
-pub struct MemoryBudget(Option<Arc<Counts>>);
+pub(crate) struct MemoryBudget(Option<Arc<Counts>>);
 
 struct Counts {
     size: AtomicUsize,
@@ -24,7 +24,7 @@ pub struct Claim {
 pub struct OverBudget;
 
 impl OverBudget {
-    pub const WHY: &str = "more than the memory for answers can hold; raise maxBody";
+    pub(crate) const WHY: &str = "more than the memory for answers can hold; raise maxBody";
 }
 
 impl From<OverBudget> for FetchError {
@@ -34,26 +34,26 @@ impl From<OverBudget> for FetchError {
 }
 
 impl MemoryBudget {
-    pub fn of(size: usize) -> Self {
+    pub(crate) fn of(size: usize) -> Self {
         Self(Some(Arc::new(Counts { size: size.into(), taken: 0.into() })))
     }
 
-    pub fn resize(&self, size: usize) {
+    pub(crate) fn resize(&self, size: usize) {
         self.0.iter().for_each(|counts| counts.size.store(size, Relaxed));
     }
 
-    pub fn empty_claim(&self) -> Claim {
+    pub(crate) fn empty_claim(&self) -> Claim {
         Claim { budget: self.clone(), bytes: 0 }
     }
 }
 
 impl Claim {
-    pub fn budget(&self) -> &MemoryBudget {
+    pub(crate) fn budget(&self) -> &MemoryBudget {
         &self.budget
     }
 
     /// Grows or shrinks the claim. It never waits, since those who hold a claim may want more too.
-    pub fn set(&mut self, bytes: usize) -> Result<(), OverBudget> {
+    pub(crate) fn set(&mut self, bytes: usize) -> Result<(), OverBudget> {
         if let Some(counts) = self.budget.0.as_ref().filter(|_| bytes != self.bytes) {
             let fits = |taken: &usize| bytes < self.bytes || *taken <= counts.size.load(Relaxed);
             let change = |taken: usize| (taken - self.bytes).checked_add(bytes).filter(fits);
@@ -64,12 +64,12 @@ impl Claim {
     }
 
     /// Takes over `other`, which must be a claim on the same budget or an empty one.
-    pub fn absorb(&mut self, mut other: Self) {
+    pub(crate) fn absorb(&mut self, mut other: Self) {
         self.bytes += std::mem::take(&mut other.bytes);
     }
 
     /// Grows the claim in steps, for callers that ask after each small addition.
-    pub fn cover(&mut self, bytes: usize) -> Result<(), OverBudget> {
+    pub(crate) fn cover(&mut self, bytes: usize) -> Result<(), OverBudget> {
         const STEP: usize = 16 << 10;
         if bytes <= self.bytes + STEP { Ok(()) } else { self.set(bytes) }
     }

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::time::Duration;
 
 /// The names and values of one sample's labels.
-pub type Labels<'a> = &'a [(&'a str, &'a str)];
+pub(crate) type Labels<'a> = &'a [(&'a str, &'a str)];
 
 /// A metrics page that is being written, one metric after another.
 pub struct MetricsPage {
@@ -26,7 +26,7 @@ impl MetricsPage {
     }
 
     /// Begins a gauge, to which [`Self::sample`] then adds.
-    pub fn gauge(&mut self, name: &'static str, help: &str) -> &mut Self {
+    pub(crate) fn gauge(&mut self, name: &'static str, help: &str) -> &mut Self {
         self.begin(name, "gauge", help)
     }
 

@@ -24,7 +24,7 @@ pub struct Secrets(Option<Arc<BTreeSet<String>>>);
 
 impl Secrets {
     /// Adds `secret` and its parts, such as the token in `Bearer TOKEN` or `key=TOKEN`.
-    pub fn add(&mut self, secret: &str) {
+    pub(crate) fn add(&mut self, secret: &str) {
         let words = secret.split(|c: char| c.is_whitespace() || "&=;,\"'".contains(c));
         let parts = words.filter(|part| part.len() >= MIN_PART);
         let whole = Some(secret.trim()).filter(|whole| whole.len() >= MIN_WHOLE);
@@ -34,19 +34,19 @@ impl Secrets {
     }
 
     /// Adds all the secrets of `other`.
-    pub fn add_all(&mut self, other: &Self) {
+    pub(crate) fn add_all(&mut self, other: &Self) {
         other.iter().for_each(|secret| self.insert(secret));
     }
 
     /// The first `width` characters of `text`, with secrets hidden and control codes escaped.
-    pub fn show(&self, text: &str, width: usize) -> String {
+    pub(crate) fn show(&self, text: &str, width: usize) -> String {
         escape_control_codes(&self.hide(text, width))
     }
 
     /// The first `width` characters of `text`, with secrets and the passwords in URLs hidden.
     ///
     /// It hides first and shortens second, so that a cut cannot expose the start of a secret.
-    pub fn hide(&self, text: &str, width: usize) -> String {
+    pub(crate) fn hide(&self, text: &str, width: usize) -> String {
         self.hide_part(text, text, width)
     }
 
@@ -54,7 +54,7 @@ impl Secrets {
     ///
     /// The part may hold only a piece of a secret, which shows only in the text around it. If
     /// `part` is no slice of `whole`, it is searched alone.
-    pub fn hide_part(&self, whole: &str, part: &str, width: usize) -> String {
+    pub(crate) fn hide_part(&self, whole: &str, part: &str, width: usize) -> String {
         let Some(range) = range_within(whole, part) else {
             return self.hide(part, width);
         };

@@ -1,7 +1,10 @@
 //! Suggests what a misspelt name meant. Pure.
 
 /// The candidates that `typo` may have meant, best first.
-pub fn nearest<'a>(typo: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+pub(crate) fn nearest<'a>(
+    typo: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Vec<&'a str> {
     let typo: String = typo.to_lowercase().chars().take(64).collect();
     let likeness = |name: &str| {
         // Jaro-Winkler alone misses one slip in a short word, such as `nto`.

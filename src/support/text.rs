@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// How much of a value a reason shows, in characters.
-pub const VALUE_WIDTH: usize = 120;
+pub(crate) const VALUE_WIDTH: usize = 120;
 
 /// How many bytes of a server's message are kept. It is far more than is ever shown, so that a
 /// secret that starts in the shown part is still whole when it is searched for.
@@ -18,7 +18,7 @@ pub fn one_line(text: &str, width: usize) -> String {
 }
 
 /// Spells out line breaks, other control codes and direction overrides, as Rust would.
-pub fn escape_control_codes(text: &str) -> String {
+pub(crate) fn escape_control_codes(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
@@ -31,7 +31,7 @@ pub fn escape_control_codes(text: &str) -> String {
 
 /// The start of a server's message, as text. A copy of all of it could take three times its size,
 /// outside the memory budget.
-pub fn excerpt(message: &[u8]) -> String {
+pub(crate) fn excerpt(message: &[u8]) -> String {
     String::from_utf8_lossy(&message[..message.len().min(EXCERPT_BYTES)]).into_owned()
 }
 
@@ -47,7 +47,7 @@ pub fn duration(duration: Duration) -> String {
 }
 
 /// A count with its noun, in the plural if need be: `1 check`, `2 checks`.
-pub fn counted(count: usize, what: &str) -> String {
+pub(crate) fn counted(count: usize, what: &str) -> String {
     format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -65,7 +65,7 @@ pub fn size(bytes: usize) -> String {
 }
 
 /// A status code with its phrase, if it has one: `404 Not Found`.
-pub fn status(code: u16) -> String {
+pub(crate) fn status(code: u16) -> String {
     match http::StatusCode::from_u16(code).ok().and_then(|status| status.canonical_reason()) {
         Some(phrase) => format!("{code} {phrase}"),
         None => code.to_string(),
@@ -83,7 +83,7 @@ pub fn listed(mut names: impl Iterator<Item: ToString>) -> String {
 }
 
 /// A hash of `text` in ten hex digits, for use in a name.
-pub fn short_hash(text: &str) -> String {
+pub(crate) fn short_hash(text: &str) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
     digest.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -42,7 +42,7 @@ enum WhenFull {
 }
 
 /// Starts the reserved threads, before the app can take the pod's last PIDs.
-pub fn reserve() {
+pub(crate) fn reserve() {
     let mut pool = POOL.lock();
     while pool.threads < RESERVED_THREADS && pool.start_thread() {}
 }
@@ -51,14 +51,16 @@ pub fn reserve() {
 ///
 /// At the PID limit the job waits for a thread. Only if the process has never been able to start
 /// one does it run on the caller's. The error means that the job panicked.
-pub async fn run<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+pub(crate) async fn run<T: Send + 'static>(
+    job: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
     submit(job, WhenFull::WaitForAThread).await
 }
 
 /// Runs a job that cannot hang, such as reading `/proc`, and returns its result.
 ///
 /// At the PID limit the job runs on the caller's thread, so it never waits behind a stuck one.
-pub async fn run_brief<T: Send + 'static>(
+pub(crate) async fn run_brief<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     submit(job, WhenFull::RunOnCaller).await

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Allows `burst` actions at once, and one more for each `every` that passes.
-pub struct Throttle {
+pub(crate) struct Throttle {
     burst: u32,
     every: Duration,
     /// When the whole burst will be available again. Each action moves it on by `every`.
@@ -11,12 +11,12 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub const fn new(burst: u32, every: Duration) -> Self {
+    pub(crate) const fn new(burst: u32, every: Duration) -> Self {
         Self { burst, every, rested_at: None }
     }
 
     /// Whether an action may happen at `now`. If so, it is counted.
-    pub fn allow(&mut self, now: Instant) -> bool {
+    pub(crate) fn allow(&mut self, now: Instant) -> bool {
         let rested_at = self.rested_at.map_or(now, |at| at.max(now)) + self.every;
         let allowed = rested_at <= now + self.every * self.burst;
         if allowed {

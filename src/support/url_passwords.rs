@@ -24,7 +24,7 @@ const SPELLINGS: [Spelling; 5] = [
 ];
 
 /// The byte range of each password in `text`, ordered by where it starts.
-pub fn find(text: &str) -> Vec<Range<usize>> {
+pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for spelling in &SPELLINGS {
         // Each piece but the first starts just after a scheme, and stops before the next URL's.
@@ -41,7 +41,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 }
 
 /// Where `part` lies in `whole`, if it is a slice of that very string and not a copy.
-pub fn range_within(whole: &str, part: &str) -> Option<Range<usize>> {
+pub(crate) fn range_within(whole: &str, part: &str) -> Option<Range<usize>> {
     let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
     let end = start + part.len();
     (end <= whole.len()).then_some(start..end)

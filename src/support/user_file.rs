@@ -6,7 +6,7 @@ use super::text;
 
 /// Reads all of `file` as text, in UTF-8 or in UTF-16 with a BOM. The error says why it cannot be
 /// read, as when it has more than `limit` bytes.
-pub fn read(file: io::Result<impl Read>, limit: usize) -> Result<String, String> {
+pub(crate) fn read(file: io::Result<impl Read>, limit: usize) -> Result<String, String> {
     let mut bytes = Vec::new();
     file.and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("cannot read: {error}"))?;

@@ -13,7 +13,7 @@ pub enum Env<'a> {
 impl Env<'_> {
     /// The value of a variable, or `None` if variables are left unresolved. It is an error if the
     /// variable is not set.
-    pub fn value_of(self, name: &str) -> Result<Option<String>, String> {
+    pub(crate) fn value_of(self, name: &str) -> Result<Option<String>, String> {
         let Self::Resolve(lookup) = self else {
             return Ok(None);
         };
@@ -23,7 +23,7 @@ impl Env<'_> {
 
 /// One piece of a string that may hold references.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Piece<'a> {
+pub(crate) enum Piece<'a> {
     /// Literal text.
     Text(&'a str),
     /// The name in `${NAME}`.
@@ -35,7 +35,7 @@ pub enum Piece<'a> {
 }
 
 /// Cuts `template` into text and references. `$${` is the text `${`.
-pub fn pieces(template: &str) -> Vec<Piece<'_>> {
+pub(crate) fn pieces(template: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     let mut rest = template;
     while let Some((before, after)) = rest.split_once("${") {

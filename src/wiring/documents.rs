@@ -69,14 +69,14 @@ impl<'a> Documents<'a> {
 
     /// The `functionConfig`, if this is the input of a KRM function. It is null if the function has
     /// no settings.
-    pub fn function_config(&self) -> Option<&Node> {
+    pub(crate) fn function_config(&self) -> Option<&Node> {
         let mut roots = self.all.iter().map(|document| &document.root).filter(|it| !it.is_null());
         let list = roots.next().filter(|root| root.text("kind") == Some("ResourceList"))?;
         roots.next().is_none().then(|| list.at(&["functionConfig"]))
     }
 
     /// Makes a plan's changes to the documents.
-    pub fn apply(&mut self, changes: Changes) {
+    pub(crate) fn apply(&mut self, changes: Changes) {
         // This goes from the end, so that removing an item moves none that is still to come.
         for (input_index, node) in changes.edited.into_iter().rev() {
             let document = &mut self.all[input_index.document];
@@ -114,7 +114,7 @@ impl<'a> Documents<'a> {
     }
 
     /// Returns the text of the whole stream.
-    pub fn write(&self) -> String {
+    pub(crate) fn write(&self) -> String {
         let mut out = String::new();
         for Document { piece, root, is_changed, .. } in &self.all {
             let (head, body) = piece.head_and_body();

@@ -6,7 +6,7 @@ use super::objects::patch::{self, operation, step};
 use crate::yaml::{self, Node, node};
 
 /// The text of a `kustomization.yaml` that makes these changes to these objects.
-pub fn component(objects: &[Object], changes: &Changes) -> String {
+pub(crate) fn component(objects: &[Object], changes: &Changes) -> String {
     let mut generators = Vec::new();
     let mut patches = Vec::new();
     for object in objects {

@@ -20,19 +20,19 @@ mod adopt;
 
 mod plan;
 
-pub mod lint;
+pub(crate) mod lint;
 
-pub use balancer::{BALANCERS, Balancer};
-pub use contract::conventions::{
-    CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION, SIDECAR, WIRED_LABEL,
-};
+pub(crate) use balancer::{BALANCERS, Balancer};
+pub use contract::conventions::{CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION, SIDECAR};
 pub use contract::resources::Resources;
 pub use documents::Documents;
-pub use kustomize::component;
-pub use objects::adoption::{Adoption, Fate};
-pub use objects::changes::{Changes, Plan};
-pub use objects::object::Object;
-pub use objects::views::probe_field;
-pub use plan::{Options, PodPlan, adoption, plan, plan_pod, plan_removal};
+pub(crate) use kustomize::component;
+pub use objects::adoption::Adoption;
+pub(crate) use objects::adoption::Fate;
+pub use objects::changes::Plan;
+pub(crate) use objects::object::Object;
+pub(crate) use objects::views::probe_field;
+pub use plan::{Options, PodPlan, plan, plan_pod};
+pub(crate) use plan::{adoption, plan_removal};
 pub use refusal::Refusal;
 use refusal::Result;

@@ -18,17 +18,17 @@ macro_rules! node {
 pub(crate) use node;
 
 impl Node {
-    pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Node)>) -> Self {
+    pub(crate) fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Node)>) -> Self {
         let entries = entries.into_iter().map(|(key, node)| (Key(text_scalar(key)), node));
         Self::at_line(0, Value::Map(entries.collect()))
     }
 
-    pub fn list(items: impl IntoIterator<Item: Into<Node>>) -> Self {
+    pub(crate) fn list(items: impl IntoIterator<Item: Into<Node>>) -> Self {
         Self::at_line(0, Value::List(items.into_iter().map(Into::into).collect()))
     }
 
     /// The node's map, to edit. Anything else is replaced by an empty map first.
-    pub fn map_mut(&mut self) -> &mut Map {
+    pub(crate) fn map_mut(&mut self) -> &mut Map {
         match self.value {
             Value::Map(ref mut map) => map,
             _ => {
@@ -39,7 +39,7 @@ impl Node {
     }
 
     /// The node's list, to edit. Anything else is replaced by an empty list first.
-    pub fn list_mut(&mut self) -> &mut Vec<Node> {
+    pub(crate) fn list_mut(&mut self) -> &mut Vec<Node> {
         match self.value {
             Value::List(ref mut items) => items,
             _ => {
@@ -61,7 +61,7 @@ impl Node {
     }
 
     /// Sets the value of `key`. A key that is already there keeps its place and its comments.
-    pub fn set(&mut self, key: &str, value: impl Into<Node>) {
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<Node>) {
         self.entry(&[key]).value = value.into().value;
     }
 

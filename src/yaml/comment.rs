@@ -23,13 +23,13 @@ pub(super) struct Comments {
 
 impl Comment {
     /// Whether a tool reads this comment, as Flux does `# {"$imagepolicy": "apps:web"}`.
-    pub fn is_marker(&self) -> bool {
+    pub(crate) fn is_marker(&self) -> bool {
         self.text.trim_start().starts_with('{')
     }
 }
 
 impl Comments {
-    pub fn iter(&self) -> impl Iterator<Item = &Comment> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Comment> {
         self.above.iter().chain(&self.beside).chain(&self.below)
     }
 }

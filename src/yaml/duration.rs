@@ -8,7 +8,7 @@ use crate::support::text::one_line;
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 /// Reads a duration such as `800ms` or `1h30m`, or a number of seconds.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         // humantime would read `5M` as five months.

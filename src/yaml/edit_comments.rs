@@ -8,14 +8,14 @@ use super::write::is_printable;
 
 impl Node {
     /// Adds a line of comment above this value. No character in `text` can end the comment.
-    pub fn add_comment(&mut self, text: &str) {
+    pub(crate) fn add_comment(&mut self, text: &str) {
         let printable = text.chars().map(|c| if is_printable(c) { c } else { ' ' });
         let text = std::iter::once(' ').chain(printable).collect();
         self.add_above(vec![Comment { line: 0, text }]);
     }
 
     /// Takes over each comment of `original` that edits have lost, as near its place as can be.
-    pub fn keep_comments_of(&mut self, original: &Node) {
+    pub(crate) fn keep_comments_of(&mut self, original: &Node) {
         let mut lost = HashSet::new();
         original.each_comment(&mut |comment| _ = lost.insert(comment));
         if lost.is_empty() {
@@ -26,7 +26,7 @@ impl Node {
     }
 
     /// Puts every comment of a value that is gone above this one.
-    pub fn keep_comments_in(&mut self, removed: &Node) {
+    pub(crate) fn keep_comments_in(&mut self, removed: &Node) {
         removed.each_comment(&mut |comment| self.add_above(vec![comment.clone()]));
     }
 

@@ -3,7 +3,7 @@
 use granit_parser::{ErrorKind, ScanError};
 
 /// How deeply maps and lists may nest.
-pub const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 
 /// Why a text cannot be read, and on which line. It holds no part of any value, so it is safe to
 /// print.

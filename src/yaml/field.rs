@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub use super::duration::parse_duration;
+pub(crate) use super::duration::parse_duration;
 use super::problem::Problem;
 use super::settings::Setting;
 use super::tree::{Kind, Node};
@@ -10,51 +10,55 @@ use crate::support::spelling::nearest;
 use crate::support::text::one_line;
 
 /// The result of reading a part of a config.
-pub type Read<T> = Result<T, Problem>;
+pub(crate) type Read<T> = Result<T, Problem>;
 
 /// A node and the keys that lead to it, so that an error can name its place.
 #[derive(Clone)]
-pub struct Field<'a> {
+pub(crate) struct Field<'a> {
     pub node: &'a Node,
     key: String,
 }
 
 impl<'a> Field<'a> {
-    pub fn root(node: &'a Node) -> Self {
+    pub(crate) fn root(node: &'a Node) -> Self {
         Self { node, key: String::new() }
     }
 
     /// A field at the same place that holds another value, such as a default.
-    pub fn holding<'b>(&self, node: &'b Node) -> Field<'b> {
+    pub(crate) fn holding<'b>(&self, node: &'b Node) -> Field<'b> {
         Field { node, key: self.key.clone() }
     }
 
     /// A problem at this field's line and key.
-    pub fn problem(&self, message: impl Into<String>) -> Problem {
+    pub(crate) fn problem(&self, message: impl Into<String>) -> Problem {
         Problem { line: self.node.line, key: self.key.clone(), message: message.into() }
     }
 
     /// Fails with a problem at this field.
-    pub fn refuse<T>(&self, message: impl Into<String>) -> Read<T> {
+    pub(crate) fn refuse<T>(&self, message: impl Into<String>) -> Read<T> {
         Err(self.problem(message))
     }
 
-    pub fn get(&self, key: &str) -> Option<Self> {
+    pub(crate) fn get(&self, key: &str) -> Option<Self> {
         self.node.get(key).map(|node| self.child(key, node))
     }
 
     /// The field under `key`, which must be there.
-    pub fn require(&self, key: &str) -> Read<Self> {
+    pub(crate) fn require(&self, key: &str) -> Read<Self> {
         self.get(key).ok_or_else(|| self.problem(format!("{key} is missing")))
     }
 
     /// Reads `key` if it is there.
-    pub fn read<T>(&self, key: &str, read: impl FnOnce(&Self) -> Read<T>) -> Read<Option<T>> {
+    pub(crate) fn read<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Self) -> Read<T>,
+    ) -> Read<Option<T>> {
         self.get(key).as_ref().map(read).transpose()
     }
 
     /// The keys of a map, each with its field. Anything but a map is refused.
-    pub fn entries(&self) -> Read<impl Iterator<Item = (&'a str, Self)>> {
+    pub(crate) fn entries(&self) -> Read<impl Iterator<Item = (&'a str, Self)>> {
         let map =
             self.node.as_map().ok_or_else(|| self.problem("expected a map of keys and values"))?;
         let mut previous: Option<&Node> = None;
@@ -74,7 +78,7 @@ impl<'a> Field<'a> {
     }
 
     /// Refuses all but a map of these keys: a misspelt rule must not become one that always passes.
-    pub fn allow_only(&self, known: &[Setting]) -> Read<()> {
+    pub(crate) fn allow_only(&self, known: &[Setting]) -> Read<()> {
         let is_known = |key: &str| known.iter().any(|setting| setting.key == key);
         match self.entries()?.find(|(key, _)| !is_known(key)) {
             Some((key, field)) => Err(field.unknown_key(key, known)),
@@ -83,7 +87,7 @@ impl<'a> Field<'a> {
     }
 
     /// The problem that this field's `key` is none of the `known` ones. It suggests the nearest.
-    pub fn unknown_key(&self, key: &str, known: &[Setting]) -> Problem {
+    pub(crate) fn unknown_key(&self, key: &str, known: &[Setting]) -> Problem {
         let known: Vec<_> = known.iter().map(|setting| setting.key).collect();
         match nearest(key, known.iter().copied()).first() {
             Some(meant) => self.problem(format!("unknown key; did you mean {meant}?")),
@@ -92,14 +96,14 @@ impl<'a> Field<'a> {
     }
 
     /// The fields of a list's items. Anything but a list is refused.
-    pub fn items(&self) -> Read<impl Iterator<Item = Self>> {
+    pub(crate) fn items(&self) -> Read<impl Iterator<Item = Self>> {
         let items = self.node.as_list().ok_or_else(|| self.problem("expected a list"))?;
         let item = |(index, node)| Self { node, key: format!("{}[{index}]", self.key) };
         Ok(items.iter().enumerate().map(item))
     }
 
     /// A list's items, or a lone value as a list of one.
-    pub fn one_or_more(&self) -> Read<Vec<Self>> {
+    pub(crate) fn one_or_more(&self) -> Read<Vec<Self>> {
         match self.node.as_list() {
             Some([]) => self.refuse("must not be empty"),
             Some(_) => Ok(self.items()?.collect()),
@@ -108,7 +112,7 @@ impl<'a> Field<'a> {
     }
 
     /// The text of any scalar but null.
-    pub fn text(&self) -> Read<&'a str> {
+    pub(crate) fn text(&self) -> Read<&'a str> {
         match self.node.as_text() {
             Some(text) => Ok(text),
             None if self.node.is_null() => self.refuse("has no value"),
@@ -117,7 +121,7 @@ impl<'a> Field<'a> {
     }
 
     /// Text that must not be empty.
-    pub fn filled_text(&self) -> Read<&'a str> {
+    pub(crate) fn filled_text(&self) -> Read<&'a str> {
         match self.text()? {
             "" => self.refuse("must not be empty"),
             text => Ok(text),
@@ -125,26 +129,26 @@ impl<'a> Field<'a> {
     }
 
     /// Runs `parse` on the field's text, and places its error at this field.
-    pub fn parse<T>(&self, parse: impl FnOnce(&'a str) -> Result<T, String>) -> Read<T> {
+    pub(crate) fn parse<T>(&self, parse: impl FnOnce(&'a str) -> Result<T, String>) -> Read<T> {
         parse(self.text()?).map_err(|message| self.problem(message))
     }
 
-    pub fn boolean(&self) -> Read<bool> {
+    pub(crate) fn boolean(&self) -> Read<bool> {
         let text = self.node.as_text().unwrap_or_default().to_ascii_lowercase();
         text.parse().map_err(|_| self.problem("expected true or false"))
     }
 
     /// Reads a whole number of type `T`. The error says that `what` was expected.
-    pub fn whole_number<T: std::str::FromStr>(&self, what: &str) -> Read<T> {
+    pub(crate) fn whole_number<T: std::str::FromStr>(&self, what: &str) -> Read<T> {
         let text = self.node.as_text().unwrap_or_default();
         text.parse().map_err(|_| self.problem(format!("expected {what}")))
     }
 
-    pub fn duration(&self) -> Read<Duration> {
+    pub(crate) fn duration(&self) -> Read<Duration> {
         self.parse(parse_duration)
     }
 
-    pub fn positive_duration(&self) -> Read<Duration> {
+    pub(crate) fn positive_duration(&self) -> Read<Duration> {
         match self.duration()? {
             Duration::ZERO => self.refuse("must be longer than 0s"),
             duration => Ok(duration),
@@ -152,7 +156,7 @@ impl<'a> Field<'a> {
     }
 
     /// Whether nothing at all follows the key, as opposed to a written `null`.
-    pub fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         is_blank(self.node)
     }
 

@@ -62,7 +62,7 @@ struct Anchored {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(text: &'a str, dialect: Dialect, breaks: &'a LineBreaks) -> Self {
+    pub(crate) fn new(text: &'a str, dialect: Dialect, breaks: &'a LineBreaks) -> Self {
         let options = lenient::options(dialect == Dialect::Manifest && text.contains('#'));
         Self {
             text,
@@ -80,7 +80,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the text's one document. An empty text is null.
-    pub fn document(mut self) -> Result<Node, ReadError> {
+    pub(crate) fn document(mut self) -> Result<Node, ReadError> {
         while matches!(self.next_event.0, Event::StreamStart { .. } | Event::DocumentStart { .. }) {
             self.take_event()?;
         }

@@ -31,7 +31,7 @@ pub(super) struct LineBreaks(Vec<char>);
 
 impl LineBreaks {
     /// Returns `text` with a newline for every line break, and a record of what they were.
-    pub fn replace_in(text: &str) -> (String, Self) {
+    pub(crate) fn replace_in(text: &str) -> (String, Self) {
         let text = text.replace("\r\n", "\n").replace(['\r', NEXT_LINE], "\n");
         let breaks = text.chars().filter(|c| is_line_break(*c)).collect();
         (text.replace(SEPARATORS, "\n"), Self(breaks))
@@ -39,7 +39,7 @@ impl LineBreaks {
 
     /// Returns a scalar's value in YAML 1.1, if a separator may make it differ from `parsed`.
     /// `parsed` is what the parser found at `span` in `text`, which has only newlines.
-    pub fn restore(
+    pub(crate) fn restore(
         &self,
         parsed: &str,
         style: ScalarStyle,

@@ -78,7 +78,7 @@ fn is_digits(text: &str) -> bool {
 }
 
 /// A number in its usual spelling: `0x1F` is `31`. Readers disagree on `0644`, so it is not one.
-pub fn decimal(text: &str) -> Option<String> {
+pub(crate) fn decimal(text: &str) -> Option<String> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
         return None;

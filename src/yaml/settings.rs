@@ -17,7 +17,7 @@ pub struct Setting {
 
 /// The values that a key takes, as the schema describes them.
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub(crate) enum Shape {
     /// Any scalar but null, since `8080` and `true` read as text too.
     Text,
     Flag,
@@ -39,24 +39,24 @@ pub enum Shape {
 }
 
 /// An optional key with no default.
-pub const fn setting(key: &'static str, shape: Shape, about: &'static str) -> Setting {
+pub(crate) const fn setting(key: &'static str, shape: Shape, about: &'static str) -> Setting {
     Setting { key, shape, about, default: None, is_required: false }
 }
 
 impl Setting {
     /// Gives the key a default for the schema to show.
-    pub const fn or(self, default_as_json: &'static str) -> Self {
+    pub(crate) const fn or(self, default_as_json: &'static str) -> Self {
         Self { default: Some(default_as_json), ..self }
     }
 
-    pub const fn required(self) -> Self {
+    pub(crate) const fn required(self) -> Self {
         Self { is_required: true, ..self }
     }
 }
 
 impl Shape {
     /// The JSON Schema of values of this shape.
-    pub fn schema(self) -> Value {
+    pub(crate) fn schema(self) -> Value {
         match self {
             Self::Text => json!({"type": ["string", "number", "boolean"]}),
             Self::Flag => json!({"type": "boolean"}),
@@ -80,7 +80,7 @@ impl Shape {
 }
 
 /// The schema of a map with these keys. With `allows_null`, each may also be null.
-pub fn object(settings: &[Setting], allows_null: bool) -> Value {
+pub(crate) fn object(settings: &[Setting], allows_null: bool) -> Value {
     let property = |setting: &Setting| {
         let mut schema = match setting.shape.schema() {
             schema if allows_null => json!({"anyOf": [schema, Shape::Null.schema()]}),

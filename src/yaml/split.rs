@@ -15,7 +15,7 @@ pub struct Piece<'a> {
 impl<'a> Piece<'a> {
     /// Splits the text into a head, which is the `---` line and the comments before the content,
     /// and the rest.
-    pub fn head_and_body(&self) -> (&'a str, &'a str) {
+    pub(crate) fn head_and_body(&self) -> (&'a str, &'a str) {
         let is_head = |line: &&str| {
             let line = line.trim_start_matches('\u{feff}');
             is_comment(after_marker(line, "---").unwrap_or(line))
@@ -25,7 +25,7 @@ impl<'a> Piece<'a> {
     }
 
     /// Whether the text starts with a `---` line.
-    pub fn has_marker(&self) -> bool {
+    pub(crate) fn has_marker(&self) -> bool {
         after_marker(self.text, "---").is_some()
     }
 }

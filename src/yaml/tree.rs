@@ -25,7 +25,7 @@ pub enum Value {
 
 /// A map that keeps the order of its keys. It has a fast hasher, because wiring looks up so many
 /// short keys.
-pub type Map = IndexMap<Key, Node, foldhash::fast::RandomState>;
+pub(crate) type Map = IndexMap<Key, Node, foldhash::fast::RandomState>;
 
 /// A value that is not a list or a map: its text without quotes or escapes, and its type.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +56,7 @@ impl Node {
     pub const NULL: Self = Self::scalar(String::new(), Kind::Null);
 
     /// A node with no comments. Line 0 is for a value that was not read from a file.
-    pub const fn at_line(line: usize, value: Value) -> Self {
+    pub(crate) const fn at_line(line: usize, value: Value) -> Self {
         Self { line, value, comments: None }
     }
 
@@ -96,7 +96,7 @@ impl Node {
     }
 
     /// A whole number as kubectl reads it: `010` is 8, `1_000` is 1000 and `"1"` is text.
-    pub fn as_count(&self) -> Option<u64> {
+    pub(crate) fn as_count(&self) -> Option<u64> {
         let scalar = self.as_scalar().filter(|s| matches!(s.kind, Kind::Number | Kind::Plain))?;
         let digits = scalar.text.trim_end_matches(".0").replace('_', "");
         let octal = digits.strip_prefix('0').and_then(|rest| u64::from_str_radix(rest, 8).ok());
@@ -104,26 +104,26 @@ impl Node {
     }
 
     /// A boolean as kubectl reads it.
-    pub fn as_flag(&self) -> Option<bool> {
+    pub(crate) fn as_flag(&self) -> Option<bool> {
         let scalar = self.as_scalar().filter(|s| matches!(s.kind, Kind::Bool | Kind::Plain))?;
         flag(&scalar.text)
     }
 
-    pub fn as_map(&self) -> Option<&Map> {
+    pub(crate) fn as_map(&self) -> Option<&Map> {
         match &self.value {
             Value::Map(map) => Some(map),
             _ => None,
         }
     }
 
-    pub fn as_list(&self) -> Option<&[Node]> {
+    pub(crate) fn as_list(&self) -> Option<&[Node]> {
         match &self.value {
             Value::List(items) => Some(items),
             _ => None,
         }
     }
 
-    pub fn as_scalar(&self) -> Option<&Scalar> {
+    pub(crate) fn as_scalar(&self) -> Option<&Scalar> {
         match &self.value {
             Value::Scalar(scalar) => Some(scalar),
             _ => None,
@@ -138,7 +138,7 @@ impl Node {
     }
 
     /// Whether it is null, or a map or a list with nothing in it.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.as_text().is_none() && self.items().is_empty() && self.entries().next().is_none()
     }
 
@@ -180,7 +180,7 @@ impl PartialEq for Node {
 }
 
 impl Key {
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0.text
     }
 }

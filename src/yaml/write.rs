@@ -14,7 +14,7 @@ pub fn write(node: &Node) -> String {
 }
 
 /// As [`write()`], but with the comments.
-pub fn write_with_comments(node: &Node) -> String {
+pub(crate) fn write_with_comments(node: &Node) -> String {
     Writer { out: String::new(), has_comments: true }.document(node)
 }
 

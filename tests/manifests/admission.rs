@@ -1,7 +1,7 @@
 //! The plan for one pod, as a webhook asks for it.
 
-use probeshim::config::load::ConfigText;
-use probeshim::wiring::{Options, PodPlan, Refusal, plan_pod};
+use probeshim::api::config::ConfigText;
+use probeshim::api::wiring::{Options, PodPlan, Refusal, plan_pod};
 use serde_json::{Value, json};
 
 use crate::common::*;

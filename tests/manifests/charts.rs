@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use probeshim::config::{self, Env, recipes};
+use probeshim::api::config::{self, Env, recipes};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -242,9 +242,11 @@ fn the_chart_reads_a_config_as_inject_does() {
 
 /// Each check of each recipe's file, by name, with each list cut down to the variables in it.
 fn recipes_for_the_chart() -> Value {
-    let short_form =
-        |kind: &&probeshim::source::Kind| (kind.key.to_owned(), Value::from(kind.settings[0].key));
-    let sources: serde_json::Map<_, _> = probeshim::source::KINDS.iter().map(short_form).collect();
+    let short_form = |kind: &&probeshim::api::config::Kind| {
+        (kind.key.to_owned(), Value::from(kind.settings[0].key))
+    };
+    let sources: serde_json::Map<_, _> =
+        probeshim::api::config::KINDS.iter().map(short_form).collect();
     let variable = regex::Regex::new(r"\$\{\w+\}").unwrap();
     let mut all = json!({});
     for recipe in recipes::ALL {

@@ -1,4 +1,4 @@
-use probeshim::yaml::{self, Dialect};
+use probeshim::api::yaml::{self, Dialect};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use probeshim::yaml::{self, Dialect, Node};
+use probeshim::api::yaml::{self, Dialect, Node};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -77,7 +77,7 @@ fn each_mistake_is_found_by_its_rule_alone_and_lookalikes_pass() {
 #[test]
 fn every_rule_has_a_failing_fixture_and_is_documented() {
     let (suites, docs) = (suites(), project_file("docs/lint.md"));
-    for rule in probeshim::wiring::lint::rule_names() {
+    for rule in probeshim::api::wiring::lint_rule_names() {
         let mut cases = suites.iter().flat_map(|(_, suite)| suite.at(&[rule]).items());
         assert!(cases.any(|case| case.get("says").or(case.get("notes")).is_some()), "{rule}");
         assert!(docs.contains(&format!("| `{rule}` |")), "{rule} is not in docs/lint.md");

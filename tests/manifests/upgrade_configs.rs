@@ -1,6 +1,6 @@
 //! The configs and commands of 0.1. Where one no longer does what it did, the changelog says so.
 
-use probeshim::config::{self, Env, recipes};
+use probeshim::api::config::{self, Env, recipes};
 use serde_json::json;
 
 use crate::common::objects;

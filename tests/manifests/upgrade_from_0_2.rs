@@ -1,6 +1,6 @@
 //! Manifests that 0.2 wired, as it wrote them, the values of its chart, and images that are too old.
 
-use probeshim::wiring::{Options, plan_pod};
+use probeshim::api::wiring::{Options, plan_pod};
 use serde_json::{Value, json};
 
 use crate::charts::{render_chart, try_render};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use probeshim::config::{self, Config, Env};
+use probeshim::api::config::{self, Config, Env};
 
 use crate::kit::*;
 

@@ -4,9 +4,8 @@ use std::fs::File;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::kit::*;
-use probeshim::config::{self, Env};
-use probeshim::rules::observation::Observation;
-use probeshim::rules::verdict::Probe;
+use probeshim::api::config::{self, Env};
+use probeshim::api::rules::{Observation, Probe};
 
 #[test]
 fn a_missing_file_is_seen_by_exists_and_unknown_to_other_rules() {

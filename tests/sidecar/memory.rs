@@ -1,6 +1,6 @@
 //! The memory limit that a config gets holds, and is enough, whatever the rules and the answers.
 
-use probeshim::config::{self, Env};
+use probeshim::api::config::{self, Env};
 
 use crate::kit::*;
 use crate::overload::noise;

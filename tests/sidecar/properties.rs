@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use crate::rules::{TRUE, UNKNOWN, answer, truth};
 use fastrand::Rng;
-use probeshim::config::{self, Env, recipes};
-use probeshim::rules::verdict::Probe;
+use probeshim::api::config::{self, Env, recipes};
+use probeshim::api::rules::Probe;
 use serde_json::{Value, json};
 
 /// Separated by spaces.
@@ -141,7 +141,7 @@ fn any_value_of_any_key_loads_or_is_refused() {
     let edges: Vec<_> = EDGES.split('|').collect();
     let (mut random, mut loaded) = (Rng::with_seed(11), 0);
     for _ in 0..20_000 {
-        let kind = random.choice(probeshim::source::KINDS).unwrap();
+        let kind = random.choice(probeshim::api::config::KINDS).unwrap();
         let target = if kind.key == "http" { "http://localhost" } else { "/a:1" };
         let target = if kind.settings[0].key == "address" { "a:1" } else { target };
         let source = json!({kind.settings[0].key: target});

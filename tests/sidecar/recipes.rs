@@ -1,8 +1,8 @@
 //! The built-in recipes, and a check's own keys over one.
 
 use crate::kit::*;
-use probeshim::config::{self, Env, recipes};
-use probeshim::rules::verdict::Probe;
+use probeshim::api::config::{self, Env, recipes};
+use probeshim::api::rules::Probe;
 
 #[test]
 fn every_recipe_file_is_listed_printed_and_passes_its_own_tests() {

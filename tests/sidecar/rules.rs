@@ -3,10 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::kit::*;
-use probeshim::config::{self, Env};
-use probeshim::rules::observation::Observation;
-use probeshim::rules::verdict::{Probe, Verdict, Verdicts};
-use probeshim::support::failure::FetchErrorKind;
+use probeshim::api::config::{self, Env};
+use probeshim::api::rules::{FetchErrorKind, Observation, Probe, Verdict, Verdicts};
 
 pub const TRUE: Option<bool> = Some(true);
 const FALSE: Option<bool> = Some(false);

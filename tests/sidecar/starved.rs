@@ -8,7 +8,7 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use probeshim::config::{self, Env};
+use probeshim::api::config::{self, Env};
 
 use crate::kit::*;
 

@@ -1,8 +1,8 @@
 //! What becomes of a pod, and the AdmissionReview that tells the API server so. Pure.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use probeshim::support::text::one_line;
-use probeshim::wiring::{PodPlan, Refusal};
+use probeshim::api::terminal::one_line;
+use probeshim::api::wiring::{PodPlan, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -49,7 +49,7 @@ pub struct Listener {
 
 impl Listener {
     pub fn bind(address: SocketAddr, tls: Option<TlsAcceptor>) -> Result<Self> {
-        let socket = probeshim::server::listener::bind(address);
+        let socket = probeshim::api::service::bind(address);
         let socket = socket.and_then(|socket| TcpListener::from_std(socket.into()));
         Ok(Self { socket: socket.with_context(|| format!("cannot listen on {address}"))?, tls })
     }

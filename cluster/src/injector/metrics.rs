@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use probeshim::support::prometheus::{Histogram, MetricsPage};
+use probeshim::api::service::{Histogram, MetricsPage};
 
 use super::decision::Outcome;
 

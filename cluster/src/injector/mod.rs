@@ -21,10 +21,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use probeshim::config::load::ConfigText;
-use probeshim::config::{Env, parse_listen};
-use probeshim::support::log::{Log, LogFormat};
-use probeshim::wiring::{Options, Resources};
+use probeshim::api::config::{ConfigText, Env, parse_listen};
+use probeshim::api::service::{Log, LogFormat};
+use probeshim::api::wiring::{Options, Resources};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::info;

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use probeshim::support::text::one_line;
-use probeshim::wiring::{CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION};
+use probeshim::api::terminal::one_line;
+use probeshim::api::wiring::{CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;

@@ -12,7 +12,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use probeshim::support::text::size;
+use probeshim::api::terminal::size;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tracing::{info, warn};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
-use probeshim::cli::output;
+use probeshim::api::terminal::output;
 
 use super::arguments::Cli;
 use super::cluster::{self, Flags, NAMESPACE, POD};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use hyper::Method;
-use probeshim::cli::output;
-use probeshim::sidecar::status::{DrainStatus, Status};
+use probeshim::api::status::{DrainStatus, Status};
+use probeshim::api::terminal::output;
 
 use super::cluster::Cluster;
 use super::sidecar;

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use probeshim::sidecar::status::Time;
+use probeshim::api::status::Time;
 use serde::Deserialize;
 
 use super::pod::optional_time;

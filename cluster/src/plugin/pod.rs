@@ -5,10 +5,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use probeshim::config::load::{CONFIG_TEXT, ConfigText};
-use probeshim::config::{DEFAULT_ADMIN, parse_admin};
-use probeshim::sidecar::status::Time;
-use probeshim::wiring::SIDECAR;
+use probeshim::api::config::{CONFIG_TEXT, ConfigText, DEFAULT_ADMIN, parse_admin};
+use probeshim::api::status::Time;
+use probeshim::api::wiring::SIDECAR;
 use serde::{Deserialize, Deserializer};
 
 use crate::NOT_WIRED_ANNOTATION;
@@ -185,7 +184,7 @@ impl Pod {
         let given = sidecar.flag("--admin").or_else(|| sidecar.variable("PROBESHIM_ADMIN"));
         let in_config = || {
             let config = ConfigText::named(CONFIG_TEXT.into(), sidecar.variable(CONFIG_TEXT)?);
-            Some(probeshim::cli::admin::address_in(Some(config)))
+            Some(probeshim::api::config::admin_address_in(Some(config)))
         };
         given.and_then(|it| parse_admin(it).ok()).or_else(in_config).unwrap_or(DEFAULT_ADMIN).port()
     }

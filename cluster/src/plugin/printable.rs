@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// `text` on one line, with no control characters.
 pub fn printable(text: &str) -> String {
-    probeshim::support::text::one_line(text, 1000)
+    probeshim::api::terminal::one_line(text, 1000)
 }
 
 /// `json` with each of its strings made [`printable`].

@@ -8,7 +8,7 @@ use hyper::header::HOST;
 use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
 use kube::api::Portforwarder;
-use probeshim::server::request::ADMIN_HEADER;
+use probeshim::api::status::ADMIN_HEADER;
 use serde::de::DeserializeOwned;
 
 use super::cluster::Cluster;
@@ -49,7 +49,7 @@ pub async fn call<T: DeserializeOwned>(
             bail!("you have no right to pods/portforward")
         }
         Ok(Err(error)) => Err(error),
-        Err(_) => bail!("no answer within {}", probeshim::support::text::duration(timeout)),
+        Err(_) => bail!("no answer within {}", probeshim::api::terminal::duration(timeout)),
     }
 }
 

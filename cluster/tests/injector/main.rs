@@ -31,7 +31,7 @@ fn write_certificate(folder: &TempDir) -> Arc<ClientConfig> {
     std::fs::write(folder.path().join("key"), made.signing_key.serialize_pem()).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(made.cert.der().clone()).unwrap();
-    let builder = ClientConfig::builder_with_provider(probeshim::net::tls::PROVIDER.clone());
+    let builder = ClientConfig::builder_with_provider(probeshim::api::service::PROVIDER.clone());
     builder
         .with_safe_default_protocol_versions()
         .unwrap()

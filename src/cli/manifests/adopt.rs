@@ -5,7 +5,7 @@ use crate::cli::{Error, VerbResult, output};
 use crate::wiring::{self, Adoption, Fate, Options};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The workload, if the input has several
     #[arg(long, value_name = "[[NAMESPACE/]KIND/]NAME")]
     workload: Option<String>,
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 /// Reads manifests from stdin, and prints the config. It fails if no probe translates.
-pub fn run(args: &Args) -> VerbResult {
+pub(crate) fn run(args: &Args) -> VerbResult {
     let input = read::stdin()?;
     let documents = read::parse(&input)?;
     let options = Options {

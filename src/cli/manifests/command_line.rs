@@ -8,7 +8,7 @@ use crate::cli::{Cli, Verb};
 use crate::wiring::lint::CommandLine;
 
 /// Returns a function that parses the words after the program's name. Its error is one line.
-pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
+pub(crate) fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
     // This process's variables are not the pod's.
     let command = Cli::command().mut_subcommands(|verb| verb.mut_args(|flag| flag.env(None)));
     let command = RefCell::new(command);
@@ -31,6 +31,6 @@ pub fn parser() -> impl Fn(&[&str]) -> Result<CommandLine, String> {
 }
 
 /// Returns clap's message without its usage and hints.
-pub fn first_line(error: clap::Error) -> String {
+pub(crate) fn first_line(error: clap::Error) -> String {
     error.to_string().trim_start_matches("error: ").lines().next().unwrap_or_default().into()
 }

@@ -12,7 +12,7 @@ use crate::config::load::ConfigText;
 use crate::wiring::lint::{self, Finding};
 use crate::wiring::{self, Documents, Options};
 
-pub fn run(args: &InjectArgs, file: &ConfigFile) -> VerbResult {
+pub(crate) fn run(args: &InjectArgs, file: &ConfigFile) -> VerbResult {
     if args.wiring.url().is_some_and(|url| Path::new(url).is_file()) {
         let why = "manifests go on stdin, as in `probeshim inject < FILE`; a config is -c FILE";
         return Err(Error::Usage(why.into()));

@@ -3,7 +3,7 @@
 use super::wiring_flags::WiringFlags;
 
 #[derive(clap::Args)]
-pub struct InjectArgs {
+pub(crate) struct InjectArgs {
     /// A workload to wire; may be repeated [default: the only one, or with no config, each that is labelled or wired]
     #[arg(long, value_name = "[[NAMESPACE/]KIND/]NAME")]
     pub workload: Vec<String>,
@@ -18,7 +18,7 @@ pub struct InjectArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Output {
+pub(crate) enum Output {
     /// The input, wired
     Manifests,
     /// A Kustomize component's kustomization.yaml, which makes the same changes

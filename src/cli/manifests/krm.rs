@@ -13,13 +13,13 @@ use crate::support::text::one_line;
 use crate::yaml::Node;
 
 /// Flags and a config that stand in for those of the command line.
-pub struct Settings {
+pub(crate) struct Settings {
     pub args: InjectArgs,
     pub config: Option<ConfigText>,
 }
 
 /// Reads a `functionConfig`. `None` if it holds no settings.
-pub fn settings(function: &Node) -> Result<Option<Settings>, Error> {
+pub(crate) fn settings(function: &Node) -> Result<Option<Settings>, Error> {
     // kpt passes its settings as a ConfigMap.
     let spec = function.get("spec").or(function.get("data"));
     let Some(spec) = spec.filter(|spec| !spec.is_empty()) else { return Ok(None) };

@@ -14,7 +14,7 @@ use crate::support::text::counted;
 use crate::wiring::lint::{self, Finding, Level, Linted};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Manifests, read as one set; - is stdin
     #[arg(value_name = "FILE", default_value = read::STDIN)]
     files: Vec<PathBuf>,
@@ -37,7 +37,7 @@ enum Format {
 }
 
 /// Passes if there is no mistake and, with `--strict`, no note either.
-pub fn run(args: &Args, file: &ConfigFile) -> VerbResult {
+pub(crate) fn run(args: &Args, file: &ConfigFile) -> VerbResult {
     let fallback = if file.0.is_some() { Some(file.read()?) } else { None };
     if let Some(text) = &fallback {
         // A broken `-c` is the user's error, and no finding about the manifests.

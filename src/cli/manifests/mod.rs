@@ -1,6 +1,6 @@
 //! The verbs that read Kubernetes manifests. The sidecar's image is built without them.
 
-pub mod adopt;
+pub(crate) mod adopt;
 mod command_line;
 mod inject;
 mod inject_args;
@@ -8,13 +8,13 @@ mod krm;
 mod lint;
 mod read;
 mod uninject;
-pub mod wiring_flags;
+pub(crate) mod wiring_flags;
 
 use super::VerbResult;
 use super::config_args::ConfigFile;
 
 #[derive(clap::Subcommand)]
-pub enum Verb {
+pub(crate) enum Verb {
     /// Add the sidecar to the manifests on stdin, and print them
     Inject(Box<inject_args::InjectArgs>),
     /// Take the sidecar out of the manifests on stdin, and print them
@@ -25,7 +25,7 @@ pub enum Verb {
     Lint(lint::Args),
 }
 
-pub fn run(verb: Verb, file: &ConfigFile) -> VerbResult {
+pub(crate) fn run(verb: Verb, file: &ConfigFile) -> VerbResult {
     match verb {
         Verb::Inject(args) => inject::run(&args, file),
         Verb::Uninject(args) => uninject::run(&args),

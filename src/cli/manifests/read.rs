@@ -13,27 +13,27 @@ use crate::wiring::{Documents, Refusal};
 /// The largest input, in bytes. Reading takes up to fifty times a file's size in memory.
 const MAX_SIZE: usize = 128 << 20;
 /// The path that stands for stdin.
-pub const STDIN: &str = "-";
+pub(crate) const STDIN: &str = "-";
 
 /// The text of one input, and what errors call it.
-pub struct Manifests {
+pub(crate) struct Manifests {
     name: String,
     text: String,
 }
 
 /// Parses the inputs into one stream. That is never freed, since the verb ends when it is done with
 /// it, and freeing a large tree would only delay the exit.
-pub fn parse(inputs: &[Manifests]) -> Result<ManuallyDrop<Documents<'_>>, Error> {
+pub(crate) fn parse(inputs: &[Manifests]) -> Result<ManuallyDrop<Documents<'_>>, Error> {
     let mut documents = Documents::default();
     inputs.iter().try_for_each(|input| documents.read(&input.name, &input.text))?;
     Ok(ManuallyDrop::new(documents))
 }
 
-pub fn stdin() -> Result<[Manifests; 1], Error> {
+pub(crate) fn stdin() -> Result<[Manifests; 1], Error> {
     Ok([file(STDIN.as_ref())?])
 }
 
-pub fn file(path: &Path) -> Result<Manifests, Error> {
+pub(crate) fn file(path: &Path) -> Result<Manifests, Error> {
     let is_stdin = path == Path::new(STDIN);
     let name = if is_stdin { "stdin".into() } else { one_line(&path.to_string_lossy(), 1000) };
     let refuse = |why: String| Error::Usage(format!("{name}: {why}"));

@@ -5,13 +5,13 @@ use crate::cli::{VerbResult, output};
 use crate::wiring;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Restore only this workload; may be repeated
     #[arg(long, value_name = "[[NAMESPACE/]KIND/]NAME")]
     workload: Vec<String>,
 }
 
-pub fn run(args: &Args) -> VerbResult {
+pub(crate) fn run(args: &Args) -> VerbResult {
     let input = read::stdin()?;
     let mut documents = read::parse(&input)?;
     let plan = wiring::plan_removal(&documents.objects(), &args.workload)?;

@@ -62,7 +62,7 @@ impl WiringFlags {
     }
 
     /// Whether the flags say where the config comes from, other than by naming a file.
-    pub fn has_adopt_or_a_check(&self) -> bool {
+    pub(crate) fn has_adopt_or_a_check(&self) -> bool {
         self.adopt || self.check.to_yaml().is_some()
     }
 

@@ -16,7 +16,7 @@ const LONG_STRING: usize = 16 << 10;
 
 /// A JSON text and its indexed nodes, in document order. Node 0 is the root. The nodes point into
 /// the text, so nothing is copied.
-pub struct Document<'a> {
+pub(crate) struct Document<'a> {
     text: &'a str,
     nodes: Vec<Node>,
     claim: Claim,
@@ -25,7 +25,11 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Checks all of `text`, and indexes the nodes that `paths` can reach. The index, and the
     /// copies that reading its strings will take, are claimed from `budget`.
-    pub fn parse(text: &'a str, paths: &PathMatcher, budget: &MemoryBudget) -> Result<Self, Doubt> {
+    pub(crate) fn parse(
+        text: &'a str,
+        paths: &PathMatcher,
+        budget: &MemoryBudget,
+    ) -> Result<Self, Doubt> {
         u32::try_from(text.len()).map_err(|_| TOO_MANY)?;
         let longest_key = longest_escaped_key(text.as_bytes());
         let (nodes, mut claim) = {
@@ -54,14 +58,14 @@ impl<'a> Document<'a> {
     }
 
     /// The most memory that the index of `length` bytes of JSON takes, with a path's selection.
-    pub fn largest_index(length: usize) -> usize {
+    pub(crate) fn largest_index(length: usize) -> usize {
         // A value takes at least two bytes, with its comma.
         let nodes = (length / 2 + 1).min(MAX_NODES);
         // Each step of a path holds the nodes that it starts from, and those that it selects.
         nodes * (size_of::<Node>() + 2 * size_of::<NodeId>())
     }
 
-    pub fn root(&self) -> Value<'a> {
+    pub(crate) fn root(&self) -> Value<'a> {
         self.value(0)
     }
 

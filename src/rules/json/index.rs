@@ -54,7 +54,7 @@ pub(super) struct Indexer<'a> {
 
 impl Indexer<'_> {
     /// Returns the index of `text`, and the claim on its memory.
-    pub fn run(
+    pub(crate) fn run(
         text: &[u8],
         paths: &PathMatcher,
         budget: &MemoryBudget,

@@ -9,14 +9,14 @@ const MAX_DIGITS: usize = 4000;
 const KEPT_DIGITS: usize = 8;
 
 /// Whether `text` may have either thing, so that [`copy_for_jiter`] is worth a try.
-pub fn may_help(text: &str) -> bool {
+pub(crate) fn may_help(text: &str) -> bool {
     let mut runs = text.as_bytes().split(|byte| !byte.is_ascii_digit());
     text.contains("\\u") || runs.any(|run| run.len() > MAX_DIGITS)
 }
 
 /// Returns a copy that has neither, with every value at the same offset. The copy is only indexed,
 /// and values are still read from `text`.
-pub fn copy_for_jiter(text: &str) -> Vec<u8> {
+pub(crate) fn copy_for_jiter(text: &str) -> Vec<u8> {
     let mut copy = text.as_bytes().to_vec();
     // A surrogate's escape, `\ud800` to `\udfff`, becomes that of an ordinary character.
     for at in memchr::memmem::find_iter(text.as_bytes(), br"\u") {

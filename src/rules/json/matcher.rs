@@ -12,7 +12,7 @@ pub(super) type StateId = usize;
 pub(super) const ROOT: StateId = 0;
 
 /// The automaton for all the paths of one check.
-pub struct PathMatcher {
+pub(crate) struct PathMatcher {
     states: Vec<State>,
     /// Whether any path has a filter.
     pub(super) has_filter: bool,
@@ -40,19 +40,19 @@ impl Default for PathMatcher {
 impl PathMatcher {
     /// A matcher that keeps the whole document.
     #[cfg(test)]
-    pub fn everything() -> Self {
+    pub(crate) fn everything() -> Self {
         let mut paths = Self::default();
         paths.keep_all_below(ROOT);
         paths
     }
 
     /// Makes the matcher keep all that `path` may need.
-    pub fn add(&mut self, path: &JsonPath) {
+    pub(crate) fn add(&mut self, path: &JsonPath) {
         self.add_query(&path.0, ROOT);
     }
 
     /// The most steps that indexing `length` bytes takes. Each `..` is tried at every node below it.
-    pub fn steps_to_index(&self, length: usize) -> usize {
+    pub(crate) fn steps_to_index(&self, length: usize) -> usize {
         let descents = self.states.iter().filter(|state| state.inherited).count();
         length.saturating_mul(1 + descents) + self.states.len()
     }

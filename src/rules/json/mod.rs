@@ -20,6 +20,6 @@ mod select;
 #[cfg(test)]
 mod tests;
 
-pub use document::Document;
-pub use matcher::PathMatcher;
-pub use path::JsonPath;
+pub(crate) use document::Document;
+pub(crate) use matcher::PathMatcher;
+pub(crate) use path::JsonPath;

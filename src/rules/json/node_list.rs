@@ -20,11 +20,11 @@ pub(super) struct NodeList {
 }
 
 impl NodeList {
-    pub fn new(document: &Document) -> Self {
+    pub(crate) fn new(document: &Document) -> Self {
         Self { ids: Vec::new(), claim: document.budget().empty_claim() }
     }
 
-    pub fn push(&mut self, id: NodeId) -> Result<(), Doubt> {
+    pub(crate) fn push(&mut self, id: NodeId) -> Result<(), Doubt> {
         if self.ids.len() == MAX_SELECTED {
             return Err(TOO_COSTLY);
         }

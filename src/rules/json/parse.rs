@@ -18,7 +18,7 @@ type Parsed<T> = Result<T, String>;
 
 impl JsonPath {
     /// Parses a path, and compiles its regexes with `patterns`.
-    pub fn parse(text: &str, patterns: &mut Patterns) -> Parsed<Self> {
+    pub(crate) fn parse(text: &str, patterns: &mut Patterns) -> Parsed<Self> {
         if !text.starts_with('$') {
             return Err("bad JSONPath: it must start with $, as in $.state".into());
         }

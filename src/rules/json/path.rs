@@ -5,7 +5,7 @@ use crate::rules::pattern;
 use crate::rules::value::Value;
 
 /// The path of a `json` rule.
-pub struct JsonPath(pub(super) Query);
+pub(crate) struct JsonPath(pub(super) Query);
 
 /// A whole path, or one inside a filter.
 pub(super) struct Query {
@@ -70,14 +70,14 @@ pub(super) enum Pattern {
 
 impl Query {
     /// Whether it has only names and indices, and so selects at most one node.
-    pub fn is_singular(&self) -> bool {
+    pub(crate) fn is_singular(&self) -> bool {
         self.segments.iter().all(|segment| segment.only_step().is_some())
     }
 }
 
 impl Segment {
     /// The name or index, if this segment can select at most one node.
-    pub fn only_step(&self) -> Option<&Selector> {
+    pub(crate) fn only_step(&self) -> Option<&Selector> {
         match self.selectors.as_slice() {
             [step @ (Selector::Name(_) | Selector::Index(_))] if !self.descendants => Some(step),
             _ => None,

@@ -33,7 +33,7 @@ type Bounded<T> = Result<T, Doubt>;
 
 impl JsonPath {
     /// Returns the values that this path selects in `document`, in order.
-    pub fn select<'a>(
+    pub(crate) fn select<'a>(
         &self,
         document: &Document<'a>,
         work: &WorkLimit,

@@ -12,7 +12,7 @@ use regex_automata::util::iter::Searcher;
 use super::truth::Doubt;
 use super::value::NUMERALS;
 use super::work::WorkLimit;
-pub use syntax::Flags;
+pub(crate) use syntax::Flags;
 
 /// The longest regex, in bytes of text.
 const MAX_LENGTH: usize = 32 << 10;
@@ -29,7 +29,7 @@ const KEPT_CACHE: usize = 32 << 10;
 
 /// A compiled regex. A clone is cheap.
 #[derive(Clone)]
-pub struct Pattern(Arc<Compiled>);
+pub(crate) struct Pattern(Arc<Compiled>);
 
 struct Compiled {
     regex: Regex,
@@ -46,7 +46,7 @@ struct Compiled {
 }
 
 /// Compiles the regexes of one config, and holds them to the limits on all of them together.
-pub struct Patterns {
+pub(crate) struct Patterns {
     /// The bytes that the regexes so far hold between searches.
     memory: usize,
     /// How many more code points may have their case folded.
@@ -73,7 +73,7 @@ pub struct Weight {
 
 impl Weight {
     /// Whether the worst case on `length` bytes is short enough for the serving thread.
-    pub fn is_quick_on(self, length: usize) -> bool {
+    pub(crate) fn is_quick_on(self, length: usize) -> bool {
         length <= 16 << 10 && self.total_size.saturating_mul(length) <= 1 << 27
     }
 
@@ -109,12 +109,12 @@ impl Default for Patterns {
 
 impl Patterns {
     /// The most that the patterns so far hold between searches, in bytes.
-    pub fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.memory
     }
 
     /// The weight of the patterns compiled since the last call.
-    pub fn take_weight(&mut self) -> Weight {
+    pub(crate) fn take_weight(&mut self) -> Weight {
         let weight = std::mem::take(&mut self.weight);
         self.heaviest.scratch = self.heaviest.scratch.max(weight.scratch);
         self.heaviest.steps_per_byte = self.heaviest.steps_per_byte.max(weight.steps_per_byte);
@@ -123,12 +123,12 @@ impl Patterns {
 
     /// Returns the largest `scratch` and `steps_per_byte` among the weights taken since the last
     /// call. A source takes the weights of its own regexes, and its check learns of them this way.
-    pub fn take_heaviest(&mut self) -> Weight {
+    pub(crate) fn take_heaviest(&mut self) -> Weight {
         std::mem::take(&mut self.heaviest)
     }
 
     /// Compiles one regex. The error says what is wrong with it, or which limit it passes.
-    pub fn compile(&mut self, pattern: &str, flags: Flags) -> Result<Pattern, String> {
+    pub(crate) fn compile(&mut self, pattern: &str, flags: Flags) -> Result<Pattern, String> {
         if pattern.len() > MAX_LENGTH {
             return Err("the regex is too large: over 32KiB".into());
         }
@@ -168,19 +168,19 @@ impl Patterns {
 
 impl Pattern {
     /// Whether the regex matches anywhere in `text`.
-    pub fn is_match(&self, text: impl AsRef<[u8]>) -> bool {
+    pub(crate) fn is_match(&self, text: impl AsRef<[u8]>) -> bool {
         let input = Input::new(text.as_ref()).earliest(true);
         self.search(|regex, cache| regex.search_half_with(cache, &input).is_some())
     }
 
     /// The offset at which the first match in `text` ends.
-    pub fn end_of_match(&self, text: &[u8]) -> Option<usize> {
+    pub(crate) fn end_of_match(&self, text: &[u8]) -> Option<usize> {
         self.search(|regex, cache| regex.search_half_with(cache, &Input::new(text)))
             .map(|it| it.offset())
     }
 
     /// Calls `visit` with the first group, or else the whole, of each match.
-    pub fn extract<'t>(
+    pub(crate) fn extract<'t>(
         &self,
         text: &'t str,
         work: &WorkLimit,
@@ -206,12 +206,12 @@ impl Pattern {
     }
 
     /// The most steps that one search of `length` bytes takes.
-    pub fn steps_to_search(&self, length: usize) -> usize {
+    pub(crate) fn steps_to_search(&self, length: usize) -> usize {
         self.0.steps_per_byte.saturating_mul(length + 1)
     }
 
     /// Whether the regex could match in the text of some number.
-    pub fn may_match_a_number(&self) -> bool {
+    pub(crate) fn may_match_a_number(&self) -> bool {
         self.0.may_match_a_number
     }
 

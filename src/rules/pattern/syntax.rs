@@ -12,7 +12,7 @@ const WORD_CLASS: u64 = 150_000;
 
 /// How a regex is read and used.
 #[derive(Clone, Copy, Default)]
-pub struct Flags {
+pub(crate) struct Flags {
     pub ignore_case: bool,
     /// The text need not be UTF-8, so `(?-u)\xff` is allowed.
     pub on_bytes: bool,
@@ -22,7 +22,7 @@ pub struct Flags {
 
 /// Parses `pattern`. Folding case is slow, so the code points that need it are taken from
 /// `fold_budget`, and the regex is refused if that runs out.
-pub fn parse(pattern: &str, flags: Flags, fold_budget: &mut u64) -> Result<Hir, String> {
+pub(crate) fn parse(pattern: &str, flags: Flags, fold_budget: &mut u64) -> Result<Hir, String> {
     let pattern = with_crlf_line_ends(pattern);
     let ast = ast::parse::Parser::new().parse(&pattern);
     let ast = ast.map_err(|error| format!("bad regex: {}", error.kind()))?;
@@ -41,7 +41,7 @@ pub fn parse(pattern: &str, flags: Flags, fold_budget: &mut u64) -> Result<Hir, 
 }
 
 /// Whether the regex could match a text that has only the characters in `alphabet`.
-pub fn may_match_within(hir: &Hir, alphabet: &[u8]) -> bool {
+pub(crate) fn may_match_within(hir: &Hir, alphabet: &[u8]) -> bool {
     let may_match = |part: &Hir| may_match_within(part, alphabet);
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => true,
@@ -58,7 +58,7 @@ pub fn may_match_within(hir: &Hir, alphabet: &[u8]) -> bool {
 
 /// Counts the characters and classes in a regex, with each counted repeat written out: `a{3}b` has
 /// four. At worst a search is at every one of these positions at once.
-pub fn positions(hir: &Hir) -> usize {
+pub(crate) fn positions(hir: &Hir) -> usize {
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => 1,
         HirKind::Literal(literal) => literal.0.len(),

@@ -14,7 +14,7 @@ const MAX_VALUE_CHANGES: u32 = 4;
 
 /// The recent changes of all of a check's lists.
 #[derive(Clone, Default)]
-pub struct History {
+pub(crate) struct History {
     /// Oldest first.
     changes: VecDeque<Change>,
     lists: PerProbe<Option<ListHistory>>,
@@ -37,7 +37,7 @@ struct ListHistory {
 
 impl History {
     /// Notes `state` if it differs from the last one.
-    pub fn record(&mut self, probe: Probe, state: &ListState, now: SystemTime) {
+    pub(crate) fn record(&mut self, probe: Probe, state: &ListState, now: SystemTime) {
         if self.lists[probe].as_ref().is_some_and(|list| list.state == *state) {
             return;
         }
@@ -82,12 +82,12 @@ impl History {
         self.changes.push_back(change);
     }
 
-    pub fn changes(&self) -> Vec<Change> {
+    pub(crate) fn changes(&self) -> Vec<Change> {
         self.changes.iter().cloned().collect()
     }
 
     /// Describes one list for the admin port. `current` is `None` before the first result.
-    pub fn status(&self, probe: Probe, current: Option<&ListState>) -> ListStatus {
+    pub(crate) fn status(&self, probe: Probe, current: Option<&ListState>) -> ListStatus {
         let list = self.lists[probe].as_ref();
         ListStatus {
             passing: current.map(|state| state.standing.passes()),

@@ -25,7 +25,7 @@ const LONGEST_INLINE_JUDGING: Duration = Duration::from_millis(5);
 const JUDGING_GRACE: Duration = Duration::from_millis(100);
 
 /// Inspects one check, again and again.
-pub struct Inspector {
+pub(crate) struct Inspector {
     check: Arc<Check>,
     fetcher: Fetcher,
     /// Runs the rules on another thread, when they would hold up the probes.
@@ -35,7 +35,7 @@ pub struct Inspector {
 
 /// The result of one fetch.
 #[derive(Clone)]
-pub struct Inspection {
+pub(crate) struct Inspection {
     pub verdicts: Verdicts,
     /// Why the fetch got no complete answer, if it did not.
     pub failure: Option<FetchErrorKind>,
@@ -47,19 +47,19 @@ pub struct Inspection {
 
 /// An outage of a server that the whole fleet shares, such as the API server.
 #[derive(Clone, Copy, Default)]
-pub struct Outage {
+pub(crate) struct Outage {
     /// How long the server has asked not to be called.
     pub retry_after: Option<Duration>,
 }
 
 impl Inspector {
-    pub fn new(check: Arc<Check>, shared: Shared) -> Self {
+    pub(crate) fn new(check: Arc<Check>, shared: Shared) -> Self {
         let fetcher = Fetcher::new(check.source.clone(), check.limits(), shared);
         Self { fetcher, check, judge: Worker::default(), has_slow_rules: false }
     }
 
     /// Fetches and judges once. It also returns the answer itself, for verbs that show it.
-    pub async fn inspect(&mut self) -> (Inspection, Fetched<Observation>) {
+    pub(crate) async fn inspect(&mut self) -> (Inspection, Fetched<Observation>) {
         let started = Instant::now();
         // Rules that are still running on an earlier body hold its memory, so no other is read.
         let is_judge_busy = self.judge.is_busy();
@@ -168,7 +168,7 @@ fn outage(seen: &Fetched<Observation>, failure: Option<FetchErrorKind>) -> Optio
 }
 
 /// Inspects the checks side by side, and returns the results in their order.
-pub async fn inspect_all(
+pub(crate) async fn inspect_all(
     checks: impl IntoIterator<Item = Arc<Check>>,
     shared: &Shared,
 ) -> Vec<(Arc<Check>, Inspection, Fetched<Observation>)> {

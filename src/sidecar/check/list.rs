@@ -9,33 +9,33 @@ use crate::support::text;
 
 /// What a list says now, and why if it does not simply pass.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ListState {
+pub(crate) struct ListState {
     pub standing: Standing,
     pub reason: Option<Reason>,
 }
 
 impl ListState {
     /// Returns the rule or the kind of failed fetch, without what the app sent.
-    pub fn cause(&self) -> Option<&str> {
+    pub(crate) fn cause(&self) -> Option<&str> {
         self.reason.as_ref().map(|reason| reason.cause.as_str())
     }
 
     /// Whether the same rule fails in both states, on different values from the app.
-    pub fn differs_only_in_value(&self, other: &Self) -> bool {
+    pub(crate) fn differs_only_in_value(&self, other: &Self) -> bool {
         self != other && self.standing == other.standing && self.cause() == other.cause()
     }
 }
 
 /// How long its rules must fail before a list fails, and pass before it passes again.
 #[derive(Clone, Copy, Default)]
-pub struct Delays {
+pub(crate) struct Delays {
     pub fail_after: Duration,
     pub pass_after: Duration,
 }
 
 /// One list of rules over time.
 #[derive(Default)]
-pub struct List {
+pub(crate) struct List {
     phase: Phase,
     /// `None` until the first result.
     state: Option<ListState>,
@@ -61,16 +61,16 @@ enum Phase {
 }
 
 impl List {
-    pub fn state(&self) -> Option<&ListState> {
+    pub(crate) fn state(&self) -> Option<&ListState> {
         self.state.as_ref()
     }
 
-    pub fn passes(&self) -> bool {
+    pub(crate) fn passes(&self) -> bool {
         self.state().is_some_and(|state| state.standing.passes())
     }
 
     /// Takes in the verdict of the list's rules on a new fetch.
-    pub fn record(&mut self, verdict: &Verdict, delays: Delays, now: Instant) {
+    pub(crate) fn record(&mut self, verdict: &Verdict, delays: Delays, now: Instant) {
         let tolerated = |since| Phase::Tolerated { since, until: since + delays.fail_after };
         self.phase = match (self.phase, verdict.passes()) {
             (Phase::Passing, false) => tolerated(now),
@@ -99,14 +99,14 @@ impl List {
     }
 
     /// Drops a pass, so that `failAfter` does not excuse the next result.
-    pub fn forget_pass(&mut self) {
+    pub(crate) fn forget_pass(&mut self) {
         if let Phase::Passing | Phase::Tolerated { .. } = self.phase {
             self.phase = Phase::Unproven;
         }
     }
 
     /// Returns when `failAfter` runs out, if the list's rules are failing and it still passes.
-    pub fn fails_at(&self) -> Option<Instant> {
+    pub(crate) fn fails_at(&self) -> Option<Instant> {
         match self.phase {
             Phase::Tolerated { until, .. } => Some(until),
             _ => None,
@@ -114,7 +114,7 @@ impl List {
     }
 
     /// Returns when `passAfter` runs out, if the list's rules are passing and it still fails.
-    pub fn passes_at(&self) -> Option<Instant> {
+    pub(crate) fn passes_at(&self) -> Option<Instant> {
         match self.phase {
             Phase::Recovering { until } => Some(until),
             _ => None,
@@ -122,7 +122,7 @@ impl List {
     }
 
     /// Makes the list fail or pass if its `failAfter` or `passAfter` has run out.
-    pub fn turn_if_due(&mut self, now: Instant) {
+    pub(crate) fn turn_if_due(&mut self, now: Instant) {
         match self.phase {
             Phase::Tolerated { until, .. } if until <= now => {
                 self.phase = Phase::Failing;

@@ -14,7 +14,7 @@ use crate::support::failure::FetchErrorKind;
 const LONGEST_EXCUSED_OUTAGE: Duration = Duration::from_secs(300);
 
 /// The state of one check between its fetches.
-pub struct Machine {
+pub(crate) struct Machine {
     policy: Policy,
     fetch: FetchState,
     last: LastResult,
@@ -66,7 +66,7 @@ enum LastResult {
 
 /// How recent a result a caller needs.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Freshness {
+pub(crate) enum Freshness {
     /// With an `interval`, the last result will do. Without one, a fetch is needed.
     Usual,
     /// A fetch is needed, even with an `interval`.
@@ -74,7 +74,7 @@ pub enum Freshness {
 }
 
 impl Machine {
-    pub fn new(check: &Check, is_inside_pod: bool) -> Self {
+    pub(crate) fn new(check: &Check, is_inside_pod: bool) -> Self {
         let Check { interval, fail_after, pass_after, .. } = *check;
         Self {
             policy: Policy { interval, fail_after, pass_after, is_inside_pod },
@@ -93,7 +93,7 @@ impl Machine {
 
     /// Asks for a result, and so for a fetch if the last one will not do. Returns whether the
     /// caller has to wait for the end of a fetch.
-    pub fn request_result(&mut self, freshness: Freshness, now: Instant) -> bool {
+    pub(crate) fn request_result(&mut self, freshness: Freshness, now: Instant) -> bool {
         let has_interval = !self.policy.interval.is_zero();
         if freshness == Freshness::Usual && has_interval && self.last != LastResult::Missing {
             return false;
@@ -108,13 +108,13 @@ impl Machine {
         true
     }
 
-    pub fn is_fetching(&self) -> bool {
+    pub(crate) fn is_fetching(&self) -> bool {
         self.fetch == FetchState::UnderWay
     }
 
     /// Notes that the app is starting, so that no result from before counts. The results from a
     /// server outside the pod still do.
-    pub fn note_app_start(&mut self) {
+    pub(crate) fn note_app_start(&mut self) {
         if self.policy.is_inside_pod {
             self.last = LastResult::Missing;
             Probe::ALL.into_iter().for_each(|probe| self.lists[probe].forget_pass());
@@ -122,7 +122,7 @@ impl Machine {
     }
 
     /// Marks a fetch as under way if one is wanted or due, and returns whether it did.
-    pub fn begin_if_due(&mut self, now: Instant) -> bool {
+    pub(crate) fn begin_if_due(&mut self, now: Instant) -> bool {
         let is_due =
             self.fetch == FetchState::Wanted || self.next_fetch().is_some_and(|due| due <= now);
         if is_due {
@@ -132,7 +132,7 @@ impl Machine {
     }
 
     /// Turns each list whose time has come with no new fetch. Returns whether any turned.
-    pub fn turn_lists(&mut self, now: Instant) -> bool {
+    pub(crate) fn turn_lists(&mut self, now: Instant) -> bool {
         let mut has_turned = false;
         for probe in Probe::ALL {
             if self.turns_without_fetch_at(probe).is_some_and(|time| time <= now) {
@@ -144,13 +144,13 @@ impl Machine {
     }
 
     /// Returns when the next fetch is due or the next list turns, if no probe comes before.
-    pub fn next_change(&self) -> Option<Instant> {
+    pub(crate) fn next_change(&self) -> Option<Instant> {
         let turns = Probe::ALL.into_iter().filter_map(|probe| self.turns_without_fetch_at(probe));
         turns.chain(self.next_fetch()).min()
     }
 
     /// Takes in the result of a fetch, and plans the next one. `jitter` is from 0 to 1.
-    pub fn record(&mut self, inspection: &Inspection, jitter: f64) {
+    pub(crate) fn record(&mut self, inspection: &Inspection, jitter: f64) {
         let (verdicts, now) = (&inspection.verdicts, inspection.started + inspection.took);
         if self.last == LastResult::Refused && inspection.failure.is_none() {
             self.note_app_start();

@@ -4,13 +4,13 @@
 //! pure. `monitor` is the task that joins the two.
 
 mod history;
-pub mod inspect;
+pub(crate) mod inspect;
 mod list;
 pub(super) mod machine;
 pub(super) mod monitor;
 mod report;
 mod restarts;
 mod schedule;
-pub mod stats;
+pub(crate) mod stats;
 #[cfg(test)]
 mod tests;

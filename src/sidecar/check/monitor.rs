@@ -23,22 +23,22 @@ use crate::sidecar::status::{CheckStatus, Idleness};
 
 /// The handle of one check's task, which ends when this is dropped. The fetch belongs to that task,
 /// so a caller that hangs up cancels nothing.
-pub struct Monitor {
+pub(crate) struct Monitor {
     driver: Arc<Driver>,
     task: AbortHandle,
 }
 
 /// A fetch that a caller can wait for.
-pub struct PendingFetch(watch::Receiver<()>);
+pub(crate) struct PendingFetch(watch::Receiver<()>);
 
 /// Where a monitor gets its results. Tests use one that needs no socket.
-pub trait Inspect: Send + 'static {
+pub(crate) trait Inspect: Send + 'static {
     fn inspect_once(&mut self) -> impl Future<Output = Inspection> + Send;
 }
 
 /// The parts of the sidecar that are told of a check's changes.
 #[derive(Clone)]
-pub struct Observers {
+pub(crate) struct Observers {
     pub drainer: Arc<Drainer>,
     pub events: Events,
 }
@@ -68,7 +68,7 @@ struct State {
 impl Monitor {
     /// Starts the check's task. After a reload, it carries on the history and the drain of the
     /// monitor that it `replaces`, and `first` is a result that the reload has fetched.
-    pub fn start(
+    pub(crate) fn start(
         check: Arc<Check>,
         inspector: impl Inspect,
         observers: Option<Observers>,
@@ -93,22 +93,22 @@ impl Monitor {
         Self { driver, task }
     }
 
-    pub fn check(&self) -> &Arc<Check> {
+    pub(crate) fn check(&self) -> &Arc<Check> {
         &self.driver.check
     }
 
     /// Stops the monitor from logging, posting Events and draining, once a reload has replaced it.
-    pub fn retire(&self) {
+    pub(crate) fn retire(&self) {
         self.driver.state.lock().observers = None;
     }
 
     /// Notes that the app is starting, so that no earlier pass counts.
-    pub fn note_app_start(&self) {
+    pub(crate) fn note_app_start(&self) {
         self.driver.state.lock().machine.note_app_start();
     }
 
     /// Whether a new process has taken the check's port since the last call.
-    pub fn has_new_listener(&self) -> bool {
+    pub(crate) fn has_new_listener(&self) -> bool {
         let mut state = self.driver.state.lock();
         let is_new = state.restarts.as_mut().is_some_and(|watch| watch.has_new_listener(now()));
         if is_new {
@@ -118,7 +118,7 @@ impl Monitor {
     }
 
     /// Starts or joins a fetch, unless the last result will do.
-    pub fn refresh(&self, freshness: Freshness) -> Option<PendingFetch> {
+    pub(crate) fn refresh(&self, freshness: Freshness) -> Option<PendingFetch> {
         let mut state = self.driver.state.lock();
         state.machine.request_result(freshness, now()).then(|| {
             self.driver.wanted.notify_one();
@@ -127,7 +127,7 @@ impl Monitor {
     }
 
     /// Whether the check passes `probe`. Call it once the fetch from [`Self::refresh`] is done.
-    pub fn passes(&self, probe: Probe) -> bool {
+    pub(crate) fn passes(&self, probe: Probe) -> bool {
         let mut state = self.driver.state.lock();
         self.driver.turn_lists(&mut state, now());
         if self.check().has_list(probe) {
@@ -138,7 +138,7 @@ impl Monitor {
     }
 
     /// Returns why `idleWhen` fails on a fetch that begins after this call, or `None` if it passes.
-    pub async fn why_busy(&self) -> Option<Reason> {
+    pub(crate) async fn why_busy(&self) -> Option<Reason> {
         // A fetch that is under way began before this call, so it takes a second one.
         let fetches = if self.driver.state.lock().machine.is_fetching() { 2 } else { 1 };
         for _ in 0..fetches {
@@ -149,7 +149,7 @@ impl Monitor {
         self.driver.state.lock().machine.idle.as_ref()?.reason().cloned()
     }
 
-    pub fn status(&self) -> (CheckStatus, Stats) {
+    pub(crate) fn status(&self) -> (CheckStatus, Stats) {
         let (check, state) = (self.check(), self.driver.state.lock());
         let list = |probe| {
             let current = state.machine.lists[probe].state();
@@ -182,7 +182,7 @@ impl Drop for Monitor {
 
 impl PendingFetch {
     /// Waits until the fetch has been judged and recorded.
-    pub async fn done(mut self) {
+    pub(crate) async fn done(mut self) {
         _ = self.0.changed().await;
     }
 }

@@ -13,7 +13,7 @@ use crate::support::throttle::Throttle;
 
 /// Reports the changes of one list. A change that it holds back is reported on a later call, if it
 /// still stands.
-pub struct Reporter {
+pub(crate) struct Reporter {
     /// The state at the last call.
     latest: Option<ListState>,
     /// The state that the last log line told of.
@@ -44,7 +44,7 @@ impl Default for Reporter {
 
 impl Reporter {
     /// Logs `state` and posts its Event, if it is new and the rate allows.
-    pub fn report(
+    pub(crate) fn report(
         &mut self,
         check: &str,
         probe: Probe,
@@ -94,7 +94,7 @@ impl Reporter {
 
 /// Writes one fetch to the debug log, with what each list's rules made of it. It leaves out the
 /// request and the answer. A reason has had its secrets hidden.
-pub fn log_fetch(check: &str, inspection: &Inspection) {
+pub(crate) fn log_fetch(check: &str, inspection: &Inspection) {
     let verdicts = &inspection.verdicts;
     debug!(
         %check,

@@ -11,7 +11,7 @@ use crate::net::diagnostics;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 /// Watches the sockets that listen on one check's port.
-pub struct RestartWatch {
+pub(crate) struct RestartWatch {
     port: u16,
     /// The kernel's IDs of the sockets that listened at the last look.
     known: Vec<u64>,
@@ -21,7 +21,7 @@ pub struct RestartWatch {
 impl RestartWatch {
     /// Returns `None` for a check that never answers from an earlier pass, or calls no port in the
     /// pod.
-    pub fn of(check: &Check) -> Option<Self> {
+    pub(crate) fn of(check: &Check) -> Option<Self> {
         let port = check.source.needs().address.as_ref()?.port;
         let is_watched = check.keeps_a_pass() && check.source.is_inside_pod();
         let known = || diagnostics::listeners(port).unwrap_or_default();
@@ -30,7 +30,7 @@ impl RestartWatch {
 
     /// Whether every socket that listens now is new since the last look. It is always false where
     /// the kernel has no socket diagnostics.
-    pub fn has_new_listener(&mut self, now: Instant) -> bool {
+    pub(crate) fn has_new_listener(&mut self, now: Instant) -> bool {
         if self.last_look.is_some_and(|last_look| now < last_look + BETWEEN_LOOKS) {
             return false;
         }

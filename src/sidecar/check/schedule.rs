@@ -6,7 +6,7 @@ use std::time::Duration;
 const LONGEST_RETRY_INSIDE: Duration = Duration::from_secs(4);
 
 /// Returns the time from the start of one fetch to the start of the next. `jitter` is from 0 to 1.
-pub fn pause(
+pub(crate) fn pause(
     interval: Duration,
     failures_in_a_row: u32,
     inside_pod: bool,

@@ -16,7 +16,7 @@ const MAX_RECENT: usize = 60;
 
 /// The statistics of one check's fetches since the sidecar started.
 #[derive(Clone)]
-pub struct Stats {
+pub(crate) struct Stats {
     pub durations: Histogram,
     /// How many fetches failed in each way, in the order of [`FetchErrorKind::ALL`].
     pub failures: [u64; FetchErrorKind::ALL.len()],
@@ -38,7 +38,7 @@ impl Default for Stats {
 }
 
 impl Stats {
-    pub fn record(&mut self, inspection: &Inspection, now: SystemTime) {
+    pub(crate) fn record(&mut self, inspection: &Inspection, now: SystemTime) {
         self.durations.record(inspection.took);
         if let Some(kind) = inspection.failure
             && let Some(count) = self.failures.get_mut(kind as usize)

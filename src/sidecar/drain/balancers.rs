@@ -23,11 +23,11 @@ const FEWEST_SINGLE_USE_ADDRESSES: usize = 3;
 
 /// The addresses that have lately called a health check path.
 #[derive(Default)]
-pub struct Balancers(BTreeMap<IpAddr, Peer>);
+pub(crate) struct Balancers(BTreeMap<IpAddr, Peer>);
 
 /// Names a load balancer.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BalancerId {
+pub(crate) enum BalancerId {
     Address(IpAddr),
     /// One that makes each check from a new address.
     ChangingAddresses,
@@ -44,7 +44,7 @@ impl fmt::Display for BalancerId {
 
 /// The record of the health checks from one address.
 #[derive(Clone)]
-pub struct Peer {
+pub(crate) struct Peer {
     last_check: Instant,
     /// How many 503s it has had since the drain began.
     pub refusals: u32,
@@ -104,7 +104,7 @@ impl Peer {
 
     /// Whether it has been refused often and long enough to stop sending requests, or has stopped
     /// checking.
-    pub fn has_stopped_sending(&self, needed_refusals: u32, now: Instant) -> bool {
+    pub(crate) fn has_stopped_sending(&self, needed_refusals: u32, now: Instant) -> bool {
         let interval = self.interval();
         if now - self.last_check >= interval * 2 {
             return true;
@@ -166,7 +166,7 @@ fn millis(count: Option<u32>) -> Duration {
 
 impl Balancers {
     /// Notes a health check from `address`, and whether the drain refused it.
-    pub fn record_check(&mut self, address: IpAddr, was_refused: bool, now: Instant) {
+    pub(crate) fn record_check(&mut self, address: IpAddr, was_refused: bool, now: Instant) {
         if let Some(peer) = self.0.get_mut(&address).filter(|peer| peer.is_recent(now)) {
             return peer.record_check(was_refused, now);
         }
@@ -182,7 +182,7 @@ impl Balancers {
     }
 
     /// Starts every count of refusals again, for a new drain.
-    pub fn forget_refusals(&mut self) {
+    pub(crate) fn forget_refusals(&mut self) {
         for peer in self.0.values_mut() {
             peer.refusals = 0;
             peer.first_refusal = None;
@@ -190,7 +190,7 @@ impl Balancers {
     }
 
     /// Returns each load balancer that has checked lately, with its record.
-    pub fn list(&self, now: Instant) -> Vec<(BalancerId, Peer)> {
+    pub(crate) fn list(&self, now: Instant) -> Vec<(BalancerId, Peer)> {
         let returning = self.0.iter().filter(|(_, peer)| peer.is_balancer(now));
         let mut balancers: Vec<_> = returning
             .map(|(address, peer)| (BalancerId::Address(*address), peer.clone()))
@@ -202,7 +202,7 @@ impl Balancers {
     }
 
     /// Describes each load balancer for the admin port.
-    pub fn status(&self, is_draining: bool, now: Instant) -> Vec<BalancerStatus> {
+    pub(crate) fn status(&self, is_draining: bool, now: Instant) -> Vec<BalancerStatus> {
         let describe = |(id, peer): (BalancerId, Peer)| BalancerStatus {
             address: id.to_string(),
             silent_seconds: now.duration_since(peer.last_check).as_secs_f64(),

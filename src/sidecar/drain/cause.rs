@@ -4,7 +4,7 @@ use std::fmt;
 
 /// One reason to drain. Several may hold at once, and the pod serves again only when none does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
+pub(crate) enum Cause {
     /// An operator ran `probeshim drain`.
     Command,
     /// The kubelet ran the sidecar's own preStop hook.

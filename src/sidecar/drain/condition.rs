@@ -11,7 +11,7 @@ const MOST_NAMED_BALANCERS: usize = 5;
 
 /// One thing that a drain is still waiting for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Condition {
+pub(crate) enum Condition {
     /// `drain.delay`, which is this long, has not passed.
     Delay(Duration),
     /// A load balancer may still be sending requests. It has had `refusals` of the `needed` 503s.
@@ -34,14 +34,14 @@ pub enum Condition {
 
 /// A check whose `idleWhen` list fails.
 #[derive(Clone, Debug, PartialEq)]
-pub struct BusyCheck {
+pub(crate) struct BusyCheck {
     pub name: String,
     pub reason: Reason,
 }
 
 /// Whether a description may quote what the app sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AppText {
+pub(crate) enum AppText {
     /// For the log and the admin port.
     Shown,
     /// For Kubernetes Events, which more people can read.
@@ -49,7 +49,7 @@ pub enum AppText {
 }
 
 /// Returns a phrase for each condition, to follow the words "waiting for".
-pub fn describe_all(conditions: &[Condition], app_text: AppText) -> Vec<String> {
+pub(crate) fn describe_all(conditions: &[Condition], app_text: AppText) -> Vec<String> {
     let is_balancer = |condition: &Condition| matches!(condition, Condition::Balancer { .. });
     let all_balancers = conditions.iter().filter(|condition| is_balancer(condition)).count();
     let mut balancers_so_far = 0;

@@ -8,10 +8,10 @@ use std::fs;
 use std::time::Duration;
 
 /// The wait on a node that has a CPU for each runnable task.
-pub const USUAL: Duration = Duration::from_secs(2);
+pub(crate) const USUAL: Duration = Duration::from_secs(2);
 
 /// Returns the wait for the node's present load.
-pub fn on_this_node() -> Duration {
+pub(crate) fn on_this_node() -> Duration {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     under_load(&read("/proc/loadavg"), &read("/proc/stat")).unwrap_or(USUAL)
 }

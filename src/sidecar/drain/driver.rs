@@ -23,7 +23,7 @@ use crate::support::throttle::Throttle;
 
 /// The part of the drain's state that tasks can wait on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Progress {
+pub(crate) struct Progress {
     pub step: Step,
     is_terminating: bool,
 }
@@ -35,7 +35,7 @@ impl Progress {
 }
 
 /// The sidecar's one drain, shared by the ports, the checks and the signal handlers.
-pub struct Drainer {
+pub(crate) struct Drainer {
     drain: Mutex<Drain>,
     progress: watch::Sender<Progress>,
     /// Has a receiver for each request that waits for the drain, so that an exit can wait for them.
@@ -89,7 +89,7 @@ impl Drainer {
     }
 
     /// Records manual drains in `marker` from now on, and takes up one from before a restart.
-    pub fn use_manual_drain_marker(&self, marker: Marker) {
+    pub(crate) fn use_manual_drain_marker(&self, marker: Marker) {
         let was_draining = marker.is_set();
         *self.marker.lock() = Some(marker);
         if was_draining {
@@ -99,14 +99,14 @@ impl Drainer {
     }
 
     /// Removes the record of a manual drain and makes no other, so that a restart finds none.
-    pub fn clear_manual_drain_marker(&self) {
+    pub(crate) fn clear_manual_drain_marker(&self) {
         if let Some(marker) = self.marker.lock().take() {
             marker.clear();
         }
     }
 
     /// Adds a reason to drain, which begins a drain if none is under way.
-    pub fn add_cause(&self, cause: Cause) {
+    pub(crate) fn add_cause(&self, cause: Cause) {
         debug!(%cause, "a cause of draining holds");
         if let (Cause::Command, Some(marker)) = (&cause, &*self.marker.lock()) {
             marker.set();
@@ -115,7 +115,7 @@ impl Drainer {
     }
 
     /// Withdraws a reason to drain. If it was the last, the pod serves again.
-    pub fn remove_cause(&self, cause: &Cause) {
+    pub(crate) fn remove_cause(&self, cause: &Cause) {
         if self.has_cause(cause) {
             debug!(%cause, "a cause of draining no longer holds");
         }
@@ -125,41 +125,41 @@ impl Drainer {
         self.change(|drain| drain.remove_cause(cause));
     }
 
-    pub fn has_cause(&self, cause: &Cause) -> bool {
+    pub(crate) fn has_cause(&self, cause: &Cause) -> bool {
         self.drain.lock().has_cause(cause)
     }
 
     /// Notes a load balancer's health check, and whether it was answered with 503.
-    pub fn record_balancer_check(&self, address: IpAddr, was_refused: bool) {
+    pub(crate) fn record_balancer_check(&self, address: IpAddr, was_refused: bool) {
         self.drain.lock().record_balancer_check(address, was_refused, Instant::now());
     }
 
     /// Notes the kubelet's address, so that its probes of the app are not taken for traffic.
     /// The kubelet never calls from localhost, but a client in the pod may send its `User-Agent`.
-    pub fn record_kubelet_address(&self, address: IpAddr) {
+    pub(crate) fn record_kubelet_address(&self, address: IpAddr) {
         if address != Ipv4Addr::LOCALHOST && address != Ipv6Addr::LOCALHOST {
             *self.kubelet.lock() = Some(address);
         }
     }
 
-    pub fn status(&self) -> DrainStatus {
+    pub(crate) fn status(&self) -> DrainStatus {
         self.drain.lock().status(Instant::now())
     }
 
     /// Whether one of the app's preStop hooks is waiting for the drain.
-    pub fn is_a_hook_waiting(&self) -> bool {
+    pub(crate) fn is_a_hook_waiting(&self) -> bool {
         self.drain.lock().is_a_hook_waiting()
     }
 
     /// Waits until the drain is over or called off. Returns at once if there is none.
-    pub async fn wait(&self) {
+    pub(crate) async fn wait(&self) {
         let _waiting = self.waiting_requests.subscribe();
         self.until(|progress| matches!(progress.step, Step::Serving | Step::Over)).await;
     }
 
     /// Does [`Self::wait`] for one of the app's preStop hooks. On a deletion the sidecar's own hook
     /// starts the drain, and it may come second, so this first waits a little for it.
-    pub async fn wait_as_app_hook(&self, is_kubelet: bool) {
+    pub(crate) async fn wait_as_app_hook(&self, is_kubelet: bool) {
         let _waiting = self.waiting_requests.subscribe();
         let _hook = WaitingHook::arrive(self);
         let mut longest = deletion_wait::USUAL;
@@ -173,7 +173,7 @@ impl Drainer {
     }
 
     /// Releases every request that waits for the drain, and returns once they have been answered.
-    pub async fn release_waiting_requests(&self) {
+    pub(crate) async fn release_waiting_requests(&self) {
         self.progress.send_replace(Progress { step: Step::Over, is_terminating: true });
         self.waiting_requests.closed().await;
     }

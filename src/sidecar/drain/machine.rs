@@ -21,7 +21,7 @@ use crate::sidecar::status::DrainStatus;
 
 /// How far the drain has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub(crate) enum Step {
     /// There is no drain.
     Serving,
     /// Readiness fails, and the drain waits for the delay, the load balancers and the traffic.
@@ -35,10 +35,10 @@ pub enum Step {
 }
 
 /// How many connections to `drain.ports` are open, or why that is unknown.
-pub type ConnectionCount = Result<usize, String>;
+pub(crate) type ConnectionCount = Result<usize, String>;
 
 /// The pod's drain state, whether or not a drain is under way.
-pub struct Drain {
+pub(crate) struct Drain {
     pub settings: Settings,
     causes: BTreeSet<Cause>,
     /// `None` while the pod serves.
@@ -66,7 +66,7 @@ struct UnderWay {
 }
 
 impl Drain {
-    pub fn new(settings: Settings) -> Self {
+    pub(crate) fn new(settings: Settings) -> Self {
         Self {
             settings,
             causes: BTreeSet::new(),
@@ -77,36 +77,36 @@ impl Drain {
         }
     }
 
-    pub fn step(&self) -> Step {
+    pub(crate) fn step(&self) -> Step {
         self.under_way.as_ref().map_or(Step::Serving, |drain| drain.step)
     }
 
     /// How long the drain has lasted. Zero while the pod serves.
-    pub fn age(&self, now: Instant) -> Duration {
+    pub(crate) fn age(&self, now: Instant) -> Duration {
         self.under_way.as_ref().map_or(Duration::ZERO, |drain| now.duration_since(drain.began))
     }
 
-    pub fn has_cause(&self, cause: &Cause) -> bool {
+    pub(crate) fn has_cause(&self, cause: &Cause) -> bool {
         self.causes.contains(cause)
     }
 
     /// Whether the sidecar is being stopped.
-    pub fn is_terminating(&self) -> bool {
+    pub(crate) fn is_terminating(&self) -> bool {
         self.causes.iter().any(Cause::is_termination)
     }
 
     /// Whether the sidecar is being stopped, and the drain has no other cause.
-    pub fn is_only_terminating(&self) -> bool {
+    pub(crate) fn is_only_terminating(&self) -> bool {
         self.is_terminating() && self.causes.iter().all(Cause::is_termination)
     }
 
     /// Whether the drain has a cause other than a `drainWhen`. No answer from the app can end it then.
-    pub fn is_unconditional(&self) -> bool {
+    pub(crate) fn is_unconditional(&self) -> bool {
         self.causes.iter().any(|cause| !matches!(cause, Cause::Check(_)))
     }
 
     /// Whether one of the app's preStop hooks is waiting for the drain.
-    pub fn is_a_hook_waiting(&self) -> bool {
+    pub(crate) fn is_a_hook_waiting(&self) -> bool {
         self.waiting_hooks > 0
     }
 
@@ -121,7 +121,7 @@ impl Drain {
     }
 
     /// Adds a reason to drain, which begins a drain if none is under way.
-    pub fn add_cause(&mut self, cause: Cause, now: Instant) -> Option<Transition> {
+    pub(crate) fn add_cause(&mut self, cause: Cause, now: Instant) -> Option<Transition> {
         let begins_termination = cause.is_termination() && !self.is_terminating();
         self.causes.insert(cause.clone());
         // Only a deletion takes the pod out of its Services at once, so it starts the wait afresh.
@@ -142,7 +142,7 @@ impl Drain {
     }
 
     /// Withdraws a reason to drain. If it was the last, the pod serves again.
-    pub fn remove_cause(&mut self, cause: &Cause) -> Option<Transition> {
+    pub(crate) fn remove_cause(&mut self, cause: &Cause) -> Option<Transition> {
         self.causes.remove(cause);
         if !self.causes.is_empty() {
             return None;
@@ -151,24 +151,29 @@ impl Drain {
     }
 
     /// Notes that one of the app's preStop hooks has begun to wait for the drain.
-    pub fn hook_arrived(&mut self, now: Instant) {
+    pub(crate) fn hook_arrived(&mut self, now: Instant) {
         self.waiting_hooks += 1;
         self.return_to_notify_if_due(now);
     }
 
     /// Notes that such a hook has been answered, or has hung up.
-    pub fn hook_left(&mut self) {
+    pub(crate) fn hook_left(&mut self) {
         self.waiting_hooks -= 1;
     }
 
     /// Notes a load balancer's health check. A 503 counts as a refusal only during a drain.
-    pub fn record_balancer_check(&mut self, address: IpAddr, was_refused: bool, now: Instant) {
+    pub(crate) fn record_balancer_check(
+        &mut self,
+        address: IpAddr,
+        was_refused: bool,
+        now: Instant,
+    ) {
         self.balancers.record_check(address, was_refused && self.under_way.is_some(), now);
     }
 
     /// Takes a reading in the Traffic step, and ends that step if it is met or out of time.
     /// `now` is when the reading began, since a slow reading may have missed later traffic.
-    pub fn record_traffic(
+    pub(crate) fn record_traffic(
         &mut self,
         activity: Result<Activity, String>,
         connections: ConnectionCount,
@@ -192,14 +197,14 @@ impl Drain {
     }
 
     /// Ends the Notify step, whether the call succeeded or not.
-    pub fn record_notify(&mut self, result: Result<(), String>) -> Option<Transition> {
+    pub(crate) fn record_notify(&mut self, result: Result<(), String>) -> Option<Transition> {
         self.in_step(Step::Notify)?.step = Step::Work;
         self.notified = Some(result.clone());
         Some(Transition::Notified(result))
     }
 
     /// Takes a reading in the Work step, and ends the drain if nothing is left to wait for.
-    pub fn record_work(
+    pub(crate) fn record_work(
         &mut self,
         busy_checks: Vec<BusyCheck>,
         connections: ConnectionCount,
@@ -216,7 +221,7 @@ impl Drain {
     }
 
     /// Ends the drain if it has reached its timeout.
-    pub fn end_if_late(&mut self, now: Instant) -> Option<Transition> {
+    pub(crate) fn end_if_late(&mut self, now: Instant) -> Option<Transition> {
         if self.step() == Step::Over || self.has_time_left(now) {
             return None;
         }
@@ -231,7 +236,7 @@ impl Drain {
     }
 
     /// Returns the conditions that are not met. After a timeout, those that were not met then.
-    pub fn waiting_for(&self, now: Instant) -> Vec<Condition> {
+    pub(crate) fn waiting_for(&self, now: Instant) -> Vec<Condition> {
         let Some(drain) = &self.under_way else { return Vec::new() };
         let mut unmet = match drain.step {
             Step::Serving | Step::Over => return drain.timed_out_on.clone().unwrap_or_default(),
@@ -249,7 +254,7 @@ impl Drain {
     }
 
     /// Describes the drain for the admin port.
-    pub fn status(&self, now: Instant) -> DrainStatus {
+    pub(crate) fn status(&self, now: Instant) -> DrainStatus {
         let drain = self.under_way.as_ref();
         let notify = match &self.notified {
             None if self.step() == Step::Notify => "under way".into(),

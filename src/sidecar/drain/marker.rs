@@ -17,13 +17,13 @@ use crate::support::text;
 const MAX_SIZE: u64 = 16;
 
 /// The path of this sidecar's marker file, which may or may not exist.
-pub struct Marker(PathBuf);
+pub(crate) struct Marker(PathBuf);
 
 impl Marker {
     /// Chooses the file's name. Outside a pod, or with `hostIPC`, other sidecars share the folder.
     /// So the name is a hash of `identity` and of what only a restart of this same sidecar keeps:
     /// its network namespace, its pod and its parent process.
-    pub fn new(identity: &str) -> Self {
+    pub(crate) fn new(identity: &str) -> Self {
         let network = fs::read_link("/proc/self/ns/net").unwrap_or_default();
         let pod = source_of_etc_hosts();
         let parent = std::os::unix::process::parent_id();

@@ -18,9 +18,9 @@ mod tests;
 mod traffic;
 mod transition;
 
-pub use cause::Cause;
+pub(crate) use cause::Cause;
 pub(super) use condition::BusyCheck;
-pub use driver::Drainer;
+pub(crate) use driver::Drainer;
 pub(super) use machine::Step;
-pub use marker::Marker;
+pub(crate) use marker::Marker;
 pub(super) use settings::Settings;

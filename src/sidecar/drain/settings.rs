@@ -7,7 +7,7 @@ use crate::config::{Config, PodFacts};
 
 /// The timing and the conditions of a drain.
 #[derive(Clone, Default)]
-pub struct Settings {
+pub(crate) struct Settings {
     /// The least time for which readiness fails before the drain can end.
     pub delay: Duration,
     /// How long a preStop hook slept before the drain replaced it. Even `notify` waits for this.
@@ -32,7 +32,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn of(config: &Config, facts: &PodFacts) -> Self {
+    pub(crate) fn of(config: &Config, facts: &PodFacts) -> Self {
         let drain = config.drain.in_pod(facts);
         let mut app_ports = BTreeSet::from_iter(ports_that_checks_call(config));
         app_ports.extend(&drain.ports);
@@ -57,7 +57,7 @@ impl Settings {
 
     /// Returns how long the Traffic step may last, or `None` if it may take the whole timeout.
     /// Some traffic never stops, and it must not use up the time that the app needs to finish.
-    pub fn traffic_step_limit(&self) -> Option<Duration> {
+    pub(crate) fn traffic_step_limit(&self) -> Option<Duration> {
         let app_needs_time = self.has_notify || self.has_idle_when;
         app_needs_time.then(|| (self.timeout / 2).max(self.least_delay))
     }

@@ -17,7 +17,7 @@ use crate::support::threads;
 
 /// Follows the traffic to the app's ports, from one reading to the next.
 #[derive(Default)]
-pub struct TrafficWatch {
+pub(crate) struct TrafficWatch {
     /// `None` before the first reading.
     reader: Option<Reader>,
     /// Why a reading failed. No other is tried after that.
@@ -32,7 +32,7 @@ struct Reader {
 
 impl TrafficWatch {
     /// Returns the latest traffic, or why the kernel does not report it.
-    pub async fn read(
+    pub(crate) async fn read(
         &mut self,
         settings: &Settings,
         kubelet: Option<IpAddr>,
@@ -81,7 +81,7 @@ fn read_traffic(reader: Option<Reader>, context: &Context) -> io::Result<Reader>
 }
 
 /// Counts the open connections to `ports`.
-pub async fn count_connections(ports: Vec<u16>) -> ConnectionCount {
+pub(crate) async fn count_connections(ports: Vec<u16>) -> ConnectionCount {
     if ports.is_empty() {
         return Ok(0);
     }

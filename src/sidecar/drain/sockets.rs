@@ -20,7 +20,7 @@ const MAPPED_IPV4: &str = "0000000000000000FFFF0000";
 
 /// Counts the open connections to `ports`, apart from those that this process made or accepted. It
 /// blocks.
-pub fn open_connections(ports: &[u16]) -> io::Result<usize> {
+pub(crate) fn open_connections(ports: &[u16]) -> io::Result<usize> {
     let own_inodes = own_socket_inodes()?;
     // The table is read twice, so that only the sidecar's few sockets are kept in memory.
     let mut own_connections = HashSet::new();

@@ -17,7 +17,7 @@ const MOST_REQUEST_KINDS: usize = 64;
 
 /// The latest traffic of each kind: when it came, and to which port.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Activity {
+pub(crate) struct Activity {
     /// A new connection.
     pub connection: Option<(Instant, u16)>,
     /// Data on a connection that was open already.
@@ -27,7 +27,7 @@ pub struct Activity {
 }
 
 /// What must be known, besides a connection itself, to say whether it is traffic.
-pub struct Context {
+pub(crate) struct Context {
     /// The app's ports.
     pub ports: BTreeSet<u16>,
     /// The kubelet's address, if it has called the sidecar.
@@ -40,7 +40,7 @@ pub struct Context {
 
 /// What a connection to one of the app's ports is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     /// A client is using the app.
     Traffic,
     KubeletProbe,
@@ -50,7 +50,7 @@ pub enum Purpose {
 
 /// Sorts connections into traffic and the rest, and keeps the times of the latest traffic.
 #[derive(Default)]
-pub struct Traffic {
+pub(crate) struct Traffic {
     pub activity: Activity,
     /// For each open connection that has been sorted, by its ID, whether it carries traffic.
     carries_traffic: HashMap<u64, bool>,
@@ -65,7 +65,7 @@ struct RecentRequests(BTreeMap<(u16, u64), Instant>);
 impl Traffic {
     /// Takes in one connection from a reading. An open one comes again in each reading. Returns its
     /// purpose if this call has decided that.
-    pub fn record(
+    pub(crate) fn record(
         &mut self,
         mut connection: ObservedConnection,
         context: &Context,
@@ -94,7 +94,7 @@ impl Traffic {
     }
 
     /// Notes that the kernel dropped some of its reports of closed connections.
-    pub fn record_overflow(&mut self, now: Instant) {
+    pub(crate) fn record_overflow(&mut self, now: Instant) {
         self.activity.overflow = Some(now);
         // Those whose closing was missed would otherwise stay for good.
         self.carries_traffic = HashMap::new();

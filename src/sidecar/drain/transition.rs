@@ -8,7 +8,7 @@ use crate::support::text;
 
 /// Something that has just happened to the drain. A list holds what it was still waiting for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Transition {
+pub(crate) enum Transition {
     Began(Cause),
     /// The wait for traffic used up its share of the timeout, so the next step began.
     MovedOnEarly(Vec<Condition>),
@@ -23,12 +23,12 @@ pub enum Transition {
 
 impl Transition {
     /// Whether an operator should look into it.
-    pub fn is_warning(&self) -> bool {
+    pub(crate) fn is_warning(&self) -> bool {
         matches!(self, Self::MovedOnEarly(_) | Self::Notified(Err(_)) | Self::TimedOut(_))
     }
 
     /// The `reason` field of its Kubernetes Event.
-    pub fn event_reason(&self) -> &'static str {
+    pub(crate) fn event_reason(&self) -> &'static str {
         match self {
             Self::Began(_) => "Draining",
             Self::MovedOnEarly(_) => "DrainMovedOn",
@@ -41,7 +41,7 @@ impl Transition {
     }
 
     /// Returns the message for the log or for an Event.
-    pub fn describe(&self, app_text: AppText) -> String {
+    pub(crate) fn describe(&self, app_text: AppText) -> String {
         let listed = |conditions: &[Condition]| describe_all(conditions, app_text).join("; ");
         match self {
             Self::Began(cause) => format!("draining because of {cause}"),

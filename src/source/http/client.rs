@@ -20,7 +20,7 @@ use crate::support::memory_budget::MemoryBudget;
 const MAX_REDIRECTS: usize = 10;
 
 /// The client of the `http` source.
-pub struct Http {
+pub(crate) struct Http {
     /// The request that each fetch begins with.
     pub request: PreparedRequest,
     /// Set if redirects are followed. It holds the TLS settings for one that leads to https.
@@ -78,7 +78,7 @@ impl Http {
 
 /// Sends one request without TLS, as the verbs do to the sidecar's own ports. The caller sets the
 /// deadline.
-pub async fn call_plainly(
+pub(crate) async fn call_plainly(
     address: SocketAddr,
     method: Method,
     path: &str,

@@ -9,9 +9,9 @@ mod request;
 mod response;
 mod url_text;
 
-pub use client::call_plainly;
+pub(crate) use client::call_plainly;
 pub(super) use request::{PROBESHIM_AGENT, PreparedRequest};
-pub use url_text::UrlText;
+pub(crate) use url_text::UrlText;
 
 use super::connection_keys::{HEADERS, SOCKET, USE_TLS};
 use super::kind::Kind;
@@ -19,7 +19,7 @@ use super::tcp::ALIVE_IF_CONNECTS;
 use crate::yaml::settings::Shape::{Flag, Keys, Text};
 use crate::yaml::settings::setting;
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "http",
     about: "Fetch a URL.",
     settings: &[

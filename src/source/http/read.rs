@@ -21,7 +21,7 @@ use crate::yaml::settings::Shape::Text;
 use crate::yaml::settings::{Setting, setting};
 
 /// The keys of `auth`.
-pub const AUTH: &[Setting] = &[
+pub(crate) const AUTH: &[Setting] = &[
     setting("bearerFile", Text, "A file that holds a bearer token."),
     setting("username", Text, "The user for basic auth. Needs password or passwordFile."),
     setting("password", Text, "The password, as ${NAME}."),
@@ -35,7 +35,7 @@ const ENDS_CREDENTIALS: &AsciiSet = &AsciiSet::EMPTY.add(b'/').add(b'\\').add(b'
 const UNRESOLVED_HOST: &str = "unresolved.invalid";
 
 /// Reads all the keys, and builds the client.
-pub fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
+pub(crate) fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let target = reader.target()?;
     let mut url = read_url(reader, &target)?;
     let headers = read_headers_and_auth(reader, &mut url)?;

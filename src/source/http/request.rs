@@ -18,14 +18,14 @@ use crate::source::context::FetchContext;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 
 /// The default `User-Agent`.
-pub const PROBESHIM_AGENT: HeaderValue =
+pub(crate) const PROBESHIM_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("probeshim/", env!("CARGO_PKG_VERSION")));
 
 /// A longer URL does not fit in a request, so it is not copied and parsed.
 const MAX_LOCATION: usize = 64 << 10;
 
 /// A request, and how to reach its server.
-pub struct PreparedRequest {
+pub(crate) struct PreparedRequest {
     pub endpoint: Endpoint,
     /// Whether it is sent over HTTP/2 and not HTTP/1.1.
     pub http2: bool,
@@ -36,7 +36,7 @@ pub struct PreparedRequest {
 impl PreparedRequest {
     /// Builds a request, and adds the default headers that `headers` lacks. It has no TLS until the
     /// caller sets that on its endpoint.
-    pub fn new(
+    pub(crate) fn new(
         method: Method,
         url: &Url,
         mut headers: HeaderMap,
@@ -69,7 +69,7 @@ impl PreparedRequest {
     }
 
     /// Builds a GET of `url` that goes to the same server, in the same way.
-    pub fn get_on_same_server(&self, url: &Url) -> Result<Self, &'static str> {
+    pub(crate) fn get_on_same_server(&self, url: &Url) -> Result<Self, &'static str> {
         // No credentials: checking them may need the very dependency that hangs.
         let host = self.request.headers().get(HOST).map(|host| (HOST, host.clone()));
         let request = Self::new(Method::GET, url, host.into_iter().collect(), String::new())?;
@@ -110,7 +110,7 @@ impl PreparedRequest {
 
     /// The next request, if `head` is a redirect that stays on this host. `tls` is used if it leads
     /// to https.
-    pub fn redirected_by(&self, head: &Head, tls: &Arc<Tls>) -> Option<Self> {
+    pub(crate) fn redirected_by(&self, head: &Head, tls: &Arc<Tls>) -> Option<Self> {
         let keeps_request = match head.status {
             301..=303 => self.request.method() == Method::HEAD,
             307 | 308 => true,

@@ -34,7 +34,7 @@ const OTHER_CODINGS: [&str; 10] = [
 ];
 
 /// A body that is still to be read, over either version of HTTP.
-pub enum ResponseBody {
+pub(crate) enum ResponseBody {
     Http1(http1::Body),
     Http2(Box<http2::Body>),
 }
@@ -58,7 +58,7 @@ impl ResponseBody {
 
 /// Reads the body, and returns the whole answer. Meanwhile the head is kept in `context`, where the
 /// fetcher finds it if the body fails.
-pub async fn observe(
+pub(crate) async fn observe(
     head: Head,
     mut body: ResponseBody,
     context: &mut FetchContext,

@@ -2,7 +2,7 @@
 //! an absent path from `/`. Pure.
 
 /// The parts of a URL. Each keeps its punctuation, so together they are the whole text.
-pub struct UrlText<'a> {
+pub(crate) struct UrlText<'a> {
     /// The scheme, with its `://`.
     pub scheme: &'a str,
     /// The user and password, with their `@`.
@@ -16,7 +16,7 @@ pub struct UrlText<'a> {
 
 impl<'a> UrlText<'a> {
     /// Splits any text. A part that it lacks is empty.
-    pub fn split(text: &'a str) -> Self {
+    pub(crate) fn split(text: &'a str) -> Self {
         let masked = without_references(text);
         let query_at = masked.find(['?', '#']).unwrap_or(text.len());
         let credentials_at = masked[..query_at].find("://").map_or(0, |at| at + "://".len());
@@ -35,12 +35,12 @@ impl<'a> UrlText<'a> {
         }
     }
 
-    pub fn join(&self) -> String {
+    pub(crate) fn join(&self) -> String {
         [self.scheme, self.credentials, self.host, self.path, self.query].concat()
     }
 
     /// The URL without its credentials and its query.
-    pub fn without_secrets(&self) -> String {
+    pub(crate) fn without_secrets(&self) -> String {
         [self.scheme, self.host, self.path].concat()
     }
 }

@@ -19,34 +19,34 @@ use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::memory_budget::MemoryBudget;
 
 /// Where the kubelet puts the pod's token.
-pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+pub(crate) const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// Names another folder to use instead of [`SERVICE_ACCOUNT`].
-pub const ACCOUNT_VARIABLE: &str = "PROBESHIM_SERVICE_ACCOUNT_DIR";
+pub(crate) const ACCOUNT_VARIABLE: &str = "PROBESHIM_SERVICE_ACCOUNT_DIR";
 /// Added to the error when the token or the CA certificate cannot be read.
-pub const NO_ACCOUNT_ADVICE: &str = "is automountServiceAccountToken false?";
+pub(crate) const NO_ACCOUNT_ADVICE: &str = "is automountServiceAccountToken false?";
 
 /// A service account's token, and the TLS settings that trust the cluster's CA.
-pub struct Account {
+pub(crate) struct Account {
     token: String,
     tls: Arc<Tls>,
 }
 
 /// A client for API calls that belong to no check, such as posting an Event.
 #[derive(Default)]
-pub struct Api {
+pub(crate) struct Api {
     /// Reads the service account's files.
     worker: Worker,
 }
 
 impl Api {
     /// The pod's namespace.
-    pub async fn namespace(&self) -> Fetched<String> {
+    pub(crate) async fn namespace(&self) -> Fetched<String> {
         self.worker.run(|| read_account_file("namespace")).await.map(|file| file.content)
     }
 
     /// Sends a GET, or a POST of `json`. The token is read anew, since the kubelet rotates it. The
     /// caller sets the deadline.
-    pub async fn call(&mut self, path: &str, json: Option<String>) -> Fetched<Observation> {
+    pub(crate) async fn call(&mut self, path: &str, json: Option<String>) -> Fetched<Observation> {
         let read =
             || Ok(Account::new(read_account_file("token")?.content, read_account_file("ca.crt")?));
         let account = self.worker.run(read).await?;
@@ -57,12 +57,12 @@ impl Api {
 }
 
 impl Account {
-    pub fn new(token: String, ca: Pem) -> Self {
+    pub(crate) fn new(token: String, ca: Pem) -> Self {
         Self { token, tls: Arc::new(Tls { ca: Some(ca), ..Tls::default() }) }
     }
 
     /// Builds a GET, or a POST of `json`, that carries the token.
-    pub fn request(
+    pub(crate) fn request(
         &self,
         url: &Url,
         headers: &HeaderMap,
@@ -87,7 +87,7 @@ impl Account {
 }
 
 /// The URL of `path` on the API server, whose address the kubelet puts in the environment.
-pub fn url_of(path: &str) -> Fetched<Url> {
+pub(crate) fn url_of(path: &str) -> Fetched<Url> {
     let host = env::var("KUBERNETES_SERVICE_HOST").ok();
     let port = env::var("KUBERNETES_SERVICE_PORT").ok().and_then(|port| port.parse().ok());
     let url = host.zip(port).and_then(|(host, port)| {
@@ -100,7 +100,7 @@ pub fn url_of(path: &str) -> Fetched<Url> {
 }
 
 /// The path of one of the service account's files, in `folder` or else the usual one.
-pub fn account_file(folder: Option<&str>, name: &str) -> String {
+pub(crate) fn account_file(folder: Option<&str>, name: &str) -> String {
     format!("{}/{name}", folder.unwrap_or(SERVICE_ACCOUNT))
 }
 

@@ -22,7 +22,7 @@ use crate::support::failure::Fetched;
 use crate::yaml::field::Read;
 use crate::yaml::settings::{Shape, setting};
 use api::{ACCOUNT_VARIABLE, Account, NO_ACCOUNT_ADVICE, account_file, url_of};
-pub use api::{Api, SERVICE_ACCOUNT};
+pub(crate) use api::{Api, SERVICE_ACCOUNT};
 
 /// How often a list is begun again because it expired between two pages.
 const MAX_RESTARTS: usize = 2;
@@ -32,7 +32,7 @@ const MAX_TOKEN: usize = 16 << 10;
 /// The status with which the API server says that a list has expired.
 const GONE: u16 = 410;
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "kubernetes",
     about: "Ask the Kubernetes API, as the pod's service account.",
     settings: &[setting("path", Shape::Text, "An API path, with its query."), HEADERS],

@@ -44,7 +44,7 @@ const MORE: u8 = 0x01;
 const MAX_STEPS: usize = 8;
 
 /// The first packet, in which the server introduces itself.
-pub struct Greeting {
+pub(crate) struct Greeting {
     pub is_mariadb: bool,
     offers_tls: bool,
     /// The login method to try first.
@@ -54,7 +54,7 @@ pub struct Greeting {
 }
 
 impl Greeting {
-    pub fn parse(mut fields: Fields) -> Fetched<Self> {
+    pub(crate) fn parse(mut fields: Fields) -> Fetched<Self> {
         if fields.number(1)? != PROTOCOL_VERSION {
             return Err(malformed("it is not MySQL's greeting"));
         }
@@ -76,7 +76,7 @@ impl Greeting {
 }
 
 /// Switches to TLS if the source asks for it.
-pub async fn start_tls(
+pub(crate) async fn start_tls(
     mut packets: Packets,
     greeting: &Greeting,
     login: &Login,
@@ -95,7 +95,11 @@ pub async fn start_tls(
 }
 
 /// Logs in, with whichever method the server asks for.
-pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -> Fetched<()> {
+pub(crate) async fn log_in(
+    packets: &mut Packets,
+    greeting: &Greeting,
+    login: &Login,
+) -> Fetched<()> {
     let password = login.password.as_deref().unwrap_or_default().as_bytes();
     let is_private = login.endpoint.tls.is_some() || login.endpoint.socket.is_some();
     let in_the_clear = [password, b"\0"].concat();
@@ -142,7 +146,7 @@ pub async fn log_in(packets: &mut Packets, greeting: &Greeting, login: &Login) -
 
 /// Begins a login that names no method, and reads the server's request for one. The caller then
 /// hangs up, which MariaDB does not log at this point.
-pub async fn begin_and_abandon(packets: &mut Packets, login: &Login) {
+pub(crate) async fn begin_and_abandon(packets: &mut Packets, login: &Login) {
     packets.send(&login_packet(login, b"", b"")).await;
     _ = packets.receive().await;
 }

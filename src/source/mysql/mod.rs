@@ -34,7 +34,7 @@ const ANONYMOUS_LOGIN_TIMEOUT: Duration = Duration::from_millis(200);
 /// How the server's refusal of a login names a client on its own machine, which it never blocks.
 const LOCAL_CLIENTS: [&str; 3] = ["@'localhost'", "@'127.0.0.1'", "@'::1'"];
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "mysql",
     about: "Ask MySQL or MariaDB: for its greeting, or with a login and a query.",
     settings: &[ADDRESS, USER, DATABASE, PASSWORD, QUERY, USE_TLS, SOCKET],

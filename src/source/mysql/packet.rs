@@ -8,28 +8,28 @@ use crate::support::failure::{FetchErrorKind, Fetched};
 use crate::support::text::excerpt;
 
 /// The first byte of a packet that reports success.
-pub const OK: u8 = 0x00;
+pub(crate) const OK: u8 = 0x00;
 /// The first byte of a packet that ends the columns or the rows. During a login, it asks for
 /// another method.
-pub const END: u8 = 0xfe;
+pub(crate) const END: u8 = 0xfe;
 const NULL: u8 = 0xfb;
 const ERROR: u8 = 0xff;
 /// The longest packet. One of this length is continued in the next.
 const MAX_PACKET: usize = 0xff_ffff;
 
 /// A connection that carries numbered packets.
-pub struct Packets {
+pub(crate) struct Packets {
     pub stream: BufferedStream,
     /// The number of the next packet, in either direction.
     pub sequence: u8,
 }
 
 /// The part of a packet that has not been read yet. Each method takes one field off its front.
-pub struct Fields<'a>(pub &'a [u8]);
+pub(crate) struct Fields<'a>(pub &'a [u8]);
 
 impl Packets {
     /// Receives the next packet. An error packet is returned as `Err`.
-    pub async fn receive(&mut self) -> Fetched<Fields<'_>> {
+    pub(crate) async fn receive(&mut self) -> Fetched<Fields<'_>> {
         self.stream.clear();
         let [a, b, c, sequence] = self.stream.read_array().await?;
         let length = u32::from_le_bytes([a, b, c, 0]) as usize;
@@ -53,19 +53,19 @@ impl Packets {
     }
 
     /// The bytes of the packet that was received last.
-    pub fn last_received(&self) -> &[u8] {
+    pub(crate) fn last_received(&self) -> &[u8] {
         &self.stream.held.bytes
     }
 
     /// Sends `payload` as the next packet: its length in three bytes, its number, and then itself.
-    pub async fn send(&mut self, payload: &[u8]) {
+    pub(crate) async fn send(&mut self, payload: &[u8]) {
         let [a, b, c, _] = (payload.len() as u32).to_le_bytes();
         self.stream.send(&[&[a, b, c, self.sequence], payload].concat()).await;
         self.sequence = self.sequence.wrapping_add(1);
     }
 
     /// Sends a command, which starts the numbering anew.
-    pub async fn command(&mut self, code: u8, argument: &str) {
+    pub(crate) async fn command(&mut self, code: u8, argument: &str) {
         self.sequence = 0;
         self.send(&[&[code], argument.as_bytes()].concat()).await;
     }
@@ -73,17 +73,17 @@ impl Packets {
 
 impl<'a> Fields<'a> {
     /// Takes `length` bytes.
-    pub fn take(&mut self, length: usize) -> Fetched<&'a [u8]> {
+    pub(crate) fn take(&mut self, length: usize) -> Fetched<&'a [u8]> {
         self.0.split_off(..length).ok_or_else(closed_early)
     }
 
     /// Takes a little-endian number of `length` bytes.
-    pub fn number(&mut self, length: usize) -> Fetched<u64> {
+    pub(crate) fn number(&mut self, length: usize) -> Fetched<u64> {
         Ok(self.take(length)?.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
 
     /// Takes text up to a NUL, or up to the packet's end.
-    pub fn text(&mut self) -> &'a [u8] {
+    pub(crate) fn text(&mut self) -> &'a [u8] {
         let mut parts = self.0.splitn(2, |byte| *byte == 0);
         let text = parts.next().unwrap_or_default();
         self.0 = parts.next().unwrap_or_default();
@@ -91,7 +91,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Takes a number whose first byte says how long it is. `None` stands for SQL's NULL.
-    pub fn encoded_number(&mut self) -> Fetched<Option<usize>> {
+    pub(crate) fn encoded_number(&mut self) -> Fetched<Option<usize>> {
         let count = match self.number(1)? as u8 {
             NULL => return Ok(None),
             0xfc => self.number(2)?,
@@ -103,13 +103,13 @@ impl<'a> Fields<'a> {
     }
 
     /// Takes bytes that have their length before them. `None` stands for SQL's NULL.
-    pub fn encoded_bytes(&mut self) -> Fetched<Option<&'a [u8]>> {
+    pub(crate) fn encoded_bytes(&mut self) -> Fetched<Option<&'a [u8]>> {
         self.encoded_number()?.map(|length| self.take(length)).transpose()
     }
 
     /// Whether this packet ends the columns or the rows. A row can start with the same byte, but is
     /// then longer.
-    pub fn is_end_marker(&self) -> bool {
+    pub(crate) fn is_end_marker(&self) -> bool {
         self.0.first() == Some(&END) && self.0.len() < 9
     }
 }

@@ -25,7 +25,7 @@ pub struct ServerError {
 }
 
 /// Sends the message that `write` encodes.
-pub async fn send(
+pub(crate) async fn send(
     stream: &mut BufferedStream,
     write: impl FnOnce(&mut BytesMut) -> io::Result<()>,
 ) -> Fetched<()> {
@@ -39,7 +39,7 @@ pub async fn send(
 ///
 /// The message takes over the stream's bytes, and is still counted in the stream's share of the
 /// memory budget. So drop it before receiving another.
-pub async fn receive(stream: &mut BufferedStream) -> Fetched<Message> {
+pub(crate) async fn receive(stream: &mut BufferedStream) -> Fetched<Message> {
     loop {
         stream.clear();
         let [tag, length @ ..] = stream.read_array::<5>().await?;
@@ -57,7 +57,7 @@ pub async fn receive(stream: &mut BufferedStream) -> Fetched<Message> {
 }
 
 /// Whether the server asks the client to prove who it is, by any method.
-pub fn is_login_request(message: &Message) -> bool {
+pub(crate) fn is_login_request(message: &Message) -> bool {
     matches!(
         message,
         Message::AuthenticationCleartextPassword
@@ -71,7 +71,7 @@ pub fn is_login_request(message: &Message) -> bool {
 }
 
 impl ServerError {
-    pub fn parse(body: ErrorResponseBody) -> Fetched<Self> {
+    pub(crate) fn parse(body: ErrorResponseBody) -> Fetched<Self> {
         let field = |wanted| -> Fetched<String> {
             let found = body.fields().find(|field| Ok(field.type_() == wanted));
             let found = found.map_err(protocol_error)?;

@@ -32,7 +32,7 @@ const CANNOT_CONNECT_NOW: &str = "57P03";
 /// The whole message that ends a session.
 const TERMINATE: &[u8] = b"X\0\0\0\x04";
 
-pub const KIND: Kind = Kind {
+pub(crate) const KIND: Kind = Kind {
     key: "postgres",
     about: "Ask PostgreSQL or PgBouncer, as pg_isready does or with a query.",
     settings: &[ADDRESS, USER.or(r#""postgres""#), DATABASE, PASSWORD, QUERY, USE_TLS, SOCKET],

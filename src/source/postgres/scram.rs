@@ -26,7 +26,7 @@ type Key = [u8; digest::SHA256_OUTPUT_LEN];
 
 /// The key that was derived last. It stays valid until the server's salt changes.
 #[derive(Default)]
-pub struct Cache(Arc<Mutex<Option<(Salt, Key)>>>);
+pub(crate) struct Cache(Arc<Mutex<Option<(Salt, Key)>>>);
 
 /// How the server wants the password hashed.
 #[derive(Clone, PartialEq)]
@@ -36,7 +36,7 @@ struct Salt {
 }
 
 /// Proves that the client knows the password, and has the server prove that it does too.
-pub async fn log_in(
+pub(crate) async fn log_in(
     stream: &mut BufferedStream,
     password: &str,
     cache: &Cache,

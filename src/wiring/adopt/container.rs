@@ -17,7 +17,7 @@ const DEFAULT_FILE_MODE: u64 = 0o644;
 
 /// What the sidecar must be able to do with a path.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub(crate) enum Access {
     /// See or read a file, which the usual umask lets anyone do.
     Read,
     /// Connect to a socket, which the usual umask lets only its owner do.
@@ -26,14 +26,14 @@ pub enum Access {
 
 /// A container, with its pod and the other objects of the input.
 #[derive(Clone, Copy)]
-pub struct ProbedContainer<'a> {
+pub(crate) struct ProbedContainer<'a> {
     pub spec: Container<'a>,
     pub workload: Workload<'a>,
     pub catalog: &'a Catalog<'a>,
 }
 
 /// What the manifests tell of one of the container's variables.
-pub enum Variable<'a> {
+pub(crate) enum Variable<'a> {
     /// Its value is written in the container's `env`.
     Fixed(&'a str),
     /// It has a value when the pod runs. That is known if it comes from a ConfigMap in the input.
@@ -45,7 +45,7 @@ pub enum Variable<'a> {
 }
 
 /// A file that a ConfigMap or a Secret supplies.
-pub struct ProjectedFile<'a> {
+pub(crate) struct ProjectedFile<'a> {
     /// Its content, if it comes from a ConfigMap in the input.
     pub text: Option<&'a str>,
     pub is_secret: bool,
@@ -54,7 +54,7 @@ pub struct ProjectedFile<'a> {
 }
 
 impl<'a> ProbedContainer<'a> {
-    pub fn pod(&self) -> PodSpec<'a> {
+    pub(crate) fn pod(&self) -> PodSpec<'a> {
         self.workload.pod_spec()
     }
 
@@ -66,7 +66,7 @@ impl<'a> ProbedContainer<'a> {
     }
 
     /// Looks a variable up in the container's `env`, and then in its `envFrom`, last entry first.
-    pub fn variable(&self, name: &str) -> Variable<'a> {
+    pub(crate) fn variable(&self, name: &str) -> Variable<'a> {
         if let Some(variable) = self.spec.env().named(name) {
             return self.variable_in_env(variable);
         }
@@ -120,21 +120,21 @@ impl<'a> ProbedContainer<'a> {
         Some((mount, Path::new(path).strip_prefix(mount.mount_path()).ok()?))
     }
 
-    pub fn is_on_volume(&self, path: &str) -> bool {
+    pub(crate) fn is_on_volume(&self, path: &str) -> bool {
         self.locate(path).is_some()
     }
 
-    pub fn is_mount(&self, path: &str) -> bool {
+    pub(crate) fn is_mount(&self, path: &str) -> bool {
         self.locate(path).is_some_and(|(_, within)| within.as_os_str().is_empty())
     }
 
     /// Whether `path` is a mount, or directly in one, so that its folder is always there.
-    pub fn is_at_top_of_volume(&self, path: &str) -> bool {
+    pub(crate) fn is_at_top_of_volume(&self, path: &str) -> bool {
         self.locate(path).is_some_and(|(_, within)| within.components().count() <= 1)
     }
 
     /// What is known of the file at `path`, if it is on a volume of ConfigMaps or Secrets.
-    pub fn projected_file(&self, path: &str) -> Option<ProjectedFile<'a>> {
+    pub(crate) fn projected_file(&self, path: &str) -> Option<ProjectedFile<'a>> {
         let (mount, _) = self.locate(path)?;
         if mount.sub_path_expr().is_some() {
             return None;
@@ -178,7 +178,7 @@ impl<'a> ProbedContainer<'a> {
     }
 
     /// Refuses a file or socket that the sidecar could not be sure to reach.
-    pub fn check_shared(&self, path: &str, access: Access) -> OrReason<()> {
+    pub(crate) fn check_shared(&self, path: &str, access: Access) -> OrReason<()> {
         let Some((mount, _)) = self.locate(path) else {
             return Err(format!("{path} is on no volume, so the sidecar cannot see it"));
         };
@@ -206,7 +206,7 @@ impl<'a> ProbedContainer<'a> {
     }
 
     /// Whether `path` is named like a log, and on a volume where it can grow without bound.
-    pub fn may_be_log(&self, path: &str) -> bool {
+    pub(crate) fn may_be_log(&self, path: &str) -> bool {
         let mut words = path.split(|c: char| !c.is_ascii_alphabetic());
         let is_projected = self
             .locate(path)
@@ -215,18 +215,18 @@ impl<'a> ProbedContainer<'a> {
             && words.any(|word| ["log", "logs", "out", "stdout", "stderr"].contains(&word))
     }
 
-    pub fn mount_paths(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub(crate) fn mount_paths(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.spec.volume_mounts().iter().map(VolumeMount::mount_path)
     }
 
     /// How many entries the lists have that a look-up of a variable or a file searches.
-    pub fn list_entries(&self) -> usize {
+    pub(crate) fn list_entries(&self) -> usize {
         let variables = self.spec.env().len() + self.spec.env_from().len();
         variables + self.spec.volume_mounts().len() + self.pod().volumes().len()
     }
 
     /// The last part of the image's reference, such as `mysql:8`.
-    pub fn image_name(&self) -> &'a str {
+    pub(crate) fn image_name(&self) -> &'a str {
         self.spec.image().unwrap_or_default().rsplit('/').next().unwrap_or_default()
     }
 }

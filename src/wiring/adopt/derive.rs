@@ -15,7 +15,7 @@ use crate::yaml::{Node, node};
 
 /// A check that stands for a probe, or for a part of it: one source, and its rules.
 #[derive(Clone)]
-pub struct ProposedCheck {
+pub(crate) struct ProposedCheck {
     pub source: Source,
     pub timeout: Duration,
     pub rules: Vec<Node>,
@@ -44,7 +44,7 @@ struct PassingStates {
 }
 
 /// The checks that together give the command's verdict, or the reason why none do.
-pub fn derive_checks(
+pub(crate) fn derive_checks(
     simulation: &Simulation,
     paths: &[Path],
     probe: Probe,

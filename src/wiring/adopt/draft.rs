@@ -15,7 +15,7 @@ const HEADING: &str = "# Adopted from the workload's own probes.\n";
 
 /// The config that is being put together.
 #[derive(Default)]
-pub struct Draft {
+pub(crate) struct Draft {
     checks: Vec<Check>,
 }
 
@@ -34,7 +34,7 @@ struct Check {
 impl Draft {
     /// Adds a check for one probe, which `original` describes, and returns its name. Probes of one
     /// container that ask the same source share a check.
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         container: &str,
         probe: Probe,
@@ -88,7 +88,7 @@ impl Draft {
 
     /// The config's text, or `None` if there is no check. With `names_containers`, each check has a
     /// `container` key.
-    pub fn write(&self, names_containers: bool) -> Option<String> {
+    pub(crate) fn write(&self, names_containers: bool) -> Option<String> {
         let checks =
             self.checks.iter().map(|check| (check.name.as_str(), check.to_node(names_containers)));
         (!self.checks.is_empty()).then(|| {

@@ -10,11 +10,11 @@ use super::symbols::{self, Symbol};
 
 /// The variables that a script has set, by name.
 #[derive(Clone, Default)]
-pub struct Environment(pub HashMap<String, Binding>);
+pub(crate) struct Environment(pub HashMap<String, Binding>);
 
 /// The value of one variable.
 #[derive(Clone, Default)]
-pub struct Binding {
+pub(crate) struct Binding {
     /// One item for a plain variable, any number for an array, and none if it is unset.
     pub items: Vec<String>,
     pub is_exported: bool,
@@ -23,7 +23,7 @@ pub struct Binding {
 impl Environment {
     /// A variable's value as a program finds it. One that the manifest does not set is taken to be
     /// unset.
-    pub fn get(&self, name: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
+    pub(crate) fn get(&self, name: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
         let value = self.look_up(name, simulation)?;
         simulation.spend_on_lookup()?;
         simulation.spend(simulation.symbols.full_size(value.as_deref().unwrap_or_default()))?;
@@ -50,14 +50,19 @@ impl Environment {
     }
 
     /// Whether only the image could have set a variable. An image is taken to hold no credentials.
-    pub fn only_the_image_could_set(&self, name: &str, simulation: &Simulation) -> bool {
+    pub(crate) fn only_the_image_could_set(&self, name: &str, simulation: &Simulation) -> bool {
         !self.0.contains_key(name)
             && !is_credential(name.trim_end_matches("_FILE"))
             && matches!(simulation.container.variable(name), Variable::Absent)
     }
 
     /// Sets a variable. One that the container has is exported from the start.
-    pub fn set(&mut self, name: &str, items: Vec<String>, simulation: &Simulation) -> &mut Binding {
+    pub(crate) fn set(
+        &mut self,
+        name: &str,
+        items: Vec<String>,
+        simulation: &Simulation,
+    ) -> &mut Binding {
         let binding = self.0.entry(name.into()).or_insert_with(|| Binding {
             items: Vec::new(),
             is_exported: !matches!(simulation.container.variable(name), Variable::Absent),
@@ -67,7 +72,7 @@ impl Environment {
     }
 
     /// The variables that a child process gets.
-    pub fn exported(&self) -> Self {
+    pub(crate) fn exported(&self) -> Self {
         let inherited = |(name, binding): (&String, &Binding)| {
             binding.is_exported.then(|| (name.clone(), binding.clone()))
         };
@@ -75,13 +80,13 @@ impl Environment {
     }
 
     /// About how many bytes a copy takes.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.0.iter().map(|(name, binding)| name.len() + size_of_texts(&binding.items)).sum()
     }
 }
 
 /// About how many bytes a copy of `texts` takes.
-pub fn size_of_texts<'t>(texts: impl IntoIterator<Item = &'t String>) -> usize {
+pub(crate) fn size_of_texts<'t>(texts: impl IntoIterator<Item = &'t String>) -> usize {
     texts.into_iter().map(|text| text.len() + size_of::<String>()).sum()
 }
 

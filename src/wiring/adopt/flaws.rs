@@ -9,7 +9,7 @@ use crate::wiring::objects::workload::Workload;
 
 /// A way in which a probe can pass although the app is broken.
 #[derive(Clone, Copy, PartialEq)]
-pub enum ProbeFlaw {
+pub(crate) enum ProbeFlaw {
     /// It can pass on a 500, on a database's error, or when nothing answers.
     PassesOnErrors,
     /// It looks for a process before it has asked the app anything.
@@ -17,7 +17,7 @@ pub enum ProbeFlaw {
 }
 
 /// The flaw of one of `container`'s probes, if it runs a command and has one.
-pub fn flaw_of<'a>(
+pub(crate) fn flaw_of<'a>(
     workload: Workload<'a>,
     catalog: &'a Catalog<'a>,
     container: Container<'a>,

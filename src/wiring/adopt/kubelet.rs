@@ -20,7 +20,7 @@ use crate::yaml::{Node, node};
 const USER_AGENT: &str = "kube-probe/1";
 
 /// The checks that stand for one probe.
-pub struct Translation {
+pub(crate) struct Translation {
     pub checks: Vec<ProposedCheck>,
     /// The probe in one line, without its headers.
     pub original: String,
@@ -29,14 +29,14 @@ pub struct Translation {
 }
 
 /// Translates `probe`, which is the container's probe of this `kind`.
-pub fn translate(
+pub(crate) fn translate(
     container: ProbedContainer,
     kind: Probe,
     probe: ProbeSpec,
 ) -> OrReason<Translation> {
     match probe.handler() {
-        None | Some(Handler::Sleep(_)) => Err("it does not have exactly one handler".into()),
-        Some(Handler::Exec(_)) => translate_command(container, kind, probe),
+        None | Some(Handler::Sleep) => Err("it does not have exactly one handler".into()),
+        Some(Handler::Exec) => translate_command(container, kind, probe),
         Some(handler) if kind == Probe::Ready => {
             translate_call(container, handler, timeout_of(probe))
         }
@@ -116,12 +116,12 @@ fn http_source(get: HttpGet, address: &str) -> OrReason<Node> {
     Ok(source)
 }
 
-pub fn timeout_of(probe: ProbeSpec) -> Duration {
+pub(crate) fn timeout_of(probe: ProbeSpec) -> Duration {
     Duration::from_secs(probe.timing().timeout)
 }
 
 /// Finds every way through an exec probe's command.
-pub fn paths(probe: ProbeSpec, simulation: &mut Simulation) -> OrReason<Vec<Path>> {
+pub(crate) fn paths(probe: ProbeSpec, simulation: &mut Simulation) -> OrReason<Vec<Path>> {
     let mut words = Vec::new();
     let mut size = 0;
     for word in probe.command() {

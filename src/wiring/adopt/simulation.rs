@@ -32,14 +32,14 @@ const ENTRIES_PER_UNIT_OF_WORK: usize = 16;
 const TOO_MANY_BRANCHES: &str = "the script has too many branches";
 
 /// The HTTP status codes that a final answer can have.
-pub const STATUS_CODES: std::ops::RangeInclusive<u16> = 200..=999;
+pub(crate) const STATUS_CODES: std::ops::RangeInclusive<u16> = 200..=999;
 
 /// A source in a config: its kind, such as `http`, and its settings.
-pub type Source = (&'static str, Node);
+pub(crate) type Source = (&'static str, Node);
 
 /// A server or a file that a command asks, and the sources with which the sidecar can ask the same.
 #[derive(Clone, PartialEq)]
-pub struct Target {
+pub(crate) struct Target {
     /// The source that fails on a server's error, or the reason why there is none.
     pub strict: OrReason<Source>,
     /// The source that passes on any answer, even an error, if there is one.
@@ -52,7 +52,7 @@ pub struct Target {
 
 /// Something that is true or false of a target, and that a check can find out.
 #[derive(Clone, PartialEq)]
-pub enum Fact {
+pub(crate) enum Fact {
     /// It answers at all.
     Answers,
     /// A database's answer is no error.
@@ -65,7 +65,7 @@ pub enum Fact {
 
 /// One way through the command.
 #[derive(Default)]
-pub struct Path {
+pub(crate) struct Path {
     /// What is true and false on this path, by index in [`Simulation::facts`].
     pub facts: HashMap<usize, bool>,
     /// If the path passed a fork that no check could decide, what was unknown there.
@@ -75,7 +75,7 @@ pub struct Path {
 }
 
 /// The simulation of one probe's command: what it has found so far, and the path that it is on.
-pub struct Simulation<'a> {
+pub(crate) struct Simulation<'a> {
     pub container: ProbedContainer<'a>,
     /// The probe's `timeoutSeconds`.
     pub timeout: Duration,
@@ -101,18 +101,18 @@ pub struct Simulation<'a> {
 
 impl Target {
     /// The target's path, if it is a file.
-    pub fn file(&self) -> Option<String> {
+    pub(crate) fn file(&self) -> Option<String> {
         let (_, keys) = self.strict.as_ref().ok().filter(|(kind, _)| *kind == "file")?;
         Some(keys.text("path")?.replace("$${", "${"))
     }
 
-    pub fn new(source: Source, timeout: Duration) -> Self {
+    pub(crate) fn new(source: Source, timeout: Duration) -> Self {
         Self { strict: Ok(source), lenient: None, timeout, follows_redirects: false }
     }
 }
 
 impl<'a> Simulation<'a> {
-    pub fn new(container: ProbedContainer<'a>, timeout: Duration) -> Self {
+    pub(crate) fn new(container: ProbedContainer<'a>, timeout: Duration) -> Self {
         Self {
             container,
             timeout,
@@ -131,7 +131,10 @@ impl<'a> Simulation<'a> {
     }
 
     /// Calls `follow`, which says whether the command passes, until every fork has gone both ways.
-    pub fn explore(&mut self, follow: impl Fn(&mut Self) -> OrReason<bool>) -> OrReason<Vec<Path>> {
+    pub(crate) fn explore(
+        &mut self,
+        follow: impl Fn(&mut Self) -> OrReason<bool>,
+    ) -> OrReason<Vec<Path>> {
         let mut paths = Vec::new();
         loop {
             self.forks_passed = 0;
@@ -159,18 +162,18 @@ impl<'a> Simulation<'a> {
     }
 
     /// Calls a target. Returns its index if it answers on this path.
-    pub fn ask(&mut self, target: Target) -> Option<usize> {
+    pub(crate) fn ask(&mut self, target: Target) -> Option<usize> {
         let index = self.add(target);
         self.decide(index, Fact::Answers).then_some(index)
     }
 
     /// Registers a target that always answers, and returns its index.
-    pub fn add(&mut self, target: Target) -> usize {
+    pub(crate) fn add(&mut self, target: Target) -> usize {
         index_of(&mut self.targets, target)
     }
 
     /// Whether a fact holds on this path. It forks the first time, and then stays the same.
-    pub fn decide(&mut self, target: usize, fact: Fact) -> bool {
+    pub(crate) fn decide(&mut self, target: usize, fact: Fact) -> bool {
         let index = index_of(&mut self.facts, (target, fact));
         let holds = self.path.facts.get(&index).copied().unwrap_or_else(|| self.fork());
         self.path.facts.insert(index, holds);
@@ -179,13 +182,13 @@ impl<'a> Simulation<'a> {
 
     /// Forks on something that no check can find out, which `doubt` describes. The command
     /// translates only if both sides end alike.
-    pub fn fork_on_unknown(&mut self, doubt: impl Into<String>) -> bool {
+    pub(crate) fn fork_on_unknown(&mut self, doubt: impl Into<String>) -> bool {
         self.path.doubt = Some(doubt.into());
         self.fork()
     }
 
     /// Whether the target's HTTP status is, on this path, one for which `fits` is true.
-    pub fn status_fits(&mut self, target: usize, fits: impl Fn(u16) -> bool) -> bool {
+    pub(crate) fn status_fits(&mut self, target: usize, fits: impl Fn(u16) -> bool) -> bool {
         let codes: Vec<_> = STATUS_CODES.filter(|code| fits(*code)).collect();
         if codes.is_empty() {
             return false;
@@ -195,7 +198,7 @@ impl<'a> Simulation<'a> {
 
     /// Applies `test` to text that is known, or known but for a status code. For other text it
     /// forks.
-    pub fn test_text(&mut self, text: &str, test: impl Fn(&str) -> bool) -> OrReason<bool> {
+    pub(crate) fn test_text(&mut self, text: &str, test: impl Fn(&str) -> bool) -> OrReason<bool> {
         self.spend(text.len())?;
         let text = self.symbols.with_known_values(text);
         let symbols: Vec<_> = self.symbols.all_in(&text).collect();
@@ -212,7 +215,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Counts work, and refuses the command once it has done too much or depends on too many facts.
-    pub fn spend(&mut self, work: usize) -> OrReason<()> {
+    pub(crate) fn spend(&mut self, work: usize) -> OrReason<()> {
         if self.facts.len() > MAX_FACTS {
             return Err(TOO_MANY_BRANCHES.into());
         }
@@ -221,12 +224,12 @@ impl<'a> Simulation<'a> {
     }
 
     /// Counts the work of one search through the container's variables or volumes.
-    pub fn spend_on_lookup(&mut self) -> OrReason<()> {
+    pub(crate) fn spend_on_lookup(&mut self) -> OrReason<()> {
         self.spend(self.container.list_entries() / ENTRIES_PER_UNIT_OF_WORK)
     }
 
     /// Parses a script, or returns the tree from an earlier path.
-    pub fn parse(&mut self, script: &str, dialect: Dialect) -> OrReason<Rc<Command>> {
+    pub(crate) fn parse(&mut self, script: &str, dialect: Dialect) -> OrReason<Rc<Command>> {
         self.spend(script.len().min(MAX_SCRIPT))?;
         if let Some(known) = self.scripts.get(&(script.into(), dialect)) {
             return Ok(known.clone());
@@ -237,7 +240,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Compiles a regex, or returns the one from an earlier path.
-    pub fn compile(&mut self, pattern: &str) -> OrReason<Regex> {
+    pub(crate) fn compile(&mut self, pattern: &str) -> OrReason<Regex> {
         self.spend(pattern.len())?;
         if let Some(known) = self.regexes.get(pattern) {
             return Ok(known.clone());
@@ -250,7 +253,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Adds a note for the user, once.
-    pub fn warn(&mut self, caveat: &'static str) {
+    pub(crate) fn warn(&mut self, caveat: &'static str) {
         index_of(&mut self.caveats, caveat);
     }
 }

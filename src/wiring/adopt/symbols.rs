@@ -14,7 +14,7 @@ const FIRST_SYMBOL: u32 = 0xF_0000;
 
 /// A part of a text whose value is not written in the script.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Symbol {
+pub(crate) enum Symbol {
     /// One of the container's variables, with its value if the input shows it.
     Variable(String, Option<String>),
     /// The content of a Secret's file.
@@ -42,15 +42,15 @@ pub enum Symbol {
 
 /// The symbols of one simulation. A symbol's index gives its character.
 #[derive(Default)]
-pub struct Symbols(IndexSet<Symbol>);
+pub(crate) struct Symbols(IndexSet<Symbol>);
 
 /// Whether `c` stands for a symbol.
-pub fn is_symbol(c: char) -> bool {
+pub(crate) fn is_symbol(c: char) -> bool {
     u32::from(c) >= FIRST_SYMBOL
 }
 
 /// Refuses text from a manifest that could be mistaken for a symbol.
-pub fn from_input(text: &str) -> OrReason<&str> {
+pub(crate) fn from_input(text: &str) -> OrReason<&str> {
     if text.contains(|c| is_symbol(c) || c == '\0') {
         return Err("it has a character that no shell command needs".into());
     }
@@ -58,38 +58,38 @@ pub fn from_input(text: &str) -> OrReason<&str> {
 }
 
 /// Escapes text for a config's string, in which `${` would start a variable.
-pub fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.replace("${", "$${")
 }
 
 impl Symbols {
     /// The one-character text that stands for `symbol`.
-    pub fn text_for(&mut self, symbol: Symbol) -> String {
+    pub(crate) fn text_for(&mut self, symbol: Symbol) -> String {
         let (index, _) = self.0.insert_full(symbol);
         char::from_u32(FIRST_SYMBOL + index as u32).unwrap_or(char::MAX).into()
     }
 
     /// The text for a value of which nothing is known. `why` is the reason to give if it matters.
-    pub fn unknown(&mut self, why: impl Into<String>) -> String {
+    pub(crate) fn unknown(&mut self, why: impl Into<String>) -> String {
         self.text_for(Symbol::Unknown(why.into()))
     }
 
-    pub fn get(&self, c: char) -> Option<&Symbol> {
+    pub(crate) fn get(&self, c: char) -> Option<&Symbol> {
         self.0.get_index(u32::from(c).checked_sub(FIRST_SYMBOL)? as usize)
     }
 
-    pub fn all_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a Symbol> {
+    pub(crate) fn all_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a Symbol> {
         text.chars().filter_map(|c| self.get(c))
     }
 
     /// The symbol that is the whole of `text`.
-    pub fn sole_symbol(&self, text: &str) -> Option<&Symbol> {
+    pub(crate) fn sole_symbol(&self, text: &str) -> Option<&Symbol> {
         self.get(text.parse().ok()?)
     }
 
     /// The length of `text` together with the texts that its symbols hold. One character can stand
     /// for a long value, so this is what handling `text` may cost.
-    pub fn full_size(&self, text: &str) -> usize {
+    pub(crate) fn full_size(&self, text: &str) -> usize {
         let held = self.all_in(text).map(|symbol| match symbol {
             Symbol::Variable(name, value) => name.len() + value.as_ref().map_or(0, String::len),
             Symbol::TcpReply(one, other, _) | Symbol::Default(one, other) => {
@@ -105,7 +105,7 @@ impl Symbols {
     }
 
     /// `text` with what is known of it filled in.
-    pub fn with_known_values(&self, text: &str) -> String {
+    pub(crate) fn with_known_values(&self, text: &str) -> String {
         let fill = |c| match self.get(c) {
             Some(Symbol::Variable(_, Some(value))) => value.clone(),
             _ => c.into(),
@@ -114,14 +114,14 @@ impl Symbols {
     }
 
     /// `text` with its known values filled in, or the reason why a part of it is not known.
-    pub fn literal(&self, text: &str) -> OrReason<String> {
+    pub(crate) fn literal(&self, text: &str) -> OrReason<String> {
         let text = self.with_known_values(text);
         let doubt = self.all_in(&text).next().map(Symbol::doubt);
         doubt.map_or(Ok(text), Err)
     }
 
     /// `text` as a config's string, in which variables and Secrets' files stay references.
-    pub fn template(&self, text: &str) -> OrReason<String> {
+    pub(crate) fn template(&self, text: &str) -> OrReason<String> {
         let mut template = String::new();
         for c in escape(text).chars() {
             match self.get(c) {

@@ -6,27 +6,27 @@ use crate::wiring::objects::views::MetadataMut;
 use crate::yaml::Node;
 
 /// Edits the annotations of one object that share a prefix. Its methods take names without that.
-pub struct AnnotationEditor<'a> {
+pub(crate) struct AnnotationEditor<'a> {
     annotations: &'a mut Node,
     prefix: &'static str,
 }
 
 impl<'a> AnnotationEditor<'a> {
     /// `owner` is an object or a pod template.
-    pub fn new(owner: &'a mut Node, prefix: &'static str) -> Self {
+    pub(crate) fn new(owner: &'a mut Node, prefix: &'static str) -> Self {
         Self { annotations: MetadataMut::of(owner).annotations(), prefix }
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.annotations.text(&format!("{}{name}", self.prefix))
     }
 
-    pub fn set(&mut self, name: &str, value: impl ToString) {
+    pub(crate) fn set(&mut self, name: &str, value: impl ToString) {
         self.annotations.set(&format!("{}{name}", self.prefix), value.to_string());
     }
 
     /// Sets an annotation unless it has a value already.
-    pub fn set_default(&mut self, name: &str, value: impl ToString) {
+    pub(crate) fn set_default(&mut self, name: &str, value: impl ToString) {
         if self.get(name).is_none() {
             self.set(name, value);
         }
@@ -34,7 +34,7 @@ impl<'a> AnnotationEditor<'a> {
 
     /// Appends an entry to a comma-separated list, unless it is there already. An entry of the form
     /// `KEY=VALUE` counts as being there if its key is, so the user's value is kept.
-    pub fn add_to_list(&mut self, name: &str, addition: &str) {
+    pub(crate) fn add_to_list(&mut self, name: &str, addition: &str) {
         let list = self.get(name).unwrap_or_default();
         let mut entries: Vec<_> =
             list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect();
@@ -46,7 +46,7 @@ impl<'a> AnnotationEditor<'a> {
 
     /// Sets the two annotations for a health check's interval and timeout. `inherited` gives the
     /// value that applies to an annotation that this object lacks.
-    pub fn set_timing(
+    pub(crate) fn set_timing(
         &mut self,
         pod: &Backend,
         interval_name: &str,

@@ -9,7 +9,7 @@ use crate::wiring::objects::views::{Container, PortRef, ServicePort};
 use crate::wiring::objects::workload::Workload;
 
 /// The pod whose balancers are being wired, restored or linted.
-pub struct Backend<'a> {
+pub(crate) struct Backend<'a> {
     pub catalog: &'a Catalog<'a>,
     /// Lint has the workload as it is in the input. A plan has it without any wiring.
     pub workload: Workload<'a>,
@@ -24,24 +24,24 @@ pub struct Backend<'a> {
 
 impl Backend<'_> {
     /// Whether a Service's `targetPort`, which may name any container's port, is the probe port.
-    pub fn is_probe_port(&self, target: PortRef) -> bool {
+    pub(crate) fn is_probe_port(&self, target: PortRef) -> bool {
         self.sidecar.resolve_port(target) == Some(self.port)
     }
 
     /// The number of the pod's port to which a Service's port leads.
-    pub fn port_behind(&self, port: ServicePort) -> Option<u64> {
+    pub(crate) fn port_behind(&self, port: ServicePort) -> Option<u64> {
         let mut containers = self.workload.pod_spec().all_containers();
         containers.find_map(|container| container.resolve_port(port.target()))
     }
 
     /// The least whole seconds that a balancer must wait for the sidecar's answer.
-    pub fn answer_seconds(&self) -> u64 {
+    pub(crate) fn answer_seconds(&self) -> u64 {
         let waited_for = |config| checks::waited_for(config, Probe::Ready);
         timing::timeout_seconds(self.config.into_iter().flat_map(waited_for))
     }
 
     /// What the sidecar makes of a path. See [`checks::route`].
-    pub fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
+    pub(crate) fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
         checks::route(self.config, target)
     }
 }

@@ -3,17 +3,17 @@
 use super::backend::Backend;
 
 /// The path that balancers call. It stays the same when the rules change.
-pub const PATH: &str = "/healthz";
+pub(crate) const PATH: &str = "/healthz";
 /// How many checks in a row must agree before a balancer acts. It is one below the default
 /// `drain.refusals`, which leaves an interval for the last requests to end.
-pub const THRESHOLD: u64 = 2;
+pub(crate) const THRESHOLD: u64 = 2;
 /// The shortest interval that every cloud allows. Three refused checks then fit the default drain.
 const INTERVAL_SECONDS: u64 = 5;
 const TIMEOUT_SECONDS: u64 = 3;
 
 /// Chooses a check's interval and timeout, in seconds. The user's own are kept unless the sidecar
 /// may need longer to answer, or the timeout does not fit in the interval.
-pub fn interval_and_timeout(
+pub(crate) fn interval_and_timeout(
     pod: &Backend,
     users_interval: Option<u64>,
     users_timeout: Option<u64>,

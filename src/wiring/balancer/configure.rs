@@ -14,7 +14,7 @@ use crate::wiring::objects::workload::Workload;
 
 /// Points these balancers' checks at the sidecar, and lets the checks through any mesh and any
 /// NetworkPolicy. `has_old_pods` says whether pods with no sidecar may still run when a check changes.
-pub fn configure(
+pub(crate) fn configure(
     balancers: &[&Balancer],
     pod: &Backend,
     has_old_pods: bool,

@@ -12,7 +12,7 @@ use crate::wiring::objects::report::Report;
 /// Every kind of balancer.
 ///
 /// To add one, add a row here, and a branch to `probeshim.balancer` in the library chart.
-pub static BALANCERS: [Balancer; 6] = [
+pub(crate) static BALANCERS: [Balancer; 6] = [
     Balancer {
         name: "gke",
         about: "GKE Ingress",
@@ -115,6 +115,6 @@ pub(super) enum CreatedFor {
 }
 
 /// The pace of a drain that suits all of these balancers. `None` if there are none.
-pub fn pace(balancers: &[&Balancer]) -> Option<Pace> {
+pub(crate) fn pace(balancers: &[&Balancer]) -> Option<Pace> {
     balancers.iter().map(|balancer| balancer.pace).reduce(Pace::slower)
 }

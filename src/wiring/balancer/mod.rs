@@ -23,5 +23,5 @@ pub(super) use azure::agic::keep_on_the_app;
 pub(super) use backend::Backend;
 pub(super) use configure::configure;
 pub(super) use kinds::pace;
-pub use kinds::{BALANCERS, Balancer};
+pub(crate) use kinds::{BALANCERS, Balancer};
 pub(super) use verify::CheckTiming;

@@ -15,7 +15,7 @@ use crate::yaml::{Node, node};
 
 /// Adds a policy that admits these address ranges to the probe port, if the input's policies would
 /// block them. With no ranges, it admits any address.
-pub fn open_probe_port(pod: &Backend, ranges: &[&str], plan: &mut Plan) -> Result<()> {
+pub(crate) fn open_probe_port(pod: &Backend, ranges: &[&str], plan: &mut Plan) -> Result<()> {
     let Some(blocking) = blocking_policy(pod, SIDECAR, ranges) else {
         return Ok(());
     };
@@ -50,7 +50,7 @@ fn opening_policy(pod: &Backend, ranges: &[&str]) -> Node {
 }
 
 /// Reports a policy that keeps a balancer, which calls from these ranges, from the probe port.
-pub fn lint(pod: &Backend, ranges: &[&str], report: &mut Report) {
+pub(crate) fn lint(pod: &Backend, ranges: &[&str], report: &mut Report) {
     let port_name = pod.sidecar.port_numbered(pod.port).map_or("", |port| port.name());
     if let Some(policy) = blocking_policy(pod, port_name, ranges) {
         report.mistake(

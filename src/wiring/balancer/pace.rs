@@ -2,7 +2,7 @@
 
 /// A drain's `delay` and `timeout` in seconds, for a config that sets neither.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub(crate) struct Pace {
     /// How long the balancer may go on sending to a deleted pod. The drain waits this long in any
     /// case, since it cannot tell sparse requests from none.
     pub delay: u64,

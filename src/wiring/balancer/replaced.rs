@@ -15,7 +15,7 @@ use crate::wiring::record::undo::undo;
 use crate::yaml::Node;
 
 /// The fields of an object that make up one balancer's check.
-pub struct CheckFields {
+pub(crate) struct CheckFields {
     /// The path to the map that holds them.
     pub parent: &'static [&'static str],
     /// What each of their keys starts with.
@@ -40,7 +40,12 @@ impl CheckFields {
     }
 
     /// Records the user's values, and returns the object for wiring to overwrite them.
-    pub fn edit<'p>(&self, pod: &Backend, object: &Object, plan: &'p mut Plan) -> &'p mut Node {
+    pub(crate) fn edit<'p>(
+        &self,
+        pod: &Backend,
+        object: &Object,
+        plan: &'p mut Plan,
+    ) -> &'p mut Node {
         let is_users_check = !self.call_the_sidecar(pod, plan.changes.current(object));
         let object = plan.changes.edit(object);
         edit_record(object, |object, changes| {
@@ -57,7 +62,7 @@ impl CheckFields {
 
     /// Gives the check's fields their recorded values, if the check calls the sidecar.
     /// Returns whether the input's did, since another workload may have restored it by now.
-    pub fn restore(&self, pod: &Backend, object: &Object, plan: &mut Plan) -> bool {
+    pub(crate) fn restore(&self, pod: &Backend, object: &Object, plan: &mut Plan) -> bool {
         if self.call_the_sidecar(pod, plan.changes.current(object)) {
             edit_record(plan.changes.edit(object), |object, changes| {
                 for key in self.keys() {
@@ -71,7 +76,7 @@ impl CheckFields {
     }
 
     /// Restores every one of `objects`. Returns whether any one's check called the sidecar.
-    pub fn restore_all(&self, pod: &Backend, objects: &[&Object], plan: &mut Plan) -> bool {
+    pub(crate) fn restore_all(&self, pod: &Backend, objects: &[&Object], plan: &mut Plan) -> bool {
         let mut found_a_check = false;
         for object in objects {
             found_a_check |= self.restore(pod, object, plan);
@@ -81,7 +86,7 @@ impl CheckFields {
 }
 
 /// Sets the field at `path`, and records what it was.
-pub fn replace_field(object: &mut Node, path: &[&str], value: &str) {
+pub(crate) fn replace_field(object: &mut Node, path: &[&str], value: &str) {
     edit_record(object, |object, changes| {
         let was = Some(object.at(path).clone()).filter(|was| !was.is_null());
         changes.insert(pointer_to(path), Change::Replaced { was, now: None });
@@ -90,7 +95,7 @@ pub fn replace_field(object: &mut Node, path: &[&str], value: &str) {
 }
 
 /// Undoes [`replace_field`], if the object's record lists that field.
-pub fn restore_field(object: &mut Node, path: &[&str]) {
+pub(crate) fn restore_field(object: &mut Node, path: &[&str]) {
     edit_record(object, |object, changes| {
         if let Some(change) = changes.remove(&pointer_to(path)) {
             undo(object, path, &change);

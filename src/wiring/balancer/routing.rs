@@ -5,7 +5,7 @@ use crate::wiring::objects::object::Object;
 use crate::wiring::objects::views::RolloutSpec;
 
 /// The Ingresses that route to a Service, each once and in the order of the input.
-pub fn ingresses_to<'a>(catalog: &Catalog<'a>, service: &Object) -> Vec<&'a Object<'a>> {
+pub(crate) fn ingresses_to<'a>(catalog: &Catalog<'a>, service: &Object) -> Vec<&'a Object<'a>> {
     let mut found = catalog.naming("Ingress", service);
     // Argo Rollouts adds its Services to its Ingresses only in the cluster.
     for rollout in catalog.naming("Rollout", service) {
@@ -19,11 +19,11 @@ pub fn ingresses_to<'a>(catalog: &Catalog<'a>, service: &Object) -> Vec<&'a Obje
 }
 
 /// The routes of the Gateway API that lead to a Service.
-pub fn routes_to<'a>(catalog: &Catalog<'a>, service: &Object) -> Vec<&'a Object<'a>> {
+pub(crate) fn routes_to<'a>(catalog: &Catalog<'a>, service: &Object) -> Vec<&'a Object<'a>> {
     ["HTTPRoute", "GRPCRoute"].iter().flat_map(|kind| catalog.naming(kind, service)).collect()
 }
 
 /// The class of an Ingress. The older annotation wins over the field.
-pub fn ingress_class<'a>(ingress: &Object<'a>) -> Option<&'a str> {
+pub(crate) fn ingress_class<'a>(ingress: &Object<'a>) -> Option<&'a str> {
     ingress.annotation("kubernetes.io/ingress.class").or(ingress.as_ingress().class_name())
 }

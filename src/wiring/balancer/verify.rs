@@ -9,27 +9,27 @@ use crate::wiring::objects::field::Field;
 use crate::wiring::objects::report::Report;
 
 /// One setting of a balancer: the value that applies, and the field that sets it or could.
-pub struct Setting<'a, T> {
+pub(crate) struct Setting<'a, T> {
     pub field: Field<'a>,
     pub value: T,
 }
 
 impl<'a> Setting<'a, u64> {
     /// Reads a number, which an annotation has in quotes.
-    pub fn number(field: Field<'a>, default: u64) -> Self {
+    pub(crate) fn number(field: Field<'a>, default: u64) -> Self {
         let value = field.text().and_then(|text| text.parse().ok()).unwrap_or(default);
         Self { field, value }
     }
 }
 
 impl<'a> Setting<'a, &'a str> {
-    pub fn text(field: Field<'a>, default: &'a str) -> Self {
+    pub(crate) fn text(field: Field<'a>, default: &'a str) -> Self {
         Self { value: field.text().unwrap_or(default), field }
     }
 }
 
 /// How often a balancer checks a pod, and when it gives up. Times are in seconds.
-pub struct CheckTiming<'a> {
+pub(crate) struct CheckTiming<'a> {
     pub interval: Setting<'a, u64>,
     /// `None` if the balancer checks nodes, which answer without waiting for the app.
     pub timeout: Option<Setting<'a, u64>>,
@@ -38,7 +38,7 @@ pub struct CheckTiming<'a> {
 }
 
 /// What a balancer's health check calls.
-pub struct HealthCheck<'a> {
+pub(crate) struct HealthCheck<'a> {
     pub protocol: Setting<'a, &'a str>,
     /// The value is `None` for the port that serves traffic.
     pub port: Setting<'a, Option<u64>>,
@@ -47,7 +47,7 @@ pub struct HealthCheck<'a> {
 
 impl HealthCheck<'_> {
     /// Reports a wrong protocol, port or path. Returns whether the check goes to the sidecar.
-    pub fn verify(&self, pod: &Backend, report: &mut Report) -> bool {
+    pub(crate) fn verify(&self, pod: &Backend, report: &mut Report) -> bool {
         let goes_to_sidecar = self.verify_protocol_and_port(pod, report);
         if goes_to_sidecar {
             self.verify_path(pod, report);
@@ -56,7 +56,7 @@ impl HealthCheck<'_> {
     }
 
     /// Reports a wrong protocol or port. Returns whether the check goes to the sidecar.
-    pub fn verify_protocol_and_port(&self, pod: &Backend, report: &mut Report) -> bool {
+    pub(crate) fn verify_protocol_and_port(&self, pod: &Backend, report: &mut Report) -> bool {
         let protocol = self.protocol.value.to_ascii_uppercase();
         let goes_to_sidecar = self.port.value == Some(pod.port);
         if protocol == "TCP" {
@@ -107,7 +107,7 @@ impl HealthCheck<'_> {
 }
 
 /// Reports a list of passing statuses, such as `200,300-399`, that has 503 or lacks 200.
-pub fn verify_passing_codes(field: &Field, report: &mut Report) {
+pub(crate) fn verify_passing_codes(field: &Field, report: &mut Report) {
     let Some(codes) = field.text() else { return };
     if number_list::contains(codes, 503) || !number_list::contains(codes, 200) {
         report.mistake(
@@ -119,7 +119,7 @@ pub fn verify_passing_codes(field: &Field, report: &mut Report) {
 }
 
 /// Notes that a balancer has not been told to wait for a removed pod's open connections.
-pub fn note_no_connection_draining(field: &Field, fix: &str, report: &mut Report) {
+pub(crate) fn note_no_connection_draining(field: &Field, fix: &str, report: &mut Report) {
     let why = "connection draining is off, so the balancer cuts the requests in flight when it removes a pod";
     report.note(field, why, fix);
 }

@@ -9,7 +9,7 @@ const READABLE_BY_OTHERS: u64 = 0o004;
 
 /// The users who can read a file.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Readers {
+pub(crate) enum Readers {
     All,
     /// Perhaps only the user of the container that mounts it.
     Owner,
@@ -18,7 +18,7 @@ pub enum Readers {
 }
 
 /// Who can read the file that has the path `file` in `container`.
-pub fn readers(pod: PodSpec, container: Container, file: &str) -> Readers {
+pub(crate) fn readers(pod: PodSpec, container: Container, file: &str) -> Readers {
     let Some(mount) = container.mount_holding(file) else { return Readers::Owner };
     let Some(volume) = pod.volumes().named(mount.name()) else { return Readers::Owner };
     if !volume.is_projected() {

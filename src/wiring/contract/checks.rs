@@ -9,33 +9,36 @@ use crate::rules::verdict::Probe;
 
 /// Whether a check of the app itself remembers a pass, through `interval` or `failAfter`. The sidecar
 /// must then hear of the app's restart, or the new process would inherit the old one's pass.
-pub fn keeps_a_pass(check: &Check) -> bool {
+pub(crate) fn keeps_a_pass(check: &Check) -> bool {
     (check.source.is_inside_pod() || local_port(check).is_some())
         && !check.optional
         && check.keeps_a_pass()
 }
 
 /// The port that a check calls, if that is one of its own pod.
-pub fn local_port(check: &Check) -> Option<u64> {
+pub(crate) fn local_port(check: &Check) -> Option<u64> {
     let address = check.source.needs().address.as_ref()?;
     let is_local = address.is_local() || address.host == POD_IP;
     is_local.then_some(address.port.into())
 }
 
 /// The checks that have a say in the answer to this probe.
-pub fn checks_in(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> {
+pub(crate) fn checks_in(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> {
     config.checks.iter().map(|check| &**check).filter(move |check| check.takes_part_in(probe))
 }
 
 /// The checks that are fetched while the caller of this probe waits, and not in the background.
-pub fn waited_for(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> {
+pub(crate) fn waited_for(config: &Config, probe: Probe) -> impl Iterator<Item = &Check> {
     checks_in(config, probe)
         .filter(move |check| probe == Probe::Startup || check.interval.is_zero())
 }
 
 /// Finds what the sidecar serves at a path. The error says why that path answers 404. The route is
 /// `None` if the path is not built in and there is no config to look it up in.
-pub fn route<'p>(config: Option<&Config>, target: &'p str) -> Result<Option<Route<'p>>, String> {
+pub(crate) fn route<'p>(
+    config: Option<&Config>,
+    target: &'p str,
+) -> Result<Option<Route<'p>>, String> {
     let path = target.split('?').next().unwrap_or_default();
     let Some(config) = config else {
         return Ok(Route::of(path, &BTreeMap::new()));

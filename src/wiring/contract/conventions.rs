@@ -8,25 +8,25 @@ pub const SIDECAR: &str = "probeshim";
 /// The label with which a user asks for a pod to be wired.
 pub const INJECT_LABEL: &str = "probeshim/inject";
 /// The label that wiring puts on a pod.
-pub const WIRED_LABEL: &str = "probeshim/wired";
+pub(crate) const WIRED_LABEL: &str = "probeshim/wired";
 /// Holds the text of a pod's own config.
 pub const CONFIG_ANNOTATION: &str = "probeshim/config";
 /// Names a recipe, in place of a config.
 pub const RECIPE_ANNOTATION: &str = "probeshim/recipe";
 /// Holds the record of what wiring did to an object.
-pub const RECORD_ANNOTATION: &str = "probeshim/injected";
+pub(crate) const RECORD_ANNOTATION: &str = "probeshim/injected";
 /// Lists the folders that another injector mounts into every container.
-pub const MOUNTED_ANNOTATION: &str = "probeshim/mounted-at-admission";
+pub(crate) const MOUNTED_ANNOTATION: &str = "probeshim/mounted-at-admission";
 /// The volume that gives the sidecar alone a token for the Kubernetes API, and where it is mounted.
-pub const TOKEN_VOLUME: &str = "probeshim-token";
-pub const TOKEN_FOLDER: &str = crate::source::kubernetes::SERVICE_ACCOUNT;
+pub(crate) const TOKEN_VOLUME: &str = "probeshim-token";
+pub(crate) const TOKEN_FOLDER: &str = crate::source::kubernetes::SERVICE_ACCOUNT;
 /// The sidecar's variable that moves its admin port.
-pub const ADMIN_VARIABLE: &str = "PROBESHIM_ADMIN";
+pub(crate) const ADMIN_VARIABLE: &str = "PROBESHIM_ADMIN";
 /// The port on which the sidecar answers probes, unless it is moved.
-pub const DEFAULT_PORT: u64 = crate::config::DEFAULT_LISTEN.port() as u64;
+pub(crate) const DEFAULT_PORT: u64 = crate::config::DEFAULT_LISTEN.port() as u64;
 
 /// The probe port, as far as a sidecar's declared ports show it.
-pub fn probe_port(sidecar: Container) -> u64 {
+pub(crate) fn probe_port(sidecar: Container) -> u64 {
     if sidecar.declares_tcp_port(DEFAULT_PORT) {
         return DEFAULT_PORT;
     }
@@ -34,13 +34,13 @@ pub fn probe_port(sidecar: Container) -> u64 {
 }
 
 /// Whether the sidecar sets this header itself, so that it cannot be copied from a probe.
-pub fn is_sidecars_header(name: &str) -> bool {
+pub(crate) fn is_sidecars_header(name: &str) -> bool {
     ["accept-encoding", "connection", "content-length", "transfer-encoding", "upgrade"]
         .iter()
         .any(|own| own.eq_ignore_ascii_case(name))
 }
 
 /// Whether a check's `http` source sets this header.
-pub fn has_header(source: &Node, name: &str) -> bool {
+pub(crate) fn has_header(source: &Node, name: &str) -> bool {
     source.at(&["headers"]).entries().any(|(own, _)| own.eq_ignore_ascii_case(name))
 }

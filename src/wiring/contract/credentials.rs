@@ -33,7 +33,7 @@ const SERVER_KEYS: [&str; 3] = ["address", "socket", "tls"];
 
 /// Writes references to the login, never its values, into each check of `config` that has none.
 /// `app` is the container that the user named.
-pub fn fill(
+pub(crate) fn fill(
     config: &mut Node,
     workload: &Workload,
     app: Option<Container>,

@@ -4,13 +4,13 @@ use super::conventions::is_sidecars_header;
 use crate::rules::verdict::Probe;
 use crate::wiring::objects::views::Container;
 
-pub const LOCALHOST: &str = "localhost";
+pub(crate) const LOCALHOST: &str = "localhost";
 /// How a config refers to the pod's address.
-pub const POD_IP: &str = "${POD_IP}";
+pub(crate) const POD_IP: &str = "${POD_IP}";
 
 /// A port of the pod, and for HTTP the request to send there.
 #[derive(Clone, PartialEq)]
-pub struct Endpoint<'a> {
+pub(crate) struct Endpoint<'a> {
     /// `None` if it does not speak HTTP.
     pub scheme: Option<&'a str>,
     /// [`LOCALHOST`] or [`POD_IP`].
@@ -23,7 +23,7 @@ pub struct Endpoint<'a> {
 
 impl<'a> Endpoint<'a> {
     /// Reads a URL or an address. `None` unless it names localhost and a port.
-    pub fn parse(target: &'a str) -> Option<Self> {
+    pub(crate) fn parse(target: &'a str) -> Option<Self> {
         let (scheme, rest) = match target.split_once("://") {
             Some((scheme, rest)) => (Some(scheme), rest),
             None => (None, target),
@@ -41,13 +41,13 @@ impl<'a> Endpoint<'a> {
     }
 
     /// What a container's own HTTP probes call, readiness first.
-    pub fn probed(container: Container<'a>) -> Vec<Self> {
+    pub(crate) fn probed(container: Container<'a>) -> Vec<Self> {
         let all = [Probe::Ready, Probe::Startup, Probe::Live];
         all.into_iter().filter_map(|probe| Self::of_probe(container, probe)).collect()
     }
 
     /// What one of a container's probes calls, if that is an HTTP probe.
-    pub fn of_probe(container: Container<'a>, probe: Probe) -> Option<Self> {
+    pub(crate) fn of_probe(container: Container<'a>, probe: Probe) -> Option<Self> {
         let get = container.probe(probe).http_get()?;
         let headers = get.headers().iter().map(|header| (header.name(), header.value()));
         let headers =
@@ -64,7 +64,7 @@ impl<'a> Endpoint<'a> {
 
     /// Finds `other`'s path within this one's, and returns what comes before it. For
     /// `/shop/health/ready` and `/health`, that is `/shop`.
-    pub fn prefix_of(&self, other: &Self) -> Option<&str> {
+    pub(crate) fn prefix_of(&self, other: &Self) -> Option<&str> {
         let wanted = other.path.split('?').next().filter(|path| path.len() > 1)?;
         let ends_a_segment = |start: &usize| {
             matches!(self.path[start + wanted.len()..].chars().next(), None | Some('/' | '?'))
@@ -74,7 +74,7 @@ impl<'a> Endpoint<'a> {
     }
 
     /// The URL or the address, as a config writes it.
-    pub fn target(&self) -> String {
+    pub(crate) fn target(&self) -> String {
         let scheme = self.scheme.map(|scheme| format!("{scheme}://")).unwrap_or_default();
         format!("{scheme}{}:{}{}", self.host, self.port, self.path)
     }

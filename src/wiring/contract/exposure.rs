@@ -6,7 +6,7 @@ use crate::wiring::objects::views::{EnvVar, HttpHeader, PodSpec};
 use crate::yaml::Problem;
 
 /// The credentials in `config` that the pod did not show before. `pod` is without its wiring.
-pub fn new_credentials(config: &Config, pod: PodSpec, is_adopted: bool) -> Vec<Problem> {
+pub(crate) fn new_credentials(config: &Config, pod: PodSpec, is_adopted: bool) -> Vec<Problem> {
     let shown = already_shown(pod, is_adopted);
     let is_new = |credential: &str| !shown.iter().any(|text| text.contains(credential));
     let all = config.literal_credentials.iter();

@@ -3,18 +3,18 @@
 use crate::wiring::objects::views::{Container, Exec, Hook, HttpGet, Sleep};
 
 /// The emptyDir that holds the wrapper, and where containers mount it.
-pub const VOLUME: &str = "probeshim-hook";
-pub const FOLDER: &str = "/probeshim-hook";
+pub(crate) const VOLUME: &str = "probeshim-hook";
+pub(crate) const FOLDER: &str = "/probeshim-hook";
 /// Where the sidecar puts a copy of itself, which runs in any image since it is static.
-pub const WRAPPER: &str = "/probeshim-hook/probeshim";
+pub(crate) const WRAPPER: &str = "/probeshim-hook/probeshim";
 /// The word between the wrapper's flags and the hook's own command.
-pub const SEPARATOR: &str = "--";
+pub(crate) const SEPARATOR: &str = "--";
 
 /// A sleep of this many seconds or more is not taken for a plain wait.
 const LONGEST_SLEEP_SECONDS: f64 = 1e6;
 
 /// What a container's preStop hook does, as far as that matters to the drain.
-pub enum PreStop<'a> {
+pub(crate) enum PreStop<'a> {
     /// There is no hook, or it is of a kind that the kubelet does not run.
     None,
     /// It does nothing but wait this many seconds.
@@ -29,7 +29,7 @@ pub enum PreStop<'a> {
 
 impl<'a> PreStop<'a> {
     /// Reads the hook of `container`, in a pod whose sidecar has the probe port `port`.
-    pub fn of(container: Container<'a>, port: u64) -> Self {
+    pub(crate) fn of(container: Container<'a>, port: u64) -> Self {
         let hook = container.pre_stop();
         let words = hook.command();
         let slept = hook.sleep().and_then(Sleep::seconds).or_else(|| seconds_slept_by(&words));
@@ -46,19 +46,19 @@ impl<'a> PreStop<'a> {
     }
 
     /// The length of its sleep, or zero for any other hook.
-    pub fn seconds_slept(&self) -> u64 {
+    pub(crate) fn seconds_slept(&self) -> u64 {
         if let Self::Sleep(seconds) = self { *seconds } else { 0 }
     }
 }
 
 /// Whether a hook runs the wrapper.
-pub fn is_wrapped(hook: Hook) -> bool {
+pub(crate) fn is_wrapped(hook: Hook) -> bool {
     hook.command().first() == Some(&WRAPPER)
 }
 
 /// Whether a script holds a URL such as `localhost:18503/drained`. The port is part of the test,
 /// since an app may have a `/drained` of its own.
-pub fn calls_drained(script: &str, port: u64) -> bool {
+pub(crate) fn calls_drained(script: &str, port: u64) -> bool {
     script.contains(&format!(":{port}/drained"))
 }
 

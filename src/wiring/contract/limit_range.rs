@@ -10,7 +10,11 @@ const MAX: &str = "max";
 
 /// Returns the tightest bounds of the workload's LimitRanges, as in `{min: {cpu: 20m}}`. `None` if
 /// the input has no LimitRange for it. `namespace` is where the user has said it will be applied.
-pub fn tightest(workload: &Workload, catalog: &Catalog, namespace: Option<&str>) -> Option<Node> {
+pub(crate) fn tightest(
+    workload: &Workload,
+    catalog: &Catalog,
+    namespace: Option<&str>,
+) -> Option<Node> {
     let mut ranges = catalog.selecting("LimitRange", workload);
     if let Some(namespace) = namespace.filter(|_| workload.object.namespace.is_empty()) {
         ranges.retain(|range| [namespace, ""].contains(&range.namespace));
@@ -37,7 +41,7 @@ pub fn tightest(workload: &Workload, catalog: &Catalog, namespace: Option<&str>)
 }
 
 /// Brings an amount of a resource within `bounds`. `unit` is that of the amount, as in `Mi`.
-pub fn clamp(bounds: Option<&Node>, resource: &str, amount: u64, unit: &str) -> u64 {
+pub(crate) fn clamp(bounds: Option<&Node>, resource: &str, amount: u64, unit: &str) -> u64 {
     let in_units = |bound| {
         let bound = quantity(bounds?.at(&[bound]).text(resource)?)?;
         Some(without_float_error(bound / quantity(&format!("1{unit}"))?))

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Why a config does not fit a pod. `inject` prints it as one line, and lint prints each part.
-pub struct Mismatch {
+pub(crate) struct Mismatch {
     pub cause: String,
     /// What the user can change. `None` if the cause makes that plain.
     pub fix: Option<String>,

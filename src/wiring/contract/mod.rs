@@ -1,19 +1,19 @@
 //! What a config needs from its pod. `plan/` provides those things, and `lint/` looks for them.
 
-pub mod access;
-pub mod checks;
-pub mod conventions;
-pub mod credentials;
-pub mod endpoint;
-pub mod exposure;
-pub mod hooks;
-pub mod limit_range;
-pub mod mismatch;
-pub mod needs;
-pub mod peers;
-pub mod placement;
-pub mod quantity;
-pub mod recipe;
-pub mod resources;
-pub mod timing;
-pub mod variables;
+pub(crate) mod access;
+pub(crate) mod checks;
+pub(crate) mod conventions;
+pub(crate) mod credentials;
+pub(crate) mod endpoint;
+pub(crate) mod exposure;
+pub(crate) mod hooks;
+pub(crate) mod limit_range;
+pub(crate) mod mismatch;
+pub(crate) mod needs;
+pub(crate) mod peers;
+pub(crate) mod placement;
+pub(crate) mod quantity;
+pub(crate) mod recipe;
+pub(crate) mod resources;
+pub(crate) mod timing;
+pub(crate) mod variables;

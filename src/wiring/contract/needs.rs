@@ -8,7 +8,7 @@ use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::views::{Container, DataObject, EnvFrom, EnvVar, List, PodTemplate};
 
 /// The variables that every container has without asking for them.
-pub const GIVEN_VARIABLES: [&str; 3] =
+pub(crate) const GIVEN_VARIABLES: [&str; 3] =
     ["HOSTNAME", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"];
 /// The files and folders that the sidecar has without a volume of the app's.
 const GIVEN_FILES: [&str; 7] = [
@@ -31,13 +31,13 @@ const INJECTED_FOLDERS: [&str; 5] = [
 ];
 
 /// The names of the variables that the sidecar's container must be given.
-pub fn variables(config: &Config) -> impl Iterator<Item = &str> {
+pub(crate) fn variables(config: &Config) -> impl Iterator<Item = &str> {
     config.variables.iter().map(String::as_str).filter(|name| !GIVEN_VARIABLES.contains(name))
 }
 
 /// Each file that must come from a volume, as the name of its check and its path. `env` is the
 /// sidecar's.
-pub fn files<'a>(config: &'a Config, env: List<EnvVar>) -> Vec<(&'a str, String)> {
+pub(crate) fn files<'a>(config: &'a Config, env: List<EnvVar>) -> Vec<(&'a str, String)> {
     let files = config.sources().flat_map(|(name, source)| {
         source.needs().files.iter().map(move |file| (name, with_values(file, env)))
     });
@@ -47,7 +47,7 @@ pub fn files<'a>(config: &'a Config, env: List<EnvVar>) -> Vec<(&'a str, String)
 }
 
 /// Whether another injector will mount the file into every container of the pod, the sidecar too.
-pub fn is_mounted_at_admission(template: PodTemplate, file: &str) -> bool {
+pub(crate) fn is_mounted_at_admission(template: PodTemplate, file: &str) -> bool {
     let mut folders = INJECTED_FOLDERS.to_vec();
     for (key, list) in template.annotations().iter() {
         if key == MOUNTED_ANNOTATION || key.starts_with("vault.hashicorp.com/secret-volume-path") {
@@ -58,12 +58,12 @@ pub fn is_mounted_at_admission(template: PodTemplate, file: &str) -> bool {
 }
 
 /// The paths of the Kubernetes API that the config's sources read.
-pub fn api_paths(config: &Config) -> impl Iterator<Item = &str> {
+pub(crate) fn api_paths(config: &Config) -> impl Iterator<Item = &str> {
     config.sources().filter_map(|(_, source)| source.needs().api_path.as_deref())
 }
 
 /// Whether the sidecar needs the service account's token.
-pub fn token(config: &Config) -> bool {
+pub(crate) fn token(config: &Config) -> bool {
     let mut files = config.sources().flat_map(|(_, source)| &source.needs().files);
     config.events
         || api_paths(config).next().is_some()
@@ -71,7 +71,7 @@ pub fn token(config: &Config) -> bool {
 }
 
 /// Fills in each `${NAME}` to which a container's `env` gives a fixed value.
-pub fn with_values(template: &str, env: List<EnvVar>) -> String {
+pub(crate) fn with_values(template: &str, env: List<EnvVar>) -> String {
     let mut text = template.to_owned();
     // Of two variables with one name, the later one counts.
     for variable in env.iter().rev() {
@@ -84,7 +84,12 @@ pub fn with_values(template: &str, env: List<EnvVar>) -> String {
 
 /// Whether an `envFrom` entry defines a variable. `None` if its ConfigMap or Secret is not in the
 /// input, so that only the cluster knows.
-pub fn defines(entry: EnvFrom, name: &str, catalog: &Catalog, namespace: &str) -> Option<bool> {
+pub(crate) fn defines(
+    entry: EnvFrom,
+    name: &str,
+    catalog: &Catalog,
+    namespace: &str,
+) -> Option<bool> {
     let Some(key) = name.strip_prefix(entry.prefix()) else { return Some(false) };
     let source = entry.source();
     let object = catalog.find(source.kind.as_str(), namespace, source.name())?;
@@ -92,7 +97,7 @@ pub fn defines(entry: EnvFrom, name: &str, catalog: &Catalog, namespace: &str) -
 }
 
 /// Whether a container has the variable, or may have it from an object that is not in the input.
-pub fn may_have_variable(
+pub(crate) fn may_have_variable(
     container: Container,
     name: &str,
     catalog: &Catalog,

@@ -7,7 +7,7 @@ use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
 /// The name of the first check whose readiness waits for the pod's peers. `config` is a config's tree.
-pub fn check_needing_peers<'a>(config: &'a Node, pod: PodSpec) -> Option<&'a str> {
+pub(crate) fn check_needing_peers<'a>(config: &'a Node, pod: PodSpec) -> Option<&'a str> {
     let needs_peers = |file: &Node| {
         let expected = file.at(&[POD_EXPECTATIONS]);
         // An app that runs alone or in a cluster has its port for peers only in a cluster.
@@ -25,7 +25,7 @@ pub fn check_needing_peers<'a>(config: &'a Node, pod: PodSpec) -> Option<&'a str
 }
 
 /// Says what to change so that a StatefulSet's pods can meet before they are ready. `None` if they can.
-pub fn fix_for_deadlock(workload: &Workload, catalog: &Catalog) -> Option<String> {
+pub(crate) fn fix_for_deadlock(workload: &Workload, catalog: &Catalog) -> Option<String> {
     let object = workload.object;
     let spec = object.spec();
     if object.kind != "StatefulSet" || spec.at(&[key::REPLICAS]).as_count().unwrap_or(1) < 2 {

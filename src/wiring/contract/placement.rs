@@ -12,7 +12,7 @@ use crate::support::text::listed;
 use crate::wiring::objects::views::{Container, PodSpec};
 
 /// The container of each of a config's checks.
-pub struct Placement<'a> {
+pub(crate) struct Placement<'a> {
     /// The container that gets the checks of no container, such as those of a dependency.
     pub main: Container<'a>,
     /// The containers of the other checks, by the check's name.
@@ -21,7 +21,7 @@ pub struct Placement<'a> {
 
 impl<'a> Placement<'a> {
     /// Assigns the checks. `app` is the container that the user named with `--container`.
-    pub fn new(
+    pub(crate) fn new(
         pod: PodSpec<'a>,
         config: &Config,
         app: Option<Container<'a>>,
@@ -64,7 +64,7 @@ impl<'a> Placement<'a> {
     }
 
     /// The container whose probes the check of this name answers.
-    pub fn container_of(&self, check: &str) -> Container<'a> {
+    pub(crate) fn container_of(&self, check: &str) -> Container<'a> {
         self.by_check.get(check).copied().unwrap_or(self.main)
     }
 }
@@ -86,17 +86,17 @@ fn count_targets(declared: &[(&Check, Option<Container>)]) -> usize {
 }
 
 /// The names of the pod's ordinary containers, for a message.
-pub fn names(pod: PodSpec) -> String {
+pub(crate) fn names(pod: PodSpec) -> String {
     listed(pod.containers().iter().map(Container::name))
 }
 
 /// Whether a check's failure can restart the container whose probes it answers.
-pub fn restarts(check: &Check) -> bool {
+pub(crate) fn restarts(check: &Check) -> bool {
     check.takes_part_in(Probe::Live) || check.takes_part_in(Probe::Startup)
 }
 
 /// The container that a check names, or else the only one that declares or probes its port.
-pub fn declared_container<'a>(
+pub(crate) fn declared_container<'a>(
     pod: PodSpec<'a>,
     check: &Check,
 ) -> Result<Option<Container<'a>>, Mismatch> {
@@ -112,7 +112,7 @@ pub fn declared_container<'a>(
 }
 
 /// The only container that declares a port or, if none does, the only one whose probes call it.
-pub fn container_serving(pod: PodSpec<'_>, port: u64) -> Option<Container<'_>> {
+pub(crate) fn container_serving(pod: PodSpec<'_>, port: u64) -> Option<Container<'_>> {
     let running = pod.lasting_containers().filter(|container| container.name() != SIDECAR);
     let mut found: Vec<_> = running.clone().filter(|it| it.declares_tcp_port(port)).collect();
     if found.is_empty() {

@@ -1,7 +1,7 @@
 //! Reads Kubernetes quantities, such as `500m`, `64Mi` or `1e3`.
 
 /// The resources that decide a pod's QoS class.
-pub const COMPUTE: [&str; 2] = ["cpu", "memory"];
+pub(crate) const COMPUTE: [&str; 2] = ["cpu", "memory"];
 
 const KIBI: f64 = 1024.0;
 /// Every suffix that Kubernetes allows, with the number that it multiplies by.
@@ -24,7 +24,7 @@ const SUFFIXES: [(&str, f64); 15] = [
 ];
 
 /// Returns a quantity in cores or bytes. `None` if the text is no quantity, or a negative one.
-pub fn quantity(text: &str) -> Option<f64> {
+pub(crate) fn quantity(text: &str) -> Option<f64> {
     let text = text.trim();
     let with_suffix = |&(suffix, scale): &(&str, f64)| Some((text.strip_suffix(suffix)?, scale));
     let (number, scale) = SUFFIXES.iter().find_map(with_suffix).unwrap_or((text, 1.0));
@@ -35,7 +35,7 @@ pub fn quantity(text: &str) -> Option<f64> {
 
 /// Makes a number whole if it all but is. As a float, 0.07 is a little over 70 thousandths, and
 /// would round up to 71.
-pub fn without_float_error(amount: f64) -> f64 {
+pub(crate) fn without_float_error(amount: f64) -> f64 {
     let nearest = amount.round();
     let is_whole = (amount - nearest).abs() < 5e-7_f64.max(amount * 1e-14);
     if is_whole { nearest } else { amount }

@@ -27,7 +27,7 @@ pub(super) fn recipe_of(check: &Node) -> Option<(&'static str, Node)> {
 }
 
 /// What the user is told after a config has been fitted to a pod.
-pub struct Adjustments {
+pub(crate) struct Adjustments {
     /// A line for each change to the config.
     pub changes: Vec<String>,
     /// A line for each thing that a check needs and the pod does not confirm.
@@ -37,7 +37,7 @@ pub struct Adjustments {
 /// Points each check that leaves its address to a recipe at what the pod shows. `config` is a
 /// config's tree, and `app` the container that the user named. The error is the
 /// contradiction between a check and the pod.
-pub fn fit(
+pub(crate) fn fit(
     config: &mut Node,
     pod: PodSpec,
     app: Option<Container>,

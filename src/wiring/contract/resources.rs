@@ -18,7 +18,7 @@ const LEAST_MEMORY: f64 = 1e6;
 
 /// A pod's quality-of-service class, which decides the order in which a node evicts pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Qos {
+pub(crate) enum Qos {
     BestEffort,
     Burstable,
     Guaranteed,
@@ -26,7 +26,7 @@ pub enum Qos {
 
 impl Qos {
     /// The class of a pod that has these containers, and no resources at its own level.
-    pub fn of<'a>(containers: impl Iterator<Item = Container<'a>>) -> Self {
+    pub(crate) fn of<'a>(containers: impl Iterator<Item = Container<'a>>) -> Self {
         let all: Vec<_> = containers
             .flat_map(|container| {
                 COMPUTE.map(|name| request_and_limit(container.resources(), name))
@@ -44,26 +44,29 @@ impl Qos {
 
 /// The request and the limit that apply for one resource. Kubernetes takes a missing request from
 /// the limit, and treats zero as none.
-pub fn request_and_limit(all: ResourceRequirements, name: &str) -> (Option<f64>, Option<f64>) {
+pub(crate) fn request_and_limit(
+    all: ResourceRequirements,
+    name: &str,
+) -> (Option<f64>, Option<f64>) {
     let limit = all.limits().get(name).and_then(quantity);
     let request = all.requests().get(name).and_then(quantity).or(limit);
     (request.filter(|amount| *amount > 0.0), limit.filter(|amount| *amount > 0.0))
 }
 
 /// Whether the pod has pod-level resources, which all its containers share and which decide its class.
-pub fn has_pod_level_resources(pod: PodSpec) -> bool {
+pub(crate) fn has_pod_level_resources(pod: PodSpec) -> bool {
     COMPUTE.iter().any(|name| request_and_limit(pod.resources(), name) != (None, None))
 }
 
 /// How many times its request a container's limit is. `None` if it has no limit.
-pub fn limit_ratio(container: Container, name: &str) -> Option<f64> {
+pub(crate) fn limit_ratio(container: Container, name: &str) -> Option<f64> {
     let (request, limit) = request_and_limit(container.resources(), name);
     Some(limit? / request.unwrap_or(0.0))
 }
 
 /// Returns the sidecar's `resources` for a pod that does not have it yet. `bounds` are those of the
 /// pod's LimitRanges, and `memory_mib` is the limit that the config needs.
-pub fn for_sidecar(
+pub(crate) fn for_sidecar(
     pod: PodSpec,
     bounds: Option<&Node>,
     memory_mib: u64,
@@ -113,7 +116,7 @@ struct Choice {
 
 impl Resources {
     /// All that a container has, as if the user had chosen it.
-    pub fn of(container: Container) -> Self {
+    pub(crate) fn of(container: Container) -> Self {
         let all = container.resources();
         let mut choices = Vec::new();
         for (list, amounts) in [(REQUESTS, all.requests()), (LIMITS, all.limits())] {

@@ -7,27 +7,27 @@ use std::ops::Range;
 const LARGEST: usize = 128 << 10;
 
 /// The value that the kubelet expands to `text`.
-pub fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.replace('$', "$$")
 }
 
 /// What the kubelet makes of a value that refers to no other variable.
-pub fn unescape(value: &str) -> String {
+pub(crate) fn unescape(value: &str) -> String {
     value.replace("$$", "$")
 }
 
 /// Whether a program can start with this variable.
-pub fn fits(name: &str, text: &str) -> bool {
+pub(crate) fn fits(name: &str, text: &str) -> bool {
     name.len() + text.len() + 2 <= LARGEST
 }
 
 /// The name in each `$(NAME)` that the kubelet would expand.
-pub fn references(value: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn references(value: &str) -> impl Iterator<Item = &str> {
     reference_ranges(value).into_iter().map(|range| &value[range])
 }
 
 /// Returns `value` with each `$(NAME)` pointed at the variable that `rename` gives for it.
-pub fn rename_references(value: &str, rename: impl Fn(&str) -> String) -> String {
+pub(crate) fn rename_references(value: &str, rename: impl Fn(&str) -> String) -> String {
     let mut renamed = String::new();
     let mut copied = 0;
     for name in reference_ranges(value) {

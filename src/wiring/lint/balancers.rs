@@ -19,13 +19,13 @@ const MESH_RULE: &str = "mesh";
 const NETWORK_POLICY_RULE: &str = "network-policy";
 
 /// The names of the rules that [`lint`] runs.
-pub fn rule_names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
     let shared = [TIMING_RULE, LOCAL_TRAFFIC_RULE, MESH_RULE, NETWORK_POLICY_RULE];
     BALANCERS.iter().map(|balancer| balancer.name).chain(shared)
 }
 
 /// Runs all of these rules on one pod.
-pub fn lint(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn lint(pod: &SidecarPod, report: &mut Report) {
     let backend = pod.backend();
     let drain = pod.drain();
     let services = pod.catalog.selecting("Service", &pod.workload);

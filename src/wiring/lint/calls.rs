@@ -7,7 +7,7 @@ use crate::wiring::objects::workload::Workload;
 use crate::yaml::{self, Dialect, Node};
 
 /// A probe or a hook that calls a port, as it was before any mesh rewrote it.
-pub struct Call<'a> {
+pub(crate) struct Call<'a> {
     pub container: Located<'a, Container<'a>>,
     /// The kind of probe, or `None` for the preStop hook.
     pub probe: Option<Probe>,
@@ -29,7 +29,7 @@ pub struct Call<'a> {
 
 /// The handlers that call a port.
 #[derive(Clone, Copy, PartialEq)]
-pub enum CallKind {
+pub(crate) enum CallKind {
     HttpGet,
     TcpSocket,
     Grpc,
@@ -37,7 +37,7 @@ pub enum CallKind {
 
 impl<'a> Call<'a> {
     /// The calls of one of the workload's containers.
-    pub fn all_of(container: &Located<'a, Container<'a>>, workload: Workload) -> Vec<Self> {
+    pub(crate) fn all_of(container: &Located<'a, Container<'a>>, workload: Workload) -> Vec<Self> {
         let mut calls = Vec::new();
         for (probe, field) in probes_and_hook(container) {
             let written = field.clone().read_as::<ProbeSpec>().view;
@@ -86,7 +86,7 @@ impl<'a> Call<'a> {
     }
 
     /// A field of its handler, such as the `port` in its `httpGet`.
-    pub fn handler_field(&self, name: &str) -> Field<'a> {
+    pub(crate) fn handler_field(&self, name: &str) -> Field<'a> {
         let handler = match self.kind {
             CallKind::HttpGet => key::HTTP_GET,
             CallKind::TcpSocket => key::TCP_SOCKET,
@@ -96,25 +96,25 @@ impl<'a> Call<'a> {
     }
 
     /// The timing of the probe that makes this call.
-    pub fn timing(&self) -> Timing {
+    pub(crate) fn timing(&self) -> Timing {
         self.field.clone().read_as::<ProbeSpec>().view.timing()
     }
 
-    pub fn is_hook(&self) -> bool {
+    pub(crate) fn is_hook(&self) -> bool {
         self.probe.is_none()
     }
 
-    pub fn belongs_to(&self, container: Container) -> bool {
+    pub(crate) fn belongs_to(&self, container: Container) -> bool {
         self.container.view.is(container)
     }
 
     /// Whether its port is written as this name.
-    pub fn names_port(&self, name: &str) -> bool {
+    pub(crate) fn names_port(&self, name: &str) -> bool {
         self.written_port.as_deref() == Some(name)
     }
 
     /// Whether both calls put the same question to the same address.
-    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+    pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
         self.kind == other.kind
             && self.host == other.host
             && self.port == other.port
@@ -124,7 +124,7 @@ impl<'a> Call<'a> {
     }
 
     /// Says what happens if the call never succeeds.
-    pub fn effect_of_failing(&self) -> &'static str {
+    pub(crate) fn effect_of_failing(&self) -> &'static str {
         match self.probe {
             Some(Probe::Ready) => "the pod is never ready",
             Some(Probe::Live | Probe::Startup) => "the container is restarted over and over",
@@ -133,7 +133,7 @@ impl<'a> Call<'a> {
     }
 
     /// Says what happens if its port has a name that the container does not declare.
-    pub fn effect_of_unknown_port(&self) -> String {
+    pub(crate) fn effect_of_unknown_port(&self) -> String {
         let effect = match self.probe {
             Some(Probe::Live) => "a dead app is never restarted",
             Some(Probe::Ready | Probe::Startup) => "the pod is never ready",
@@ -148,7 +148,7 @@ impl<'a> Call<'a> {
 
 /// The fields of a container's three probes, and of its preStop hook, which has no [`Probe`].
 /// Those that it lacks are included.
-pub fn probes_and_hook<'a>(
+pub(crate) fn probes_and_hook<'a>(
     container: &Located<'a, Container<'a>>,
 ) -> impl Iterator<Item = (Option<Probe>, Field<'a>)> + use<'a> {
     let probes = Probe::ALL.map(|probe| (Some(probe), container.at(&[probe_field(probe)])));

@@ -41,7 +41,7 @@ fn deciding_checks<'c>(
 }
 
 /// Finds a probe that times out before the slowest check that it waits for.
-pub fn probes_wait_long_enough(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn probes_wait_long_enough(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     for (probe, call) in pod.http_probes() {
         let timeout = call.timing().timeout;
@@ -67,7 +67,7 @@ pub fn probes_wait_long_enough(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a check whose default timeout gives the app less time than its probe does.
-pub fn wait_as_long_as_their_probes(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn wait_as_long_as_their_probes(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     for (probe, call) in pod.http_probes() {
         let timeout = call.timing().timeout;
@@ -92,7 +92,7 @@ pub fn wait_as_long_as_their_probes(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a check of one container whose failure would restart another.
-pub fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     if pod.workload.pod_spec().containers().len() <= 1 {
         return;
@@ -136,7 +136,7 @@ pub fn restart_their_own_container(pod: &SidecarPod, report: &mut Report) {
 
 /// Finds a check that remembers a pass, in a container with no startup probe. That probe is how
 /// the sidecar learns that the container has restarted, and that the pass is out of date.
-pub fn learn_of_a_restart(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn learn_of_a_restart(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     for (probe, call) in pod.http_probes().filter(|(probe, _)| *probe == Probe::Ready) {
         let startup = call.container.probe(Probe::Startup);
@@ -156,7 +156,7 @@ pub fn learn_of_a_restart(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a check that calls another port, scheme or path than the pod shows for its app.
-pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
     let Some(tree) = pod.config_tree() else { return };
     // The probes that the sidecar replaced say the most about the app.
     let fitted = pod.with_unwired(|unwired| {
@@ -184,7 +184,7 @@ pub fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a StatefulSet whose first pod waits for peers that start only once it is ready.
-pub fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
     if let Some(tree) = pod.config_tree()
         && let Some(check) = peers::check_needing_peers(tree, pod.workload.pod_spec())
         && let Some(fix) = peers::fix_for_deadlock(&pod.workload, pod.catalog)

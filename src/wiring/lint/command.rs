@@ -8,11 +8,11 @@ use crate::wiring::objects::views::Container;
 
 /// The program's own parser, which the CLI passes in. It takes the words after the program's
 /// name, and its error is one line.
-pub type ParseCommand<'a> = &'a dyn Fn(&[&str]) -> Result<CommandLine, String>;
+pub(crate) type ParseCommand<'a> = &'a dyn Fn(&[&str]) -> Result<CommandLine, String>;
 
 /// The parts of a command line that bear on the wiring.
 #[derive(Default)]
-pub struct CommandLine {
+pub(crate) struct CommandLine {
     /// What its flags say about the pod. `None` unless its verb is `serve`.
     pub pod: Option<PodFacts>,
     /// The path that `-c` gives.
@@ -54,12 +54,12 @@ impl CommandLine {
 }
 
 /// Whether a word is probeshim's program, with or without its folder.
-pub fn is_probeshim(word: &str) -> bool {
+pub(crate) fn is_probeshim(word: &str) -> bool {
     last_segment(word) == SIDECAR
 }
 
 /// Whether a container is the sidecar. It is known by its name or by its image.
-pub fn is_sidecar(container: Container) -> bool {
+pub(crate) fn is_sidecar(container: Container) -> bool {
     let image = last_segment(container.image().unwrap_or_default());
     let image_without_tag = image.split([':', '@']).next();
     if container.name() != SIDECAR && image_without_tag != Some(SIDECAR) {

@@ -12,7 +12,7 @@ use crate::wiring::objects::views::{DataObject, key};
 use crate::wiring::plan;
 
 /// The end of a consequence, for anything that keeps the config from loading.
-pub const CANNOT_START: &str = "so the sidecar cannot start, and the pod is never ready";
+pub(crate) const CANNOT_START: &str = "so the sidecar cannot start, and the pod is never ready";
 
 /// The annotations that have an object applied before all others, each with a part of its value.
 const EARLY_HOOK_ANNOTATIONS: [(&str, &str); 2] =
@@ -27,7 +27,7 @@ const KEEP_ANNOTATIONS: [(&str, &str); 3] = [
 
 /// Finds a config that is missing, does not load or fails its own tests. Notes one that lint
 /// cannot see.
-pub fn loads(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn loads(pod: &SidecarPod, report: &mut Report) {
     let field = pod.config_field();
     match (&pod.config_source, pod.loaded.as_deref()) {
         (ConfigSource::Missing(why), _) => report.mistake(
@@ -57,7 +57,7 @@ pub fn loads(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a credential that the config spells out, unless the pod showed it before it was wired.
-pub fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     // A config that is not in the input may well be kept in a Secret.
     let is_unseen = matches!(pod.config_source, ConfigSource::Unseen(_));
@@ -77,7 +77,7 @@ pub fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a config in a ConfigMap that comes after its pods, changes under them, or goes before them.
-pub fn lasts_as_long_as_its_pods(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn lasts_as_long_as_its_pods(pod: &SidecarPod, report: &mut Report) {
     let ConfigSource::ConfigMap(config_map) = pod.config_source else { return };
     let workload = pod.workload.object;
     let field = Field::of(config_map).at(&[key::METADATA, key::NAME]);

@@ -11,10 +11,10 @@ use crate::wiring::objects::views::{Container, DataObject, VolumeSource};
 use crate::wiring::objects::workload::Workload;
 
 /// The variable that gives the config's path when `-c` does not.
-pub const PATH_VARIABLE: &str = "PROBESHIM_CONFIG";
+pub(crate) const PATH_VARIABLE: &str = "PROBESHIM_CONFIG";
 
 /// Where a sidecar gets its config.
-pub enum ConfigSource<'a> {
+pub(crate) enum ConfigSource<'a> {
     /// Flags on its command line describe one check.
     Flags,
     /// A variable holds the text.
@@ -28,7 +28,7 @@ pub enum ConfigSource<'a> {
 
 /// Returns where the sidecar gets its config, and that config's text if the input shows it.
 /// `flags_are_known` is false if the sidecar's command line could not be read.
-pub fn find<'a>(
+pub(crate) fn find<'a>(
     workload: Workload,
     catalog: &Catalog<'a>,
     sidecar: Container,

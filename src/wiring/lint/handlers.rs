@@ -7,7 +7,7 @@ use crate::wiring::objects::views::{Handler, ProbeSpec};
 use crate::wiring::objects::workload::Workload;
 
 /// Reports, at this level, each probe or hook that has several handlers or none.
-pub fn each_has_one(workload: Workload, level: Level, report: &mut Report) {
+pub(crate) fn each_has_one(workload: Workload, level: Level, report: &mut Report) {
     let containers = Located::all_containers(workload);
     let fields = containers.flat_map(|container| probes_and_hook(&container));
     for (_, field) in fields.filter(|(_, field)| field.is_map()) {

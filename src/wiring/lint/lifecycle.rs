@@ -16,7 +16,7 @@ fn runs_drain(command: &[&str]) -> bool {
 }
 
 /// Finds a sidecar whose own preStop hook would not start the drain.
-pub fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
     if pod.workload.is_job() {
         return;
     }
@@ -69,7 +69,7 @@ fn misses_the_admin_port(pod: &SidecarPod, flags: &CommandLine) -> bool {
 }
 
 /// Finds a container that would get SIGTERM, or run its own hook, before the drain is over.
-pub fn containers_wait_for_the_drain(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn containers_wait_for_the_drain(pod: &SidecarPod, report: &mut Report) {
     if pod.workload.is_job() {
         return;
     }
@@ -165,7 +165,7 @@ fn mounts_a_waiting_script(pod: &SidecarPod, container: Container) -> bool {
 }
 
 /// Finds a grace period that leaves the app no time, or too little, to stop after the drain.
-pub fn grace_covers_the_drain(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn grace_covers_the_drain(pod: &SidecarPod, report: &mut Report) {
     let Some(drain) = pod.drain().as_ref().map(drain_seconds) else { return };
     let field = Field::pod_spec_of(pod.workload).at(&[key::TERMINATION_GRACE_PERIOD_SECONDS]);
     let grace = pod.workload.pod_spec().grace_seconds();
@@ -188,7 +188,7 @@ pub fn grace_covers_the_drain(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds the hooks that start a drain, or wait for one, in a Job's pod.
-pub fn job_does_not_drain(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn job_does_not_drain(pod: &SidecarPod, report: &mut Report) {
     if !pod.workload.is_job() {
         return;
     }

@@ -8,7 +8,7 @@ use crate::config::{self, Config, Env};
 use crate::yaml::{self, Dialect, Node, Problem};
 
 /// A config that loads.
-pub struct ValidConfig {
+pub(crate) struct ValidConfig {
     pub config: Config,
     /// The config as it was written, before its recipes were filled in.
     pub tree: Node,
@@ -17,11 +17,11 @@ pub struct ValidConfig {
 }
 
 /// A config, or why it does not load.
-pub type Loaded = Result<ValidConfig, String>;
+pub(crate) type Loaded = Result<ValidConfig, String>;
 
 /// The configs that were loaded so far, since many workloads may share one.
 #[derive(Default)]
-pub struct ConfigCache {
+pub(crate) struct ConfigCache {
     /// The key is the two arguments of [`Self::load`].
     loaded: HashMap<(String, String), Rc<Loaded>>,
 }
@@ -31,7 +31,7 @@ impl ConfigCache {
     const CAPACITY: usize = 64;
 
     /// Loads a config. `timeouts` is the value of the sidecar's variable that raises its timeouts.
-    pub fn load(&mut self, text: &str, timeouts: &str) -> Rc<Loaded> {
+    pub(crate) fn load(&mut self, text: &str, timeouts: &str) -> Rc<Loaded> {
         if self.loaded.len() == Self::CAPACITY {
             self.loaded.clear();
         }

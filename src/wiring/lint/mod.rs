@@ -22,10 +22,10 @@ use indexmap::IndexSet;
 use super::objects::catalog::Catalog;
 use super::objects::object::Object;
 use super::objects::report::Report;
-pub use super::objects::report::{Finding, Level};
+pub(crate) use super::objects::report::{Finding, Level};
 use super::objects::workload::Workload;
 use crate::config::load::ConfigText;
-pub use command::{CommandLine, ParseCommand};
+pub(crate) use command::{CommandLine, ParseCommand};
 use loading::ConfigCache;
 use plain_pod::PlainPod;
 use pod::SidecarPod;
@@ -97,7 +97,7 @@ pub fn rule_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// The result of one run of lint.
-pub struct Linted {
+pub(crate) struct Linted {
     /// How many workloads have the sidecar.
     pub wired: usize,
     /// How many do not.
@@ -107,7 +107,7 @@ pub struct Linted {
 
 /// Runs every rule on the workloads for which `is_wanted` holds. The other objects are read as
 /// their surroundings. `fallback` stands in for a config that the input does not show.
-pub fn lint(
+pub(crate) fn lint(
     objects: &[Object],
     fallback: Option<&ConfigText>,
     parse: ParseCommand,

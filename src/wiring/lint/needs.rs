@@ -9,7 +9,7 @@ use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::{ContainerPort, ServiceAccount, VolumeMount, key};
 
 /// Finds a probe address that the kubelet cannot reach.
-pub fn listen_is_reachable(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn listen_is_reachable(pod: &SidecarPod, report: &mut Report) {
     if let Some(listen) = pod.listen
         && (listen.ip().is_loopback() || listen.port() == 0)
     {
@@ -24,7 +24,7 @@ pub fn listen_is_reachable(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds another container that declares one of the sidecar's two ports.
-pub fn ports_are_free(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn ports_are_free(pod: &SidecarPod, report: &mut Report) {
     let containers = Located::all_containers(pod.workload);
     for container in containers.filter(|other| !other.view.is(pod.sidecar.view)) {
         for port in container.at(&[key::PORTS]).items_as::<ContainerPort>() {
@@ -44,7 +44,7 @@ pub fn ports_are_free(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a variable that the config uses and the sidecar's container does not have.
-pub fn variables_are_set(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn variables_are_set(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     let namespace = pod.workload.object.namespace;
     for name in needs::variables(config) {
@@ -59,7 +59,7 @@ pub fn variables_are_set(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a file that a check reads, and that the sidecar does not mount, or mounts writable.
-pub fn files_are_mounted(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn files_are_mounted(pod: &SidecarPod, report: &mut Report) {
     let Some(config) = pod.config() else { return };
     let sidecar = pod.sidecar.view;
     for (check, file) in needs::files(config, sidecar.env()) {
@@ -95,7 +95,7 @@ fn mount_is_read_only(pod: &SidecarPod, mount: VolumeMount, report: &mut Report)
 }
 
 /// Finds a sidecar that calls the API server and has no service account token.
-pub fn token_is_mounted(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn token_is_mounted(pod: &SidecarPod, report: &mut Report) {
     let spec = pod.workload.pod_spec();
     let account_name = spec.service_account().unwrap_or("default");
     let account = pod.catalog.find("ServiceAccount", pod.workload.object.namespace, account_name);

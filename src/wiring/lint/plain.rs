@@ -29,7 +29,7 @@ fn is_for_sidecar(call: &Call) -> bool {
 }
 
 /// Finds a call to the sidecar's port, where nothing answers.
-pub fn expects_no_sidecar(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn expects_no_sidecar(pod: &PlainPod, report: &mut Report) {
     let mut containers = pod.workload.pod_spec().all_containers();
     if containers.any(|container| container.declares_tcp_port(DEFAULT_PORT)) {
         return;
@@ -47,12 +47,12 @@ pub fn expects_no_sidecar(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes a probe or a hook with several handlers or none.
-pub fn probes_have_one_handler(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn probes_have_one_handler(pod: &PlainPod, report: &mut Report) {
     handlers::each_has_one(pod.workload, Level::Note, report);
 }
 
 /// Notes a call to a named port that its own container does not declare.
-pub fn ports_are_declared(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn ports_are_declared(pod: &PlainPod, report: &mut Report) {
     for call in pod.calls.iter().filter(|call| call.port.is_none() && !is_for_sidecar(call)) {
         let port = call.handler_field(key::PORT);
         report.note(&port, call.effect_of_unknown_port(), "use the port's number");
@@ -60,7 +60,7 @@ pub fn ports_are_declared(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes a liveness probe that fails whenever readiness does, and almost as soon.
-pub fn liveness_differs_from_readiness(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn liveness_differs_from_readiness(pod: &PlainPod, report: &mut Report) {
     for PlainProbe { container, spec: liveness, .. } in pod.liveness_probes() {
         let readiness = container.probe(Probe::Ready);
         let asks_the_same = match pod.call_of(container, Probe::Live) {
@@ -86,7 +86,7 @@ pub fn liveness_differs_from_readiness(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes a liveness probe that depends on something outside its container.
-pub fn liveness_asks_about_the_app(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn liveness_asks_about_the_app(pod: &PlainPod, report: &mut Report) {
     for call in pod.calls.iter().filter(|call| call.probe == Some(Probe::Live)) {
         let (name, cause) = if let Some(host) = &call.host
             && !is_local(host)
@@ -127,7 +127,7 @@ fn known_dependency_of(target: &str) -> Option<&'static str> {
 }
 
 /// Notes a long initial delay of liveness, in a container with no startup probe.
-pub fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
     for liveness in pod.liveness_probes() {
         let delay = liveness.spec.view.timing().delay;
         if delay >= LONG_DELAY_SECONDS && liveness.container.probe(Probe::Startup).is_empty() {
@@ -141,7 +141,7 @@ pub fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes an `exec` probe that has only one second, which is the default.
-pub fn commands_have_time(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn commands_have_time(pod: &PlainPod, report: &mut Report) {
     for PlainProbe { kind, spec, .. } in pod.probes() {
         let runs_a_command = spec.view.exec().is_some_and(|exec| !exec.is_empty());
         if runs_a_command && spec.view.timing().timeout == 1 {
@@ -170,7 +170,7 @@ fn command_has_word(probe: &PlainProbe, wanted: &str) -> bool {
 }
 
 /// Notes a command that passes when the app answers with an error.
-pub fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
     for probe in pod.probes() {
         // A database that answers a ping with an error is alive, and a restart would not help it.
         let is_intended = probe.kind != Probe::Ready && command_has_word(&probe, "ping");
@@ -185,7 +185,7 @@ pub fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes a liveness command that only looks for a process, as `pgrep` does.
-pub fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
     for probe in pod.liveness_probes() {
         // A script is followed only up to the search for a process. After `&&` it may ask the app.
         let may_go_on = command_has_word(&probe, "&&");
@@ -200,7 +200,7 @@ pub fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes a probe whose timeout is longer than its period.
-pub fn timeouts_fit_their_periods(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn timeouts_fit_their_periods(pod: &PlainPod, report: &mut Report) {
     // A startup probe may well pair a long timeout with a short period, to pass as early as it can.
     for probe in pod.probes().filter(|probe| probe.kind != Probe::Startup) {
         let Timing { timeout, period, failures, .. } = probe.spec.view.timing();
@@ -219,7 +219,7 @@ pub fn timeouts_fit_their_periods(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes, once, a pod that is behind a Service and has no readiness probe.
-pub fn services_have_readiness(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn services_have_readiness(pod: &PlainPod, report: &mut Report) {
     // The pod is ready only when all its containers are, so any one's probe may speak for it.
     if pod.probes().any(|probe| probe.kind == Probe::Ready) {
         return;
@@ -237,7 +237,7 @@ pub fn services_have_readiness(pod: &PlainPod, report: &mut Report) {
 }
 
 /// Notes a container that is behind a cloud load balancer and has no preStop hook.
-pub fn balancers_have_a_hook(pod: &PlainPod, report: &mut Report) {
+pub(crate) fn balancers_have_a_hook(pod: &PlainPod, report: &mut Report) {
     for service in pod.services.iter().filter(|service| service.as_service().is_load_balancer()) {
         for container in pod.containers_behind(service) {
             if container.view.pre_stop().is_empty() {

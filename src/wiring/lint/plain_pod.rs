@@ -9,7 +9,7 @@ use crate::wiring::objects::views::{Container, ProbeSpec, ServicePort};
 use crate::wiring::objects::workload::Workload;
 
 /// A pod that has no sidecar.
-pub struct PlainPod<'a> {
+pub(crate) struct PlainPod<'a> {
     pub catalog: &'a Catalog<'a>,
     pub workload: Workload<'a>,
     /// Its init containers and ordinary ones. There are none for a controller's copy of another
@@ -22,14 +22,14 @@ pub struct PlainPod<'a> {
 }
 
 /// One probe that a container has.
-pub struct PlainProbe<'a> {
+pub(crate) struct PlainProbe<'a> {
     pub kind: Probe,
     pub container: Container<'a>,
     pub spec: Located<'a, ProbeSpec<'a>>,
 }
 
 impl<'a> PlainPod<'a> {
-    pub fn of(workload: Workload<'a>, catalog: &'a Catalog<'a>) -> Self {
+    pub(crate) fn of(workload: Workload<'a>, catalog: &'a Catalog<'a>) -> Self {
         let mut containers = Vec::new();
         if !workload.is_derived() {
             containers.extend(Located::all_containers(workload));
@@ -49,7 +49,7 @@ impl<'a> PlainPod<'a> {
     }
 
     /// Every probe of every container.
-    pub fn probes(&self) -> impl Iterator<Item = PlainProbe<'a>> {
+    pub(crate) fn probes(&self) -> impl Iterator<Item = PlainProbe<'a>> {
         let all = self.containers.iter().flat_map(|container| {
             Probe::ALL.map(|kind| PlainProbe {
                 kind,
@@ -60,18 +60,21 @@ impl<'a> PlainPod<'a> {
         all.filter(|probe| !probe.spec.view.is_empty())
     }
 
-    pub fn liveness_probes(&self) -> impl Iterator<Item = PlainProbe<'a>> {
+    pub(crate) fn liveness_probes(&self) -> impl Iterator<Item = PlainProbe<'a>> {
         self.probes().filter(|probe| probe.kind == Probe::Live)
     }
 
     /// The call that a container's probe of this kind makes, if it calls a port.
-    pub fn call_of(&self, container: Container, kind: Probe) -> Option<&Call<'a>> {
+    pub(crate) fn call_of(&self, container: Container, kind: Probe) -> Option<&Call<'a>> {
         self.calls.iter().find(|call| call.probe == Some(kind) && call.belongs_to(container))
     }
 
     /// The containers that get a Service's traffic. Ports for metrics are left out, since a
     /// scrape can be lost without harm.
-    pub fn containers_behind(&self, service: &Object<'a>) -> Vec<&Located<'a, Container<'a>>> {
+    pub(crate) fn containers_behind(
+        &self,
+        service: &Object<'a>,
+    ) -> Vec<&Located<'a, Container<'a>>> {
         let ports = service.as_service().ports().iter();
         let ports =
             ports.filter(|port| !port.name().contains("metrics") && !port.target().is_empty());

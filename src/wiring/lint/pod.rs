@@ -22,7 +22,7 @@ use crate::wiring::plan;
 use crate::yaml::Node;
 
 /// A pod that has the sidecar.
-pub struct SidecarPod<'a> {
+pub(crate) struct SidecarPod<'a> {
     pub catalog: &'a Catalog<'a>,
     pub workload: Workload<'a>,
     pub sidecar: Located<'a, Container<'a>>,
@@ -49,7 +49,7 @@ pub struct SidecarPod<'a> {
 impl<'a> SidecarPod<'a> {
     /// Reads a workload's pod. Returns `None` if it has no sidecar.
     /// `fallback` stands in for a config that the input does not show.
-    pub fn of(
+    pub(crate) fn of(
         workload: Workload<'a>,
         catalog: &'a Catalog<'a>,
         fallback: Option<&ConfigText>,
@@ -100,17 +100,17 @@ impl<'a> SidecarPod<'a> {
     }
 
     /// The config, if lint can see it and it loads.
-    pub fn config(&self) -> Option<&Config> {
+    pub(crate) fn config(&self) -> Option<&Config> {
         valid(&self.loaded).map(|valid| &valid.config)
     }
 
     /// The same config as it was written.
-    pub fn config_tree(&self) -> Option<&Node> {
+    pub(crate) fn config_tree(&self) -> Option<&Node> {
         valid(&self.loaded).map(|valid| &valid.tree)
     }
 
     /// The field that a finding about the config points at.
-    pub fn config_field(&self) -> Field<'a> {
+    pub(crate) fn config_field(&self) -> Field<'a> {
         match self.config_source {
             ConfigSource::ConfigMap(config_map) => Field::of(config_map).at(&[key::DATA]),
             ConfigSource::Variable => self.sidecar.at(&[key::ENV]),
@@ -122,7 +122,7 @@ impl<'a> SidecarPod<'a> {
     }
 
     /// The drain's settings in this pod. `None` for a Job's pod, and if the config is unknown.
-    pub fn drain(&self) -> Option<Drain> {
+    pub(crate) fn drain(&self) -> Option<Drain> {
         if self.workload.is_job() {
             return None;
         }
@@ -130,21 +130,21 @@ impl<'a> SidecarPod<'a> {
     }
 
     /// Calls `read` with the workload as it was before it was wired.
-    pub fn with_unwired<T>(&self, read: impl FnOnce(&Workload) -> T) -> T {
+    pub(crate) fn with_unwired<T>(&self, read: impl FnOnce(&Workload) -> T) -> T {
         let tree = plan::unwired(self.workload);
         let object = self.workload.object.holding(&tree);
         read(&Workload { object: &object, ..self.workload })
     }
 
     /// Every container and init container but the sidecar.
-    pub fn other_containers(&self) -> impl Iterator<Item = Container<'a>> + use<'a> {
+    pub(crate) fn other_containers(&self) -> impl Iterator<Item = Container<'a>> + use<'a> {
         let sidecar = self.sidecar.view;
         self.workload.pod_spec().all_containers().filter(move |other| !other.is(sidecar))
     }
 
     /// The app's container: the first whose probes are meant for the sidecar, or else the first
     /// ordinary one that is not a sidecar.
-    pub fn app(&self) -> Option<Located<'a, Container<'a>>> {
+    pub(crate) fn app(&self) -> Option<Located<'a, Container<'a>>> {
         let mut probes = self.calls.iter().filter(|call| !call.is_hook());
         if let Some(probe) = probes.find(|call| self.is_meant_for_sidecar(call)) {
             return Some(probe.container.clone());
@@ -154,7 +154,7 @@ impl<'a> SidecarPod<'a> {
     }
 
     /// Whether a call is meant for the sidecar, even if it has the wrong port.
-    pub fn is_meant_for_sidecar(&self, call: &Call) -> bool {
+    pub(crate) fn is_meant_for_sidecar(&self, call: &Call) -> bool {
         // A name that the call's own container does not declare is most likely the sidecar's.
         let Some(port) = call.port else { return true };
         if port == self.port {
@@ -173,23 +173,23 @@ impl<'a> SidecarPod<'a> {
     }
 
     /// The calls that do go to the probe port.
-    pub fn calls_to_sidecar(&self) -> impl Iterator<Item = &Call<'a>> {
+    pub(crate) fn calls_to_sidecar(&self) -> impl Iterator<Item = &Call<'a>> {
         self.calls.iter().filter(|call| call.port == Some(self.port))
     }
 
     /// The `httpGet` probes that go to the probe port, each with its kind.
-    pub fn http_probes(&self) -> impl Iterator<Item = (Probe, &Call<'a>)> {
+    pub(crate) fn http_probes(&self) -> impl Iterator<Item = (Probe, &Call<'a>)> {
         let calls = self.calls_to_sidecar().filter(|call| call.kind == CallKind::HttpGet);
         calls.filter_map(|call| Some((call.probe?, call)))
     }
 
     /// What the sidecar makes of a path. See [`checks::route`].
-    pub fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
+    pub(crate) fn route<'p>(&self, target: &'p str) -> Result<Option<Route<'p>>, String> {
         checks::route(self.config(), target)
     }
 
     /// The pod as a balancer sees it.
-    pub fn backend(&self) -> Backend<'_> {
+    pub(crate) fn backend(&self) -> Backend<'_> {
         Backend {
             catalog: self.catalog,
             workload: self.workload,

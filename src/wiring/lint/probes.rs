@@ -10,12 +10,12 @@ use crate::wiring::objects::report::{Level, Report};
 use crate::wiring::objects::views::key;
 
 /// Finds a probe or a hook with several handlers or none.
-pub fn have_one_handler(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn have_one_handler(pod: &SidecarPod, report: &mut Report) {
     handlers::each_has_one(pod.workload, Level::Mistake, report);
 }
 
 /// Finds a call to a named port that its own container does not declare.
-pub fn ports_are_declared(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn ports_are_declared(pod: &SidecarPod, report: &mut Report) {
     for call in pod.calls.iter().filter(|call| call.port.is_none()) {
         let fix = format!("use the number; the sidecar's is {}", pod.port);
         report.mistake(&call.handler_field(key::PORT), call.effect_of_unknown_port(), fix);
@@ -23,7 +23,7 @@ pub fn ports_are_declared(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a call that is meant for the sidecar, but has the wrong port, protocol or host.
-pub fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
     let has_host_network = pod.workload.pod_spec().has_host_network();
     for call in
         pod.calls.iter().filter(|call| call.port.is_some() && pod.is_meant_for_sidecar(call))
@@ -55,7 +55,7 @@ pub fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a probe whose path the sidecar lacks, or answers for another kind of probe.
-pub fn paths_fit(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn paths_fit(pod: &SidecarPod, report: &mut Report) {
     for (probe, call) in pod.http_probes() {
         let Some(consequence) = fault_of_path(pod, probe, call) else { continue };
         let (list, usual_path) = (probe.name(), probe.path());
@@ -109,7 +109,7 @@ fn any_check_keeps_a_pass(pod: &SidecarPod) -> bool {
 }
 
 /// Finds a pod whose config has readiness rules that no readiness probe asks for.
-pub fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
     // Other rules report a probe that is meant for the sidecar and misses.
     let mut readiness_probes = pod.calls.iter().filter(|call| call.probe == Some(Probe::Ready));
     let is_wired = readiness_probes.any(|call| pod.is_meant_for_sidecar(call));
@@ -126,7 +126,7 @@ pub fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a liveness or startup probe that would restart the app while only the sidecar is down.
-pub fn outlast_a_sidecar_outage(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn outlast_a_sidecar_outage(pod: &SidecarPod, report: &mut Report) {
     for (_, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
         let timing = call.timing();
         if !timing::outlasts_an_outage(&timing) {

@@ -20,7 +20,7 @@ const RATIO_TOLERANCE: f64 = 1e-6;
 
 /// Finds resources of the sidecar that change its pod's QoS class, starve the sidecar, or could
 /// get the pod rejected.
-pub fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
     if has_pod_level_resources(pod.workload.pod_spec()) {
         fit_pod_level_resources(pod, report);
         return;

@@ -13,7 +13,7 @@ use crate::wiring::objects::views::{Container, key};
 const OPENSHIFT_KINDS: [&str; 3] = ["Route", "ImageStream", "SecurityContextConstraints"];
 
 /// Finds an `apiVersion` that Kubernetes removed before it had native sidecars.
-pub fn api_version_is_served(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn api_version_is_served(pod: &SidecarPod, report: &mut Report) {
     if let Some((removed, current)) = pod.workload.removed_version() {
         report.mistake(
             &Field::of(pod.workload.object).at(&[key::API_VERSION]),
@@ -24,7 +24,7 @@ pub fn api_version_is_served(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a sidecar that is not an init container with `restartPolicy: Always`.
-pub fn is_native(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn is_native(pod: &SidecarPod, report: &mut Report) {
     let sidecar = pod.sidecar.view;
     let init_containers = pod.workload.pod_spec().init_containers();
     if !init_containers.iter().any(|container| container.is(sidecar)) {
@@ -43,7 +43,7 @@ pub fn is_native(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a command line that does not start the server.
-pub fn runs_the_server(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn runs_the_server(pod: &SidecarPod, report: &mut Report) {
     if let Some(why) = &pod.command_error {
         report.mistake(
             &pod.sidecar.at(&[key::ARGS]),
@@ -54,7 +54,7 @@ pub fn runs_the_server(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a sidecar that, if it froze, would not be restarted before the app's probes restart the app.
-pub fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
     let can_restart_the_app = pod.http_probes().any(|(probe, _)| probe != Probe::Ready);
     if !can_restart_the_app {
         return;
@@ -81,7 +81,7 @@ pub fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a probe of the sidecar's container that misses the sidecar, or that depends on the app.
-pub fn probes_only_itself(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn probes_only_itself(pod: &SidecarPod, report: &mut Report) {
     let calls = Call::all_of(&pod.sidecar, pod.workload);
     for probe in Probe::ALL {
         let field = pod.sidecar.probe(probe).field;
@@ -131,7 +131,7 @@ fn effect_of_depending_on_the_app(probe: Probe) -> &'static str {
 }
 
 /// Finds privileges that the sidecar has and does not need.
-pub fn is_unprivileged(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn is_unprivileged(pod: &SidecarPod, report: &mut Report) {
     let context = pod.sidecar.view.security_context();
     let mut needlessly = |name, risk, fix| {
         report.mistake(
@@ -155,7 +155,7 @@ pub fn is_unprivileged(pod: &SidecarPod, report: &mut Report) {
 }
 
 /// Finds a sidecar that names its user, in manifests for OpenShift, which would reject that.
-pub fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
+pub(crate) fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
     let spec = pod.workload.pod_spec();
     let names_a_user = |container: Container| container.security_context().run_as_user().is_some();
     // If the app names its user too, the pod has been allowed to.

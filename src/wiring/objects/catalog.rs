@@ -33,14 +33,14 @@ struct Entry<'a> {
 }
 
 /// All objects of the input, with an index over them.
-pub struct Catalog<'a> {
+pub(crate) struct Catalog<'a> {
     pub objects: &'a [Object<'a>],
     /// Sorted by kind, term and namespace.
     index: Vec<Entry<'a>>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(objects: &'a [Object<'a>]) -> Self {
+    pub(crate) fn new(objects: &'a [Object<'a>]) -> Self {
         let mut label_uses = HashMap::<_, usize>::new();
         for label in objects.iter().filter_map(required_labels).flat_map(StringMap::iter) {
             *label_uses.entry(label).or_default() += 1;
@@ -87,30 +87,30 @@ impl<'a> Catalog<'a> {
     }
 
     /// Finds an object by its name. One that is in exactly this namespace wins.
-    pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object<'a>> {
+    pub(crate) fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Object<'a>> {
         let found = self.look_up(kind, namespace, Term::Name(name));
         let exact = found.iter().find(|object| object.namespace == namespace);
         exact.or(found.first()).copied()
     }
 
     /// Whether the input has any object of this kind.
-    pub fn has_any(&self, kind: &str) -> bool {
+    pub(crate) fn has_any(&self, kind: &str) -> bool {
         self.index.binary_search_by_key(&kind, |entry| entry.kind).is_ok()
     }
 
     /// The Ingresses, routes, Rollouts or policies that name `service`.
-    pub fn naming(&self, kind: &str, service: &Object) -> Vec<&'a Object<'a>> {
+    pub(crate) fn naming(&self, kind: &str, service: &Object) -> Vec<&'a Object<'a>> {
         self.look_up(kind, service.namespace, Term::Service(service.name))
     }
 
     /// The Services that may have this BackendConfig attached.
-    pub fn services_mentioning(&self, backend_config: &Object) -> Vec<&'a Object<'a>> {
+    pub(crate) fn services_mentioning(&self, backend_config: &Object) -> Vec<&'a Object<'a>> {
         self.look_up("Service", backend_config.namespace, Term::BackendConfig(backend_config.name))
     }
 
     /// The Services, NetworkPolicies or LimitRanges that select the workload's pods, in the
     /// order of the input.
-    pub fn selecting(&self, kind: &str, workload: &Workload) -> Vec<&'a Object<'a>> {
+    pub(crate) fn selecting(&self, kind: &str, workload: &Workload) -> Vec<&'a Object<'a>> {
         let labels = workload.pod_template().labels().iter();
         let terms = labels.map(Some).chain([None]).map(Term::RequiredLabel);
         let candidates = terms.flat_map(|term| self.look_up(kind, workload.object.namespace, term));
@@ -120,7 +120,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// The workloads whose pods a Service selects.
-    pub fn selected_by(&self, service: &Object) -> impl Iterator<Item = Workload<'a>> {
+    pub(crate) fn selected_by(&self, service: &Object) -> impl Iterator<Item = Workload<'a>> {
         let having_label =
             |(name, value)| self.entries(ANY_KIND, service.namespace, Term::PodLabel(name, value));
         // A selected workload has every required label, so any one label finds them all.

@@ -45,31 +45,31 @@ pub struct Changes {
 
 impl Changes {
     /// The plan's copy of an object, which is made on the first call.
-    pub fn edit(&mut self, object: &Object) -> &mut Node {
+    pub(crate) fn edit(&mut self, object: &Object) -> &mut Node {
         self.edited.entry(object.input_index.clone()).or_insert_with(|| object.node.clone())
     }
 
     /// The pod template in the plan's copy of a workload.
-    pub fn edit_template(&mut self, workload: &Workload) -> &mut Node {
+    pub(crate) fn edit_template(&mut self, workload: &Workload) -> &mut Node {
         workload.template_in(self.edit(workload.object))
     }
 
     /// The object with the changes made so far.
-    pub fn current<'a>(&'a self, object: &Object<'a>) -> &'a Node {
+    pub(crate) fn current<'a>(&'a self, object: &Object<'a>) -> &'a Node {
         self.edited.get(&object.input_index).unwrap_or(object.node)
     }
 
     /// Whether the plan has a copy of the object, or removes it.
-    pub fn is_edited(&self, object: &Object) -> bool {
+    pub(crate) fn is_edited(&self, object: &Object) -> bool {
         self.edited.contains_key(&object.input_index)
     }
 
-    pub fn remove(&mut self, object: &Object) {
+    pub(crate) fn remove(&mut self, object: &Object) {
         self.edited.insert(object.input_index.clone(), Node::NULL);
     }
 
     /// Adds a new object. It goes just before `user`, which needs it, so that it is applied first.
-    pub fn add(&mut self, object: Node, user: &Object) {
+    pub(crate) fn add(&mut self, object: Node, user: &Object) {
         let added = self.added.entry(user.input_index.clone()).or_default();
         if !added.contains(&object) {
             added.push(object);

@@ -15,7 +15,7 @@ const MAX_WIDTH: usize = 1000;
 
 /// A field of an object, which need not exist: a finding may say that it is missing.
 #[derive(Clone)]
-pub struct Field<'a> {
+pub(crate) struct Field<'a> {
     object: &'a Object<'a>,
     /// The path for the user to read, such as `.spec.containers[app].env`.
     path: String,
@@ -27,12 +27,12 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     /// The whole object.
-    pub fn of(object: &'a Object<'a>) -> Self {
+    pub(crate) fn of(object: &'a Object<'a>) -> Self {
         Self { object, path: String::new(), node: object.node, nearest: object.node }
     }
 
     /// A workload's pod template.
-    pub fn template_of(workload: Workload<'a>) -> Self {
+    pub(crate) fn template_of(workload: Workload<'a>) -> Self {
         workload.template_path.iter().fold(Self::of(workload.object), |field, step| match *step {
             Step::Key(key) => field.at(&[key]),
             Step::Item(index) => field.items().nth(index).unwrap_or(field),
@@ -40,12 +40,12 @@ impl<'a> Field<'a> {
     }
 
     /// The `spec` of a workload's pod.
-    pub fn pod_spec_of(workload: Workload<'a>) -> Self {
+    pub(crate) fn pod_spec_of(workload: Workload<'a>) -> Self {
         Self::template_of(workload).at(&[key::SPEC])
     }
 
     /// The field at a path of keys below this one.
-    pub fn at(&self, keys: &[&str]) -> Self {
+    pub(crate) fn at(&self, keys: &[&str]) -> Self {
         let mut field = self.clone();
         for key in keys {
             // A key with dots, such as an annotation's, would read as several keys.
@@ -61,7 +61,7 @@ impl<'a> Field<'a> {
     }
 
     /// An annotation of this object or pod template.
-    pub fn annotation(&self, name: &str) -> Self {
+    pub(crate) fn annotation(&self, name: &str) -> Self {
         self.at(&[key::METADATA, key::ANNOTATIONS, name])
     }
 
@@ -79,34 +79,36 @@ impl<'a> Field<'a> {
     }
 
     /// The items of a list, each read through the view `V`.
-    pub fn items_as<V: View<'a>>(&self) -> impl Iterator<Item = Located<'a, V>> + use<'a, V> {
+    pub(crate) fn items_as<V: View<'a>>(
+        &self,
+    ) -> impl Iterator<Item = Located<'a, V>> + use<'a, V> {
         self.items().map(Self::read_as)
     }
 
     /// Reads the field through the view `V`.
-    pub fn read_as<V: View<'a>>(self) -> Located<'a, V> {
+    pub(crate) fn read_as<V: View<'a>>(self) -> Located<'a, V> {
         Located { view: V::new(self.node), field: self }
     }
 
     /// Whether the field is there, with a value other than null.
-    pub fn is_set(&self) -> bool {
+    pub(crate) fn is_set(&self) -> bool {
         !self.node.is_null()
     }
 
-    pub fn is_map(&self) -> bool {
+    pub(crate) fn is_map(&self) -> bool {
         self.node.as_map().is_some()
     }
 
-    pub fn text(&self) -> Option<&'a str> {
+    pub(crate) fn text(&self) -> Option<&'a str> {
         self.node.as_text()
     }
 
     /// The value, if it is written as a whole number.
-    pub fn count(&self) -> Option<u64> {
+    pub(crate) fn count(&self) -> Option<u64> {
         self.node.as_count()
     }
 
-    pub fn location(&self) -> Location {
+    pub(crate) fn location(&self) -> Location {
         let (file, line) = self.object.file_and_line(self.nearest);
         Location {
             file: one_line(file, MAX_WIDTH),
@@ -119,34 +121,34 @@ impl<'a> Field<'a> {
 
 /// A view to read a part of an object through, and the field to point at if that part is wrong.
 #[derive(Clone)]
-pub struct Located<'a, V> {
+pub(crate) struct Located<'a, V> {
     pub view: V,
     pub field: Field<'a>,
 }
 
 impl<'a, V> Located<'a, V> {
     /// The field at a path of keys below this part.
-    pub fn at(&self, keys: &[&str]) -> Field<'a> {
+    pub(crate) fn at(&self, keys: &[&str]) -> Field<'a> {
         self.field.at(keys)
     }
 }
 
 impl<'a> Located<'a, Container<'a>> {
     /// A workload's init containers, and then its ordinary ones.
-    pub fn all_containers(workload: Workload<'a>) -> impl Iterator<Item = Self> {
+    pub(crate) fn all_containers(workload: Workload<'a>) -> impl Iterator<Item = Self> {
         let pod = Field::pod_spec_of(workload);
         key::CONTAINER_LISTS.into_iter().flat_map(move |list| pod.at(&[list]).items_as())
     }
 
     /// The container's probe of this kind, which is empty if it has none.
-    pub fn probe(&self, kind: Probe) -> Located<'a, ProbeSpec<'a>> {
+    pub(crate) fn probe(&self, kind: Probe) -> Located<'a, ProbeSpec<'a>> {
         self.at(&[probe_field(kind)]).read_as()
     }
 }
 
 /// Where a field is in the input. Its text is safe to print.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Location {
+pub(crate) struct Location {
     pub file: String,
     pub line: usize,
     /// The object's kind and name, such as `Deployment/web`.

@@ -1,14 +1,14 @@
 //! Kubernetes objects: reading them, finding them, changing them, and pointing at their fields.
 
-pub mod adoption;
-pub mod catalog;
-pub mod changes;
-pub mod field;
-pub mod object;
-pub mod owned;
-pub mod patch;
-pub mod references;
-pub mod report;
-pub mod templates;
-pub mod views;
-pub mod workload;
+pub(crate) mod adoption;
+pub(crate) mod catalog;
+pub(crate) mod changes;
+pub(crate) mod field;
+pub(crate) mod object;
+pub(crate) mod owned;
+pub(crate) mod patch;
+pub(crate) mod references;
+pub(crate) mod report;
+pub(crate) mod templates;
+pub(crate) mod views;
+pub(crate) mod workload;

@@ -37,7 +37,12 @@ pub struct Object<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub fn new(node: &'a Node, input_index: InputIndex, file: &'a str, line_offset: usize) -> Self {
+    pub(crate) fn new(
+        node: &'a Node,
+        input_index: InputIndex,
+        file: &'a str,
+        line_offset: usize,
+    ) -> Self {
         let metadata = Metadata::of(node);
         let name_stem = metadata.generate_name().map(|stem| stem.trim_end_matches(['-', '.']));
         let api_version = node.text(key::API_VERSION).unwrap_or_default();
@@ -57,17 +62,17 @@ impl<'a> Object<'a> {
     }
 
     /// Makes an object that is in no file, such as the pod of an admission request.
-    pub fn alone(node: &'a Node) -> Self {
+    pub(crate) fn alone(node: &'a Node) -> Self {
         Self::new(node, InputIndex { document: 0, items: Vec::new() }, "", 0)
     }
 
     /// The same object with another tree, such as its own without the wiring.
-    pub fn holding(&self, node: &'a Node) -> Self {
+    pub(crate) fn holding(&self, node: &'a Node) -> Self {
         Self { node, ..self.clone() }
     }
 
     /// Appends this object to `objects`, or its items if it is a List. An empty document is skipped.
-    pub fn flatten_into(self, objects: &mut Vec<Self>) {
+    pub(crate) fn flatten_into(self, objects: &mut Vec<Self>) {
         let items = self.node.get(key::ITEMS).and_then(Node::as_list);
         let (Some(item_kind), Some(items)) = (self.kind.strip_suffix("List"), items) else {
             if !self.node.is_null() {
@@ -89,46 +94,46 @@ impl<'a> Object<'a> {
         }
     }
 
-    pub fn api_version(&self) -> Option<&'a str> {
+    pub(crate) fn api_version(&self) -> Option<&'a str> {
         self.node.text(key::API_VERSION)
     }
 
-    pub fn metadata(&self) -> Metadata<'a> {
+    pub(crate) fn metadata(&self) -> Metadata<'a> {
         Metadata::of(self.node)
     }
 
-    pub fn annotation(&self, name: &str) -> Option<&'a str> {
+    pub(crate) fn annotation(&self, name: &str) -> Option<&'a str> {
         self.metadata().annotations().get(name)
     }
 
     /// Whether the name of any of its annotations starts with `prefix`.
-    pub fn has_annotation_under(&self, prefix: &str) -> bool {
+    pub(crate) fn has_annotation_under(&self, prefix: &str) -> bool {
         self.metadata().annotations().iter().any(|(name, _)| name.starts_with(prefix))
     }
 
     /// Its `spec`, for the view that fits its kind to read.
-    pub fn spec(&self) -> &'a Node {
+    pub(crate) fn spec(&self) -> &'a Node {
         self.node.at(&[key::SPEC])
     }
 
     /// Reads its `spec` as that of a Service.
-    pub fn as_service(&self) -> ServiceSpec<'a> {
+    pub(crate) fn as_service(&self) -> ServiceSpec<'a> {
         ServiceSpec::new(self.spec())
     }
 
     /// Reads its `spec` as that of an Ingress.
-    pub fn as_ingress(&self) -> IngressSpec<'a> {
+    pub(crate) fn as_ingress(&self) -> IngressSpec<'a> {
         IngressSpec::new(self.spec())
     }
 
     /// Where a node of this object was read. A node that wiring made gets the object's line.
-    pub fn file_and_line(&self, node: &Node) -> (&'a str, usize) {
+    pub(crate) fn file_and_line(&self, node: &Node) -> (&'a str, usize) {
         let line = if node.line == 0 { self.node.line } else { node.line };
         (self.file, self.line_offset + line)
     }
 
     /// Makes an error about this object, which names it and its line if it came from a file.
-    pub fn refusal(&self, why: impl fmt::Display) -> Refusal {
+    pub(crate) fn refusal(&self, why: impl fmt::Display) -> Refusal {
         if self.file.is_empty() {
             return Refusal::new(why.to_string());
         }

@@ -16,7 +16,7 @@ const OWNER: &str = "probeshim/for";
 const LONGEST_STEM: usize = 160;
 
 /// An object that wiring makes for a workload.
-pub struct Made<'a> {
+pub(crate) struct Made<'a> {
     /// Its `apiVersion`.
     pub version: &'a str,
     pub kind: &'a str,
@@ -29,7 +29,7 @@ pub struct Made<'a> {
 
 impl Workload<'_> {
     /// The name of the objects that are made for the workload, or the start of that name.
-    pub fn stem(&self) -> String {
+    pub(crate) fn stem(&self) -> String {
         let name: String = self.object.name.chars().take(LONGEST_STEM).collect();
         format!("{}-probeshim", name.trim_end_matches('.'))
     }
@@ -41,7 +41,12 @@ impl Workload<'_> {
     }
 
     /// Adds an object, or updates the one that an earlier run made.
-    pub fn provide(&self, made: Made, catalog: &Catalog, changes: &mut Changes) -> Result<()> {
+    pub(crate) fn provide(
+        &self,
+        made: Made,
+        catalog: &Catalog,
+        changes: &mut Changes,
+    ) -> Result<()> {
         let found = catalog.find(made.kind, made.namespace, made.name);
         let Some(old) = found.filter(|old| old.namespace == made.namespace) else {
             changes.add(self.new_object(&made), self.object);
@@ -105,7 +110,7 @@ impl Owners {
 
 impl<'a> Catalog<'a> {
     /// The objects that an earlier run made for any of these workloads.
-    pub fn made_for(&self, workloads: &[Workload]) -> Vec<&'a Object<'a>> {
+    pub(crate) fn made_for(&self, workloads: &[Workload]) -> Vec<&'a Object<'a>> {
         let owners = Owners::of(workloads);
         self.objects.iter().filter(|object| owners.own(object)).collect()
     }

@@ -4,30 +4,30 @@ use super::views::name_of;
 use crate::yaml::{Node, node};
 
 /// A JSON Pointer with one more step.
-pub fn step(pointer: &str, key: &str) -> String {
+pub(crate) fn step(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 /// The JSON Pointer with these steps.
-pub fn pointer_to(steps: &[&str]) -> String {
+pub(crate) fn pointer_to(steps: &[&str]) -> String {
     steps.iter().map(|key| step("", key)).collect()
 }
 
 /// The keys that a JSON Pointer is made of.
-pub fn steps(pointer: &str) -> Vec<String> {
+pub(crate) fn steps(pointer: &str) -> Vec<String> {
     pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect()
 }
 
 /// The operations that turn `old` into `new`. They touch no field that is the same in both. A `test`
 /// of its name comes before the changes to an item of a list, which only an index can point at.
-pub fn between(old: &Node, new: &Node) -> Vec<Node> {
+pub(crate) fn between(old: &Node, new: &Node) -> Vec<Node> {
     let mut operations = Vec::new();
     compare("", old, new, &mut operations);
     operations
 }
 
 /// One operation of a JSON Patch, such as `add` or `test`.
-pub fn operation(kind: &str, pointer: &str, value: &Node) -> Node {
+pub(crate) fn operation(kind: &str, pointer: &str, value: &Node) -> Node {
     // Kustomize trims a patch's text, so a value at its very end would lose its final newline.
     node!({"op": kind, "value": value, "path": pointer})
 }

@@ -7,7 +7,7 @@ use super::views::{
 use super::workload::Workload;
 
 /// The labels that a pod must have for the object to select it. `None` if it selects no pods.
-pub fn required_labels<'a>(object: &Object<'a>) -> Option<StringMap<'a>> {
+pub(crate) fn required_labels<'a>(object: &Object<'a>) -> Option<StringMap<'a>> {
     match (object.group, object.kind) {
         ("", "Service") => {
             let selector = object.as_service().selector();
@@ -22,7 +22,7 @@ pub fn required_labels<'a>(object: &Object<'a>) -> Option<StringMap<'a>> {
 }
 
 /// Whether a Service, a NetworkPolicy or a LimitRange applies to the workload's pods.
-pub fn selects(object: &Object, workload: &Workload) -> bool {
+pub(crate) fn selects(object: &Object, workload: &Workload) -> bool {
     let labels = workload.pod_template().labels();
     // An object that names no namespace may be applied to any.
     let may_share_a_namespace = object.namespace == workload.object.namespace
@@ -34,7 +34,7 @@ pub fn selects(object: &Object, workload: &Workload) -> bool {
 }
 
 /// The names of the Services that an object routes to or configures, each once.
-pub fn service_names<'a>(object: &Object<'a>) -> Vec<&'a str> {
+pub(crate) fn service_names<'a>(object: &Object<'a>) -> Vec<&'a str> {
     let spec = object.spec();
     let mut names: Vec<_> = match (object.group, object.kind) {
         (_, "Ingress") => {
@@ -83,7 +83,9 @@ fn services_behind<'a>(ingress: &Object<'a>, backend: IngressBackend<'a>) -> Vec
 
 /// Every quoted word in the JSON annotation with which a Service names its GKE BackendConfigs.
 /// The names are among these words, which is enough for an index.
-pub fn backend_config_words<'a>(object: &Object<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+pub(crate) fn backend_config_words<'a>(
+    object: &Object<'a>,
+) -> impl Iterator<Item = &'a str> + use<'a> {
     let annotations = object.metadata().annotations().iter();
     let lists = annotations.filter(|(name, _)| name.ends_with("/backend-config"));
     lists.flat_map(|(_, json)| json.split('"').skip(1).step_by(2))

@@ -10,7 +10,7 @@ const MAX_WIDTH: usize = 1000;
 
 /// How serious a finding is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Level {
+pub(crate) enum Level {
     /// It breaks something.
     Mistake,
     /// It is a risk that someone may have chosen, or something that lint could not see.
@@ -19,7 +19,7 @@ pub enum Level {
 
 /// One thing that is wrong or doubtful in the manifests. Its text is safe to print.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Finding {
+pub(crate) struct Finding {
     /// The name of the rule that found it.
     pub rule: &'static str,
     pub level: Level,
@@ -31,14 +31,14 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn is_mistake(&self) -> bool {
+    pub(crate) fn is_mistake(&self) -> bool {
         self.level == Level::Mistake
     }
 }
 
 /// The findings so far, in the order in which they were made.
 #[derive(Default)]
-pub struct Report {
+pub(crate) struct Report {
     /// The rule that new findings are filed under.
     rule: &'static str,
     /// This is a set because a Service is visited once for each workload that it selects.
@@ -47,20 +47,30 @@ pub struct Report {
 
 impl Report {
     /// Files the findings from now on under this rule.
-    pub fn under(&mut self, rule: &'static str) -> &mut Self {
+    pub(crate) fn under(&mut self, rule: &'static str) -> &mut Self {
         self.rule = rule;
         self
     }
 
-    pub fn mistake(&mut self, field: &Field, consequence: impl AsRef<str>, fix: impl AsRef<str>) {
+    pub(crate) fn mistake(
+        &mut self,
+        field: &Field,
+        consequence: impl AsRef<str>,
+        fix: impl AsRef<str>,
+    ) {
         self.add(Level::Mistake, field, consequence.as_ref(), fix.as_ref());
     }
 
-    pub fn note(&mut self, field: &Field, consequence: impl AsRef<str>, fix: impl AsRef<str>) {
+    pub(crate) fn note(
+        &mut self,
+        field: &Field,
+        consequence: impl AsRef<str>,
+        fix: impl AsRef<str>,
+    ) {
         self.add(Level::Note, field, consequence.as_ref(), fix.as_ref());
     }
 
-    pub fn add(&mut self, level: Level, field: &Field, consequence: &str, fix: &str) {
+    pub(crate) fn add(&mut self, level: Level, field: &Field, consequence: &str, fix: &str) {
         self.findings.insert(Finding {
             rule: self.rule,
             level,
@@ -70,7 +80,7 @@ impl Report {
         });
     }
 
-    pub fn into_findings(self) -> Vec<Finding> {
+    pub(crate) fn into_findings(self) -> Vec<Finding> {
         self.findings.into_iter().collect()
     }
 }

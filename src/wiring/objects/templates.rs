@@ -11,7 +11,7 @@ pub enum Step<'a> {
 }
 
 /// The path to each pod template in an object of this API group and kind.
-pub fn paths_in<'a>(object: &'a Node, group: &str, kind: &str) -> Vec<Vec<Step<'a>>> {
+pub(crate) fn paths_in<'a>(object: &'a Node, group: &str, kind: &str) -> Vec<Vec<Step<'a>>> {
     let known_path: &[&str] = match (group, kind) {
         // A Pod is its own template.
         ("", "Pod") => &[],

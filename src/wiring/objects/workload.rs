@@ -7,7 +7,7 @@ use crate::yaml::Node;
 
 /// One pod template, and the object that holds it.
 #[derive(Clone, Copy)]
-pub struct Workload<'a> {
+pub(crate) struct Workload<'a> {
     pub object: &'a Object<'a>,
     /// The path from the object to the template.
     pub template_path: &'a [Step<'a>],
@@ -15,17 +15,17 @@ pub struct Workload<'a> {
 
 impl<'a> Workload<'a> {
     /// Makes a workload of each pod template that the object holds.
-    pub fn all_in(object: &'a Object<'a>) -> impl Iterator<Item = Self> {
+    pub(crate) fn all_in(object: &'a Object<'a>) -> impl Iterator<Item = Self> {
         object.templates.iter().map(move |path| Self { object, template_path: path })
     }
 
     /// Makes a workload of the object's first pod template, if it has any.
-    pub fn of(object: &'a Object<'a>) -> Option<Self> {
+    pub(crate) fn of(object: &'a Object<'a>) -> Option<Self> {
         Self::all_in(object).next()
     }
 
     /// If Kubernetes no longer serves its `apiVersion`, returns that and the one to use instead.
-    pub fn removed_version(&self) -> Option<(&'a str, &'static str)> {
+    pub(crate) fn removed_version(&self) -> Option<(&'a str, &'static str)> {
         let version = self.object.api_version()?;
         match version {
             "extensions/v1beta1" | "apps/v1beta1" | "apps/v1beta2" => Some((version, "apps/v1")),
@@ -35,14 +35,14 @@ impl<'a> Workload<'a> {
     }
 
     /// Finds the template in a copy of the workload's object, to edit it there.
-    pub fn template_in<'n>(&self, copy: &'n mut Node) -> &'n mut Node {
+    pub(crate) fn template_in<'n>(&self, copy: &'n mut Node) -> &'n mut Node {
         self.template_path.iter().fold(copy, |node, step| match *step {
             Step::Key(key) => node.entry(&[key]),
             Step::Item(index) => &mut node.list_mut()[index],
         })
     }
 
-    pub fn pod_template(&self) -> PodTemplate<'a> {
+    pub(crate) fn pod_template(&self) -> PodTemplate<'a> {
         let node = self.template_path.iter().fold(self.object.node, |node, step| match *step {
             Step::Key(key) => node.at(&[key]),
             Step::Item(index) => &node.items()[index],
@@ -50,7 +50,7 @@ impl<'a> Workload<'a> {
         PodTemplate::new(node)
     }
 
-    pub fn pod_spec(&self) -> PodSpec<'a> {
+    pub(crate) fn pod_spec(&self) -> PodSpec<'a> {
         self.pod_template().spec()
     }
 
@@ -59,13 +59,13 @@ impl<'a> Workload<'a> {
     }
 
     /// Whether an object of one of these kinds made it.
-    pub fn is_owned_by(&self, kinds: &[&str]) -> bool {
+    pub(crate) fn is_owned_by(&self, kinds: &[&str]) -> bool {
         let owners = self.object.metadata().owners();
         owners.iter().filter_map(|owner| owner.kind()).any(|kind| kinds.contains(&kind))
     }
 
     /// Whether its pods run to completion, and so serve no traffic to drain.
-    pub fn is_job(&self) -> bool {
+    pub(crate) fn is_job(&self) -> bool {
         if matches!(self.object.kind, "Job" | "CronJob") || self.is_owned_by(&["Job"]) {
             return true;
         }
@@ -75,14 +75,14 @@ impl<'a> Workload<'a> {
     }
 
     /// Whether a controller made it from another workload, as in the output of `kubectl get all`.
-    pub fn is_derived(&self) -> bool {
+    pub(crate) fn is_derived(&self) -> bool {
         let can_be_a_copy =
             matches!(self.object.kind, "Pod" | "ReplicaSet" | "ReplicationController");
         (can_be_a_copy && self.has_owner()) || self.is_owned_by(&["CronJob", "ScaledJob"])
     }
 
     /// Whether it is a Helm hook, such as a chart's test pod or migration, and not the chart's app.
-    pub fn is_helm_hook(&self) -> bool {
+    pub(crate) fn is_helm_hook(&self) -> bool {
         self.object.annotation("helm.sh/hook").is_some()
     }
 }

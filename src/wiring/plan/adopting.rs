@@ -17,7 +17,7 @@ use crate::wiring::record::stored::AdoptionDigests;
 use crate::wiring::{Refusal, Result};
 
 /// Translates the probes of the only workload, or of the one that the options name. It wires nothing.
-pub fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
+pub(crate) fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
     let [given] = choose::named(objects, options)?[..] else {
         return Err(Refusal::new("name one workload"));
     };
@@ -29,7 +29,7 @@ pub fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
 }
 
 /// Returns the config that a workload's probes translate to, and adds the report on it to the plan.
-pub fn config(
+pub(crate) fn config(
     request: &Request,
     workload: &Workload,
     earlier: Option<&Earlier>,
@@ -69,18 +69,18 @@ fn why_there_is_no_config(adoption: &Adoption, request: &Request) -> String {
 }
 
 /// Whether a wired workload's config is just what its probes translated to.
-pub fn is_adopted(workload: Workload) -> bool {
+pub(crate) fn is_adopted(workload: Workload) -> bool {
     matches!(Earlier::of(workload), Ok(Some(earlier)) if has_adopted_config(&earlier))
 }
 
 /// Whether the sidecar's config was adopted, and nobody has edited it since.
-pub fn has_adopted_config(earlier: &Earlier) -> bool {
+pub(crate) fn has_adopted_config(earlier: &Earlier) -> bool {
     let both = earlier.record.settings.adopted.as_ref().zip(earlier.config_in_variable());
     both.is_some_and(|(adopted, config)| adopted.config == digest(&config))
 }
 
 /// Whether to translate a wired workload's probes again, in place of keeping its config.
-pub fn must_adopt_again(request: &Request, earlier: &Earlier) -> bool {
+pub(crate) fn must_adopt_again(request: &Request, earlier: &Earlier) -> bool {
     let options = request.options;
     match earlier.record.settings.adopted.as_ref().filter(|_| has_adopted_config(earlier)) {
         // The values of the probes' variables went into the config, so new values outdate it.
@@ -93,7 +93,7 @@ pub fn must_adopt_again(request: &Request, earlier: &Earlier) -> bool {
 }
 
 /// The digests to record for a config that was just adopted from `pod`.
-pub fn digests(config: &str, pod: PodSpec) -> AdoptionDigests {
+pub(crate) fn digests(config: &str, pod: PodSpec) -> AdoptionDigests {
     AdoptionDigests { config: digest(config), variables: digest_of_variables(pod) }
 }
 

@@ -12,7 +12,10 @@ use crate::wiring::objects::workload::Workload;
 use crate::wiring::{Refusal, Result};
 
 /// The workloads that are labelled or wired already. It warns of a label that is in the wrong place.
-pub fn labelled_or_wired<'a>(objects: &'a [Object<'a>], plan: &mut Plan) -> Vec<Workload<'a>> {
+pub(crate) fn labelled_or_wired<'a>(
+    objects: &'a [Object<'a>],
+    plan: &mut Plan,
+) -> Vec<Workload<'a>> {
     let mut chosen = Vec::new();
     for workload in objects.iter().flat_map(Workload::all_in).filter(|it| !it.is_derived()) {
         let object = workload.object;
@@ -30,7 +33,7 @@ pub fn labelled_or_wired<'a>(objects: &'a [Object<'a>], plan: &mut Plan) -> Vec<
 }
 
 /// The workloads for `--adopt`: all but a chart's hooks, and those whose label says no.
-pub fn adoptable<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
+pub(crate) fn adoptable<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     let mut all = all(objects)?;
     all.retain(|workload| {
         is_primary(workload) && workload.pod_template().labels().get(INJECT_LABEL) != Some("false")
@@ -44,7 +47,10 @@ fn is_primary(workload: &Workload) -> bool {
 }
 
 /// The container that `--container` names, if that flag was given.
-pub fn container<'a>(workload: &Workload<'a>, options: &Options) -> Result<Option<Container<'a>>> {
+pub(crate) fn container<'a>(
+    workload: &Workload<'a>,
+    options: &Options,
+) -> Result<Option<Container<'a>>> {
     let Some(name) = &options.container else { return Ok(None) };
     let pod = workload.pod_spec();
     pod.containers().named(name).map(Some).ok_or_else(|| {
@@ -66,7 +72,7 @@ fn all<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
 }
 
 /// The workloads that the options name, or else the only one.
-pub fn named<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Vec<Workload<'a>>> {
+pub(crate) fn named<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Vec<Workload<'a>>> {
     let all = all(objects)?;
     let container = options.container.as_deref();
     if options.workloads.is_empty() {

@@ -14,7 +14,7 @@ use crate::wiring::{Refusal, Result};
 use crate::yaml::{self, Dialect, Node, node};
 
 /// The text of the config that a workload gets.
-pub struct ChosenConfig {
+pub(crate) struct ChosenConfig {
     pub text: ConfigText,
     /// Whether it is just what the workload's probes translated to.
     pub is_adopted: bool,
@@ -22,7 +22,7 @@ pub struct ChosenConfig {
 
 /// Decides where a workload's config comes from. The first of these wins: the caller, the pod's
 /// annotation, the sidecar that the pod has already, and the pod's probes.
-pub fn choose(
+pub(crate) fn choose(
     request: &Request,
     workload: &Workload,
     earlier: Option<&Earlier>,
@@ -46,7 +46,7 @@ pub fn choose(
 }
 
 /// Whether the pod has an annotation with a config or a recipe, even a wrong one.
-pub fn is_annotated(workload: &Workload) -> bool {
+pub(crate) fn is_annotated(workload: &Workload) -> bool {
     !matches!(from_annotations(workload), Ok(None))
 }
 
@@ -78,7 +78,7 @@ fn from_annotations(workload: &Workload) -> Result<Option<ConfigText>> {
 
 /// Loads the chosen config, and rewrites its text if a recipe has to follow the pod.
 /// `app` is the container that the user named.
-pub fn load(
+pub(crate) fn load(
     request: &Request,
     workload: &Workload,
     app: Option<Container>,

@@ -15,7 +15,7 @@ use crate::wiring::objects::views::{Container, EnvFrom, EnvVar};
 const END: usize = usize::MAX;
 
 /// The entries that are copied from one container.
-pub struct CopiedEnv<'a> {
+pub(crate) struct CopiedEnv<'a> {
     pub container: Container<'a>,
     catalog: &'a Catalog<'a>,
     namespace: &'a str,
@@ -34,7 +34,11 @@ pub struct CopiedEnv<'a> {
 
 impl<'a> CopiedEnv<'a> {
     /// Starts with nothing copied. `namespace` is where the objects of `envFrom` are looked for.
-    pub fn new(container: Container<'a>, catalog: &'a Catalog<'a>, namespace: &'a str) -> Self {
+    pub(crate) fn new(
+        container: Container<'a>,
+        catalog: &'a Catalog<'a>,
+        namespace: &'a str,
+    ) -> Self {
         let mut definitions = HashMap::<_, Vec<_>>::new();
         for (index, variable) in container.env().iter().enumerate() {
             definitions.entry(variable.name()).or_default().push(index);
@@ -53,7 +57,7 @@ impl<'a> CopiedEnv<'a> {
     }
 
     /// The index of the entry of `env` that a `$(name)` in the entry at `position` refers to.
-    pub fn definition_before(&self, name: &str, position: usize) -> Option<usize> {
+    pub(crate) fn definition_before(&self, name: &str, position: usize) -> Option<usize> {
         let indexes = self.definitions.get(name)?;
         indexes[..indexes.partition_point(|index| *index < position)].last().copied()
     }
@@ -70,19 +74,19 @@ impl<'a> CopiedEnv<'a> {
     }
 
     /// Whether the input shows that the container has this variable.
-    pub fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         let mut sources = self.container.env_from().iter();
         self.definitions.contains_key(name)
             || sources.any(|source| self.is_defined_by(source, name) == Some(true))
     }
 
     /// Whether the container has this variable, or may get it from an object that is not in the input.
-    pub fn may_have(&self, name: &str) -> bool {
+    pub(crate) fn may_have(&self, name: &str) -> bool {
         self.definitions.contains_key(name) || self.possible_sources(name).next().is_some()
     }
 
     /// Copies a variable that the sidecar reads, with all that it refers to.
-    pub fn copy(&mut self, name: &str) {
+    pub(crate) fn copy(&mut self, name: &str) {
         self.used_directly.insert(name.into());
         // A list of work, since a chain of references can be longer than the stack is deep.
         let mut pending = vec![(name, END)];
@@ -101,33 +105,33 @@ impl<'a> CopiedEnv<'a> {
     }
 
     /// Whether anything was looked up in this container.
-    pub fn is_used(&self) -> bool {
+    pub(crate) fn is_used(&self) -> bool {
         !self.used_directly.is_empty()
     }
 
     /// The copied entries of `env`, in order, with their indexes.
-    pub fn variables(&self) -> impl Iterator<Item = (usize, EnvVar<'a>)> {
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (usize, EnvVar<'a>)> {
         self.variables.iter().filter_map(|&index| Some((index, self.container.env().get(index)?)))
     }
 
     /// Whether an entry of `env` with this name is copied.
-    pub fn copies_variable(&self, name: &str) -> bool {
+    pub(crate) fn copies_variable(&self, name: &str) -> bool {
         let indexes = self.definitions.get(name).into_iter().flatten();
         indexes.rev().any(|index| self.variables.contains(index))
     }
 
     /// The copied entries of `envFrom`, in order.
-    pub fn sources(&self) -> impl Iterator<Item = EnvFrom<'a>> {
+    pub(crate) fn sources(&self) -> impl Iterator<Item = EnvFrom<'a>> {
         self.sources.iter().filter_map(|&index| self.container.env_from().get(index))
     }
 
     /// Whether a copied entry of `envFrom` defines `name`, or may do so.
-    pub fn copied_source_may_define(&self, name: &str) -> bool {
+    pub(crate) fn copied_source_may_define(&self, name: &str) -> bool {
         self.sources().any(|source| self.is_defined_by(source, name) != Some(false))
     }
 
     /// A digest of a variable's definition. If it is the same in two containers, so is the value.
-    pub fn digest_of(&self, name: &str) -> u64 {
+    pub(crate) fn digest_of(&self, name: &str) -> u64 {
         let digests = self.digests.get_or_init(|| {
             let mut digests = Vec::new();
             for variable in self.container.env() {

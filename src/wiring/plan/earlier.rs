@@ -15,7 +15,7 @@ use crate::wiring::record::{migration, sidecar, undo};
 use crate::yaml::Node;
 
 /// A workload that has the sidecar already.
-pub struct Earlier<'a> {
+pub(crate) struct Earlier<'a> {
     /// The workload as the input has it, with its wiring.
     pub workload: Workload<'a>,
     pub sidecar: Container<'a>,
@@ -23,14 +23,14 @@ pub struct Earlier<'a> {
 }
 
 /// Whether `inject` or the library chart wired a workload.
-pub fn is_wired(workload: &Workload) -> bool {
+pub(crate) fn is_wired(workload: &Workload) -> bool {
     let is_labelled = workload.pod_template().labels().get(WIRED_LABEL) == Some("true");
     sidecar::find(workload.pod_spec()).is_some()
         && (is_labelled || migration::record_text(workload).is_some())
 }
 
 /// The workload's object without its wiring, as far as that can be told apart.
-pub fn unwired(workload: Workload) -> Node {
+pub(crate) fn unwired(workload: Workload) -> Node {
     match shape::check(&workload).and_then(|()| Earlier::of(workload)) {
         Ok(Some(earlier)) => earlier.restored(),
         _ => workload.object.node.clone(),
@@ -39,7 +39,7 @@ pub fn unwired(workload: Workload) -> Node {
 
 impl<'a> Earlier<'a> {
     /// `None` if the workload has no sidecar.
-    pub fn of(workload: Workload<'a>) -> Result<Option<Self>> {
+    pub(crate) fn of(workload: Workload<'a>) -> Result<Option<Self>> {
         let pod = workload.pod_spec();
         if let Some(sidecar) = sidecar::find(pod) {
             let record = migration::record_of_workload(&workload, sidecar)?;
@@ -54,36 +54,36 @@ impl<'a> Earlier<'a> {
     }
 
     /// The workload's object as its user wrote it.
-    pub fn restored(&self) -> Node {
+    pub(crate) fn restored(&self) -> Node {
         let mut object = undo::restore_workload(&self.workload, self.sidecar, &self.record);
         migration::remove_record_of_0_1(&mut object);
         object
     }
 
     /// Whether the record says what the pod was. That is so only if `inject` wired it.
-    pub fn is_by_inject(&self) -> bool {
+    pub(crate) fn is_by_inject(&self) -> bool {
         matches!(self.record.wired_by, WiredBy::Inject(_))
     }
 
     /// The sidecar's probe port.
-    pub fn port(&self) -> u64 {
+    pub(crate) fn port(&self) -> u64 {
         probe_port(self.sidecar)
     }
 
     /// Whether it was wired with `--balancer`. Only a balancer sets the drain's default delay.
-    pub fn has_balancer(&self) -> bool {
+    pub(crate) fn has_balancer(&self) -> bool {
         self.record.settings.facts.default_delay.is_some()
     }
 
     /// A probe of the container of this name, if that probe calls the sidecar.
-    pub fn wired_probe(&self, container: &str, kind: Probe) -> Option<ProbeSpec<'a>> {
+    pub(crate) fn wired_probe(&self, container: &str, kind: Probe) -> Option<ProbeSpec<'a>> {
         let container = self.workload.pod_spec().containers().named(container)?;
         let probe = container.probe(kind);
         sidecar::is_called_by(self.sidecar, probe.http_get(), container).then_some(probe)
     }
 
     /// The request's options, with the remembered ones where the request says nothing.
-    pub fn complete_options(&self, request: &Request) -> Options {
+    pub(crate) fn complete_options(&self, request: &Request) -> Options {
         let remembered = self.record.settings.clone();
         let containers = self.workload.pod_spec().containers();
         let container = remembered.container.filter(|name| containers.named(name).is_some());
@@ -100,12 +100,12 @@ impl<'a> Earlier<'a> {
     }
 
     /// The text of the config in the sidecar's variable, which the user may have edited.
-    pub fn config_in_variable(&self) -> Option<String> {
+    pub(crate) fn config_in_variable(&self) -> Option<String> {
         self.sidecar.env_value(CONFIG_TEXT).map(variables::unescape)
     }
 
     /// The config that the sidecar runs with.
-    pub fn config(&self, catalog: &Catalog) -> Result<ConfigText> {
+    pub(crate) fn config(&self, catalog: &Catalog) -> Result<ConfigText> {
         let Some(text) = self.config_in_variable() else {
             return migration::config_in_config_map(&self.workload, catalog);
         };

@@ -30,7 +30,7 @@ const POD_FIELDS: [(&str, &str); 5] = [
 const KEPT_SETTINGS: [&str; 2] = ["PROBESHIM_LOG", "PROBESHIM_LOG_FORMAT"];
 
 /// The sidecar's variables, while they are being gathered.
-pub struct SidecarEnv<'a> {
+pub(crate) struct SidecarEnv<'a> {
     input: &'a Input<'a>,
     /// What is copied from each of the app's containers, in the pod's order.
     copies: Vec<CopiedEnv<'a>>,
@@ -40,7 +40,7 @@ pub struct SidecarEnv<'a> {
 
 impl<'a> SidecarEnv<'a> {
     /// Gathers the sidecar's settings, and the variables that its config uses.
-    pub fn new(input: &'a Input<'a>, facts: &PodFacts, plan: &mut Plan) -> Result<Self> {
+    pub(crate) fn new(input: &'a Input<'a>, facts: &PodFacts, plan: &mut Plan) -> Result<Self> {
         let namespace = input.workload.object.namespace;
         let copy_of = |container| CopiedEnv::new(container, input.request.catalog, namespace);
         let copies = input.pod().containers().iter().map(copy_of).collect();
@@ -147,7 +147,11 @@ impl<'a> SidecarEnv<'a> {
     }
 
     /// Gives the sidecar each variable that a `subPathExpr` of `container` refers to.
-    pub fn provide_for_sub_path(&mut self, expression: &str, container: Container) -> Result<()> {
+    pub(crate) fn provide_for_sub_path(
+        &mut self,
+        expression: &str,
+        container: Container,
+    ) -> Result<()> {
         let index = self.index_of(container);
         for name in variables::references(expression) {
             if self.input.options.env.iter().any(|(given, _)| given == name) {
@@ -165,13 +169,13 @@ impl<'a> SidecarEnv<'a> {
     }
 
     /// Digests of what each `$(NAME)` in `text` refers to in `container`, to compare with another's.
-    pub fn digests_of_references(&self, text: &str, container: Container) -> Vec<u64> {
+    pub(crate) fn digests_of_references(&self, text: &str, container: Container) -> Vec<u64> {
         let copied = &self.copies[self.index_of(container)];
         variables::references(text).map(|name| copied.digest_of(name)).collect()
     }
 
     /// The sidecar's `env`.
-    pub fn variables(&self) -> Node {
+    pub(crate) fn variables(&self) -> Node {
         let mut own = self.own.clone();
         let mut list = Vec::new();
         for names in self.namings() {
@@ -197,7 +201,7 @@ impl<'a> SidecarEnv<'a> {
     }
 
     /// The sidecar's `envFrom`.
-    pub fn env_from(&self) -> Node {
+    pub(crate) fn env_from(&self) -> Node {
         let mut lists: Vec<Vec<Node>> = self.namings().iter().map(Naming::sources).collect();
         lists.dedup();
         Node::list(lists.concat())

@@ -10,7 +10,7 @@ use crate::wiring::contract::hooks::PreStop;
 use crate::wiring::objects::views::Container;
 
 /// The facts of the pod that is being wired.
-pub fn of(input: &Input) -> PodFacts {
+pub(crate) fn of(input: &Input) -> PodFacts {
     let mut facts = PodFacts { native_sidecar: true, ..PodFacts::default() };
     // The other facts are for the drain, which a Job does not have.
     if input.workload.is_job() {

@@ -17,14 +17,14 @@ const WRAPPER_SLACK_SECONDS: u64 = 5;
 
 /// What it took to hold a pod's containers.
 #[derive(Default)]
-pub struct Held {
+pub(crate) struct Held {
     /// Whether any container's own hook now runs through the wrapper.
     pub wraps_hooks: bool,
     pub added_grace_seconds: u64,
 }
 
 /// Makes each container wait for the drain, and lengthens the grace period to fit. A Job is left alone.
-pub fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<Held> {
+pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<Held> {
     if input.workload.is_job() {
         return Ok(Held::default());
     }

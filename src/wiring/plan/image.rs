@@ -11,7 +11,7 @@ use crate::wiring::{Refusal, Result};
 const DEFAULT_IMAGE: &str = concat!("probeshim:", env!("CARGO_PKG_VERSION"));
 
 /// Refuses the image that the options name, if its tag is an older version.
-pub fn refuse_older_tag(options: &Options) -> Result<()> {
+pub(crate) fn refuse_older_tag(options: &Options) -> Result<()> {
     match options.image.as_deref().filter(|image| has_older_tag(image)) {
         Some(image) => Err(Refusal::new(format!(
             "the sidecar's image {image} is older than this wiring; name one of {} or later with --image",
@@ -26,7 +26,7 @@ fn has_older_tag(image: &str) -> bool {
 }
 
 /// The image that the options name, or else the one that the workload has, or else the default.
-pub fn choose<'a>(options: &'a Options, earlier: Option<&Earlier<'a>>) -> Result<&'a str> {
+pub(crate) fn choose<'a>(options: &'a Options, earlier: Option<&Earlier<'a>>) -> Result<&'a str> {
     if let Some(image) = &options.image {
         return Ok(image);
     }
@@ -47,7 +47,7 @@ pub fn choose<'a>(options: &'a Options, earlier: Option<&Earlier<'a>>) -> Result
 }
 
 /// The warning for a run that gave a workload the default image.
-pub fn no_image_warning() -> String {
+pub(crate) fn no_image_warning() -> String {
     format!(
         "no image is published, so {DEFAULT_IMAGE} works only where it is preloaded; build and push one, and name it with --image"
     )

@@ -13,7 +13,7 @@ use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
 /// All that is decided about a workload before its pod is edited.
-pub struct Input<'a> {
+pub(crate) struct Input<'a> {
     pub request: &'a Request<'a>,
     /// The workload as its user wrote it, without any earlier wiring.
     pub workload: Workload<'a>,
@@ -34,37 +34,37 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// The address of the sidecar's probe port.
-    pub fn listen(&self) -> SocketAddr {
+    pub(crate) fn listen(&self) -> SocketAddr {
         self.options.listen.unwrap_or(self.config.listen)
     }
 
     /// The address of the sidecar's admin port.
-    pub fn admin(&self) -> SocketAddr {
+    pub(crate) fn admin(&self) -> SocketAddr {
         self.options.admin.unwrap_or(self.config.admin)
     }
 
     /// The number of the sidecar's probe port.
-    pub fn port(&self) -> u64 {
+    pub(crate) fn port(&self) -> u64 {
         self.listen().port().into()
     }
 
     /// The sidecar that the workload had, if it was wired already.
-    pub fn old_sidecar(&self) -> Option<Container<'a>> {
+    pub(crate) fn old_sidecar(&self) -> Option<Container<'a>> {
         self.earlier.map(|earlier| earlier.sidecar)
     }
 
     /// The user's own pod, which no step changes.
-    pub fn pod(&self) -> PodSpec<'a> {
+    pub(crate) fn pod(&self) -> PodSpec<'a> {
         self.workload.pod_spec()
     }
 
     /// The plan's copy of the pod, which the steps edit.
-    pub fn edit_pod<'p>(&self, plan: &'p mut Plan) -> PodSpecMut<'p> {
+    pub(crate) fn edit_pod<'p>(&self, plan: &'p mut Plan) -> PodSpecMut<'p> {
         PodSpecMut::of(plan.changes.edit_template(&self.workload))
     }
 
     /// Edits the plan's copy of one of the pod's containers.
-    pub fn edit_container(
+    pub(crate) fn edit_container(
         &self,
         container: Container,
         plan: &mut Plan,

@@ -9,7 +9,7 @@ use crate::wiring::objects::workload::Workload;
 
 /// Removes the rights, service accounts and ConfigMaps that were made for these workloads, unless
 /// the plan provides them again. A balancer's objects stay, since a balancer stays wired.
-pub fn remove(catalog: &Catalog, workloads: &[Workload], plan: &mut Plan) {
+pub(crate) fn remove(catalog: &Catalog, workloads: &[Workload], plan: &mut Plan) {
     let still_mounted = config_maps_of_other_workloads(catalog, plan);
     for object in catalog.made_for(workloads) {
         let is_core_or_rbac = matches!(object.group, "" | rbac::GROUP);

@@ -29,8 +29,8 @@ mod volumes;
 mod workload;
 
 pub use admission::{PodPlan, plan_pod};
-pub use adopting::{adoption, is_adopted};
-pub use earlier::unwired;
+pub(crate) use adopting::{adoption, is_adopted};
+pub(crate) use earlier::unwired;
 pub use inject::plan;
 pub use request::Options;
-pub use uninject::plan_removal;
+pub(crate) use uninject::plan_removal;

@@ -10,7 +10,7 @@ use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::views::Container;
 
 /// Refuses the sidecar's probe port or admin port, if it cannot work in this pod.
-pub fn check(input: &Input, plan: &mut Plan) -> Result<()> {
+pub(crate) fn check(input: &Input, plan: &mut Plan) -> Result<()> {
     let refuse = |why: String| Err(input.workload.object.refusal(why));
     let listen = input.listen();
     let admin = input.admin();

@@ -28,7 +28,7 @@ const USUAL_LIVENESS: (u64, u64) = (10, 3);
 
 /// Gives each check with no `timeout` the time that the probes it replaces had. Returns the value
 /// of `PROBESHIM_TIMEOUTS`, which tells the sidecar the same.
-pub fn take_over_timeouts(
+pub(crate) fn take_over_timeouts(
     config: &mut Config,
     placement: &Placement,
     earlier: Option<&Earlier>,
@@ -63,7 +63,7 @@ fn decides(check: &Check, kind: Probe) -> bool {
 }
 
 /// Points each probe that has checks at the sidecar, and adds those that the app lacks.
-pub fn redirect(input: &Input, plan: &mut Plan) {
+pub(crate) fn redirect(input: &Input, plan: &mut Plan) {
     for container in input.pod().containers() {
         for kind in Probe::ALL {
             let old = input.earlier.and_then(|it| it.wired_probe(container.name(), kind));

@@ -11,7 +11,7 @@ use crate::wiring::objects::owned::Made;
 use crate::wiring::objects::views::{EnvVar, List, ServiceAccount};
 use crate::yaml::{Node, node};
 
-pub const GROUP: &str = "rbac.authorization.k8s.io";
+pub(crate) const GROUP: &str = "rbac.authorization.k8s.io";
 const VERSION: &str = "rbac.authorization.k8s.io/v1";
 /// Every service account may read these.
 const PUBLIC_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];
@@ -73,7 +73,7 @@ impl Right {
 }
 
 /// Makes the roles and bindings. A webhook cannot, and warns instead. `env` is the sidecar's.
-pub fn grant(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result<()> {
+pub(crate) fn grant(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result<()> {
     let written = input.workload.object.namespace;
     let namespace =
         Some(written).filter(|name| !name.is_empty()).or(input.options.namespace.as_deref());

@@ -8,7 +8,7 @@ use crate::wiring::contract::resources::Resources;
 use crate::wiring::objects::catalog::Catalog;
 
 /// What is the same for every workload of a run.
-pub struct Request<'a> {
+pub(crate) struct Request<'a> {
     /// All objects of the input.
     pub catalog: &'a Catalog<'a>,
     /// The config that the caller gave. With none, each workload uses its own.

@@ -14,7 +14,7 @@ const IMAGE_USER: u64 = 65532;
 
 /// Returns the `securityContext`. It leaves the user to the image, or to OpenShift, unless the pod
 /// gives a reason to name one. `env` is the sidecar's.
-pub fn context(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result<Node> {
+pub(crate) fn context(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result<Node> {
     let mut context = node!({
         "runAsNonRoot": true,
         "readOnlyRootFilesystem": true,

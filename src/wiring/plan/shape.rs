@@ -13,7 +13,7 @@ use crate::yaml::Node;
 const RESERVED_VOLUMES: [&str; 3] = [migration::CONFIG_VOLUME, TOKEN_VOLUME, hooks::VOLUME];
 
 /// Refuses a workload that cannot be wired, whatever its config.
-pub fn check(workload: &Workload) -> Result<()> {
+pub(crate) fn check(workload: &Workload) -> Result<()> {
     let object = workload.object;
     let refuse = |why: &str| Err(object.refusal(why));
     if let Some((removed, current)) = workload.removed_version() {

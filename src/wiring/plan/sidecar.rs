@@ -14,7 +14,12 @@ use crate::yaml::{Node, node};
 
 /// Adds the container, and returns a copy of it. `wraps_hooks` says whether other containers need
 /// the sidecar's program for their preStop hooks.
-pub fn add(input: &Input, facts: &PodFacts, wraps_hooks: bool, plan: &mut Plan) -> Result<Node> {
+pub(crate) fn add(
+    input: &Input,
+    facts: &PodFacts,
+    wraps_hooks: bool,
+    plan: &mut Plan,
+) -> Result<Node> {
     let mut env = SidecarEnv::new(input, facts, plan)?;
     let mounts = volumes::add(input, wraps_hooks, &mut env, plan)?;
     let variables = env.variables();

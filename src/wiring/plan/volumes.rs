@@ -18,7 +18,7 @@ const RESERVED_PATHS: [&str; 2] = ["/probeshim", hooks::FOLDER];
 
 /// Adds the sidecar's own volumes to the pod, and returns its `volumeMounts`: those, and the app's
 /// volumes that hold the checks' files.
-pub fn add(
+pub(crate) fn add(
     input: &Input,
     wraps_hooks: bool,
     env: &mut SidecarEnv,

@@ -17,7 +17,7 @@ use crate::wiring::record::diff;
 use crate::wiring::record::stored::{Record, Settings};
 
 /// Adds the changes that wire `given` to the plan. It may be wired already.
-pub fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
+pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     shape::check(&given)?;
     let earlier = Earlier::of(given)?;
     let earlier = earlier.as_ref();

@@ -14,7 +14,7 @@ use crate::yaml::Node;
 
 /// Lists the changes that turn `original` into `wired`. `added_grace_seconds` is the part of the
 /// wired grace period that is the drain's.
-pub fn between(original: &Node, wired: &Node, added_grace_seconds: u64) -> FieldChanges {
+pub(crate) fn between(original: &Node, wired: &Node, added_grace_seconds: u64) -> FieldChanges {
     let mut changes = FieldChanges::new();
     // The record may be the reason that `annotations` exists, but it does not list itself.
     let mut wired = wired.clone();

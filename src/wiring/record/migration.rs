@@ -34,7 +34,7 @@ const ANNOTATIONS: [&str; 2] = [key::METADATA, key::ANNOTATIONS];
 const GRACE_PERIOD: [&str; 2] = [key::SPEC, key::TERMINATION_GRACE_PERIOD_SECONDS];
 
 /// The volume and the ConfigMap's key in which 0.1 kept the config.
-pub const CONFIG_VOLUME: &str = "probeshim-config";
+pub(crate) const CONFIG_VOLUME: &str = "probeshim-config";
 const CONFIG_KEY: &str = "probeshim.yaml";
 /// The lists of ports that bypass a mesh, to which 0.1 added the probe port without a record.
 const MESH_EXEMPTIONS: [&str; 2] =
@@ -43,13 +43,13 @@ const MESH_EXEMPTIONS: [&str; 2] =
 const BALANCER_NOTES: &str = "probeshim/replaced";
 
 /// The text of a workload's record, if it has one.
-pub fn record_text<'a>(workload: &Workload<'a>) -> Option<&'a str> {
+pub(crate) fn record_text<'a>(workload: &Workload<'a>) -> Option<&'a str> {
     let on_template = workload.pod_template().annotations().get(RECORD_ANNOTATION);
     on_template.or(workload.object.annotation(RECORD_ANNOTATION))
 }
 
 /// The record of a workload that has the sidecar.
-pub fn record_of_workload(workload: &Workload, sidecar: Container) -> Result<Record> {
+pub(crate) fn record_of_workload(workload: &Workload, sidecar: Container) -> Result<Record> {
     let Some(text) = record_text(workload) else {
         return Ok(from_the_pod_alone(workload, sidecar));
     };
@@ -76,7 +76,7 @@ pub fn record_of_workload(workload: &Workload, sidecar: Container) -> Result<Rec
 
 /// The changes that are recorded on one of a balancer's objects. A damaged record
 /// counts as none, which leaves the balancer's check at the cloud's defaults.
-pub fn changes_of_object(object: &Node) -> FieldChanges {
+pub(crate) fn changes_of_object(object: &Node) -> FieldChanges {
     let read =
         |key| yaml::read(Metadata::of(object).annotations().get(key)?, Dialect::Manifest).ok();
     let record = read(RECORD_ANNOTATION).as_ref().and_then(Record::from_node);
@@ -96,14 +96,14 @@ pub fn changes_of_object(object: &Node) -> FieldChanges {
 }
 
 /// Removes 0.2's notes from one of a balancer's objects, once a record has taken their place.
-pub fn remove_notes_of_0_2(object: &mut Node) {
+pub(crate) fn remove_notes_of_0_2(object: &mut Node) {
     if Metadata::of(object).annotations().contains(BALANCER_NOTES) {
         MetadataMut::of(object).remove_annotation(BALANCER_NOTES);
     }
 }
 
 /// Removes the record that 0.1 kept on the workload itself, from a workload that has been restored.
-pub fn remove_record_of_0_1(object: &mut Node) {
+pub(crate) fn remove_record_of_0_1(object: &mut Node) {
     if Metadata::of(object).annotations().contains(RECORD_ANNOTATION) {
         MetadataMut::of(object).remove_annotation(RECORD_ANNOTATION);
     }
@@ -271,13 +271,13 @@ fn flag<'a>(sidecar: Container<'a>, prefix: &str) -> Option<&'a str> {
 }
 
 /// Whether the record says if a balancer checks the sidecar. That of 0.1 does not.
-pub fn knows_of_balancers(record: &Record) -> bool {
+pub(crate) fn knows_of_balancers(record: &Record) -> bool {
     record.wired_by != WiredBy::Inject(V0_1)
 }
 
 /// Whether an earlier release chose the period and the threshold of a probe that it added. They
 /// are then chosen anew. Otherwise the user may have tuned them.
-pub fn has_outdated_timing(record: &Record, probe: Probe, timing: &Timing) -> bool {
+pub(crate) fn has_outdated_timing(record: &Record, probe: Probe, timing: &Timing) -> bool {
     let defaults_of_0_2: &[(u64, u64)] = match probe {
         Probe::Ready => &[(2, 6), (5, 3)],
         Probe::Live => &[(10, 12)],
@@ -291,7 +291,7 @@ pub fn has_outdated_timing(record: &Record, probe: Probe, timing: &Timing) -> bo
 }
 
 /// The config of a sidecar that has none in its variable, from the ConfigMap that 0.1 made.
-pub fn config_in_config_map(workload: &Workload, catalog: &Catalog) -> Result<ConfigText> {
+pub(crate) fn config_in_config_map(workload: &Workload, catalog: &Catalog) -> Result<ConfigText> {
     let object = workload.object;
     let volume = workload.pod_spec().volumes().named(CONFIG_VOLUME);
     let Some(source) = volume.and_then(|volume| volume.sources().next()?.config_map()) else {

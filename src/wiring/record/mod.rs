@@ -3,9 +3,9 @@
 //! Wiring stores the record in an annotation of each pod template that it wires, and of each other
 //! object in which it replaces a value. Only `migration.rs` knows what earlier releases wrote.
 
-pub mod diff;
-pub mod migration;
-pub mod sidecar;
-pub mod stored;
-pub mod undo;
-pub mod version;
+pub(crate) mod diff;
+pub(crate) mod migration;
+pub(crate) mod sidecar;
+pub(crate) mod stored;
+pub(crate) mod undo;
+pub(crate) mod version;

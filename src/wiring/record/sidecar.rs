@@ -4,12 +4,12 @@ use crate::wiring::contract::conventions::{SIDECAR, probe_port};
 use crate::wiring::objects::views::{Container, HttpGet, PodSpec};
 
 /// The sidecar's container, if the pod has one.
-pub fn find(pod: PodSpec<'_>) -> Option<Container<'_>> {
+pub(crate) fn find(pod: PodSpec<'_>) -> Option<Container<'_>> {
     pod.init_containers().named(SIDECAR).filter(|sidecar| sidecar.is_native_sidecar())
 }
 
 /// Whether `get`, which is the handler of a probe or a hook of `container`, calls `sidecar`.
-pub fn is_called_by(sidecar: Container, get: Option<HttpGet>, container: Container) -> bool {
+pub(crate) fn is_called_by(sidecar: Container, get: Option<HttpGet>, container: Container) -> bool {
     let Some(port) = get.map(HttpGet::port) else { return false };
     if let Some(number) = port.number() {
         return number == probe_port(sidecar);

@@ -19,7 +19,7 @@ use crate::config::PodFacts;
 use crate::wiring::contract::resources::Resources;
 use crate::yaml::{self, Kind, Node, node};
 
-pub struct Record {
+pub(crate) struct Record {
     pub wired_by: WiredBy,
     pub settings: Settings,
     pub changes: FieldChanges,
@@ -27,7 +27,7 @@ pub struct Record {
 
 /// Who wired an object. Only `inject` stores a record; the others' are worked out from the pod.
 #[derive(Clone, Copy, PartialEq)]
-pub enum WiredBy {
+pub(crate) enum WiredBy {
     /// `inject`, the injector or the kubectl plugin, of this version.
     Inject(Version),
     /// The library chart, of this version or an earlier one.
@@ -37,7 +37,7 @@ pub enum WiredBy {
 
 /// What a later run needs in order to wire the pod in the same way, and may not be told again.
 #[derive(Clone, Default)]
-pub struct Settings {
+pub(crate) struct Settings {
     /// These five are the values of the flags of the same names.
     pub container: Option<String>,
     pub namespace: Option<String>,
@@ -56,16 +56,16 @@ pub struct Settings {
 
 /// Digests that show whether an adopted config, or the variables it was made from, were edited.
 #[derive(Clone)]
-pub struct AdoptionDigests {
+pub(crate) struct AdoptionDigests {
     pub config: String,
     pub variables: String,
 }
 
 /// Changes by JSON Pointer. In a pointer, the name of a list's item stands for its index.
-pub type FieldChanges = BTreeMap<String, Change>;
+pub(crate) type FieldChanges = BTreeMap<String, Change>;
 
 /// What wiring did to one field. `was` is the user's value, or `None` if the field was absent.
-pub enum Change {
+pub(crate) enum Change {
     /// It set, added or removed the field. `now` is what it wrote, if that is a scalar; any other
     /// value in the field is then a later edit of the user's.
     Replaced { was: Option<Node>, now: Option<Node> },
@@ -79,10 +79,10 @@ pub enum Change {
 
 impl Change {
     /// The change that adds a field or a list's item.
-    pub const ADDED: Self = Self::Replaced { was: None, now: None };
+    pub(crate) const ADDED: Self = Self::Replaced { was: None, now: None };
 
     /// Reads one entry of `changes`.
-    pub fn from_node(node: &Node) -> Option<Self> {
+    pub(crate) fn from_node(node: &Node) -> Option<Self> {
         node.as_map()?;
         let was = node.get("was").cloned();
         Some(if let Some(seconds) = node.get("addedSeconds") {
@@ -111,12 +111,12 @@ impl Change {
 
 impl Record {
     /// A record that this program makes.
-    pub fn new(settings: Settings, changes: FieldChanges) -> Self {
+    pub(crate) fn new(settings: Settings, changes: FieldChanges) -> Self {
         Self { wired_by: WiredBy::Inject(Version::current()), settings, changes }
     }
 
     /// Reads a record in today's form. `None` if it is damaged.
-    pub fn from_node(root: &Node) -> Option<Self> {
+    pub(crate) fn from_node(root: &Node) -> Option<Self> {
         Some(Self {
             wired_by: WiredBy::Inject(Version::parse(root.text("version")?)?),
             settings: Settings::from_node(root)?,
@@ -125,7 +125,7 @@ impl Record {
     }
 
     /// Returns the annotation's text.
-    pub fn to_text(&self) -> String {
+    pub(crate) fn to_text(&self) -> String {
         let mut root = node!({"version": (Version::current().to_string())});
         self.settings.write_into(&mut root);
         let changes = self.changes.iter().map(|(pointer, change)| (&**pointer, change.to_node()));
@@ -135,7 +135,7 @@ impl Record {
 }
 
 /// Reads a map from pointers to changes. `None` if it is damaged.
-pub fn read_changes(map: &Node) -> Option<FieldChanges> {
+pub(crate) fn read_changes(map: &Node) -> Option<FieldChanges> {
     let read =
         |(pointer, change): (&str, &Node)| Some((pointer.into(), Change::from_node(change)?));
     map.entries().map(read).collect()
@@ -143,7 +143,7 @@ pub fn read_changes(map: &Node) -> Option<FieldChanges> {
 
 impl Settings {
     /// Reads the settings from a record's top level. `None` if one of them is damaged.
-    pub fn from_node(root: &Node) -> Option<Self> {
+    pub(crate) fn from_node(root: &Node) -> Option<Self> {
         let adopted = root.text("adopted").and_then(|both| both.split_once('/'));
         Some(Self {
             container: root.text("container").map(String::from),

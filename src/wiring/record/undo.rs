@@ -13,7 +13,7 @@ use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
 /// Returns the object of a wired workload as its user wrote it.
-pub fn restore_workload(workload: &Workload, sidecar: Container, record: &Record) -> Node {
+pub(crate) fn restore_workload(workload: &Workload, sidecar: Container, record: &Record) -> Node {
     let mut object = workload.object.node.clone();
     let template = workload.template_in(&mut object);
     remove(template, &[key::METADATA, key::ANNOTATIONS, RECORD_ANNOTATION]);
@@ -60,7 +60,7 @@ fn remove_calls_to(sidecar: Container, template: &mut Node) {
 }
 
 /// Undoes one change to the field at `path` below `root`.
-pub fn undo(root: &mut Node, path: &[&str], change: &Change) {
+pub(crate) fn undo(root: &mut Node, path: &[&str], change: &Change) {
     let current = find(root, path);
     match change {
         Change::Replaced { was, now } => {

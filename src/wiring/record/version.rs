@@ -3,25 +3,25 @@
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
+pub(crate) struct Version {
     major: u64,
     minor: u64,
     patch: u64,
 }
 
 impl Version {
-    pub const fn new(major: u64, minor: u64, patch: u64) -> Self {
+    pub(crate) const fn new(major: u64, minor: u64, patch: u64) -> Self {
         Self { major, minor, patch }
     }
 
     /// The version of this program.
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         Self::parse(env!("CARGO_PKG_VERSION")).unwrap_or(Self::new(0, 0, 0))
     }
 
     /// Reads `1.2.3`, with or without a `v` before it and a suffix such as `-arm64` after it.
     /// `1.2` stands for the newest patch of that release, as it does in an image's tag.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let numbers = text.strip_prefix('v').unwrap_or(text).split(['-', '+', '_']).next()?;
         let numbers: Option<Vec<u64>> = numbers.split('.').map(|part| part.parse().ok()).collect();
         match numbers?[..] {
@@ -32,7 +32,7 @@ impl Version {
     }
 
     /// The version in an image's tag. `None` for a tag such as `latest`, or a bare digest.
-    pub fn of_image(image: &str) -> Option<Self> {
+    pub(crate) fn of_image(image: &str) -> Option<Self> {
         let without_digest = image.split('@').next()?;
         // A colon before the last slash is that of a registry's port.
         let (_, tag) = without_digest.rsplit('/').next()?.split_once(':')?;
@@ -40,7 +40,7 @@ impl Version {
     }
 
     /// Whether it is of a later release than `other`. Patches do not change what is stored.
-    pub fn is_of_later_release_than(self, other: Self) -> bool {
+    pub(crate) fn is_of_later_release_than(self, other: Self) -> bool {
         (self.major, self.minor) > (other.major, other.minor)
     }
 }

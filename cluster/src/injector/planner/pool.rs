@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use probeshim::support::text::{duration, size};
+use probeshim::api::terminal::{duration, size};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout_at};
 use tracing::warn;

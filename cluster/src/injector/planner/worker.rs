@@ -7,8 +7,8 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::process::parent_id;
 use std::time::Duration;
 
-use probeshim::config::load::ConfigText;
-use probeshim::wiring::{self, Options};
+use probeshim::api::config::ConfigText;
+use probeshim::api::wiring::{self, Options};
 use rlimit::Resource;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -12,11 +12,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use probeshim::cli::config_args::ConfigFile;
-use probeshim::cli::manifests::adopt;
-use probeshim::cli::manifests::wiring_flags::WiringFlags;
-use probeshim::cli::output;
-use probeshim::wiring::Options;
+use probeshim::api::config::ConfigFile;
+use probeshim::api::terminal::output;
+use probeshim::api::wiring::{Options, WiringFlags, print_adoptions};
 
 use super::cluster::{Cluster, Kind, parse_timeout};
 use crate::{api_code, usage};
@@ -83,7 +81,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     })
     .await?;
     steps.warnings.iter().for_each(|warning| output::warning(warning));
-    adopt::report(&steps.adoptions);
+    print_adoptions(&steps.adoptions);
     if args.dry_run {
         steps.print();
         return Ok(());

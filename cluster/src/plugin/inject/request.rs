@@ -1,7 +1,7 @@
 //! What one run of `inject` is asked to do, which each of its stages needs to know.
 
-use probeshim::config::load::ConfigText;
-use probeshim::wiring::Options;
+use probeshim::api::config::ConfigText;
+use probeshim::api::wiring::Options;
 
 use crate::plugin::cluster::{Cluster, Kind};
 

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use kube::api::ListParams;
-use probeshim::cli::output;
-use probeshim::support::text::listed;
+use probeshim::api::terminal::{listed, output};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

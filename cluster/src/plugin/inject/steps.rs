@@ -4,9 +4,9 @@
 use std::fmt;
 
 use anyhow::{Context, Result};
-use probeshim::cli::output::{self, BAD, GOOD, STRONG, paint};
-use probeshim::wiring::{self, Adoption, Documents, Options};
-use probeshim::yaml::{self, Node};
+use probeshim::api::terminal::output::{self, BAD, GOOD, STRONG, paint};
+use probeshim::api::wiring::{self, Adoption, Documents, Options};
+use probeshim::api::yaml::{self, Node};
 use serde_json::Value;
 
 use super::request::Request;

@@ -1,8 +1,6 @@
 //! One pod's history: the changes in its sidecar's verdicts, and its containers' last restarts.
 
-use probeshim::cli::status::print_as_one;
-use probeshim::sidecar::status::{Status, Time};
-use probeshim::sidecar::tables::{Cell, Table, seconds};
+use probeshim::api::status::{Cell, Status, Table, Time, print_as_one, seconds};
 use serde::Serialize;
 
 use crate::plugin::event::Event;

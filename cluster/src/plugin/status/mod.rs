@@ -13,8 +13,8 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use hyper::Method;
 use kube::api::ListParams;
-use probeshim::cli::output;
-use probeshim::sidecar::status::Status;
+use probeshim::api::status::Status;
+use probeshim::api::terminal::output;
 use serde_json::json;
 
 use super::cluster::{Cluster, EVENT, POD};
@@ -115,7 +115,7 @@ async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
     row::print(&[row], false);
     if let Some(status) = &status {
         output::line("");
-        probeshim::cli::status::print_verdicts(status);
+        probeshim::api::status::print_verdicts(status);
     }
     history::print(&history);
     Ok(())

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use kube::api::ListParams;
-use probeshim::cli::output;
-use probeshim::wiring::INJECT_LABEL;
+use probeshim::api::terminal::output;
+use probeshim::api::wiring::INJECT_LABEL;
 use serde_json::Value;
 
 use crate::plugin::cluster::{Cluster, NAMESPACE, items, labels, name, selects};

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use probeshim::cli::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
-use probeshim::rules::verdict::Probe;
-use probeshim::sidecar::status::{Standing, Status, Time};
-use probeshim::support::text::duration;
+use probeshim::api::rules::Probe;
+use probeshim::api::status::{Standing, Status, Time};
+use probeshim::api::terminal::duration;
+use probeshim::api::terminal::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 use serde::Serialize;
 
 use crate::plugin::event::Event;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use kube::api::ListParams;
-use probeshim::sidecar::status::Time;
+use probeshim::api::status::Time;
 
 use super::row::age;
 use crate::plugin::cluster::{Cluster, EVENT};

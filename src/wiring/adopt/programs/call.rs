@@ -10,7 +10,7 @@ use crate::wiring::adopt::symbols::Symbol;
 use crate::yaml::{Node, node};
 
 /// What a program is started with.
-pub struct Call<'c, 'a> {
+pub(crate) struct Call<'c, 'a> {
     /// The program's file name, without its folder.
     pub name: &'c str,
     pub arguments: &'c [String],
@@ -23,32 +23,32 @@ pub struct Call<'c, 'a> {
 
 /// A command's exit status.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Status {
+pub(crate) enum Status {
     Code(u8),
     /// Some status other than 0. Which one is not known.
     Failure,
 }
 
 /// How a program ends, and what it prints.
-pub struct Exit {
+pub(crate) struct Exit {
     pub status: Status,
     pub stdout: String,
 }
 
 impl Status {
-    pub const SUCCESS: Self = Self::Code(0);
+    pub(crate) const SUCCESS: Self = Self::Code(0);
 
     /// The status of a test: 0 if it holds, and 1 if not.
-    pub fn of(holds: bool) -> Self {
+    pub(crate) fn of(holds: bool) -> Self {
         if holds { Self::SUCCESS } else { Self::Code(1) }
     }
 
-    pub fn is_success(self) -> bool {
+    pub(crate) fn is_success(self) -> bool {
         self == Self::SUCCESS
     }
 
     /// The status as `$?` gives it.
-    pub fn to_text(self, simulation: &mut Simulation) -> String {
+    pub(crate) fn to_text(self, simulation: &mut Simulation) -> String {
         match self {
             Self::Code(code) => code.to_string(),
             Self::Failure => simulation.symbols.text_for(Symbol::Failure),
@@ -56,7 +56,7 @@ impl Status {
     }
 
     /// Reads the argument of `exit` or `return`.
-    pub fn parse(text: &str, simulation: &Simulation) -> OrReason<Self> {
+    pub(crate) fn parse(text: &str, simulation: &Simulation) -> OrReason<Self> {
         match simulation.symbols.sole_symbol(text) {
             Some(Symbol::Failure) => Ok(Self::Failure),
             _ => simulation
@@ -154,12 +154,12 @@ impl Call<'_, '_> {
 }
 
 /// `host:port`, with brackets around an IPv6 address.
-pub fn address(host: &str, port: &str) -> String {
+pub(crate) fn address(host: &str, port: &str) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
 /// The lesser of two time limits. To every program here, zero seconds means no limit.
-pub fn shorter_timeout(limit: Duration, seconds: &str) -> OrReason<Duration> {
+pub(crate) fn shorter_timeout(limit: Duration, seconds: &str) -> OrReason<Duration> {
     match seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
         Some(Duration::ZERO) => Ok(limit),
         Some(own) => Ok(own.min(limit)),

@@ -11,7 +11,7 @@ const FLAGS: &str = "-s|--silent -S|--show-error -v|--verbose --no-progress-mete
     --fail-with-body -k|--insecure -I|--head -X|--request= -o|--output= -w|--write-out= \
     -m|--max-time= --connect-timeout= -H|--header= -A|--user-agent= -u|--user= --unix-socket=";
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let [url] = flags.operands(call)?;
     let has_equals = |word: &String| word.starts_with("--") && word.contains('=');

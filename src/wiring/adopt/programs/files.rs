@@ -9,16 +9,16 @@ use crate::wiring::adopt::symbols::{Symbol, escape};
 use crate::yaml::node;
 
 /// The values of a `file` source's `type`.
-pub const REGULAR: &str = "file";
-pub const FOLDER: &str = "folder";
+pub(crate) const REGULAR: &str = "file";
+pub(crate) const FOLDER: &str = "folder";
 
-pub fn cat(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn cat(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [path] = flags.operands(call)?;
     Ok(content(path, call.simulation)?.map_or(Exit::FAILURE, Exit::success))
 }
 
-pub fn ls_or_stat(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn ls_or_stat(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [path] = flags.operands(call)?;
     Ok(if exists(path, None, call.simulation)? {
@@ -30,12 +30,16 @@ pub fn ls_or_stat(call: &mut Call) -> OrReason<Exit> {
 
 /// Whether a file exists on the current path. `kind` is [`REGULAR`] or [`FOLDER`], or `None` for
 /// either.
-pub fn exists(path: &str, kind: Option<&str>, simulation: &mut Simulation) -> OrReason<bool> {
+pub(crate) fn exists(
+    path: &str,
+    kind: Option<&str>,
+    simulation: &mut Simulation,
+) -> OrReason<bool> {
     Ok(find(path, kind, simulation)?.is_some())
 }
 
 /// The text that stands for a file's content, or `None` if the file is missing on the current path.
-pub fn content(path: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
+pub(crate) fn content(path: &str, simulation: &mut Simulation) -> OrReason<Option<String>> {
     Ok(find(path, Some(REGULAR), simulation)?.map(|content| simulation.symbols.text_for(content)))
 }
 

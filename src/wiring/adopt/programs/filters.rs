@@ -6,14 +6,14 @@ use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::symbols::Symbol;
 
 /// Models `base64`, which scripts use to write an `Authorization` header.
-pub fn base64(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn base64(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [] = flags.operands(call)?;
     Ok(Exit::success(call.simulation.symbols.text_for(Symbol::Base64(call.stdin.clone())) + "\n"))
 }
 
 /// Models the other programs. Their output is known only if their input is.
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     if let ("printf", [format, text]) = (call.name, call.arguments)
         && format == "%s"
     {

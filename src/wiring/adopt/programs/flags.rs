@@ -6,7 +6,7 @@ use crate::wiring::adopt::symbols::is_symbol;
 
 /// How a program's flags are written.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style {
+pub(crate) enum Style {
     /// `-sf`, `-p5432`, `--port=5432`, and flags after operands.
     Getopt,
     /// Each flag is a word of its own, and the first operand ends them.
@@ -14,7 +14,7 @@ pub enum Style {
 }
 
 /// A program's command line, as flags and operands.
-pub struct Flags {
+pub(crate) struct Flags {
     /// Each flag, under the first of its spellings, with its value.
     given: Vec<(&'static str, String)>,
     pub operands: Vec<String>,
@@ -49,7 +49,7 @@ impl Flags {
     /// `known` lists flags with blanks between them, and each flag's spellings with `|` between
     /// them. A final `=` marks a flag that takes a value. A final `?` marks one whose value, if it
     /// has any, is in the same word.
-    pub fn parse(call: &Call, style: Style, known: &'static str) -> OrReason<Self> {
+    pub(crate) fn parse(call: &Call, style: Style, known: &'static str) -> OrReason<Self> {
         let unknown =
             |spelling: &str| format!("the flag {spelling} of {} is not understood", call.name);
         let mut flags = Self { given: Vec::new(), operands: Vec::new() };
@@ -109,22 +109,22 @@ impl Flags {
         }
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }
 
     /// A flag's value. If it is repeated, the last one counts.
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.given.iter().rfind(|(own, _)| *own == name).map(|(_, value)| value.as_str())
     }
 
     /// Every value of a flag that may be repeated.
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.given.iter().filter(move |(own, _)| *own == name).map(|(_, value)| value.as_str())
     }
 
     /// The operands, of which there must be exactly `N`.
-    pub fn operands<const N: usize>(&self, call: &Call) -> OrReason<&[String; N]> {
+    pub(crate) fn operands<const N: usize>(&self, call: &Call) -> OrReason<&[String; N]> {
         self.operands[..].try_into().map_err(|_| {
             let doubt = self.operands.iter().find_map(|operand| call.literal(operand).err());
             doubt.unwrap_or_else(|| format!("the arguments of {} are not understood", call.name))

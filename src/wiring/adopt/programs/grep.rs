@@ -32,7 +32,7 @@ struct Search {
     literal: Option<String>,
 }
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let (patterns, paths): (Vec<_>, _) = match (flags.has("-e"), &flags.operands[..]) {
         (true, paths) => (flags.all("-e").collect(), paths),

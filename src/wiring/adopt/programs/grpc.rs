@@ -10,7 +10,7 @@ use crate::yaml::node;
 const FLAGS: &str = "-addr|--addr= -service|--service= -connect-timeout|--connect-timeout= \
     -rpc-timeout|--rpc-timeout= -tls|--tls -tls-no-verify|--tls-no-verify -v|--v";
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, FLAGS)?;
     let [] = flags.operands(call)?;
     let address = flags.get("-addr").ok_or("it has no -addr")?;

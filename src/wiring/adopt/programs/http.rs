@@ -6,14 +6,14 @@ use crate::wiring::adopt::symbols::{Symbol, is_symbol};
 use crate::wiring::contract::conventions::{has_header, is_sidecars_header};
 use crate::yaml::{Node, node};
 
-pub const AMBIGUOUS_PATH: &str = "clients differ on how to send its path";
+pub(crate) const AMBIGUOUS_PATH: &str = "clients differ on how to send its path";
 const MAX_HEADERS: usize = 1000;
 /// The variables that make curl or wget call through a proxy, which the sidecar never does.
 const PROXY_VARIABLES: [&str; 5] =
     ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
 /// Refuses a path and query that clients do not all send as they are written.
-pub fn check_path(path: &str) -> OrReason<()> {
+pub(crate) fn check_path(path: &str) -> OrReason<()> {
     let is_safe =
         |c: char| c.is_ascii_alphanumeric() || "-._~/?&=%:,+@;!*()$".contains(c) || is_symbol(c);
     let has_dots = path
@@ -26,7 +26,7 @@ pub fn check_path(path: &str) -> OrReason<()> {
 }
 
 /// Adds a header to a source. `value` is already escaped as a config's string.
-pub fn add_header(source: &mut Node, name: &str, value: Node) -> OrReason<()> {
+pub(crate) fn add_header(source: &mut Node, name: &str, value: Node) -> OrReason<()> {
     let is_repeated = has_header(source, name);
     let headers = source.entry(&["headers"]);
     if is_repeated || value.as_text() == Some("") || is_sidecars_header(name) {

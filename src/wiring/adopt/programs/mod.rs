@@ -3,14 +3,14 @@
 //! Each file knows one program's flags and variables. It turns a call into a request that the
 //! sidecar could make too, and gives the program's exit status and output for each kind of answer.
 
-pub mod call;
+pub(crate) mod call;
 mod curl;
-pub mod files;
+pub(crate) mod files;
 mod filters;
 mod flags;
 mod grep;
 mod grpc;
-pub mod http;
+pub(crate) mod http;
 mod mongo;
 mod mysql;
 mod nc;
@@ -23,7 +23,7 @@ use super::reason::OrReason;
 use call::{Call, Exit, Status};
 
 /// Works out how a program would end on the current path, or says why that is not known.
-pub fn follow(mut call: Call) -> OrReason<Exit> {
+pub(crate) fn follow(mut call: Call) -> OrReason<Exit> {
     let program = match call.name {
         "curl" => curl::follow,
         "wget" => wget::follow,

@@ -10,7 +10,7 @@ const FLAGS: &str = "--host= --port= --eval= --quiet --norc";
 /// The ways to write a ping, such as `db.adminCommand('ping')` and `db.runCommand({ping: 1})`.
 const PING: &str = r#"^db\.(?:adminCommand|runCommand)\((?:'ping'|"ping"|\{ *(?:ping|'ping'|"ping") *: *1 *\})\)(?:\.ok)?;?$"#;
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, FLAGS)?;
     let [] = flags.operands(call)?;
     let scripts =

@@ -17,7 +17,7 @@ const CLIENT_FLAGS: &str = "-h|--host= -P|--port= -S|--socket= --protocol= -u|--
 const ALIVE: &str = "mysqld is alive\n";
 
 /// Models `mysqladmin`. Its `ping` passes even if the login is refused.
-pub fn admin(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn admin(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, ADMIN_FLAGS)?;
     let [verb] = flags.operands(call)?;
     if !matches!(verb.as_str(), "ping" | "status" | "version") {
@@ -64,7 +64,7 @@ fn any_answer(call: &mut Call, mut server: Node) -> Option<(&'static str, Node)>
 }
 
 /// Models `mysql -e QUERY`.
-pub fn query(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn query(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, CLIENT_FLAGS)?;
     let [] = flags.operands(call)?;
     let [query] = flags.all("-e").collect::<Vec<_>>()[..] else {

@@ -8,7 +8,7 @@ use crate::wiring::adopt::simulation::Target;
 use crate::wiring::adopt::symbols::{Symbol, escape};
 use crate::yaml::node;
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "-z -v -w=")?;
     let [host, port] = flags.operands(call)?;
     if call.literal(port).is_ok_and(|port| port.parse::<u16>().is_err()) {
@@ -29,7 +29,7 @@ pub fn follow(call: &mut Call) -> OrReason<Exit> {
 
 /// Whether the server's reply to `sent` contains `wanted` on the current path. The sidecar stops
 /// reading there.
-pub fn reply_contains(
+pub(crate) fn reply_contains(
     call: &mut Call,
     address: &str,
     sent: &str,

@@ -27,7 +27,7 @@ const DEFAULT_SECONDS: &str = "3";
 
 /// Models `pg_isready`. It passes on every error, except that the server accepts no connections
 /// now.
-pub fn is_ready(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn is_ready(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, IS_READY_FLAGS)?;
     let [] = flags.operands(call)?;
     let mut source = server(call, &flags)?;
@@ -49,7 +49,7 @@ pub fn is_ready(call: &mut Call) -> OrReason<Exit> {
 }
 
 /// Models `psql -c QUERY`.
-pub fn query(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn query(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, PSQL_FLAGS)?;
     let [] = flags.operands(call)?;
     let [query] = flags.all("-c").collect::<Vec<_>>()[..] else {

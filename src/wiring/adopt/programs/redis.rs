@@ -12,7 +12,7 @@ use crate::wiring::adopt::symbols::Symbol;
 const FLAGS: &str = "-h= -p= -s= -a|--pass= --user= --no-auth-warning --raw -e";
 const PONG: &str = "PONG";
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, FLAGS)?;
     let has_equals = call.arguments.iter().any(|word| word.starts_with('-') && word.contains('='));
     if has_equals || !matches!(&flags.operands[..], [verb] if verb.eq_ignore_ascii_case("ping")) {

@@ -5,7 +5,7 @@ use crate::wiring::adopt::reason::OrReason;
 use crate::yaml::Node;
 
 /// The query without its `;`. It is refused unless it is one statement that surely only reads.
-pub fn reading_query(call: &Call, text: &str) -> OrReason<String> {
+pub(crate) fn reading_query(call: &Call, text: &str) -> OrReason<String> {
     let text = call.literal(text)?;
     let query = text.trim().trim_end_matches(';').trim_end();
     let lower = query.to_ascii_lowercase();
@@ -18,7 +18,7 @@ pub fn reading_query(call: &Call, text: &str) -> OrReason<String> {
 }
 
 /// The number that a query such as `SELECT 1` returns, or `None` for any other query.
-pub fn constant(query: &str) -> Option<&str> {
+pub(crate) fn constant(query: &str) -> Option<&str> {
     query
         .split_once(' ')
         .map(|(_, rest)| rest)
@@ -26,7 +26,7 @@ pub fn constant(query: &str) -> Option<&str> {
 }
 
 /// Refuses a login that might succeed for the client, and fail for the sidecar.
-pub fn check_login(call: &Call, source: &Node) -> OrReason<()> {
+pub(crate) fn check_login(call: &Call, source: &Node) -> OrReason<()> {
     let has_certificates = || {
         call.simulation
             .container

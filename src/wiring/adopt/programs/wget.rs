@@ -11,7 +11,7 @@ use crate::wiring::adopt::symbols::Symbol;
 const FLAGS: &str = "-q|--quiet -nv|--no-verbose -S|--server-response --spider \
     --no-check-certificate -O|--output-document= -T|--timeout= -t|--tries= --header= -U|--user-agent=";
 
-pub fn follow(call: &mut Call) -> OrReason<Exit> {
+pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let [url] = flags.operands(call)?;
     let prints_body = match flags.get("-O") {

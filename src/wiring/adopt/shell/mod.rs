@@ -16,7 +16,7 @@ use super::syntax::tree::Dialect;
 use state::{Shell, final_status};
 
 /// Follows a probe's command, and says whether it passes on the simulation's current path.
-pub fn follow(words: &[String], simulation: &mut Simulation) -> OrReason<bool> {
+pub(crate) fn follow(words: &[String], simulation: &mut Simulation) -> OrReason<bool> {
     let mut shell = Shell::new(Dialect::Posix, Environment::default(), simulation.timeout);
     let status = shell.launch(words, Environment::default(), false, simulation);
     Ok(final_status(status)?.is_success())

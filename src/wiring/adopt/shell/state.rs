@@ -15,7 +15,7 @@ use crate::wiring::adopt::syntax::tree::{Command, Dialect};
 const MAX_DEPTH: usize = 60;
 
 /// Why a script does not go on to its next command.
-pub enum Stop {
+pub(crate) enum Stop {
     /// The shell process ends.
     Exit(Status),
     /// The current function ends.
@@ -25,7 +25,7 @@ pub enum Stop {
 }
 
 /// The result of following a part of a script. It is an exit status unless another type is named.
-pub type Flow<T = Status> = Result<T, Stop>;
+pub(crate) type Flow<T = Status> = Result<T, Stop>;
 
 impl<T: Into<String>> From<T> for Stop {
     fn from(why: T) -> Self {
@@ -34,7 +34,7 @@ impl<T: Into<String>> From<T> for Stop {
 }
 
 /// The exit status of a process, whether it ran to its end or stopped early.
-pub fn final_status(flow: Flow) -> OrReason<Status> {
+pub(crate) fn final_status(flow: Flow) -> OrReason<Status> {
     match flow {
         Ok(status) | Err(Stop::Exit(status) | Stop::Return(status)) => Ok(status),
         Err(Stop::Refused(why)) => Err(why),
@@ -43,7 +43,7 @@ pub fn final_status(flow: Flow) -> OrReason<Status> {
 
 /// One shell process. A subshell is a copy of it.
 #[derive(Clone)]
-pub struct Shell {
+pub(crate) struct Shell {
     pub dialect: Dialect,
     pub variables: Environment,
     pub functions: HashMap<String, Rc<Command>>,
@@ -73,7 +73,7 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(dialect: Dialect, variables: Environment, timeout: Duration) -> Self {
+    pub(crate) fn new(dialect: Dialect, variables: Environment, timeout: Duration) -> Self {
         Self {
             dialect,
             variables,
@@ -94,7 +94,7 @@ impl Shell {
     }
 
     /// Calls `follow` one level deeper. Every recursion of the model goes through here.
-    pub fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+    pub(crate) fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         if self.depth == MAX_DEPTH {
             return Err("the script is too deeply nested".into());
         }
@@ -105,7 +105,7 @@ impl Shell {
     }
 
     /// A copy of this shell for a child process, which takes over its input.
-    pub fn subshell(&mut self, simulation: &mut Simulation) -> OrReason<Self> {
+    pub(crate) fn subshell(&mut self, simulation: &mut Simulation) -> OrReason<Self> {
         let hidden = self.hidden.iter().flatten().flat_map(|(name, outer)| {
             outer.iter().flat_map(|binding| &binding.items).chain([name])
         });
@@ -117,7 +117,7 @@ impl Shell {
 
     /// Hands the input to a command. That may or may not read it, so what is left for the next
     /// command is not known.
-    pub fn take_stdin(&mut self, simulation: &mut Simulation) -> String {
+    pub(crate) fn take_stdin(&mut self, simulation: &mut Simulation) -> String {
         if self.stdin.is_empty() {
             return String::new();
         }

@@ -12,19 +12,19 @@ use crate::yaml::node;
 const ANYTHING: &str = "(?s:.*)";
 
 /// A shell pattern, which a whole text must match.
-pub struct Pattern {
+pub(crate) struct Pattern {
     regex: String,
     /// The one text that matches, if there is no wildcard.
     literal: Option<String>,
 }
 
 impl Pattern {
-    pub fn exactly(text: &str) -> Self {
+    pub(crate) fn exactly(text: &str) -> Self {
         Self { regex: regex::escape(text), literal: Some(text.into()) }
     }
 
     /// Adds text to the pattern's end. Of the wildcards, only `*` is understood.
-    pub fn push(&mut self, text: &str, is_quoted: bool) -> OrReason<()> {
+    pub(crate) fn push(&mut self, text: &str, is_quoted: bool) -> OrReason<()> {
         for c in text.chars() {
             match c {
                 '*' if !is_quoted => {
@@ -45,7 +45,7 @@ impl Pattern {
 }
 
 /// Whether `text` matches the pattern on the current path.
-pub fn matches(
+pub(crate) fn matches(
     text: &str,
     Pattern { regex, literal }: &Pattern,
     simulation: &mut Simulation,
@@ -83,7 +83,7 @@ pub fn matches(
 }
 
 /// Follows `test ...` or `[ ... ]`.
-pub fn command(
+pub(crate) fn command(
     name: &str,
     arguments: &[String],
     dialect: Dialect,
@@ -99,7 +99,7 @@ pub fn command(
 }
 
 /// The exit status of a condition, given its words without the brackets.
-pub fn evaluate(
+pub(crate) fn evaluate(
     words: &[String],
     dialect: Dialect,
     simulation: &mut Simulation,

@@ -8,16 +8,16 @@
 mod commands;
 mod compound;
 mod conditions;
-pub mod parser;
+pub(crate) mod parser;
 mod redirects;
-pub mod tree;
+pub(crate) mod tree;
 mod words;
 
 use parser::{MAX_SCRIPT, Parsed, Parser, TOO_LONG};
 use tree::{Command, Dialect};
 
 /// Parses a whole script, as a shell of this dialect would.
-pub fn parse(script: &str, dialect: Dialect) -> Parsed<Command> {
+pub(crate) fn parse(script: &str, dialect: Dialect) -> Parsed<Command> {
     if script.len() > MAX_SCRIPT {
         return Err(TOO_LONG);
     }

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 /// The kind of shell that runs a script.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     /// `sh`. It may be dash, so nothing of bash's own is followed.
     Posix,
     Bash,
 }
 
 /// Anything that a shell can run, and that ends with an exit status.
-pub enum Command {
+pub(crate) enum Command {
     /// `NAME=value program argument`, where either half may be missing.
     Simple { assignments: Vec<Assignment>, words: Vec<Word> },
     /// `export NAME=value`
@@ -44,12 +44,12 @@ pub enum Command {
 
 impl Command {
     /// A command that does nothing, and succeeds.
-    pub const SUCCESS: Self = Self::Sequence(Vec::new());
+    pub(crate) const SUCCESS: Self = Self::Sequence(Vec::new());
 }
 
 /// What joins two commands, of which the second may be skipped.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Operator {
+pub(crate) enum Operator {
     /// `&&`
     And,
     /// `||`
@@ -58,7 +58,7 @@ pub enum Operator {
 
 /// What a redirection does to a command's standard output.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Redirect {
+pub(crate) enum Redirect {
     /// `>/dev/null` or `>&2`
     DropOutput,
     /// `2>&1`
@@ -66,13 +66,13 @@ pub enum Redirect {
 }
 
 /// `NAME=value`
-pub struct Assignment {
+pub(crate) struct Assignment {
     pub name: String,
     pub value: Assigned,
 }
 
 /// The right side of an assignment.
-pub enum Assigned {
+pub(crate) enum Assigned {
     /// As in `export NAME`.
     Nothing,
     Scalar(Word),
@@ -81,10 +81,10 @@ pub enum Assigned {
 }
 
 /// One word of a command, such as `-p"$PASSWORD"`, before it is expanded.
-pub type Word = Vec<Piece>;
+pub(crate) type Word = Vec<Piece>;
 
 /// A part of a word.
-pub struct Piece {
+pub(crate) struct Piece {
     pub kind: PieceKind,
     /// A quoted piece is not split at blanks, and has no wildcards.
     pub is_quoted: bool,
@@ -92,13 +92,13 @@ pub struct Piece {
 
 impl Piece {
     /// A piece that stands for `text` itself.
-    pub fn text(text: &str, is_quoted: bool) -> Self {
+    pub(crate) fn text(text: &str, is_quoted: bool) -> Self {
         Self { kind: PieceKind::Text(text.into()), is_quoted }
     }
 }
 
 /// What a part of a word expands to.
-pub enum PieceKind {
+pub(crate) enum PieceKind {
     Text(String),
     /// `$NAME`, `$1` or `$?`
     Variable(String),
@@ -111,10 +111,10 @@ pub enum PieceKind {
 }
 
 /// Whether `text` can be the name of a variable.
-pub fn is_name(text: &str) -> bool {
+pub(crate) fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_character)
 }
 
-pub fn is_name_character(c: char) -> bool {
+pub(crate) fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }

@@ -20,10 +20,10 @@ use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::key;
 
 /// AWS's example of a hook sleeps for 180 s. The controller's users find that 25 s to 70 s will do.
-pub const PACE: Pace = Pace { delay: 60, timeout: 180 };
+pub(crate) const PACE: Pace = Pace { delay: 60, timeout: 180 };
 
 /// What the name of each annotation below starts with.
-pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
+pub(crate) const PREFIX: &str = "alb.ingress.kubernetes.io/";
 const TARGET_TYPE: &str = "target-type";
 const BACKEND_PROTOCOL: &str = "backend-protocol";
 /// With the value `GRPC`, the health check is a gRPC call too.
@@ -63,7 +63,7 @@ fn alb_ingresses<'a>(pod: &Backend<'a>, service: &Object) -> Vec<&'a Object<'a>>
 
 /// Has the ALB send to the Service's pods and check their sidecars. The annotations go on the
 /// Service, which leaves the Ingress's other backends alone.
-pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let mut ingresses = alb_ingresses(pod, service);
     if ingresses.is_empty() {
         // The Service stands in for an Ingress that is not in the input, so its own settings apply.
@@ -99,14 +99,14 @@ pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()>
 
 /// Puts the user's own check back, on the Service and on its Ingresses. Returns whether any of
 /// them went to the sidecar.
-pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+pub(crate) fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     let on_service = CHECK.restore(pod, service, plan);
     let on_ingress = CHECK.restore_all(pod, &ingresses_to(pod.catalog, service), plan);
     Ok(on_service || on_ingress)
 }
 
 /// Reports the mistakes in a Service's ALBs. Returns the timing of each check of the sidecar.
-pub fn lint<'a>(
+pub(crate) fn lint<'a>(
     pod: &Backend<'a>,
     service: &'a Object<'a>,
     report: &mut Report,

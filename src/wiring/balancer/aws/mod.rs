@@ -1,5 +1,5 @@
 //! The two kinds of balancer that the AWS Load Balancer Controller creates.
 
-pub mod alb;
-pub mod nlb;
+pub(crate) mod alb;
+pub(crate) mod nlb;
 mod target_group;

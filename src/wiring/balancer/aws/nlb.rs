@@ -17,7 +17,7 @@ use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::key;
 
 /// Users have measured new connections for up to two minutes after a target's removal.
-pub const PACE: Pace = Pace { delay: 120, timeout: 240 };
+pub(crate) const PACE: Pace = Pace { delay: 120, timeout: 240 };
 
 /// What the name of each annotation below starts with.
 const PREFIX: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -59,7 +59,7 @@ fn setting<'a>(service: &'a Object<'a>, name: &str) -> Field<'a> {
 
 /// Annotates the Service so that its NLB sends to pods, checks their sidecars, and keeps their
 /// connections while they drain.
-pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let has_class = service.as_service().load_balancer_class().is_some();
     let balancer_type = setting(service, TYPE).text();
     if !has_class
@@ -112,7 +112,7 @@ fn keep_connections_of_unhealthy_pods(annotations: &mut AnnotationEditor) {
 }
 
 /// Puts the Service's own check back. Returns whether its check went to the sidecar.
-pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+pub(crate) fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     Ok(CHECK.restore(pod, service, plan))
 }
 
@@ -126,7 +126,7 @@ fn is_nlb(service: &Object) -> bool {
 }
 
 /// Reports the mistakes in a Service's NLB. Returns its check's timing if that goes to the sidecar.
-pub fn lint<'a>(
+pub(crate) fn lint<'a>(
     pod: &Backend<'a>,
     service: &'a Object<'a>,
     report: &mut Report,

@@ -12,19 +12,20 @@ use crate::wiring::objects::field::Field;
 use crate::wiring::objects::object::Object;
 
 /// A list of `KEY=VALUE` settings.
-pub const ATTRIBUTES: &str = "target-group-attributes";
-pub const CHECK_PROTOCOL: &str = "healthcheck-protocol";
-pub const CHECK_PORT: &str = "healthcheck-port";
-pub const CHECK_PATH: &str = "healthcheck-path";
+pub(crate) const ATTRIBUTES: &str = "target-group-attributes";
+pub(crate) const CHECK_PROTOCOL: &str = "healthcheck-protocol";
+pub(crate) const CHECK_PORT: &str = "healthcheck-port";
+pub(crate) const CHECK_PATH: &str = "healthcheck-path";
 /// The target type with which the balancer sends to pods, and not to nodes.
-pub const POD_TARGETS: &str = "ip";
+pub(crate) const POD_TARGETS: &str = "ip";
 /// Why no other target type will do.
-pub const NODES_HAVE_NO_SIDECAR: &str = "instance targets are nodes, where no sidecar listens";
+pub(crate) const NODES_HAVE_NO_SIDECAR: &str =
+    "instance targets are nodes, where no sidecar listens";
 /// The most that AWS allows.
 const LONGEST_DEREGISTRATION_SECONDS: u64 = 3600;
 
 /// Has the balancer keep a removed pod's connections for as long as the pod can live.
-pub fn keep_connections(pod: &Backend, pace: Pace, annotations: &mut AnnotationEditor) {
+pub(crate) fn keep_connections(pod: &Backend, pace: Pace, annotations: &mut AnnotationEditor) {
     let configured_drain = pod.config.map_or(0, |config| config.drain.timeout.as_secs());
     let longest_drain = configured_drain.max(pace.timeout);
     let lifetime = longest_drain.saturating_add(pod.workload.pod_spec().grace_seconds());
@@ -34,7 +35,7 @@ pub fn keep_connections(pod: &Backend, pace: Pace, annotations: &mut AnnotationE
 
 /// Refuses a Service whose `annotation` has chosen nodes for targets, and warns if it has chosen
 /// nothing, since wiring will then choose pods.
-pub fn require_pod_targets(
+pub(crate) fn require_pod_targets(
     service: &Object,
     annotation: &str,
     target_type: Option<&str>,
@@ -53,7 +54,7 @@ pub fn require_pod_targets(
 }
 
 /// Reads a target group's health check. `setting` finds the annotation with a given name.
-pub fn health_check<'a>(
+pub(crate) fn health_check<'a>(
     service: &Object,
     setting: impl Fn(&str) -> Field<'a>,
     default_protocol: &'a str,

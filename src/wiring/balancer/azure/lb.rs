@@ -15,7 +15,7 @@ use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::{ServicePort, key};
 
 /// Two probes, 5 s apart, take a node out, and the first may be 5 s away.
-pub const PACE: Pace = Pace { delay: 15, timeout: 30 };
+pub(crate) const PACE: Pace = Pace { delay: 15, timeout: 30 };
 /// What the annotations for the whole Service start with.
 const SERVICE_PREFIX: &str = "service.beta.kubernetes.io/azure-load-balancer-";
 /// What those for one of its ports start with, before that port's number.
@@ -47,7 +47,7 @@ fn ports_of<'a>(service: &'a Object<'a>) -> impl Iterator<Item = Located<'a, Ser
 }
 
 /// Gives the Service the Local traffic policy, and records the one that it had.
-pub fn configure(_: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+pub(crate) fn configure(_: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     if let Some((annotation, _)) = probe_port_overrides(service).next() {
         return Err(service.refusal(format_args!(
             "{annotation} keeps the balancer from following the pods' readiness; remove it"
@@ -61,7 +61,7 @@ pub fn configure(_: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
 }
 
 /// Puts back the traffic policy that wiring recorded. Returns whether the Service's was Local.
-pub fn restore(_: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+pub(crate) fn restore(_: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     if !service.as_service().has_local_external_traffic() {
         return Ok(false);
     }
@@ -71,7 +71,7 @@ pub fn restore(_: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
 
 /// Reports the mistakes in a Service's Azure annotations. Returns the timing of its probe if that
 /// follows the pods' readiness.
-pub fn lint<'a>(
+pub(crate) fn lint<'a>(
     pod: &Backend<'a>,
     service: &'a Object<'a>,
     report: &mut Report,

@@ -1,4 +1,4 @@
 //! Azure's two kinds of balancer, which share nothing.
 
-pub mod agic;
-pub mod lb;
+pub(crate) mod agic;
+pub(crate) mod lb;

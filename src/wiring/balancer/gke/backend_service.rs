@@ -11,33 +11,33 @@ use crate::wiring::objects::report::Report;
 use crate::yaml::Node;
 
 /// The addresses that Google's health checks come from.
-pub const SOURCE_RANGES: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
+pub(crate) const SOURCE_RANGES: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
 
 /// Google estimates a minute to remove an endpoint, and advises another for connection draining.
-pub const PACE: Pace = Pace { delay: 60, timeout: 60 + DRAINING_SECONDS };
+pub(crate) const PACE: Pace = Pace { delay: 60, timeout: 60 + DRAINING_SECONDS };
 const DRAINING_SECONDS: u64 = 60;
 
 // The keys of a health check.
-pub const PROTOCOL: &str = "type";
-pub const PORT: &str = "port";
-pub const REQUEST_PATH: &str = "requestPath";
-pub const INTERVAL: &str = "checkIntervalSec";
-pub const TIMEOUT: &str = "timeoutSec";
-pub const HEALTHY_THRESHOLD: &str = "healthyThreshold";
-pub const UNHEALTHY_THRESHOLD: &str = "unhealthyThreshold";
+pub(crate) const PROTOCOL: &str = "type";
+pub(crate) const PORT: &str = "port";
+pub(crate) const REQUEST_PATH: &str = "requestPath";
+pub(crate) const INTERVAL: &str = "checkIntervalSec";
+pub(crate) const TIMEOUT: &str = "timeoutSec";
+pub(crate) const HEALTHY_THRESHOLD: &str = "healthyThreshold";
+pub(crate) const UNHEALTHY_THRESHOLD: &str = "unhealthyThreshold";
 
 /// The path to the time for which a removed pod's connections stay open.
 const DRAINING_TIMEOUT: [&str; 2] = ["connectionDraining", "drainingTimeoutSec"];
 
 /// Turns connection draining on, unless the user has set it.
-pub fn set_draining(settings: &mut Node) {
+pub(crate) fn set_draining(settings: &mut Node) {
     if settings.at(&DRAINING_TIMEOUT).is_null() {
         *settings.entry(&DRAINING_TIMEOUT) = DRAINING_SECONDS.into();
     }
 }
 
 /// Notes that connection draining is not set. A timeout of 0 turns it off too, but someone chose that.
-pub fn lint_draining(settings: &Field, report: &mut Report) {
+pub(crate) fn lint_draining(settings: &Field, report: &mut Report) {
     let field = settings.at(&DRAINING_TIMEOUT);
     if !field.is_set() {
         note_no_connection_draining(&field, &format!("set it to {DRAINING_SECONDS}"), report);
@@ -46,7 +46,7 @@ pub fn lint_draining(settings: &Field, report: &mut Report) {
 
 /// Sets a health check's timing, and keeps the user's values where they will do.
 /// It writes every field, because GKE keeps the old value of one that is left out.
-pub fn set_timing(pod: &Backend, check: &mut Node) {
+pub(crate) fn set_timing(pod: &Backend, check: &mut Node) {
     let users = |name| check.at(&[name]).as_count();
     let (interval, timeout) = interval_and_timeout(pod, users(INTERVAL), users(TIMEOUT));
     let healthy_threshold = users(HEALTHY_THRESHOLD).unwrap_or(THRESHOLD);
@@ -59,7 +59,7 @@ pub fn set_timing(pod: &Backend, check: &mut Node) {
 
 /// Reads a health check's timing, and reports a timeout that Google would reject.
 /// `default_seconds` is the default of both the interval and the timeout.
-pub fn lint_timing<'a>(
+pub(crate) fn lint_timing<'a>(
     check: &Field<'a>,
     default_seconds: u64,
     report: &mut Report,

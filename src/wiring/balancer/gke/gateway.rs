@@ -41,7 +41,7 @@ const CHECK: CheckFields = CheckFields {
 };
 
 /// Gives the Service policies that check the sidecar and drain connections.
-pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     // This notes the user's own check before it is overwritten.
     for policy in pod.catalog.naming(CHECK_POLICY, service) {
         CHECK.edit(pod, policy, plan);
@@ -93,12 +93,12 @@ fn edit_or_add_policy(
 /// Puts the user's own check back. Returns whether a check went to the sidecar.
 ///
 /// A policy that wiring made stays, emptied, because `kubectl apply` would not delete it.
-pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+pub(crate) fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     Ok(CHECK.restore_all(pod, &pod.catalog.naming(CHECK_POLICY, service), plan))
 }
 
 /// Reports the mistakes in a Service's policies. Returns its check's timing if that goes to the sidecar.
-pub fn lint<'a>(
+pub(crate) fn lint<'a>(
     pod: &Backend<'a>,
     service: &'a Object<'a>,
     report: &mut Report,

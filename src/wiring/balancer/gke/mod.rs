@@ -1,5 +1,5 @@
 //! GKE's two kinds of balancer: that of an Ingress, and that of a Gateway.
 
-pub mod backend_service;
-pub mod gateway;
-pub mod ingress;
+pub(crate) mod backend_service;
+pub(crate) mod gateway;
+pub(crate) mod ingress;

@@ -10,7 +10,7 @@ use crate::wiring::objects::changes::Plan;
 /// Refuses a pod that has Istio's proxy already, unless the probe port bypasses that.
 ///
 /// Istio exempts ports and rewrites probes only as it adds its proxy, so wiring would come too late.
-pub fn refuse_after_istio(pod: &Backend) -> Result<()> {
+pub(crate) fn refuse_after_istio(pod: &Backend) -> Result<()> {
     let is_injected = ISTIO.setting(pod, "sidecar.istio.io/status").is_some();
     let is_exempt =
         ports_exempt_from_istio(pod).is_some_and(|ports| number_list::contains(ports, pod.port));
@@ -36,7 +36,7 @@ fn ports_exempt_from_istio<'a>(pod: &Backend<'a>) -> Option<&'a str> {
 /// Asks the pod's mesh to run its proxy as a native sidecar, unless the user has chosen already.
 ///
 /// A proxy that is not native starts after the sidecar, and stops before a drain is over.
-pub fn ask_for_native_proxy(pod: &Backend, plan: &mut Plan) {
+pub(crate) fn ask_for_native_proxy(pod: &Backend, plan: &mut Plan) {
     for mesh in MESHES.iter().filter(|mesh| mesh.is_on(pod) && mesh.has_native_proxy(pod).is_none())
     {
         let mut annotations = AnnotationEditor::new(plan.changes.edit_template(&pod.workload), "");
@@ -49,13 +49,13 @@ pub fn ask_for_native_proxy(pod: &Backend, plan: &mut Plan) {
 /// Exempts the probe port from every mesh, so that a balancer can call it.
 ///
 /// A mesh may be on for a whole namespace that the input does not show, so none is left out.
-pub fn exempt_for_balancer(pod: &Backend, plan: &mut Plan) {
+pub(crate) fn exempt_for_balancer(pod: &Backend, plan: &mut Plan) {
     exempt_probe_port(&MESHES, pod, plan);
 }
 
 /// Exempts the probe port from Linkerd, which under a policy admits the kubelet's probes but not
 /// its hooks.
-pub fn exempt_for_hook(pod: &Backend, plan: &mut Plan) {
+pub(crate) fn exempt_for_hook(pod: &Backend, plan: &mut Plan) {
     if !pod.workload.is_job() && LINKERD.is_on(pod) {
         exempt_probe_port(&[LINKERD], pod, plan);
     }

@@ -5,7 +5,7 @@ use crate::wiring::objects::object::Object;
 
 /// The names through which one mesh is set up.
 #[derive(PartialEq)]
-pub struct Mesh {
+pub(crate) struct Mesh {
     pub name: &'static str,
     /// The name of its proxy's container.
     proxy: &'static str,
@@ -22,7 +22,7 @@ pub struct Mesh {
     pub native_annotations: &'static [&'static str],
 }
 
-pub const ISTIO: Mesh = Mesh {
+pub(crate) const ISTIO: Mesh = Mesh {
     name: "Istio",
     proxy: "istio-proxy",
     switches: &["sidecar.istio.io/inject", "istio-injection", "istio.io/rev"],
@@ -31,7 +31,7 @@ pub const ISTIO: Mesh = Mesh {
     exempt_by_default: "",
     native_annotations: &["sidecar.istio.io/nativeSidecar"],
 };
-pub const LINKERD: Mesh = Mesh {
+pub(crate) const LINKERD: Mesh = Mesh {
     name: "Linkerd",
     proxy: "linkerd-proxy",
     switches: &["linkerd.io/inject"],
@@ -43,16 +43,16 @@ pub const LINKERD: Mesh = Mesh {
         "config.alpha.linkerd.io/proxy-enable-native-sidecar",
     ],
 };
-pub const MESHES: [Mesh; 2] = [ISTIO, LINKERD];
+pub(crate) const MESHES: [Mesh; 2] = [ISTIO, LINKERD];
 
 /// Whether a container of this name is a mesh's proxy, which a live pod has beside the app's.
-pub fn is_proxy(container: &str) -> bool {
+pub(crate) fn is_proxy(container: &str) -> bool {
     MESHES.iter().any(|mesh| mesh.proxy == container)
 }
 
 impl Mesh {
     /// Whether the input shows that the pod has this mesh's proxy, or will get it.
-    pub fn is_on(&self, pod: &Backend) -> bool {
+    pub(crate) fn is_on(&self, pod: &Backend) -> bool {
         let template = pod.workload.pod_template();
         // The pod's own settings win over its namespace's.
         let mut maps = vec![template.labels(), template.annotations()];
@@ -66,7 +66,7 @@ impl Mesh {
     }
 
     /// The value of one of this mesh's annotations that applies to the pod.
-    pub fn setting<'a>(&self, pod: &Backend<'a>, name: &str) -> Option<&'a str> {
+    pub(crate) fn setting<'a>(&self, pod: &Backend<'a>, name: &str) -> Option<&'a str> {
         let on_pod = pod.workload.pod_template().annotations().get(name);
         if on_pod.is_none() && self.inherits_from_namespace {
             return namespace_of(pod)?.annotation(name);
@@ -75,7 +75,7 @@ impl Mesh {
     }
 
     /// Whether the pod's proxy is a native sidecar. `None` if the mesh's version decides.
-    pub fn has_native_proxy(&self, pod: &Backend) -> Option<bool> {
+    pub(crate) fn has_native_proxy(&self, pod: &Backend) -> Option<bool> {
         if pod.workload.pod_spec().init_containers().named(self.proxy).is_some() {
             return Some(true);
         }

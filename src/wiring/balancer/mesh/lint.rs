@@ -8,7 +8,7 @@ use crate::wiring::objects::field::Field;
 use crate::wiring::objects::report::Report;
 
 /// Checks that the probe port bypasses the pod's mesh, where a balancer or a hook needs that.
-pub fn lint_exemptions(pod: &Backend, balancer_calls_sidecar: bool, report: &mut Report) {
+pub(crate) fn lint_exemptions(pod: &Backend, balancer_calls_sidecar: bool, report: &mut Report) {
     for mesh in MESHES.iter().filter(|mesh| mesh.is_on(pod)) {
         let field = Field::template_of(pod.workload).annotation(mesh.exemption);
         let ports = mesh.setting(pod, mesh.exemption).unwrap_or_default();
@@ -39,7 +39,7 @@ pub fn lint_exemptions(pod: &Backend, balancer_calls_sidecar: bool, report: &mut
 }
 
 /// Checks that the mesh's proxy is a native sidecar, which starts first and stops last.
-pub fn lint_native_proxy(pod: &Backend, report: &mut Report) {
+pub(crate) fn lint_native_proxy(pod: &Backend, report: &mut Report) {
     for mesh in
         MESHES.iter().filter(|mesh| mesh.is_on(pod) && mesh.has_native_proxy(pod) != Some(true))
     {

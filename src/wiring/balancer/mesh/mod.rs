@@ -4,8 +4,8 @@ mod configure;
 mod kinds;
 mod lint;
 
-pub use configure::{
+pub(crate) use configure::{
     ask_for_native_proxy, exempt_for_balancer, exempt_for_hook, refuse_after_istio,
 };
-pub use kinds::is_proxy;
-pub use lint::{lint_exemptions, lint_native_proxy};
+pub(crate) use kinds::is_proxy;
+pub(crate) use lint::{lint_exemptions, lint_native_proxy};

@@ -20,71 +20,71 @@ view! {
 }
 
 impl<'a> Container<'a> {
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
     }
 
-    pub fn image(self) -> Option<&'a str> {
+    pub(crate) fn image(self) -> Option<&'a str> {
         self.0.text(key::IMAGE)
     }
 
-    pub fn image_pull_policy(self) -> Option<&'a str> {
+    pub(crate) fn image_pull_policy(self) -> Option<&'a str> {
         self.0.text(key::IMAGE_PULL_POLICY)
     }
 
-    pub fn command(self) -> Vec<&'a str> {
+    pub(crate) fn command(self) -> Vec<&'a str> {
         texts(self.0, key::COMMAND)
     }
 
-    pub fn args(self) -> Vec<&'a str> {
+    pub(crate) fn args(self) -> Vec<&'a str> {
         texts(self.0, key::ARGS)
     }
 
     /// Whether it has `restartPolicy: Always`, which keeps an init container running.
-    pub fn is_native_sidecar(self) -> bool {
+    pub(crate) fn is_native_sidecar(self) -> bool {
         self.0.text(key::RESTART_POLICY) == Some("Always")
     }
 
-    pub fn env(self) -> List<'a, EnvVar<'a>> {
+    pub(crate) fn env(self) -> List<'a, EnvVar<'a>> {
         List::under(self.0, key::ENV)
     }
 
     /// The value that `env` spells out for a variable, before the kubelet expands it.
-    pub fn env_value(self, name: &str) -> Option<&'a str> {
+    pub(crate) fn env_value(self, name: &str) -> Option<&'a str> {
         self.env().named(name)?.value()
     }
 
-    pub fn env_from(self) -> List<'a, EnvFrom<'a>> {
+    pub(crate) fn env_from(self) -> List<'a, EnvFrom<'a>> {
         List::under(self.0, key::ENV_FROM)
     }
 
-    pub fn ports(self) -> List<'a, ContainerPort<'a>> {
+    pub(crate) fn ports(self) -> List<'a, ContainerPort<'a>> {
         List::under(self.0, key::PORTS)
     }
 
     /// The first entry of `ports` that has this number, whatever its protocol.
-    pub fn port_numbered(self, number: u64) -> Option<ContainerPort<'a>> {
+    pub(crate) fn port_numbered(self, number: u64) -> Option<ContainerPort<'a>> {
         self.ports().iter().find(|port| port.number() == Some(number))
     }
 
     /// The numbers of the TCP ports that it declares.
-    pub fn tcp_ports(self) -> impl Iterator<Item = u64> + use<'a> {
+    pub(crate) fn tcp_ports(self) -> impl Iterator<Item = u64> + use<'a> {
         self.ports().iter().filter(|port| port.is_tcp()).filter_map(ContainerPort::number)
     }
 
-    pub fn declares_tcp_port(self, number: u64) -> bool {
+    pub(crate) fn declares_tcp_port(self, number: u64) -> bool {
         self.tcp_ports().any(|declared| declared == number)
     }
 
     /// The numbers of the ports that its own probes call.
-    pub fn probed_ports(self) -> impl Iterator<Item = u64> + use<'a> {
+    pub(crate) fn probed_ports(self) -> impl Iterator<Item = u64> + use<'a> {
         let handlers = Probe::ALL.into_iter().flat_map(move |kind| self.probe(kind).handlers());
         handlers.filter_map(move |handler| self.resolve_port(handler.port()?))
     }
 
     /// Finds the number that a port stands for, as the kubelet does: it looks a name up in this
     /// container's own ports, and then tries it as a number.
-    pub fn resolve_port(self, port: PortRef) -> Option<u64> {
+    pub(crate) fn resolve_port(self, port: PortRef) -> Option<u64> {
         if let Some(number) = port.number() {
             return Some(number);
         }
@@ -96,68 +96,68 @@ impl<'a> Container<'a> {
     }
 
     /// Its probe of this kind, which is empty if it has none.
-    pub fn probe(self, kind: Probe) -> ProbeSpec<'a> {
+    pub(crate) fn probe(self, kind: Probe) -> ProbeSpec<'a> {
         ProbeSpec::new(self.0.at(&[probe_field(kind)]))
     }
 
     /// Its preStop hook, which is empty if it has none.
-    pub fn pre_stop(self) -> Hook<'a> {
+    pub(crate) fn pre_stop(self) -> Hook<'a> {
         Hook::new(self.0.at(&key::PRE_STOP_PATH))
     }
 
-    pub fn volume_mounts(self) -> List<'a, VolumeMount<'a>> {
+    pub(crate) fn volume_mounts(self) -> List<'a, VolumeMount<'a>> {
         List::under(self.0, key::VOLUME_MOUNTS)
     }
 
     /// The innermost of its mounts that holds `file`.
-    pub fn mount_holding(self, file: &str) -> Option<VolumeMount<'a>> {
+    pub(crate) fn mount_holding(self, file: &str) -> Option<VolumeMount<'a>> {
         let holding = self.volume_mounts().iter().filter(|mount| {
             !mount.mount_path().is_empty() && Path::new(file).starts_with(mount.mount_path())
         });
         holding.max_by_key(|mount| mount.mount_path().len())
     }
 
-    pub fn resources(self) -> ResourceRequirements<'a> {
+    pub(crate) fn resources(self) -> ResourceRequirements<'a> {
         ResourceRequirements::of(self.0)
     }
 
     /// Its own security context, without what it inherits from the pod's.
-    pub fn security_context(self) -> SecurityContext<'a> {
+    pub(crate) fn security_context(self) -> SecurityContext<'a> {
         SecurityContext::of(self.0)
     }
 }
 
 /// Edits a container.
-pub struct ContainerMut<'a>(&'a mut Node);
+pub(crate) struct ContainerMut<'a>(&'a mut Node);
 
 impl<'a> ContainerMut<'a> {
-    pub fn new(container: &'a mut Node) -> Self {
+    pub(crate) fn new(container: &'a mut Node) -> Self {
         Self(container)
     }
 
     /// Reads the container with the edits made so far.
-    pub fn view(&self) -> Container<'_> {
+    pub(crate) fn view(&self) -> Container<'_> {
         Container(self.0)
     }
 
     /// The node itself, for an edit that no method here makes.
-    pub fn node(&mut self) -> &mut Node {
+    pub(crate) fn node(&mut self) -> &mut Node {
         self.0
     }
 
-    pub fn set_probe(&mut self, kind: Probe, probe: Node) {
+    pub(crate) fn set_probe(&mut self, kind: Probe, probe: Node) {
         self.0.set(probe_field(kind), probe);
     }
 
-    pub fn set_pre_stop(&mut self, hook: Node) {
+    pub(crate) fn set_pre_stop(&mut self, hook: Node) {
         self.0.entry(&[key::LIFECYCLE]).set(key::PRE_STOP, hook);
     }
 
-    pub fn add_env(&mut self, variable: Node) {
+    pub(crate) fn add_env(&mut self, variable: Node) {
         self.0.entry(&[key::ENV]).list_mut().push(variable);
     }
 
-    pub fn add_volume_mount(&mut self, mount: Node) {
+    pub(crate) fn add_volume_mount(&mut self, mount: Node) {
         self.0.entry(&[key::VOLUME_MOUNTS]).list_mut().push(mount);
     }
 }

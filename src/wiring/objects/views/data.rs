@@ -7,14 +7,14 @@ use crate::yaml::Node;
 
 /// The two kinds of object that supply a pod with variables and files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum DataKind {
+pub(crate) enum DataKind {
     ConfigMap,
     Secret,
 }
 
 impl DataKind {
     /// The `kind` of such an object.
-    pub fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
@@ -24,24 +24,24 @@ impl DataKind {
 
 /// A reference to a ConfigMap or a Secret, in a variable, an `envFrom` entry or a volume.
 #[derive(Clone, Copy)]
-pub struct DataRef<'a> {
+pub(crate) struct DataRef<'a> {
     pub kind: DataKind,
     pub(super) node: &'a Node,
 }
 
 impl<'a> DataRef<'a> {
     /// The name of the object. A `secret` volume has it under a key of its own.
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         self.node.text(key::SECRET_NAME).unwrap_or(name_of(self.node))
     }
 
     /// The key that a variable takes its value from. It is empty in other references.
-    pub fn key(self) -> &'a str {
+    pub(crate) fn key(self) -> &'a str {
         self.node.text(key::KEY).unwrap_or_default()
     }
 
     /// Whether the pod starts even if the object or the key is missing.
-    pub fn is_optional(self) -> bool {
+    pub(crate) fn is_optional(self) -> bool {
         is_true(self.node, key::OPTIONAL)
     }
 }
@@ -52,22 +52,22 @@ view! {
 }
 
 impl<'a> DataObject<'a> {
-    pub fn data(self) -> StringMap<'a> {
+    pub(crate) fn data(self) -> StringMap<'a> {
         StringMap::new(self.0.at(&[key::DATA]))
     }
 
-    pub fn binary_data(self) -> StringMap<'a> {
+    pub(crate) fn binary_data(self) -> StringMap<'a> {
         StringMap::new(self.0.at(&[key::BINARY_DATA]))
     }
 
     /// The value of a key in `stringData`, or else in `data`, where a Secret has it as base64.
-    pub fn value(self, name: &str) -> Option<&'a str> {
+    pub(crate) fn value(self, name: &str) -> Option<&'a str> {
         let in_string_data = self.0.at(&[key::STRING_DATA]).get(name);
         let value = in_string_data.or(self.0.at(&[key::DATA]).get(name))?;
         Some(value.as_text().unwrap_or_default())
     }
 
-    pub fn is_immutable(self) -> bool {
+    pub(crate) fn is_immutable(self) -> bool {
         is_true(self.0, key::IMMUTABLE)
     }
 }

@@ -12,7 +12,7 @@ view! {
 
 /// Where a variable gets a value that the manifest does not spell out.
 #[derive(Clone, Copy)]
-pub enum ValueFrom<'a> {
+pub(crate) enum ValueFrom<'a> {
     /// A key of a ConfigMap or a Secret.
     Data(DataRef<'a>),
     /// A field of the pod, such as `status.podIP`.
@@ -23,27 +23,27 @@ pub enum ValueFrom<'a> {
 
 impl<'a> EnvVar<'a> {
     /// Makes a variable with this value. The kubelet will expand each `$(NAME)` and `$$` in it.
-    pub fn build(name: &str, value: &str) -> Node {
+    pub(crate) fn build(name: &str, value: &str) -> Node {
         Node::map([(key::NAME, name.into()), (key::VALUE, value.into())])
     }
 
     /// Makes a variable that takes its value from a field of the pod.
-    pub fn build_from_pod_field(name: &str, field_path: &str) -> Node {
+    pub(crate) fn build_from_pod_field(name: &str, field_path: &str) -> Node {
         let mut variable = Node::map([(key::NAME, name.into())]);
         variable.entry(&[key::VALUE_FROM, key::FIELD_REF]).set(key::FIELD_PATH, field_path);
         variable
     }
 
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
     }
 
     /// The value as it is written, before the kubelet expands it.
-    pub fn value(self) -> Option<&'a str> {
+    pub(crate) fn value(self) -> Option<&'a str> {
         self.0.text(key::VALUE)
     }
 
-    pub fn value_from(self) -> Option<ValueFrom<'a>> {
+    pub(crate) fn value_from(self) -> Option<ValueFrom<'a>> {
         let (source, node) = self.0.at(&[key::VALUE_FROM]).entries().next()?;
         let data = |kind| ValueFrom::Data(DataRef { kind, node });
         Some(match source {
@@ -54,17 +54,17 @@ impl<'a> EnvVar<'a> {
     }
 
     /// The field of the pod that it takes its value from.
-    pub fn pod_field(self) -> Option<&'a str> {
+    pub(crate) fn pod_field(self) -> Option<&'a str> {
         self.0.at(&[key::VALUE_FROM, key::FIELD_REF]).text(key::FIELD_PATH)
     }
 
-    pub fn is_pod_address(self) -> bool {
+    pub(crate) fn is_pod_address(self) -> bool {
         self.pod_field() == Some("status.podIP")
     }
 
     /// Copies the variable so that it has the same value in another container of the pod.
     /// `owner` is the name of the container that has it now.
-    pub fn copy_from_container(self, owner: &str) -> Node {
+    pub(crate) fn copy_from_container(self, owner: &str) -> Node {
         let mut copy = self.0.clone();
         // A reference to resources that names no container would give the other container's.
         let path = [key::VALUE_FROM, key::RESOURCE_FIELD_REF];
@@ -82,11 +82,11 @@ view! {
 
 impl<'a> EnvFrom<'a> {
     /// What is put before each key to make a variable's name.
-    pub fn prefix(self) -> &'a str {
+    pub(crate) fn prefix(self) -> &'a str {
         self.0.text(key::PREFIX).unwrap_or_default()
     }
 
-    pub fn source(self) -> DataRef<'a> {
+    pub(crate) fn source(self) -> DataRef<'a> {
         match self.0.get(key::SECRET_REF) {
             Some(node) => DataRef { kind: DataKind::Secret, node },
             None => DataRef { kind: DataKind::ConfigMap, node: self.0.at(&[key::CONFIG_MAP_REF]) },

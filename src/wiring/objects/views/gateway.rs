@@ -9,7 +9,7 @@ view! {
 }
 
 impl<'a> GatewaySpec<'a> {
-    pub fn class_name(self) -> Option<&'a str> {
+    pub(crate) fn class_name(self) -> Option<&'a str> {
         self.0.text(key::GATEWAY_CLASS_NAME)
     }
 }
@@ -21,12 +21,12 @@ view! {
 
 impl<'a> RouteSpec<'a> {
     /// The Gateways that it is attached to.
-    pub fn parents(self) -> List<'a, ObjectRef<'a>> {
+    pub(crate) fn parents(self) -> List<'a, ObjectRef<'a>> {
         List::under(self.0, key::PARENT_REFS)
     }
 
     /// The Services that its rules send requests to.
-    pub fn backends(self) -> impl Iterator<Item = ObjectRef<'a>> {
+    pub(crate) fn backends(self) -> impl Iterator<Item = ObjectRef<'a>> {
         let rules = self.0.at(&[key::RULES]).items().iter();
         rules.flat_map(|rule| List::under(rule, key::BACKEND_REFS))
     }
@@ -39,7 +39,7 @@ view! {
 
 impl<'a> PolicySpec<'a> {
     /// The object that it is attached to.
-    pub fn target(self) -> ObjectRef<'a> {
+    pub(crate) fn target(self) -> ObjectRef<'a> {
         ObjectRef(self.0.at(&[key::TARGET_REF]))
     }
 }
@@ -50,12 +50,12 @@ view! {
 }
 
 impl<'a> ObjectRef<'a> {
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
     }
 
     /// The object's namespace. With none, it is that of the route or the policy.
-    pub fn namespace(self) -> Option<&'a str> {
+    pub(crate) fn namespace(self) -> Option<&'a str> {
         self.0.text(key::NAMESPACE)
     }
 }

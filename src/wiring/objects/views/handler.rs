@@ -7,54 +7,54 @@ use crate::yaml::Node;
 
 /// The action of a probe or a hook.
 #[derive(Clone, Copy)]
-pub enum Handler<'a> {
-    Exec(Exec<'a>),
+pub(crate) enum Handler<'a> {
+    Exec,
     HttpGet(HttpGet<'a>),
     TcpSocket(TcpSocket<'a>),
     Grpc(Grpc<'a>),
     /// Kubernetes allows this only in a hook.
-    Sleep(Sleep<'a>),
+    Sleep,
 }
 
 impl<'a> Handler<'a> {
     /// Every handler in a probe or a hook. A valid one has exactly one.
-    pub fn all_in(owner: &'a Node) -> impl Iterator<Item = Self> {
+    pub(crate) fn all_in(owner: &'a Node) -> impl Iterator<Item = Self> {
         let handlers = [
-            present(owner, key::EXEC).map(Exec).map(Self::Exec),
+            present(owner, key::EXEC).map(|_| Self::Exec),
             present(owner, key::HTTP_GET).map(HttpGet).map(Self::HttpGet),
             present(owner, key::TCP_SOCKET).map(TcpSocket).map(Self::TcpSocket),
             present(owner, key::GRPC).map(Grpc).map(Self::Grpc),
-            present(owner, key::SLEEP).map(Sleep).map(Self::Sleep),
+            present(owner, key::SLEEP).map(|_| Self::Sleep),
         ];
         handlers.into_iter().flatten()
     }
 
     /// The key that it is written under, such as `httpGet`.
-    pub fn key(self) -> &'static str {
+    pub(crate) fn key(self) -> &'static str {
         match self {
-            Self::Exec(_) => key::EXEC,
+            Self::Exec => key::EXEC,
             Self::HttpGet(_) => key::HTTP_GET,
             Self::TcpSocket(_) => key::TCP_SOCKET,
             Self::Grpc(_) => key::GRPC,
-            Self::Sleep(_) => key::SLEEP,
+            Self::Sleep => key::SLEEP,
         }
     }
 
     /// The port that it calls. `None` for a handler that calls nothing.
-    pub fn port(self) -> Option<PortRef<'a>> {
+    pub(crate) fn port(self) -> Option<PortRef<'a>> {
         match self {
             Self::HttpGet(get) => Some(get.port()),
             Self::TcpSocket(TcpSocket(node)) | Self::Grpc(Grpc(node)) => Some(port_of(node)),
-            Self::Exec(_) | Self::Sleep(_) => None,
+            Self::Exec | Self::Sleep => None,
         }
     }
 
     /// The host that it names. With none, the kubelet calls the pod's address.
-    pub fn host(self) -> Option<&'a str> {
+    pub(crate) fn host(self) -> Option<&'a str> {
         match self {
             Self::HttpGet(get) => get.host(),
             Self::TcpSocket(TcpSocket(node)) | Self::Grpc(Grpc(node)) => host_of(node),
-            Self::Exec(_) | Self::Sleep(_) => None,
+            Self::Exec | Self::Sleep => None,
         }
     }
 }
@@ -73,25 +73,20 @@ view! {
 }
 
 impl<'a> Hook<'a> {
-    /// Every handler that it has. A valid hook has exactly one.
-    pub fn handlers(self) -> impl Iterator<Item = Handler<'a>> {
-        Handler::all_in(self.0)
-    }
-
-    pub fn exec(self) -> Option<Exec<'a>> {
+    pub(crate) fn exec(self) -> Option<Exec<'a>> {
         present(self.0, key::EXEC).map(Exec)
     }
 
-    pub fn http_get(self) -> Option<HttpGet<'a>> {
+    pub(crate) fn http_get(self) -> Option<HttpGet<'a>> {
         present(self.0, key::HTTP_GET).map(HttpGet)
     }
 
-    pub fn sleep(self) -> Option<Sleep<'a>> {
+    pub(crate) fn sleep(self) -> Option<Sleep<'a>> {
         present(self.0, key::SLEEP).map(Sleep)
     }
 
     /// The words of its command. There are none unless it is an `exec` hook.
-    pub fn command(self) -> Vec<&'a str> {
+    pub(crate) fn command(self) -> Vec<&'a str> {
         self.exec().map(Exec::command).unwrap_or_default()
     }
 }
@@ -103,16 +98,16 @@ view! {
 
 impl<'a> Exec<'a> {
     /// Makes a probe or a hook that runs `command`.
-    pub fn build(command: impl IntoIterator<Item: Into<Node>>) -> Node {
+    pub(crate) fn build(command: impl IntoIterator<Item: Into<Node>>) -> Node {
         Node::map([(key::EXEC, Node::map([(key::COMMAND, Node::list(command))]))])
     }
 
-    pub fn command(self) -> Vec<&'a str> {
+    pub(crate) fn command(self) -> Vec<&'a str> {
         texts(self.0, key::COMMAND)
     }
 
     /// The words of the command as nodes, so that a copy keeps their quoting and comments.
-    pub fn command_nodes(self) -> &'a [Node] {
+    pub(crate) fn command_nodes(self) -> &'a [Node] {
         self.0.at(&[key::COMMAND]).items()
     }
 }
@@ -124,40 +119,40 @@ view! {
 
 impl<'a> HttpGet<'a> {
     /// Makes a probe or a hook that gets `path` from a port of the pod.
-    pub fn build(path: &str, port: u64) -> Node {
+    pub(crate) fn build(path: &str, port: u64) -> Node {
         let get = Node::map([(key::PATH, path.into()), (key::PORT, port.into())]);
         Node::map([(key::HTTP_GET, get)])
     }
 
-    pub fn port(self) -> PortRef<'a> {
+    pub(crate) fn port(self) -> PortRef<'a> {
         port_of(self.0)
     }
 
     /// The host that it names. With none, the kubelet calls the pod's address.
-    pub fn host(self) -> Option<&'a str> {
+    pub(crate) fn host(self) -> Option<&'a str> {
         host_of(self.0)
     }
 
     /// The path as the manifest has it.
-    pub fn written_path(self) -> Option<&'a str> {
+    pub(crate) fn written_path(self) -> Option<&'a str> {
         self.0.text(key::PATH)
     }
 
     /// The path with its query, and with exactly one slash in front.
-    pub fn path(self) -> String {
+    pub(crate) fn path(self) -> String {
         format!("/{}", self.written_path().unwrap_or_default().trim_start_matches('/'))
     }
 
     /// The scheme, in the capitals that Kubernetes uses.
-    pub fn scheme(self) -> &'a str {
+    pub(crate) fn scheme(self) -> &'a str {
         self.0.text(key::SCHEME).unwrap_or("HTTP")
     }
 
-    pub fn is_https(self) -> bool {
+    pub(crate) fn is_https(self) -> bool {
         self.scheme() == "HTTPS"
     }
 
-    pub fn headers(self) -> List<'a, HttpHeader<'a>> {
+    pub(crate) fn headers(self) -> List<'a, HttpHeader<'a>> {
         List::under(self.0, key::HTTP_HEADERS)
     }
 }
@@ -168,11 +163,11 @@ view! {
 }
 
 impl<'a> HttpHeader<'a> {
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
     }
 
-    pub fn value(self) -> &'a str {
+    pub(crate) fn value(self) -> &'a str {
         self.0.text(key::VALUE).unwrap_or_default()
     }
 }
@@ -189,7 +184,7 @@ view! {
 
 impl<'a> Grpc<'a> {
     /// The service that it asks about. With none, it asks about the whole server.
-    pub fn service(self) -> Option<&'a str> {
+    pub(crate) fn service(self) -> Option<&'a str> {
         self.0.text(key::SERVICE).filter(|service| !service.is_empty())
     }
 }
@@ -200,7 +195,7 @@ view! {
 }
 
 impl Sleep<'_> {
-    pub fn seconds(self) -> Option<u64> {
+    pub(crate) fn seconds(self) -> Option<u64> {
         count(self.0, key::SECONDS)
     }
 }

@@ -9,23 +9,23 @@ view! {
 }
 
 impl<'a> IngressSpec<'a> {
-    pub fn class_name(self) -> Option<&'a str> {
+    pub(crate) fn class_name(self) -> Option<&'a str> {
         self.0.text(key::INGRESS_CLASS_NAME)
     }
 
     /// The paths of all its rules.
-    pub fn paths(self) -> impl Iterator<Item = IngressPath<'a>> {
+    pub(crate) fn paths(self) -> impl Iterator<Item = IngressPath<'a>> {
         let rules = self.0.at(&[key::RULES]).items().iter();
         rules.flat_map(|rule| List::under(rule.at(&[key::HTTP]), key::PATHS))
     }
 
     /// The Service that gets the requests that match no rule.
-    pub fn default_backend(self) -> Option<IngressBackend<'a>> {
+    pub(crate) fn default_backend(self) -> Option<IngressBackend<'a>> {
         self.0.at(&[key::DEFAULT_BACKEND]).get(key::SERVICE).map(IngressBackend)
     }
 
     /// The backends of its paths, and then its default backend.
-    pub fn backends(self) -> impl Iterator<Item = IngressBackend<'a>> {
+    pub(crate) fn backends(self) -> impl Iterator<Item = IngressBackend<'a>> {
         self.paths().filter_map(IngressPath::backend).chain(self.default_backend())
     }
 }
@@ -37,12 +37,12 @@ view! {
 
 impl<'a> IngressPath<'a> {
     /// The path that requests must match, which is `/` by default.
-    pub fn path(self) -> &'a str {
+    pub(crate) fn path(self) -> &'a str {
         self.0.text(key::PATH).filter(|path| !path.is_empty()).unwrap_or("/")
     }
 
     /// The Service that gets the requests. `None` if they go to another kind of resource.
-    pub fn backend(self) -> Option<IngressBackend<'a>> {
+    pub(crate) fn backend(self) -> Option<IngressBackend<'a>> {
         self.0.at(&[key::BACKEND]).get(key::SERVICE).map(IngressBackend)
     }
 }
@@ -53,12 +53,12 @@ view! {
 }
 
 impl<'a> IngressBackend<'a> {
-    pub fn service_name(self) -> &'a str {
+    pub(crate) fn service_name(self) -> &'a str {
         name_of(self.0)
     }
 
     /// The name or the number of the Service's port, as it is written.
-    pub fn port(self) -> Option<&'a str> {
+    pub(crate) fn port(self) -> Option<&'a str> {
         let port = self.0.at(&[key::PORT]);
         port.text(key::NAME).or(port.text(key::NUMBER))
     }

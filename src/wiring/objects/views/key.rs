@@ -4,182 +4,182 @@
 //! in a finding.
 
 // Any object.
-pub const API_VERSION: &str = "apiVersion";
-pub const KIND: &str = "kind";
-pub const METADATA: &str = "metadata";
-pub const SPEC: &str = "spec";
-pub const STATUS: &str = "status";
-pub const ITEMS: &str = "items";
-pub const NAME: &str = "name";
-pub const GENERATE_NAME: &str = "generateName";
-pub const NAMESPACE: &str = "namespace";
-pub const LABELS: &str = "labels";
-pub const ANNOTATIONS: &str = "annotations";
-pub const OWNER_REFERENCES: &str = "ownerReferences";
+pub(crate) const API_VERSION: &str = "apiVersion";
+pub(crate) const KIND: &str = "kind";
+pub(crate) const METADATA: &str = "metadata";
+pub(crate) const SPEC: &str = "spec";
+pub(crate) const STATUS: &str = "status";
+pub(crate) const ITEMS: &str = "items";
+pub(crate) const NAME: &str = "name";
+pub(crate) const GENERATE_NAME: &str = "generateName";
+pub(crate) const NAMESPACE: &str = "namespace";
+pub(crate) const LABELS: &str = "labels";
+pub(crate) const ANNOTATIONS: &str = "annotations";
+pub(crate) const OWNER_REFERENCES: &str = "ownerReferences";
 
 // A workload.
-pub const TEMPLATE: &str = "template";
-pub const JOB_TEMPLATE: &str = "jobTemplate";
-pub const REPLICAS: &str = "replicas";
-pub const SELECTOR: &str = "selector";
-pub const SERVICE_NAME: &str = "serviceName";
-pub const POD_MANAGEMENT_POLICY: &str = "podManagementPolicy";
+pub(crate) const TEMPLATE: &str = "template";
+pub(crate) const JOB_TEMPLATE: &str = "jobTemplate";
+pub(crate) const REPLICAS: &str = "replicas";
+pub(crate) const SELECTOR: &str = "selector";
+pub(crate) const SERVICE_NAME: &str = "serviceName";
+pub(crate) const POD_MANAGEMENT_POLICY: &str = "podManagementPolicy";
 
 // A pod.
-pub const CONTAINERS: &str = "containers";
-pub const INIT_CONTAINERS: &str = "initContainers";
-pub const VOLUMES: &str = "volumes";
-pub const RESTART_POLICY: &str = "restartPolicy";
-pub const HOST_NETWORK: &str = "hostNetwork";
-pub const TERMINATION_GRACE_PERIOD_SECONDS: &str = "terminationGracePeriodSeconds";
-pub const SERVICE_ACCOUNT_NAME: &str = "serviceAccountName";
-pub const SERVICE_ACCOUNT: &str = "serviceAccount";
-pub const AUTOMOUNT_SERVICE_ACCOUNT_TOKEN: &str = "automountServiceAccountToken";
-pub const IMAGE_PULL_SECRETS: &str = "imagePullSecrets";
-pub const NODE_SELECTOR: &str = "nodeSelector";
-pub const OS: &str = "os";
+pub(crate) const CONTAINERS: &str = "containers";
+pub(crate) const INIT_CONTAINERS: &str = "initContainers";
+pub(crate) const VOLUMES: &str = "volumes";
+pub(crate) const RESTART_POLICY: &str = "restartPolicy";
+pub(crate) const HOST_NETWORK: &str = "hostNetwork";
+pub(crate) const TERMINATION_GRACE_PERIOD_SECONDS: &str = "terminationGracePeriodSeconds";
+pub(crate) const SERVICE_ACCOUNT_NAME: &str = "serviceAccountName";
+pub(crate) const SERVICE_ACCOUNT: &str = "serviceAccount";
+pub(crate) const AUTOMOUNT_SERVICE_ACCOUNT_TOKEN: &str = "automountServiceAccountToken";
+pub(crate) const IMAGE_PULL_SECRETS: &str = "imagePullSecrets";
+pub(crate) const NODE_SELECTOR: &str = "nodeSelector";
+pub(crate) const OS: &str = "os";
 
 // A container.
-pub const IMAGE: &str = "image";
-pub const IMAGE_PULL_POLICY: &str = "imagePullPolicy";
-pub const COMMAND: &str = "command";
-pub const ARGS: &str = "args";
-pub const ENV: &str = "env";
-pub const ENV_FROM: &str = "envFrom";
-pub const PORTS: &str = "ports";
-pub const VOLUME_MOUNTS: &str = "volumeMounts";
-pub const RESOURCES: &str = "resources";
-pub const REQUESTS: &str = "requests";
-pub const LIMITS: &str = "limits";
-pub const SECURITY_CONTEXT: &str = "securityContext";
-pub const LIFECYCLE: &str = "lifecycle";
-pub const PRE_STOP: &str = "preStop";
-pub const READINESS_PROBE: &str = "readinessProbe";
-pub const LIVENESS_PROBE: &str = "livenessProbe";
-pub const STARTUP_PROBE: &str = "startupProbe";
+pub(crate) const IMAGE: &str = "image";
+pub(crate) const IMAGE_PULL_POLICY: &str = "imagePullPolicy";
+pub(crate) const COMMAND: &str = "command";
+pub(crate) const ARGS: &str = "args";
+pub(crate) const ENV: &str = "env";
+pub(crate) const ENV_FROM: &str = "envFrom";
+pub(crate) const PORTS: &str = "ports";
+pub(crate) const VOLUME_MOUNTS: &str = "volumeMounts";
+pub(crate) const RESOURCES: &str = "resources";
+pub(crate) const REQUESTS: &str = "requests";
+pub(crate) const LIMITS: &str = "limits";
+pub(crate) const SECURITY_CONTEXT: &str = "securityContext";
+pub(crate) const LIFECYCLE: &str = "lifecycle";
+pub(crate) const PRE_STOP: &str = "preStop";
+pub(crate) const READINESS_PROBE: &str = "readinessProbe";
+pub(crate) const LIVENESS_PROBE: &str = "livenessProbe";
+pub(crate) const STARTUP_PROBE: &str = "startupProbe";
 
 // A probe or a hook.
-pub const EXEC: &str = "exec";
-pub const HTTP_GET: &str = "httpGet";
-pub const TCP_SOCKET: &str = "tcpSocket";
-pub const GRPC: &str = "grpc";
-pub const SLEEP: &str = "sleep";
-pub const HOST: &str = "host";
-pub const PORT: &str = "port";
-pub const PATH: &str = "path";
-pub const SCHEME: &str = "scheme";
-pub const HTTP_HEADERS: &str = "httpHeaders";
-pub const SERVICE: &str = "service";
-pub const SECONDS: &str = "seconds";
-pub const INITIAL_DELAY_SECONDS: &str = "initialDelaySeconds";
-pub const PERIOD_SECONDS: &str = "periodSeconds";
-pub const TIMEOUT_SECONDS: &str = "timeoutSeconds";
-pub const FAILURE_THRESHOLD: &str = "failureThreshold";
+pub(crate) const EXEC: &str = "exec";
+pub(crate) const HTTP_GET: &str = "httpGet";
+pub(crate) const TCP_SOCKET: &str = "tcpSocket";
+pub(crate) const GRPC: &str = "grpc";
+pub(crate) const SLEEP: &str = "sleep";
+pub(crate) const HOST: &str = "host";
+pub(crate) const PORT: &str = "port";
+pub(crate) const PATH: &str = "path";
+pub(crate) const SCHEME: &str = "scheme";
+pub(crate) const HTTP_HEADERS: &str = "httpHeaders";
+pub(crate) const SERVICE: &str = "service";
+pub(crate) const SECONDS: &str = "seconds";
+pub(crate) const INITIAL_DELAY_SECONDS: &str = "initialDelaySeconds";
+pub(crate) const PERIOD_SECONDS: &str = "periodSeconds";
+pub(crate) const TIMEOUT_SECONDS: &str = "timeoutSeconds";
+pub(crate) const FAILURE_THRESHOLD: &str = "failureThreshold";
 
 // A container's port.
-pub const CONTAINER_PORT: &str = "containerPort";
-pub const HOST_PORT: &str = "hostPort";
-pub const PROTOCOL: &str = "protocol";
+pub(crate) const CONTAINER_PORT: &str = "containerPort";
+pub(crate) const HOST_PORT: &str = "hostPort";
+pub(crate) const PROTOCOL: &str = "protocol";
 
 // A variable.
-pub const VALUE: &str = "value";
-pub const VALUE_FROM: &str = "valueFrom";
-pub const FIELD_REF: &str = "fieldRef";
-pub const FIELD_PATH: &str = "fieldPath";
-pub const RESOURCE_FIELD_REF: &str = "resourceFieldRef";
-pub const CONTAINER_NAME: &str = "containerName";
-pub const SECRET_KEY_REF: &str = "secretKeyRef";
-pub const CONFIG_MAP_KEY_REF: &str = "configMapKeyRef";
-pub const SECRET_REF: &str = "secretRef";
-pub const CONFIG_MAP_REF: &str = "configMapRef";
-pub const PREFIX: &str = "prefix";
-pub const KEY: &str = "key";
-pub const OPTIONAL: &str = "optional";
+pub(crate) const VALUE: &str = "value";
+pub(crate) const VALUE_FROM: &str = "valueFrom";
+pub(crate) const FIELD_REF: &str = "fieldRef";
+pub(crate) const FIELD_PATH: &str = "fieldPath";
+pub(crate) const RESOURCE_FIELD_REF: &str = "resourceFieldRef";
+pub(crate) const CONTAINER_NAME: &str = "containerName";
+pub(crate) const SECRET_KEY_REF: &str = "secretKeyRef";
+pub(crate) const CONFIG_MAP_KEY_REF: &str = "configMapKeyRef";
+pub(crate) const SECRET_REF: &str = "secretRef";
+pub(crate) const CONFIG_MAP_REF: &str = "configMapRef";
+pub(crate) const PREFIX: &str = "prefix";
+pub(crate) const KEY: &str = "key";
+pub(crate) const OPTIONAL: &str = "optional";
 
 // A volume or a mount.
-pub const CONFIG_MAP: &str = "configMap";
-pub const SECRET: &str = "secret";
-pub const SECRET_NAME: &str = "secretName";
-pub const DOWNWARD_API: &str = "downwardAPI";
-pub const PROJECTED: &str = "projected";
-pub const SOURCES: &str = "sources";
-pub const EMPTY_DIR: &str = "emptyDir";
-pub const MODE: &str = "mode";
-pub const DEFAULT_MODE: &str = "defaultMode";
-pub const MOUNT_PATH: &str = "mountPath";
-pub const SUB_PATH: &str = "subPath";
-pub const SUB_PATH_EXPR: &str = "subPathExpr";
-pub const READ_ONLY: &str = "readOnly";
-pub const MOUNT_PROPAGATION: &str = "mountPropagation";
+pub(crate) const CONFIG_MAP: &str = "configMap";
+pub(crate) const SECRET: &str = "secret";
+pub(crate) const SECRET_NAME: &str = "secretName";
+pub(crate) const DOWNWARD_API: &str = "downwardAPI";
+pub(crate) const PROJECTED: &str = "projected";
+pub(crate) const SOURCES: &str = "sources";
+pub(crate) const EMPTY_DIR: &str = "emptyDir";
+pub(crate) const MODE: &str = "mode";
+pub(crate) const DEFAULT_MODE: &str = "defaultMode";
+pub(crate) const MOUNT_PATH: &str = "mountPath";
+pub(crate) const SUB_PATH: &str = "subPath";
+pub(crate) const SUB_PATH_EXPR: &str = "subPathExpr";
+pub(crate) const READ_ONLY: &str = "readOnly";
+pub(crate) const MOUNT_PROPAGATION: &str = "mountPropagation";
 
 // A security context.
-pub const RUN_AS_USER: &str = "runAsUser";
-pub const RUN_AS_GROUP: &str = "runAsGroup";
-pub const RUN_AS_NON_ROOT: &str = "runAsNonRoot";
-pub const FS_GROUP: &str = "fsGroup";
-pub const PRIVILEGED: &str = "privileged";
-pub const READ_ONLY_ROOT_FILESYSTEM: &str = "readOnlyRootFilesystem";
-pub const CAPABILITIES: &str = "capabilities";
-pub const ADD: &str = "add";
-pub const DROP: &str = "drop";
+pub(crate) const RUN_AS_USER: &str = "runAsUser";
+pub(crate) const RUN_AS_GROUP: &str = "runAsGroup";
+pub(crate) const RUN_AS_NON_ROOT: &str = "runAsNonRoot";
+pub(crate) const FS_GROUP: &str = "fsGroup";
+pub(crate) const PRIVILEGED: &str = "privileged";
+pub(crate) const READ_ONLY_ROOT_FILESYSTEM: &str = "readOnlyRootFilesystem";
+pub(crate) const CAPABILITIES: &str = "capabilities";
+pub(crate) const ADD: &str = "add";
+pub(crate) const DROP: &str = "drop";
 
 // A ConfigMap or a Secret.
-pub const DATA: &str = "data";
-pub const STRING_DATA: &str = "stringData";
-pub const BINARY_DATA: &str = "binaryData";
-pub const IMMUTABLE: &str = "immutable";
+pub(crate) const DATA: &str = "data";
+pub(crate) const STRING_DATA: &str = "stringData";
+pub(crate) const BINARY_DATA: &str = "binaryData";
+pub(crate) const IMMUTABLE: &str = "immutable";
 
 /// The two lists of containers in a pod, in the order in which they start.
-pub const CONTAINER_LISTS: [&str; 2] = [INIT_CONTAINERS, CONTAINERS];
+pub(crate) const CONTAINER_LISTS: [&str; 2] = [INIT_CONTAINERS, CONTAINERS];
 /// The keys under which a probe can hold its handler.
-pub const PROBE_HANDLERS: [&str; 4] = [HTTP_GET, TCP_SOCKET, GRPC, EXEC];
+pub(crate) const PROBE_HANDLERS: [&str; 4] = [HTTP_GET, TCP_SOCKET, GRPC, EXEC];
 /// The path from a container to its preStop hook.
-pub const PRE_STOP_PATH: [&str; 2] = [LIFECYCLE, PRE_STOP];
+pub(crate) const PRE_STOP_PATH: [&str; 2] = [LIFECYCLE, PRE_STOP];
 
 // A Service.
-pub const TYPE: &str = "type";
-pub const CLUSTER_IP: &str = "clusterIP";
-pub const TARGET_PORT: &str = "targetPort";
-pub const APP_PROTOCOL: &str = "appProtocol";
-pub const LOAD_BALANCER_CLASS: &str = "loadBalancerClass";
-pub const EXTERNAL_TRAFFIC_POLICY: &str = "externalTrafficPolicy";
-pub const INTERNAL_TRAFFIC_POLICY: &str = "internalTrafficPolicy";
-pub const PUBLISH_NOT_READY_ADDRESSES: &str = "publishNotReadyAddresses";
+pub(crate) const TYPE: &str = "type";
+pub(crate) const CLUSTER_IP: &str = "clusterIP";
+pub(crate) const TARGET_PORT: &str = "targetPort";
+pub(crate) const APP_PROTOCOL: &str = "appProtocol";
+pub(crate) const LOAD_BALANCER_CLASS: &str = "loadBalancerClass";
+pub(crate) const EXTERNAL_TRAFFIC_POLICY: &str = "externalTrafficPolicy";
+pub(crate) const INTERNAL_TRAFFIC_POLICY: &str = "internalTrafficPolicy";
+pub(crate) const PUBLISH_NOT_READY_ADDRESSES: &str = "publishNotReadyAddresses";
 
 // An Ingress, or an object of the Gateway API.
-pub const INGRESS_CLASS_NAME: &str = "ingressClassName";
-pub const RULES: &str = "rules";
-pub const HTTP: &str = "http";
-pub const PATHS: &str = "paths";
-pub const BACKEND: &str = "backend";
-pub const DEFAULT_BACKEND: &str = "defaultBackend";
-pub const NUMBER: &str = "number";
-pub const BACKEND_REFS: &str = "backendRefs";
-pub const PARENT_REFS: &str = "parentRefs";
-pub const TARGET_REF: &str = "targetRef";
-pub const GATEWAY_CLASS_NAME: &str = "gatewayClassName";
+pub(crate) const INGRESS_CLASS_NAME: &str = "ingressClassName";
+pub(crate) const RULES: &str = "rules";
+pub(crate) const HTTP: &str = "http";
+pub(crate) const PATHS: &str = "paths";
+pub(crate) const BACKEND: &str = "backend";
+pub(crate) const DEFAULT_BACKEND: &str = "defaultBackend";
+pub(crate) const NUMBER: &str = "number";
+pub(crate) const BACKEND_REFS: &str = "backendRefs";
+pub(crate) const PARENT_REFS: &str = "parentRefs";
+pub(crate) const TARGET_REF: &str = "targetRef";
+pub(crate) const GATEWAY_CLASS_NAME: &str = "gatewayClassName";
 
 // A NetworkPolicy, or a label selector.
-pub const POD_SELECTOR: &str = "podSelector";
-pub const POLICY_TYPES: &str = "policyTypes";
-pub const INGRESS: &str = "ingress";
-pub const FROM: &str = "from";
-pub const IP_BLOCK: &str = "ipBlock";
-pub const CIDR: &str = "cidr";
-pub const END_PORT: &str = "endPort";
-pub const MATCH_LABELS: &str = "matchLabels";
-pub const MATCH_EXPRESSIONS: &str = "matchExpressions";
-pub const OPERATOR: &str = "operator";
-pub const VALUES: &str = "values";
+pub(crate) const POD_SELECTOR: &str = "podSelector";
+pub(crate) const POLICY_TYPES: &str = "policyTypes";
+pub(crate) const INGRESS: &str = "ingress";
+pub(crate) const FROM: &str = "from";
+pub(crate) const IP_BLOCK: &str = "ipBlock";
+pub(crate) const CIDR: &str = "cidr";
+pub(crate) const END_PORT: &str = "endPort";
+pub(crate) const MATCH_LABELS: &str = "matchLabels";
+pub(crate) const MATCH_EXPRESSIONS: &str = "matchExpressions";
+pub(crate) const OPERATOR: &str = "operator";
+pub(crate) const VALUES: &str = "values";
 
 // An Argo Rollout.
-pub const STRATEGY: &str = "strategy";
-pub const CANARY: &str = "canary";
-pub const STABLE_SERVICE: &str = "stableService";
-pub const CANARY_SERVICE: &str = "canaryService";
-pub const PING_PONG: &str = "pingPong";
-pub const PING_SERVICE: &str = "pingService";
-pub const PONG_SERVICE: &str = "pongService";
-pub const TRAFFIC_ROUTING: &str = "trafficRouting";
-pub const ALB: &str = "alb";
-pub const INGRESSES: &str = "ingresses";
+pub(crate) const STRATEGY: &str = "strategy";
+pub(crate) const CANARY: &str = "canary";
+pub(crate) const STABLE_SERVICE: &str = "stableService";
+pub(crate) const CANARY_SERVICE: &str = "canaryService";
+pub(crate) const PING_PONG: &str = "pingPong";
+pub(crate) const PING_SERVICE: &str = "pingService";
+pub(crate) const PONG_SERVICE: &str = "pongService";
+pub(crate) const TRAFFIC_ROUTING: &str = "trafficRouting";
+pub(crate) const ALB: &str = "alb";
+pub(crate) const INGRESSES: &str = "ingresses";

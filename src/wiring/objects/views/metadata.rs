@@ -11,58 +11,58 @@ view! {
 
 impl<'a> Metadata<'a> {
     /// Reads the `metadata` of an object or of a pod template.
-    pub fn of(owner: &'a Node) -> Self {
+    pub(crate) fn of(owner: &'a Node) -> Self {
         Self(owner.at(&[key::METADATA]))
     }
 
-    pub fn name(self) -> Option<&'a str> {
+    pub(crate) fn name(self) -> Option<&'a str> {
         self.0.text(key::NAME)
     }
 
-    pub fn generate_name(self) -> Option<&'a str> {
+    pub(crate) fn generate_name(self) -> Option<&'a str> {
         self.0.text(key::GENERATE_NAME)
     }
 
-    pub fn namespace(self) -> Option<&'a str> {
+    pub(crate) fn namespace(self) -> Option<&'a str> {
         self.0.text(key::NAMESPACE)
     }
 
-    pub fn labels(self) -> StringMap<'a> {
+    pub(crate) fn labels(self) -> StringMap<'a> {
         StringMap(self.0.at(&[key::LABELS]))
     }
 
-    pub fn annotations(self) -> StringMap<'a> {
+    pub(crate) fn annotations(self) -> StringMap<'a> {
         StringMap(self.0.at(&[key::ANNOTATIONS]))
     }
 
-    pub fn owners(self) -> List<'a, OwnerReference<'a>> {
+    pub(crate) fn owners(self) -> List<'a, OwnerReference<'a>> {
         List::under(self.0, key::OWNER_REFERENCES)
     }
 }
 
 /// Edits the `metadata` of an object or of a pod template.
-pub struct MetadataMut<'a>(&'a mut Node);
+pub(crate) struct MetadataMut<'a>(&'a mut Node);
 
 impl<'a> MetadataMut<'a> {
     /// Edits the `metadata` of `owner`, and adds that key if it is missing.
-    pub fn of(owner: &'a mut Node) -> Self {
+    pub(crate) fn of(owner: &'a mut Node) -> Self {
         Self(owner.entry(&[key::METADATA]))
     }
 
-    pub fn set_namespace(&mut self, namespace: &str) {
+    pub(crate) fn set_namespace(&mut self, namespace: &str) {
         self.0.set(key::NAMESPACE, namespace);
     }
 
-    pub fn set_label(&mut self, name: &str, value: &str) {
+    pub(crate) fn set_label(&mut self, name: &str, value: &str) {
         self.0.entry(&[key::LABELS]).set(name, value);
     }
 
-    pub fn set_annotation(&mut self, name: &str, value: &str) {
+    pub(crate) fn set_annotation(&mut self, name: &str, value: &str) {
         self.0.entry(&[key::ANNOTATIONS]).set(name, value);
     }
 
     /// Removes an annotation, and also the `annotations` key if no other is left.
-    pub fn remove_annotation(&mut self, name: &str) {
+    pub(crate) fn remove_annotation(&mut self, name: &str) {
         let annotations = self.0.entry(&[key::ANNOTATIONS]);
         annotations.remove(name);
         if annotations.is_empty() {
@@ -71,7 +71,7 @@ impl<'a> MetadataMut<'a> {
     }
 
     /// The whole map of annotations, which is added if it is missing.
-    pub fn annotations(self) -> &'a mut Node {
+    pub(crate) fn annotations(self) -> &'a mut Node {
         self.0.entry(&[key::ANNOTATIONS])
     }
 }
@@ -82,22 +82,22 @@ view! {
 }
 
 impl<'a> StringMap<'a> {
-    pub fn get(self, name: &str) -> Option<&'a str> {
+    pub(crate) fn get(self, name: &str) -> Option<&'a str> {
         self.0.text(name)
     }
 
     /// Whether the key is there, even if its value is not text.
-    pub fn contains(self, name: &str) -> bool {
+    pub(crate) fn contains(self, name: &str) -> bool {
         self.0.get(name).is_some()
     }
 
     /// Whether it has every key of `other`, with the same value.
-    pub fn includes(self, other: StringMap) -> bool {
+    pub(crate) fn includes(self, other: StringMap) -> bool {
         other.iter().all(|(name, value)| self.get(name) == Some(value))
     }
 
     /// Each key with its value. A value that is not text reads as empty.
-    pub fn iter(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.entries().map(|(name, value)| (name, value.as_text().unwrap_or_default()))
     }
 }
@@ -108,7 +108,7 @@ view! {
 }
 
 impl<'a> OwnerReference<'a> {
-    pub fn kind(self) -> Option<&'a str> {
+    pub(crate) fn kind(self) -> Option<&'a str> {
         self.0.text(key::KIND)
     }
 }

@@ -12,17 +12,17 @@ view! {
 }
 
 impl<'a> NetworkPolicySpec<'a> {
-    pub fn pod_selector(self) -> LabelSelector<'a> {
+    pub(crate) fn pod_selector(self) -> LabelSelector<'a> {
         LabelSelector::new(self.0.at(&[key::POD_SELECTOR]))
     }
 
     /// Whether it blocks the incoming traffic that no rule admits. It does so by default.
-    pub fn limits_ingress(self) -> bool {
+    pub(crate) fn limits_ingress(self) -> bool {
         let types = texts(self.0, key::POLICY_TYPES);
         types.is_empty() || types.contains(&"Ingress")
     }
 
-    pub fn ingress_rules(self) -> List<'a, IngressRule<'a>> {
+    pub(crate) fn ingress_rules(self) -> List<'a, IngressRule<'a>> {
         List::under(self.0, key::INGRESS)
     }
 }
@@ -34,19 +34,19 @@ view! {
 
 impl<'a> IngressRule<'a> {
     /// Whether it opens the TCP port that has this number and name. With no `ports`, it opens all.
-    pub fn opens_tcp_port(self, number: u64, name: &str) -> bool {
+    pub(crate) fn opens_tcp_port(self, number: u64, name: &str) -> bool {
         let entries = self.0.at(&[key::PORTS]).items();
         entries.is_empty()
             || entries.iter().any(|entry| is_tcp(entry) && covers(entry, number, name))
     }
 
     /// Whether it names no peers, and so admits everyone.
-    pub fn admits_any_peer(self) -> bool {
+    pub(crate) fn admits_any_peer(self) -> bool {
         self.0.at(&[key::FROM]).items().is_empty()
     }
 
     /// The ranges of addresses that it admits, such as `10.0.0.0/8`.
-    pub fn address_ranges(self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn address_ranges(self) -> impl Iterator<Item = &'a str> {
         let peers = self.0.at(&[key::FROM]).items().iter();
         peers.filter_map(|peer| peer.at(&[key::IP_BLOCK]).text(key::CIDR))
     }

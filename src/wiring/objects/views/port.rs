@@ -10,19 +10,19 @@ view! {
 }
 
 impl<'a> ContainerPort<'a> {
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
     }
 
-    pub fn number(self) -> Option<u64> {
+    pub(crate) fn number(self) -> Option<u64> {
         count(self.0, key::CONTAINER_PORT)
     }
 
-    pub fn host_port(self) -> Option<u64> {
+    pub(crate) fn host_port(self) -> Option<u64> {
         count(self.0, key::HOST_PORT)
     }
 
-    pub fn is_tcp(self) -> bool {
+    pub(crate) fn is_tcp(self) -> bool {
         is_tcp(self.0)
     }
 }
@@ -39,12 +39,12 @@ view! {
 
 impl<'a> PortRef<'a> {
     /// The number, if it is written as one.
-    pub fn number(self) -> Option<u64> {
+    pub(crate) fn number(self) -> Option<u64> {
         self.0.as_count()
     }
 
     /// The name or the number, as it is written.
-    pub fn text(self) -> Option<&'a str> {
+    pub(crate) fn text(self) -> Option<&'a str> {
         self.0.as_text()
     }
 }

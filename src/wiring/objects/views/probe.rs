@@ -7,7 +7,7 @@ use crate::rules::verdict::Probe;
 use crate::yaml::Node;
 
 /// The key under which a container holds its probe of this kind.
-pub fn probe_field(kind: Probe) -> &'static str {
+pub(crate) fn probe_field(kind: Probe) -> &'static str {
     match kind {
         Probe::Ready => key::READINESS_PROBE,
         Probe::Live => key::LIVENESS_PROBE,
@@ -22,12 +22,12 @@ view! {
 
 impl<'a> ProbeSpec<'a> {
     /// Every handler that it has. A valid probe has exactly one.
-    pub fn handlers(self) -> impl Iterator<Item = Handler<'a>> {
+    pub(crate) fn handlers(self) -> impl Iterator<Item = Handler<'a>> {
         Handler::all_in(self.0)
     }
 
     /// Its handler, if it has exactly one.
-    pub fn handler(self) -> Option<Handler<'a>> {
+    pub(crate) fn handler(self) -> Option<Handler<'a>> {
         let mut handlers = self.handlers();
         match (handlers.next(), handlers.next()) {
             (Some(only), None) => Some(only),
@@ -35,20 +35,20 @@ impl<'a> ProbeSpec<'a> {
         }
     }
 
-    pub fn exec(self) -> Option<Exec<'a>> {
+    pub(crate) fn exec(self) -> Option<Exec<'a>> {
         present(self.0, key::EXEC).map(Exec::new)
     }
 
-    pub fn http_get(self) -> Option<HttpGet<'a>> {
+    pub(crate) fn http_get(self) -> Option<HttpGet<'a>> {
         present(self.0, key::HTTP_GET).map(HttpGet::new)
     }
 
     /// The words of its command. There are none unless it is an `exec` probe.
-    pub fn command(self) -> Vec<&'a str> {
+    pub(crate) fn command(self) -> Vec<&'a str> {
         self.exec().map(Exec::command).unwrap_or_default()
     }
 
-    pub fn timing(self) -> Timing {
+    pub(crate) fn timing(self) -> Timing {
         // Kubernetes takes a zero for a missing value.
         let read = |key| count(self.0, key).filter(|number| *number > 0);
         Timing {
@@ -60,13 +60,13 @@ impl<'a> ProbeSpec<'a> {
     }
 
     /// The grace period that replaces the pod's when this probe gets its container killed.
-    pub fn grace_seconds(self) -> Option<u64> {
+    pub(crate) fn grace_seconds(self) -> Option<u64> {
         count(self.0, key::TERMINATION_GRACE_PERIOD_SECONDS)
     }
 }
 
 /// A probe's timing in seconds, with the kubelet's defaults filled in.
-pub struct Timing {
+pub(crate) struct Timing {
     /// The wait between the container's start and the first probe.
     pub delay: u64,
     pub period: u64,
@@ -77,26 +77,26 @@ pub struct Timing {
 
 impl Timing {
     /// How many seconds of failure the probe tolerates.
-    pub fn window(&self) -> u64 {
+    pub(crate) fn window(&self) -> u64 {
         self.period.saturating_mul(self.failures)
     }
 }
 
 /// Edits the timing of a probe.
-pub struct ProbeSpecMut<'a>(&'a mut Node);
+pub(crate) struct ProbeSpecMut<'a>(&'a mut Node);
 
 impl<'a> ProbeSpecMut<'a> {
-    pub fn new(probe: &'a mut Node) -> Self {
+    pub(crate) fn new(probe: &'a mut Node) -> Self {
         Self(probe)
     }
 
     /// Reads the probe with the edits made so far.
-    pub fn view(&self) -> ProbeSpec<'_> {
+    pub(crate) fn view(&self) -> ProbeSpec<'_> {
         ProbeSpec(self.0)
     }
 
     /// Copies every field of another probe but its handler, with quoting and comments.
-    pub fn copy_timing_from(&mut self, other: ProbeSpec) {
+    pub(crate) fn copy_timing_from(&mut self, other: ProbeSpec) {
         for (name, value) in other.0.entries() {
             if !key::PROBE_HANDLERS.contains(&name) {
                 self.0.entry(&[name]).clone_from(value);
@@ -104,19 +104,19 @@ impl<'a> ProbeSpecMut<'a> {
         }
     }
 
-    pub fn set_period(&mut self, seconds: u64) {
+    pub(crate) fn set_period(&mut self, seconds: u64) {
         self.0.set(key::PERIOD_SECONDS, seconds);
     }
 
-    pub fn set_timeout(&mut self, seconds: u64) {
+    pub(crate) fn set_timeout(&mut self, seconds: u64) {
         self.0.set(key::TIMEOUT_SECONDS, seconds);
     }
 
-    pub fn remove_timeout(&mut self) {
+    pub(crate) fn remove_timeout(&mut self) {
         self.0.remove(key::TIMEOUT_SECONDS);
     }
 
-    pub fn set_failure_threshold(&mut self, failures: u64) {
+    pub(crate) fn set_failure_threshold(&mut self, failures: u64) {
         self.0.set(key::FAILURE_THRESHOLD, failures);
     }
 }

@@ -15,11 +15,11 @@ impl<'a> ResourceRequirements<'a> {
         Self(owner.at(&[key::RESOURCES]))
     }
 
-    pub fn requests(self) -> Quantities<'a> {
+    pub(crate) fn requests(self) -> Quantities<'a> {
         Quantities(self.0.at(&[key::REQUESTS]))
     }
 
-    pub fn limits(self) -> Quantities<'a> {
+    pub(crate) fn limits(self) -> Quantities<'a> {
         Quantities(self.0.at(&[key::LIMITS]))
     }
 }
@@ -31,12 +31,12 @@ view! {
 
 impl<'a> Quantities<'a> {
     /// The amount of one resource, as it is written.
-    pub fn get(self, resource: &str) -> Option<&'a str> {
+    pub(crate) fn get(self, resource: &str) -> Option<&'a str> {
         self.0.text(resource)
     }
 
     /// Each resource with its amount, as it is written.
-    pub fn iter(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.entries().filter_map(|(resource, amount)| Some((resource, amount.as_text()?)))
     }
 }

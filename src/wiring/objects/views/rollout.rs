@@ -15,7 +15,7 @@ impl<'a> RolloutSpec<'a> {
     }
 
     /// The names of the Services between which its canary strategy shifts traffic.
-    pub fn service_names(self) -> Vec<&'a str> {
+    pub(crate) fn service_names(self) -> Vec<&'a str> {
         let canary = self.canary();
         let names = match canary.get(key::PING_PONG) {
             Some(pair) => [pair.text(key::PING_SERVICE), pair.text(key::PONG_SERVICE)],
@@ -25,7 +25,7 @@ impl<'a> RolloutSpec<'a> {
     }
 
     /// The names of the Ingresses through which it shifts the traffic of an AWS ALB.
-    pub fn alb_ingress_names(self) -> Vec<&'a str> {
+    pub(crate) fn alb_ingress_names(self) -> Vec<&'a str> {
         let alb = self.canary().at(&[key::TRAFFIC_ROUTING, key::ALB]);
         let mut names = texts(alb, key::INGRESSES);
         names.extend(alb.text(key::INGRESS));

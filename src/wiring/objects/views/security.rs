@@ -15,32 +15,32 @@ impl<'a> SecurityContext<'a> {
         Self(owner.at(&[key::SECURITY_CONTEXT]))
     }
 
-    pub fn run_as_user(self) -> Option<u64> {
+    pub(crate) fn run_as_user(self) -> Option<u64> {
         count(self.0, key::RUN_AS_USER)
     }
 
-    pub fn run_as_group(self) -> Option<u64> {
+    pub(crate) fn run_as_group(self) -> Option<u64> {
         count(self.0, key::RUN_AS_GROUP)
     }
 
-    pub fn run_as_non_root(self) -> Option<bool> {
+    pub(crate) fn run_as_non_root(self) -> Option<bool> {
         flag(self.0, key::RUN_AS_NON_ROOT)
     }
 
-    pub fn has_fs_group(self) -> bool {
+    pub(crate) fn has_fs_group(self) -> bool {
         present(self.0, key::FS_GROUP).is_some()
     }
 
-    pub fn is_privileged(self) -> bool {
+    pub(crate) fn is_privileged(self) -> bool {
         is_true(self.0, key::PRIVILEGED)
     }
 
-    pub fn has_read_only_root_filesystem(self) -> bool {
+    pub(crate) fn has_read_only_root_filesystem(self) -> bool {
         is_true(self.0, key::READ_ONLY_ROOT_FILESYSTEM)
     }
 
     /// Whether it drops all Linux capabilities, and adds none back.
-    pub fn has_no_capabilities(self) -> bool {
+    pub(crate) fn has_no_capabilities(self) -> bool {
         let capabilities = self.0.at(&[key::CAPABILITIES]);
         let dropped = texts(capabilities, key::DROP);
         let drops_all = dropped.iter().any(|name| name.eq_ignore_ascii_case("ALL"));

@@ -12,22 +12,22 @@ view! {
 
 impl<'a> LabelSelector<'a> {
     /// Reads the `selector` in a workload's `spec`, if that has `matchLabels`.
-    pub fn of_workload(spec: &'a Node) -> Option<Self> {
+    pub(crate) fn of_workload(spec: &'a Node) -> Option<Self> {
         let selector = spec.get(key::SELECTOR)?;
         selector.get(key::MATCH_LABELS).map(|_| Self(selector))
     }
 
     /// Makes a selector for whatever has all of these labels.
-    pub fn build(labels: StringMap) -> Node {
+    pub(crate) fn build(labels: StringMap) -> Node {
         Node::map([(key::MATCH_LABELS, labels.node().clone())])
     }
 
-    pub fn match_labels(self) -> StringMap<'a> {
+    pub(crate) fn match_labels(self) -> StringMap<'a> {
         StringMap::new(self.0.at(&[key::MATCH_LABELS]))
     }
 
     /// Whether an object with these labels meets every condition.
-    pub fn matches(self, labels: StringMap) -> bool {
+    pub(crate) fn matches(self, labels: StringMap) -> bool {
         let expressions = self.0.at(&[key::MATCH_EXPRESSIONS]).items();
         labels.includes(self.match_labels())
             && expressions.iter().all(|expression| holds(expression, labels))

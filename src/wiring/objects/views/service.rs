@@ -12,38 +12,38 @@ view! {
 
 impl<'a> ServiceSpec<'a> {
     /// The labels that its pods have. If there are none, it selects no pod.
-    pub fn selector(self) -> StringMap<'a> {
+    pub(crate) fn selector(self) -> StringMap<'a> {
         StringMap::new(self.0.at(&[key::SELECTOR]))
     }
 
-    pub fn ports(self) -> List<'a, ServicePort<'a>> {
+    pub(crate) fn ports(self) -> List<'a, ServicePort<'a>> {
         List::under(self.0, key::PORTS)
     }
 
-    pub fn is_load_balancer(self) -> bool {
+    pub(crate) fn is_load_balancer(self) -> bool {
         self.0.text(key::TYPE) == Some("LoadBalancer")
     }
 
-    pub fn load_balancer_class(self) -> Option<&'a str> {
+    pub(crate) fn load_balancer_class(self) -> Option<&'a str> {
         self.0.text(key::LOAD_BALANCER_CLASS)
     }
 
     /// Whether it has no cluster IP, so that its name resolves to the pods' own addresses.
-    pub fn is_headless(self) -> bool {
+    pub(crate) fn is_headless(self) -> bool {
         self.0.text(key::CLUSTER_IP) == Some("None")
     }
 
-    pub fn publishes_not_ready_addresses(self) -> bool {
+    pub(crate) fn publishes_not_ready_addresses(self) -> bool {
         is_true(self.0, key::PUBLISH_NOT_READY_ADDRESSES)
     }
 
     /// Whether a node sends traffic from outside the cluster only to its own pods.
-    pub fn has_local_external_traffic(self) -> bool {
+    pub(crate) fn has_local_external_traffic(self) -> bool {
         self.0.text(key::EXTERNAL_TRAFFIC_POLICY) == Some("Local")
     }
 
     /// Whether a node sends any of its traffic, from outside or inside, only to its own pods.
-    pub fn has_local_traffic(self) -> bool {
+    pub(crate) fn has_local_traffic(self) -> bool {
         self.has_local_external_traffic()
             || self.0.text(key::INTERNAL_TRAFFIC_POLICY) == Some("Local")
     }
@@ -55,22 +55,22 @@ view! {
 }
 
 impl<'a> ServicePort<'a> {
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
     }
 
     /// The port that the Service's clients call.
-    pub fn port(self) -> PortRef<'a> {
+    pub(crate) fn port(self) -> PortRef<'a> {
         PortRef::new(self.0.at(&[key::PORT]))
     }
 
     /// The `targetPort`, if the manifest sets one.
-    pub fn written_target(self) -> Option<PortRef<'a>> {
+    pub(crate) fn written_target(self) -> Option<PortRef<'a>> {
         self.0.get(key::TARGET_PORT).map(PortRef::new)
     }
 
     /// The port of the pods that it leads to. By default that has the same number as its own.
-    pub fn target(self) -> PortRef<'a> {
+    pub(crate) fn target(self) -> PortRef<'a> {
         self.written_target().unwrap_or(self.port())
     }
 }

@@ -7,7 +7,7 @@ use super::key;
 use crate::yaml::Node;
 
 /// A typed way to read one node of a manifest.
-pub trait View<'a>: Copy {
+pub(crate) trait View<'a>: Copy {
     fn new(node: &'a Node) -> Self;
 }
 
@@ -16,26 +16,26 @@ macro_rules! view {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy)]
-        pub struct $name<'a>(&'a $crate::yaml::Node);
+        pub(crate) struct $name<'a>(&'a $crate::yaml::Node);
 
         #[allow(dead_code, reason = "not every view needs each of these")]
         impl<'a> $name<'a> {
-            pub fn new(node: &'a $crate::yaml::Node) -> Self {
+            pub(crate) fn new(node: &'a $crate::yaml::Node) -> Self {
                 Self(node)
             }
 
             /// The node that this view reads.
-            pub fn node(self) -> &'a $crate::yaml::Node {
+            pub(crate) fn node(self) -> &'a $crate::yaml::Node {
                 self.0
             }
 
             /// Whether the field is missing, null, or has nothing in it.
-            pub fn is_empty(self) -> bool {
+            pub(crate) fn is_empty(self) -> bool {
                 self.0.is_empty()
             }
 
             /// Whether both views read the very same node, and not just equal ones.
-            pub fn is(self, other: $name) -> bool {
+            pub(crate) fn is(self, other: $name) -> bool {
                 std::ptr::eq(self.0, other.0)
             }
         }
@@ -51,14 +51,14 @@ pub(super) use view;
 
 /// A list in a manifest, whose items are read through the view `V`.
 #[derive(Clone, Copy)]
-pub struct List<'a, V> {
+pub(crate) struct List<'a, V> {
     nodes: &'a [Node],
     view: PhantomData<V>,
 }
 
 impl<'a, V: View<'a>> List<'a, V> {
     /// Reads `list`. Anything but a list reads as an empty one.
-    pub fn new(list: &'a Node) -> Self {
+    pub(crate) fn new(list: &'a Node) -> Self {
         Self { nodes: list.items(), view: PhantomData }
     }
 
@@ -67,28 +67,28 @@ impl<'a, V: View<'a>> List<'a, V> {
         Self::new(parent.at(&[key]))
     }
 
-    pub fn iter(self) -> <Self as IntoIterator>::IntoIter {
+    pub(crate) fn iter(self) -> <Self as IntoIterator>::IntoIter {
         self.into_iter()
     }
 
-    pub fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         self.nodes.len()
     }
 
-    pub fn is_empty(self) -> bool {
+    pub(crate) fn is_empty(self) -> bool {
         self.nodes.is_empty()
     }
 
-    pub fn get(self, index: usize) -> Option<V> {
+    pub(crate) fn get(self, index: usize) -> Option<V> {
         self.nodes.get(index).map(V::new)
     }
 
-    pub fn first(self) -> Option<V> {
+    pub(crate) fn first(self) -> Option<V> {
         self.get(0)
     }
 
     /// Finds the item with this name. If there are several, the last wins, as it does in `env`.
-    pub fn named(self, name: &str) -> Option<V> {
+    pub(crate) fn named(self, name: &str) -> Option<V> {
         self.nodes.iter().rfind(|item| name_of(item) == name).map(V::new)
     }
 }
@@ -103,7 +103,7 @@ impl<'a, V: View<'a>> IntoIterator for List<'a, V> {
 }
 
 /// The `name` of any map, or an empty text if it has none.
-pub fn name_of(item: &Node) -> &str {
+pub(crate) fn name_of(item: &Node) -> &str {
     item.text(key::NAME).unwrap_or_default()
 }
 

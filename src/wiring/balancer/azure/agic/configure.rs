@@ -16,7 +16,7 @@ use crate::wiring::objects::object::Object;
 use crate::wiring::objects::views::key;
 
 /// AGIC's guide asks for a hook of at least 90 s, and 30 s of connection draining.
-pub const PACE: Pace = Pace { delay: 90, timeout: 180 };
+pub(crate) const PACE: Pace = Pace { delay: 90, timeout: 180 };
 const DRAINING_SECONDS: u64 = 30;
 
 /// The annotations that `uninject` puts back.
@@ -28,7 +28,7 @@ const CHECK: CheckFields = CheckFields {
 };
 
 /// Annotates the Service's Ingresses so that the gateway probes the sidecar and drains connections.
-pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let mut ingresses = pod.catalog.naming("Ingress", service);
     // If none shows that it is for AGIC, the user's `--balancer` says that all are.
     if ingresses.iter().any(|ingress| is_agic(ingress)) {
@@ -93,6 +93,6 @@ fn obstacle(pod: &Backend, ingress: &Object, targets: &[Target]) -> Option<Strin
 }
 
 /// Puts each Ingress's own probe settings back. Returns whether any went to the sidecar.
-pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+pub(crate) fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     Ok(CHECK.restore_all(pod, &pod.catalog.naming("Ingress", service), plan))
 }

@@ -19,7 +19,7 @@ use crate::wiring::objects::views::{Timing, key};
 const DEFAULT_TIMING: Timing = Timing { delay: 0, period: 30, timeout: 30, failures: 3 };
 
 /// Reports the mistakes in a Service's Ingresses. Returns the timing of each probe of the sidecar.
-pub fn lint<'a>(
+pub(crate) fn lint<'a>(
     pod: &Backend<'a>,
     service: &'a Object<'a>,
     report: &mut Report,

@@ -6,7 +6,7 @@ mod ingress;
 mod lint;
 mod pin;
 
-pub use configure::{PACE, configure, restore};
-pub use ingress::PREFIX;
-pub use lint::lint;
-pub use pin::keep_on_the_app;
+pub(crate) use configure::{PACE, configure, restore};
+pub(crate) use ingress::PREFIX;
+pub(crate) use lint::lint;
+pub(crate) use pin::keep_on_the_app;

@@ -16,7 +16,7 @@ use crate::wiring::objects::views::{Metadata, PodSpec};
 
 /// Spells out the probe's port and path on each of the pod's Ingresses that needs it.
 /// `wired` is the pod as it is with the sidecar.
-pub fn keep_on_the_app(pod: &Backend, wired: PodSpec, plan: &mut Plan) {
+pub(crate) fn keep_on_the_app(pod: &Backend, wired: PodSpec, plan: &mut Plan) {
     let services = pod.catalog.selecting("Service", &pod.workload);
     let ingresses = services.iter().flat_map(|service| pod.catalog.naming("Ingress", service));
     let would_copy_sidecars_probe = |target: &Target| {

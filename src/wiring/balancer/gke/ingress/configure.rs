@@ -26,7 +26,7 @@ const CHECK: CheckFields = CheckFields {
 };
 
 /// Has GKE send to the Service's pods, and gives each port in use a BackendConfig that checks the sidecar.
-pub fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
     let neg = json_annotation(service, NEG).ok_or_else(|| not_json(service, NEG))?;
     let mut attachments = Attachments::of(service)
         .ok_or_else(|| not_json(service, Attachments::annotation_name(service)))?;
@@ -117,7 +117,7 @@ fn refuse_shared(pod: &Backend, config: &Object) -> Result<()> {
 }
 
 /// Points the Service's BackendConfigs back at the app. Returns whether any checked the sidecar.
-pub fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
+pub(crate) fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<bool> {
     let Some(attachments) = Attachments::of(service).filter(|attachments| !attachments.is_empty())
     else {
         return Ok(false);

@@ -22,7 +22,7 @@ const GKE_PREFIXES: [&str; 3] = [
 ];
 
 /// Reports the mistakes in a Service's BackendConfigs. Returns the timing of each check of the sidecar.
-pub fn lint<'a>(
+pub(crate) fn lint<'a>(
     pod: &Backend<'a>,
     service: &'a Object<'a>,
     report: &mut Report,

@@ -4,5 +4,5 @@ mod configure;
 mod lint;
 mod service;
 
-pub use configure::{configure, restore};
-pub use lint::lint;
+pub(crate) use configure::{configure, restore};
+pub(crate) use lint::lint;

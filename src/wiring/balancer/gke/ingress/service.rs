@@ -6,35 +6,35 @@ use crate::yaml::{self, Dialect, Node};
 
 /// The annotation that asks for a network endpoint group, with which GKE sends to pods and checks
 /// them. Without one, it uses the nodes.
-pub const NEG: &str = "cloud.google.com/neg";
+pub(crate) const NEG: &str = "cloud.google.com/neg";
 /// The key in that annotation's JSON that asks for one for Ingresses.
-pub const NEG_FOR_INGRESS: &str = "ingress";
+pub(crate) const NEG_FOR_INGRESS: &str = "ingress";
 /// The annotation that attaches BackendConfigs, and its older name.
-pub const BACKEND_CONFIG: &str = "cloud.google.com/backend-config";
+pub(crate) const BACKEND_CONFIG: &str = "cloud.google.com/backend-config";
 const BETA_BACKEND_CONFIG: &str = "beta.cloud.google.com/backend-config";
 /// The path to the health check in a BackendConfig.
-pub const HEALTH_CHECK: [&str; 2] = [key::SPEC, "healthCheck"];
+pub(crate) const HEALTH_CHECK: [&str; 2] = [key::SPEC, "healthCheck"];
 
 /// Reads an annotation that holds a JSON object. A missing one reads as empty, and a broken one
 /// as `None`.
-pub fn json_annotation(service: &Object, name: &str) -> Option<Node> {
+pub(crate) fn json_annotation(service: &Object, name: &str) -> Option<Node> {
     let text = service.annotation(name).unwrap_or("{}");
     // The YAML reader keeps the keys' order, but accepts more than GKE does.
     serde_json::from_str::<serde_json::Map<_, _>>(text).ok()?;
     yaml::read(text, Dialect::Manifest).ok()
 }
 
-pub fn set_json_annotation(service: &mut Node, name: &str, value: &Node) {
+pub(crate) fn set_json_annotation(service: &mut Node, name: &str, value: &Node) {
     MetadataMut::of(service).set_annotation(name, &value.to_json().to_string());
 }
 
-pub fn has_neg(service: &Object) -> bool {
+pub(crate) fn has_neg(service: &Object) -> bool {
     json_annotation(service, NEG)
         .is_some_and(|neg| neg.at(&[NEG_FOR_INGRESS]).as_flag() == Some(true))
 }
 
 /// The protocol that the Service's pods speak, which its check uses too unless that names another.
-pub fn backend_protocol(service: &Object) -> &'static str {
+pub(crate) fn backend_protocol(service: &Object) -> &'static str {
     let annotations =
         ["cloud.google.com/app-protocols", "service.alpha.kubernetes.io/app-protocols"]
             .map(|name| service.annotation(name).unwrap_or_default());
@@ -44,35 +44,35 @@ pub fn backend_protocol(service: &Object) -> &'static str {
 
 /// The content of the annotation that attaches BackendConfigs to a Service's ports, such as
 /// `{"default": "web", "ports": {"admin": "other"}}`.
-pub struct Attachments(Node);
+pub(crate) struct Attachments(Node);
 
 impl Attachments {
     const DEFAULT: &str = "default";
 
     /// The name of that annotation: the one that the Service has, or else the current one.
-    pub fn annotation_name(service: &Object) -> &'static str {
+    pub(crate) fn annotation_name(service: &Object) -> &'static str {
         let mut names = [BACKEND_CONFIG, BETA_BACKEND_CONFIG].into_iter();
         names.find(|name| service.annotation(name).is_some()).unwrap_or(BACKEND_CONFIG)
     }
 
     /// Reads the annotation. Returns `None` if it is not a JSON object.
-    pub fn of(service: &Object) -> Option<Self> {
+    pub(crate) fn of(service: &Object) -> Option<Self> {
         json_annotation(service, Self::annotation_name(service)).map(Self)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Attaches a BackendConfig to the ports that have none, and writes the annotation to `edited`,
     /// which is the plan's copy of `service`.
-    pub fn attach_default(&mut self, name: &str, service: &Object, edited: &mut Node) {
+    pub(crate) fn attach_default(&mut self, name: &str, service: &Object, edited: &mut Node) {
         self.0.set(Self::DEFAULT, name);
         set_json_annotation(edited, Self::annotation_name(service), &self.0);
     }
 
     /// The name of one port's BackendConfig.
-    pub fn name_for(&self, port: ServicePort) -> Option<&str> {
+    pub(crate) fn name_for(&self, port: ServicePort) -> Option<&str> {
         let by_port = self.0.at(&[key::PORTS]);
         let for_this_port = name_and_number(port).find_map(|spelling| by_port.text(spelling));
         for_this_port.or(self.0.text(Self::DEFAULT))
@@ -80,7 +80,11 @@ impl Attachments {
 
     /// The names of the BackendConfigs of the [`ports_in_use`], each once. `None` stands for a port
     /// that has none.
-    pub fn names_in_use(&self, service: &Object, ingresses: &[&Object]) -> Vec<Option<&str>> {
+    pub(crate) fn names_in_use(
+        &self,
+        service: &Object,
+        ingresses: &[&Object],
+    ) -> Vec<Option<&str>> {
         let ports = ports_in_use(service, ingresses);
         let mut names: Vec<_> = ports.into_iter().map(|port| self.name_for(port)).collect();
         if names.is_empty() {
@@ -93,7 +97,10 @@ impl Attachments {
 }
 
 /// The Service's ports that these Ingresses route to, or all its ports if they route to none.
-pub fn ports_in_use<'a>(service: &Object<'a>, ingresses: &[&Object]) -> Vec<ServicePort<'a>> {
+pub(crate) fn ports_in_use<'a>(
+    service: &Object<'a>,
+    ingresses: &[&Object],
+) -> Vec<ServicePort<'a>> {
     let backends = ingresses.iter().flat_map(|ingress| ingress.as_ingress().backends());
     let backends = backends.filter(|backend| backend.service_name() == service.name);
     let routed_to: Vec<_> = backends.filter_map(|backend| backend.port()).collect();
