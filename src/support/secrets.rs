@@ -205,8 +205,8 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add("XYZ-WVU.TS");
         let whole = "é state: XYZ-WVU.TS at db://me:QRP@host é";
-        let places = || whole.char_indices().map(|(at, _)| at);
-        for (start, end) in places().flat_map(|start| places().map(move |end| (start, end))) {
+        let offsets = || whole.char_indices().map(|(at, _)| at);
+        for (start, end) in offsets().flat_map(|start| offsets().map(move |end| (start, end))) {
             let Some(part) = whole.get(start..end) else { continue };
             let shown = secrets.hide_part(whole, part, 99);
             let is_ordinary = |c: &char| c.is_lowercase();

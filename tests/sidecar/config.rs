@@ -24,6 +24,12 @@ fn assert_error(config: &str, line: usize, key: &str, words: &str) {
     }
 }
 
+/// Fuzzing found this input: a debug assertion in the `url` crate's dependency panicked on it.
+#[test]
+fn a_host_name_that_is_not_ascii_is_refused() {
+    assert_error("checks: {app: {http: 'http://éZ/'}}", 1, "checks.app.http", "international");
+}
+
 #[test]
 fn a_bad_rule_is_named_by_file_line_and_key() {
     for (rule, key, words) in [

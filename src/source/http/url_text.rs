@@ -46,7 +46,7 @@ impl<'a> UrlText<'a> {
 }
 
 /// Blanks out each `${file:PATH}`, so that its slashes are not taken for the URL's. The copy has
-/// the same length, so places in it are places in `text`.
+/// the same length, so an offset in it is the same offset in `text`.
 fn without_references(text: &str) -> String {
     let mut parts = text.split("${file:");
     let first = parts.next().unwrap_or_default().to_owned();
