@@ -30,6 +30,7 @@ pub mod wiring {
         Adoption, CONFIG_ANNOTATION, Documents, INJECT_LABEL, Options, Plan, PodPlan,
         RECIPE_ANNOTATION, Refusal, Resources, SIDECAR, plan, plan_pod,
     };
+    pub use crate::wiring::{PodChange, quota_shortfalls};
 }
 
 /// The YAML tree that wiring reads and edits.

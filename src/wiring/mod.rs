@@ -24,6 +24,7 @@ pub(crate) mod lint;
 
 pub(crate) use balancer::{BALANCERS, Balancer};
 pub use contract::conventions::{CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION, SIDECAR};
+pub use contract::quota::{PodChange, quota_shortfalls};
 pub use contract::resources::Resources;
 pub use documents::Documents;
 pub(crate) use kustomize::component;

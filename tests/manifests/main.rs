@@ -14,6 +14,7 @@ mod inject;
 mod injector_chart;
 mod krm;
 mod lint;
+mod namespace_limits;
 mod needs;
 mod no_worse;
 mod quantities;

@@ -1,40 +1,49 @@
-//! Finds the least and the most that a namespace's LimitRanges let one container ask for.
+//! What a namespace's LimitRanges give a container, and what they let it ask for.
 
-use super::quantity::{COMPUTE, quantity, without_float_error};
+use super::footprint::{self, RESOURCES};
+use super::quantity::{quantity, without_float_error};
+use super::resources::request_and_limit;
 use crate::wiring::objects::catalog::Catalog;
+use crate::wiring::objects::object::Object;
+use crate::wiring::objects::views::key::{
+    DEFAULT, DEFAULT_REQUEST, LIMITS, MAX, MAX_LIMIT_REQUEST_RATIO, MIN, REQUESTS,
+};
+use crate::wiring::objects::views::{LimitRangeItem, PodSpec, PodSpecMut, PodTemplate, key};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
 
-const MIN: &str = "min";
-const MAX: &str = "max";
-
-/// Returns the tightest bounds of the workload's LimitRanges, as in `{min: {cpu: 20m}}`. `None` if
-/// the input has no LimitRange for it. `namespace` is where the user has said it will be applied.
-pub(crate) fn tightest(
+/// The LimitRanges that apply to a workload. `namespace` is where the user has said it will be applied.
+pub(crate) fn of<'a>(
     workload: &Workload,
-    catalog: &Catalog,
+    catalog: &Catalog<'a>,
     namespace: Option<&str>,
-) -> Option<Node> {
-    let mut ranges = catalog.selecting("LimitRange", workload);
-    if let Some(namespace) = namespace.filter(|_| workload.object.namespace.is_empty()) {
-        ranges.retain(|range| [namespace, ""].contains(&range.namespace));
-    }
+) -> Vec<&'a Object<'a>> {
+    catalog.governing("LimitRange", workload, namespace)
+}
+
+/// Returns the tightest bounds that these LimitRanges set for a container, and their defaults, as in
+/// `{min: {cpu: 20m}, default: {cpu: 1}}`. `None` if there is no LimitRange.
+pub(crate) fn tightest(ranges: &[&Object]) -> Option<Node> {
     if ranges.is_empty() {
         return None;
     }
-    let limits = ranges.iter().flat_map(|range| range.spec().at(&["limits"]).items());
-    let limits = limits.filter(|limit| limit.text("type") == Some("Container"));
+    let items = ranges.iter().flat_map(|range| LimitRangeItem::all_in(range.spec()));
+    let items = items.filter(|item| item.is_for_container());
     let mut bounds = Node::NULL;
-    for resource in COMPUTE {
-        let amounts = |bound| {
-            let texts = limits.clone().filter_map(move |limit| limit.at(&[bound]).text(resource));
+    for resource in RESOURCES {
+        let amounts = |field| {
+            let texts = items.clone().filter_map(move |item| item.amounts(field).get(resource));
             texts.filter_map(|text| Some((quantity(text)?, text)))
         };
-        if let Some((_, highest)) = amounts(MIN).max_by(|a, b| a.0.total_cmp(&b.0)) {
-            bounds.entry(&[MIN]).set(resource, highest);
-        }
-        if let Some((_, lowest)) = amounts(MAX).min_by(|a, b| a.0.total_cmp(&b.0)) {
-            bounds.entry(&[MAX]).set(resource, lowest);
+        for (field, found) in [
+            (MIN, amounts(MIN).max_by(|a, b| a.0.total_cmp(&b.0))),
+            (MAX, amounts(MAX).min_by(|a, b| a.0.total_cmp(&b.0))),
+            (DEFAULT, amounts(DEFAULT).next()),
+            (DEFAULT_REQUEST, amounts(DEFAULT_REQUEST).next()),
+        ] {
+            if let Some((_, text)) = found {
+                bounds.entry(&[field]).set(resource, text);
+            }
         }
     }
     Some(bounds)
@@ -49,4 +58,89 @@ pub(crate) fn clamp(bounds: Option<&Node>, resource: &str, amount: u64, unit: &s
     let most = in_units(MAX).map_or(u64::MAX, |most| most.floor() as u64);
     let least = in_units(MIN).map_or(0, |least| least.ceil() as u64);
     amount.min(most).max(least)
+}
+
+/// Returns a template with the pod as the API server admits it. Each container has the requests and
+/// limits of `bounds` that it lacked.
+pub(crate) fn with_defaults(pod: PodSpec, bounds: Option<&Node>) -> Node {
+    let mut template = Node::map([(key::SPEC, pod.node().clone())]);
+    let Some(bounds) = bounds else { return template };
+    for mut container in PodSpecMut::of(&mut template).all_containers() {
+        for resource in RESOURCES {
+            // A LimitRange takes each default that it lacks from its other fields.
+            let first_of =
+                |fields: &[&str]| fields.iter().find_map(|it| bounds.at(&[it]).text(resource));
+            let own = container.view().resources();
+            let has_limit = own.limits().get(resource).is_some();
+            // A container's own limit is also its request.
+            let has_request = has_limit || own.requests().get(resource).is_some();
+            for (list, has_it, default) in [
+                (LIMITS, has_limit, first_of(&[DEFAULT, MAX])),
+                (REQUESTS, has_request, first_of(&[DEFAULT_REQUEST, DEFAULT, MAX, MIN])),
+            ] {
+                if let Some(amount) = default.filter(|_| !has_it) {
+                    container.node().entry(&[key::RESOURCES, list]).set(resource, amount);
+                }
+            }
+        }
+    }
+    template
+}
+
+/// Says why these LimitRanges would refuse the pod `after`, if they admit the pod `before`.
+pub(crate) fn new_violation(ranges: &[&Object], before: PodSpec, after: PodSpec) -> Option<String> {
+    let bounds = tightest(ranges)?;
+    let violation = |pod| {
+        let admitted = with_defaults(pod, Some(&bounds));
+        ranges.iter().find_map(|range| violation(range, PodTemplate::new(&admitted).spec()))
+    };
+    violation(after).filter(|_| violation(before).is_none())
+}
+
+/// The first rule of a LimitRange that the pod, or one of its containers, breaks.
+fn violation(range: &Object, pod: PodSpec) -> Option<String> {
+    for item in LimitRangeItem::all_in(range.spec()) {
+        for resource in RESOURCES {
+            let mut askers = Vec::new();
+            if item.is_for_pod() {
+                askers.push(("the whole pod".into(), footprint::of(pod, resource)));
+            }
+            for container in pod.all_containers().filter(|_| item.is_for_container()) {
+                let asked = request_and_limit(container.resources(), resource);
+                askers.push((format!("the container {}", container.name()), asked));
+            }
+            for (asker, asked) in askers {
+                if let Some(field) = broken_field(item, resource, asked) {
+                    let bound = item.amounts(field).get(resource).unwrap_or_default();
+                    return Some(format!(
+                        "{range} would refuse the wired pod, since {asker} breaks its {field} of {bound} for {resource}"
+                    ));
+                }
+            }
+        }
+    }
+    None
+}
+
+/// The field of `item` that rules out this request and limit.
+fn broken_field(
+    item: LimitRangeItem,
+    resource: &str,
+    (request, limit): (Option<f64>, Option<f64>),
+) -> Option<&'static str> {
+    let bound = |field| item.amounts(field).get(resource).and_then(quantity);
+    let is_above = |amount: f64, other: f64| without_float_error((amount - other) * 1e3) > 0.0;
+    let request = request.unwrap_or(0.0);
+    let exceeds = |most: f64| limit.is_none_or(|limit| is_above(limit, most));
+    if bound(MIN).is_some_and(|least| is_above(least, request)) {
+        Some(MIN)
+    } else if bound(MAX).is_some_and(exceeds) {
+        Some(MAX)
+    } else if bound(MAX_LIMIT_REQUEST_RATIO).is_some_and(|ratio| exceeds(ratio * request)) {
+        Some(MAX_LIMIT_REQUEST_RATIO)
+    } else if bound(DEFAULT).is_some() && limit.is_some_and(|limit| is_above(request, limit)) {
+        Some(DEFAULT)
+    } else {
+        None
+    }
 }

@@ -12,6 +12,7 @@ mod loading;
 mod needs;
 mod plain;
 mod plain_pod;
+mod platform;
 mod pod;
 mod probes;
 mod resources;
@@ -48,6 +49,7 @@ const RULES: &[Rule] = &[
     ("sidecar-security", sidecar::is_unprivileged),
     ("sidecar-security", sidecar::runs_on_openshift),
     ("sidecar-resources", resources::fit_the_pod),
+    ("sidecar-resources", platform::meets_the_limit_ranges),
     ("config", config::loads),
     ("config", config::holds_no_credential),
     ("config", config::lasts_as_long_as_its_pods),

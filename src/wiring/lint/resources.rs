@@ -1,13 +1,13 @@
 //! Rules for the sidecar's CPU and memory, beside those of the rest of its pod.
 
 use super::pod::SidecarPod;
-use crate::wiring::contract::hooks;
 use crate::wiring::contract::quantity::{COMPUTE, quantity};
 use crate::wiring::contract::resources::{
     Qos, has_pod_level_resources, limit_ratio, request_and_limit,
 };
+use crate::wiring::contract::{hooks, limit_range};
 use crate::wiring::objects::report::Report;
-use crate::wiring::objects::views::{Container, key};
+use crate::wiring::objects::views::{Container, PodTemplate, key};
 
 const FOLLOW_THE_APP: &str =
     "run inject, which follows the app's resources, or give the library chart appResources";
@@ -25,7 +25,7 @@ pub(crate) fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
         fit_pod_level_resources(pod, report);
         return;
     }
-    let class = Qos::of(pod.workload.pod_spec().all_containers());
+    let class = class_of(pod, |_| true);
     keep_the_qos_class(pod, class, report);
     if class != Qos::BestEffort {
         include_requests(pod, report);
@@ -35,7 +35,14 @@ pub(crate) fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
 }
 
 fn class_without_sidecar(pod: &SidecarPod) -> Qos {
-    Qos::of(pod.other_containers())
+    class_of(pod, |container| container.name() != pod.sidecar.view.name())
+}
+
+/// The class of the pod with only some of its containers, once LimitRanges have added their defaults.
+fn class_of(pod: &SidecarPod, is_counted: impl Fn(&Container) -> bool) -> Qos {
+    let bounds = limit_range::tightest(&limit_range::of(&pod.workload, pod.catalog, Some("")));
+    let admitted = limit_range::with_defaults(pod.workload.pod_spec(), bounds.as_ref());
+    Qos::of(PodTemplate::new(&admitted).spec().all_containers().filter(is_counted))
 }
 
 /// Checks that the pod would have the same QoS `class` without the sidecar.

@@ -108,7 +108,7 @@ impl<'a> Catalog<'a> {
         self.look_up("Service", backend_config.namespace, Term::BackendConfig(backend_config.name))
     }
 
-    /// The Services, NetworkPolicies or LimitRanges that select the workload's pods, in the
+    /// The Services, NetworkPolicies, LimitRanges or quotas that select the workload's pods, in the
     /// order of the input.
     pub(crate) fn selecting(&self, kind: &str, workload: &Workload) -> Vec<&'a Object<'a>> {
         let labels = workload.pod_template().labels().iter();
@@ -116,6 +116,21 @@ impl<'a> Catalog<'a> {
         let candidates = terms.flat_map(|term| self.look_up(kind, workload.object.namespace, term));
         let mut found: Vec<_> = candidates.filter(|object| selects(object, workload)).collect();
         found.sort_by_key(|object| &object.input_index);
+        found
+    }
+
+    /// The LimitRanges or ResourceQuotas of the workload's namespace. `namespace` is where a
+    /// workload that names none will be applied, if that is known.
+    pub(crate) fn governing(
+        &self,
+        kind: &str,
+        workload: &Workload,
+        namespace: Option<&str>,
+    ) -> Vec<&'a Object<'a>> {
+        let mut found = self.selecting(kind, workload);
+        if let Some(namespace) = namespace.filter(|_| workload.object.namespace.is_empty()) {
+            found.retain(|object| [namespace, ""].contains(&object.namespace));
+        }
         found
     }
 

@@ -13,15 +13,15 @@ pub(crate) fn required_labels<'a>(object: &Object<'a>) -> Option<StringMap<'a>> 
             let selector = object.as_service().selector();
             selector.iter().next().is_some().then_some(selector)
         }
-        // A LimitRange has no selector, so it requires no label and takes every pod.
-        ("networking.k8s.io", "NetworkPolicy") | ("", "LimitRange") => {
+        // A LimitRange or a ResourceQuota has no such selector, so it takes every pod.
+        ("networking.k8s.io", "NetworkPolicy") | ("", "LimitRange" | "ResourceQuota") => {
             Some(NetworkPolicySpec::new(object.spec()).pod_selector().match_labels())
         }
         _ => None,
     }
 }
 
-/// Whether a Service, a NetworkPolicy or a LimitRange applies to the workload's pods.
+/// Whether a Service, a NetworkPolicy, a LimitRange or a quota applies to the workload's pods.
 pub(crate) fn selects(object: &Object, workload: &Workload) -> bool {
     let labels = workload.pod_template().labels();
     // An object that names no namespace may be applied to any.

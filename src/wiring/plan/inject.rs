@@ -1,7 +1,7 @@
 //! Plans a run of `inject`: chooses the workloads of a stream, and wires each.
 
 use super::request::{Options, Request};
-use super::{choose, image, leftovers, workload};
+use super::{choose, image, leftovers, quota, workload};
 use crate::config::load::ConfigText;
 use crate::wiring::Result;
 use crate::wiring::objects::catalog::Catalog;
@@ -44,6 +44,7 @@ pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) 
     if plan.lacks_image {
         plan.warnings.push(image::no_image_warning());
     }
+    quota::warn(&request, &mut plan);
     leftovers::remove(&catalog, &wired, &mut plan);
     Ok(plan.fit_to_print())
 }

@@ -27,7 +27,7 @@ pub(crate) struct Input<'a> {
     pub config: &'a Config,
     /// The value of `PROBESHIM_TIMEOUTS`, which `config` already reflects.
     pub timeouts: &'a str,
-    /// The `min` and `max` that LimitRanges set for a container.
+    /// The bounds and the defaults that LimitRanges set for a container.
     pub limit_range: Option<&'a Node>,
     pub placement: Placement<'a>,
 }

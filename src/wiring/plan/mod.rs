@@ -19,6 +19,7 @@ mod input;
 mod leftovers;
 mod ports;
 mod probes;
+mod quota;
 mod rbac;
 mod request;
 mod security;

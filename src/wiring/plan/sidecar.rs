@@ -6,10 +6,10 @@ use super::{security, volumes};
 use crate::config::PodFacts;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::SIDECAR;
-use crate::wiring::contract::hooks;
 use crate::wiring::contract::resources::{self, Qos};
+use crate::wiring::contract::{hooks, limit_range};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::views::{Container, List, key};
+use crate::wiring::objects::views::{Container, List, PodTemplate, key};
 use crate::yaml::{Node, node};
 
 /// Adds the container, and returns a copy of it. `wraps_hooks` says whether other containers need
@@ -80,7 +80,8 @@ fn arguments(input: &Input, wraps_hooks: bool) -> Node {
 
 /// Returns the sidecar's resources, and warns if this run's `--resources` changes the pod's QoS class.
 fn resources(input: &Input, wraps_hooks: bool, plan: &mut Plan) -> Node {
-    let pod = input.pod();
+    let admitted = limit_range::with_defaults(input.pod(), input.limit_range);
+    let pod = PodTemplate::new(&admitted).spec();
     let chosen = input.options.resources.clone().unwrap_or_default();
     let memory_mib = input.config.container_memory_limit(wraps_hooks) as u64;
     let own = resources::for_sidecar(pod, input.limit_range, memory_mib, &chosen);

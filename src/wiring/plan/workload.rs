@@ -36,9 +36,9 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let placement =
         Placement::new(workload.pod_spec(), &config, app).map_err(|why| object.refusal(why))?;
     let timeouts = probes::take_over_timeouts(&mut config, &placement, earlier);
+    let ranges = limit_range::of(&workload, request.catalog, options.namespace.as_deref());
     let limit_range =
-        limit_range::tightest(&workload, request.catalog, options.namespace.as_deref())
-            .or_else(|| earlier?.record.settings.limit_range.clone());
+        limit_range::tightest(&ranges).or_else(|| earlier?.record.settings.limit_range.clone());
     let input = Input {
         request,
         workload,
@@ -61,6 +61,10 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     }
     let facts = facts::of(&input);
     let added_grace_seconds = run_steps(&input, &facts, plan)?;
+    let wired = PodTemplate::new(plan.changes.edit_template(&workload)).spec();
+    if let Some(why) = limit_range::new_violation(&ranges, input.pod(), wired) {
+        return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
+    }
     store_record(&input, facts, added_grace_seconds, plan);
     Ok(())
 }

@@ -38,6 +38,8 @@ pub(crate) const AUTOMOUNT_SERVICE_ACCOUNT_TOKEN: &str = "automountServiceAccoun
 pub(crate) const IMAGE_PULL_SECRETS: &str = "imagePullSecrets";
 pub(crate) const NODE_SELECTOR: &str = "nodeSelector";
 pub(crate) const OS: &str = "os";
+pub(crate) const PRIORITY_CLASS_NAME: &str = "priorityClassName";
+pub(crate) const ACTIVE_DEADLINE_SECONDS: &str = "activeDeadlineSeconds";
 
 // A container.
 pub(crate) const IMAGE: &str = "image";
@@ -171,6 +173,18 @@ pub(crate) const MATCH_LABELS: &str = "matchLabels";
 pub(crate) const MATCH_EXPRESSIONS: &str = "matchExpressions";
 pub(crate) const OPERATOR: &str = "operator";
 pub(crate) const VALUES: &str = "values";
+
+// A LimitRange or a ResourceQuota.
+pub(crate) const MIN: &str = "min";
+pub(crate) const MAX: &str = "max";
+pub(crate) const DEFAULT: &str = "default";
+pub(crate) const DEFAULT_REQUEST: &str = "defaultRequest";
+pub(crate) const MAX_LIMIT_REQUEST_RATIO: &str = "maxLimitRequestRatio";
+pub(crate) const HARD: &str = "hard";
+pub(crate) const USED: &str = "used";
+pub(crate) const SCOPES: &str = "scopes";
+pub(crate) const SCOPE_SELECTOR: &str = "scopeSelector";
+pub(crate) const SCOPE_NAME: &str = "scopeName";
 
 // An Argo Rollout.
 pub(crate) const STRATEGY: &str = "strategy";

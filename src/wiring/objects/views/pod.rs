@@ -133,6 +133,15 @@ impl<'a> PodSpec<'a> {
         flag(self.0, key::AUTOMOUNT_SERVICE_ACCOUNT_TOKEN)
     }
 
+    pub(crate) fn priority_class(self) -> Option<&'a str> {
+        self.0.text(key::PRIORITY_CLASS_NAME).filter(|name| !name.is_empty())
+    }
+
+    /// Whether it has `activeDeadlineSeconds`.
+    pub(crate) fn has_deadline(self) -> bool {
+        count(self.0, key::ACTIVE_DEADLINE_SECONDS).is_some()
+    }
+
     pub(crate) fn os_name(self) -> Option<&'a str> {
         self.0.at(&[key::OS]).text(key::NAME)
     }

@@ -36,7 +36,11 @@ impl<'a> LabelSelector<'a> {
 
 /// Whether one entry of `matchExpressions` holds for these labels.
 fn holds(expression: &Node, labels: StringMap) -> bool {
-    let value = expression.text(key::KEY).and_then(|name| labels.get(name));
+    holds_for(expression, expression.text(key::KEY).and_then(|name| labels.get(name)))
+}
+
+/// Whether an entry of `matchExpressions` holds, given the value of what it asks about.
+pub(super) fn holds_for(expression: &Node, value: Option<&str>) -> bool {
     let is_listed = value.is_some_and(|value| texts(expression, key::VALUES).contains(&value));
     match expression.text(key::OPERATOR) {
         Some("In") => is_listed,
