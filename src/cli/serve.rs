@@ -44,7 +44,7 @@ pub(crate) struct Args {
     /// How log lines are written
     #[arg(long, value_enum, default_value = "text", env = "PROBESHIM_LOG_FORMAT")]
     log_format: LogFormat,
-    /// Exit at once on SIGTERM, as suits a Job
+    /// Exit at once on SIGTERM, as suits a Job or a pod that is replaced late
     #[arg(long)]
     no_drain: bool,
     /// Copy this program there at start, for `probeshim hook` in the pod's other containers

@@ -98,6 +98,13 @@ fn wiring(manifests: &str) -> (Vec<Value>, u64) {
         template["metadata"]["annotations"] = annotations(template);
         let sidecar = &mut template["spec"]["initContainers"][0];
         sidecar["env"].as_array_mut().unwrap().sort_by_key(|variable| variable["name"].to_string());
+        let mut env = sidecar["env"].as_array_mut().unwrap().iter_mut();
+        let told = &mut env.find(|variable| variable["name"] == "PROBESHIM_POD").unwrap()["value"];
+        *told = serde_json::from_str(told.as_str().unwrap()).unwrap();
+        // A template cannot see these.
+        for fact in ["ownNetwork", "readinessProbes", "replacedLate"] {
+            told.as_object_mut().unwrap().remove(fact);
+        }
         if let Some(limit) = sidecar.pointer_mut("/resources/limits/memory") {
             memory = limit.take().as_str().unwrap().trim_end_matches("Mi").parse().unwrap();
         }

@@ -27,7 +27,7 @@ fn every_container_is_held_and_its_ports_are_watched() {
     let out = inject(&input, JIRA, &[]).stdout;
     assert_eq!([&app(&out)["lifecycle"], &pod(&out)["containers"][1]["lifecycle"]], [&held(); 2]);
     assert_eq!(sidecar(&out)["args"], json!(["serve"]));
-    assert_eq!(facts(&out), json!({"appPorts": [80, 8080], "nativeSidecar": true}));
+    assert_eq!(facts(&out)["appPorts"], json!([80, 8080]));
     assert_eq!(pod(&out)["volumes"], Value::Null);
 }
 

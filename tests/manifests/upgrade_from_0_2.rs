@@ -145,6 +145,9 @@ fn a_workload_that_the_chart_wired_keeps_what_only_its_flags_said() {
         "defaultTimeoutSeconds": 240,
         "leastDelaySeconds": 100,
         "nativeSidecar": true,
+        "ownNetwork": true,
+        "readinessProbes": [{"failureThreshold": 3, "periodSeconds": 5}],
+        "replacedLate": false,
     });
     assert_eq!(facts(&rewired), told);
     assert_eq!(sidecar(&rewired)["args"], json!(["serve"]));

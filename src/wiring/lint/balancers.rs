@@ -53,7 +53,7 @@ pub(crate) fn lint(pod: &SidecarPod, report: &mut Report) {
 
 /// Finds a pod that turns unready as it drains, though its node may have no other pod to send to.
 fn stays_ready_for_local_traffic(pod: &SidecarPod, services: &[&Object], report: &mut Report) {
-    if pod.facts.ready_while_terminating || pod.workload.is_job() {
+    if pod.facts.ready_while_terminating || !pod.is_held() {
         return;
     }
     if let Some(service) = services.iter().find(|service| service.as_service().has_local_traffic())

@@ -17,7 +17,7 @@ fn runs_drain(command: &[&str]) -> bool {
 
 /// Finds a sidecar whose own preStop hook would not start the drain.
 pub(crate) fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
-    if pod.workload.is_job() {
+    if !pod.is_held() {
         return;
     }
     let hook = pod.sidecar.at(&key::PRE_STOP_PATH);
@@ -70,7 +70,7 @@ fn misses_the_admin_port(pod: &SidecarPod, flags: &CommandLine) -> bool {
 
 /// Finds a container that would get SIGTERM, or run its own hook, before the drain is over.
 pub(crate) fn containers_wait_for_the_drain(pod: &SidecarPod, report: &mut Report) {
-    if pod.workload.is_job() {
+    if !pod.is_held() {
         return;
     }
     for hook in pod.calls_to_sidecar().filter(|call| call.is_hook()) {

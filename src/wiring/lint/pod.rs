@@ -15,6 +15,7 @@ use crate::wiring::balancer::Backend;
 use crate::wiring::contract::checks;
 use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR, probe_port};
 use crate::wiring::objects::catalog::Catalog;
+use crate::wiring::objects::controller::Controller;
 use crate::wiring::objects::field::{Field, Located};
 use crate::wiring::objects::views::{Container, key};
 use crate::wiring::objects::workload::Workload;
@@ -121,9 +122,19 @@ impl<'a> SidecarPod<'a> {
         }
     }
 
-    /// The drain's settings in this pod. `None` for a Job's pod, and if the config is unknown.
+    /// Whether the pod's containers are meant to wait for a drain. Those of a Job are not. A pod that
+    /// is replaced late may do without one, which `--no-drain` shows.
+    pub(crate) fn is_held(&self) -> bool {
+        let opts_out = self.sidecar.view.args().contains(&"--no-drain")
+            && self.facts.replaced_late.unwrap_or_else(|| {
+                Controller::of(&self.workload, self.catalog).replaces_pods_late()
+            });
+        !self.workload.is_job() && !opts_out
+    }
+
+    /// The drain's settings in this pod. `None` if it is not held, or if the config is unknown.
     pub(crate) fn drain(&self) -> Option<Drain> {
-        if self.workload.is_job() {
+        if !self.is_held() {
             return None;
         }
         Some(self.config()?.drain.in_pod(&self.facts))

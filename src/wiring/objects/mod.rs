@@ -3,6 +3,7 @@
 pub(crate) mod adoption;
 pub(crate) mod catalog;
 pub(crate) mod changes;
+pub(crate) mod controller;
 pub(crate) mod field;
 pub(crate) mod object;
 pub(crate) mod owned;

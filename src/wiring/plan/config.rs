@@ -18,6 +18,8 @@ pub(crate) struct ChosenConfig {
     pub text: ConfigText,
     /// Whether it is just what the workload's probes translated to.
     pub is_adopted: bool,
+    /// Whether the user asked for a drain, by giving checks or a `drain` key for this workload.
+    pub asks_for_drain: bool,
 }
 
 /// Decides where a workload's config comes from. The first of these wins: the caller, the pod's
@@ -36,13 +38,15 @@ pub(crate) fn choose(
         );
     }
     if let Some(text) = request.config.cloned().or(annotated) {
-        return Ok(ChosenConfig { text, is_adopted: false });
+        return Ok(ChosenConfig { text, is_adopted: false, asks_for_drain: true });
     }
     if let Some(earlier) = earlier.filter(|it| !adopting::must_adopt_again(request, it)) {
         let text = earlier.config(request.catalog)?;
-        return Ok(ChosenConfig { text, is_adopted: adopting::has_adopted_config(earlier) });
+        let is_adopted = adopting::has_adopted_config(earlier);
+        return Ok(ChosenConfig { text, is_adopted, asks_for_drain: !is_adopted });
     }
-    Ok(ChosenConfig { text: adopting::config(request, workload, earlier, plan)?, is_adopted: true })
+    let text = adopting::config(request, workload, earlier, plan)?;
+    Ok(ChosenConfig { text, is_adopted: true, asks_for_drain: false })
 }
 
 /// Whether the pod has an annotation with a config or a recipe, even a wrong one.
@@ -85,7 +89,7 @@ pub(crate) fn load(
     chosen: &mut ChosenConfig,
     plan: &mut Plan,
 ) -> Result<Config> {
-    let ChosenConfig { text, is_adopted } = chosen;
+    let ChosenConfig { text, is_adopted, .. } = chosen;
     let mut config = parse_and_check(text, workload, *is_adopted)?;
     // An adopted config says what the probes did, and the user has no text to correct.
     if !*is_adopted {

@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::input::Input;
-use crate::config::PodFacts;
+use crate::config::{PodFacts, ReadinessProbe};
+use crate::rules::verdict::Probe;
 use crate::wiring::balancer;
 use crate::wiring::contract::hooks::PreStop;
-use crate::wiring::objects::views::Container;
+use crate::wiring::objects::changes::Plan;
+use crate::wiring::objects::controller::Controller;
+use crate::wiring::objects::views::{Container, PodSpec, PodTemplate};
 
-/// The facts of the pod that is being wired.
-pub(crate) fn of(input: &Input) -> PodFacts {
+/// The facts of the pod that is being wired. The plan must have its probes redirected already.
+pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     let mut facts = PodFacts { native_sidecar: true, ..PodFacts::default() };
     // The other facts are for the drain, which a Job does not have.
     if input.workload.is_job() {
@@ -19,8 +22,15 @@ pub(crate) fn of(input: &Input) -> PodFacts {
     let earlier = input.earlier.map(|earlier| earlier.record.settings.facts.clone());
     let earlier = earlier.unwrap_or_default();
     facts.app_ports = app_ports(input);
-    // The library chart keeps no record of a sleep that it replaced, so only the old fact shows it.
-    facts.least_delay = longest_sleep(input).or(earlier.least_delay);
+    facts.own_network = !input.pod().has_host_network();
+    let wired = PodTemplate::new(plan.changes.edit_template(&input.workload)).spec();
+    facts.readiness_probes = Some(readiness_probes(wired, input.port()));
+    let controller = Controller::of(&input.workload, input.request.catalog);
+    facts.replaced_late = Some(controller.replaces_pods_late());
+    if input.is_held {
+        // The library chart keeps no record of a sleep that it replaced, so only the old fact shows it.
+        facts.least_delay = longest_sleep(input).or(earlier.least_delay);
+    }
     facts.ready_while_terminating = has_local_traffic(input, earlier.ready_while_terminating);
     if let Some(pace) = balancer::pace(&input.options.balancers) {
         facts.default_delay = Some(Duration::from_secs(pace.delay));
@@ -38,6 +48,19 @@ fn app_ports(input: &Input) -> Vec<u16> {
     let declared = input.pod().containers().iter().flat_map(Container::tcp_ports);
     let valid = declared.filter_map(|port| u16::try_from(port).ok()).filter(|port| *port != 0);
     valid.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The timing of each readiness probe that calls the sidecar's `port`.
+fn readiness_probes(pod: PodSpec, port: u64) -> Vec<ReadinessProbe> {
+    let narrow = |number| u32::try_from(number).unwrap_or(u32::MAX);
+    let probes = pod.containers().iter().map(|container| container.probe(Probe::Ready));
+    probes
+        .filter(|probe| probe.http_get().is_some_and(|get| get.port().number() == Some(port)))
+        .map(|probe| ReadinessProbe {
+            failure_threshold: narrow(probe.timing().failures),
+            period_seconds: narrow(probe.timing().period),
+        })
+        .collect()
 }
 
 /// The longest of the preStop hooks that only sleep.

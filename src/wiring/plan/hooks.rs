@@ -23,9 +23,10 @@ pub(crate) struct Held {
     pub added_grace_seconds: u64,
 }
 
-/// Makes each container wait for the drain, and lengthens the grace period to fit. A Job is left alone.
+/// Makes each container wait for the drain, and lengthens the grace period to fit. A pod that is
+/// not held is left alone.
 pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<Held> {
-    if input.workload.is_job() {
+    if !input.is_held {
         return Ok(Held::default());
     }
     let drain_seconds = timing::drain_seconds(&input.config.drain.in_pod(facts));

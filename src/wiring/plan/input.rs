@@ -30,6 +30,8 @@ pub(crate) struct Input<'a> {
     /// The bounds and the defaults that LimitRanges set for a container.
     pub limit_range: Option<&'a Node>,
     pub placement: Placement<'a>,
+    /// Whether the pod's containers wait for a drain when it is deleted.
+    pub is_held: bool,
 }
 
 impl<'a> Input<'a> {

@@ -12,6 +12,7 @@ mod copied_env;
 mod earlier;
 mod env;
 mod facts;
+mod holding;
 mod hooks;
 mod image;
 mod inject;

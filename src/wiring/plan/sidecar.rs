@@ -49,7 +49,7 @@ pub(crate) fn add(
         "securityContext": (security::context(input, List::new(&variables), plan)?),
     });
     sidecar.map_mut().retain(|_, value| !value.is_empty());
-    if input.workload.is_job() {
+    if !input.is_held {
         sidecar.remove(key::LIFECYCLE);
     }
     // A new sidecar goes last, so that it does not run while the other init containers do.
@@ -69,7 +69,7 @@ fn arguments(input: &Input, wraps_hooks: bool) -> Node {
     if let Some(address) = input.options.listen {
         arguments.push(format!("--listen={address}"));
     }
-    if input.workload.is_job() {
+    if !input.is_held {
         arguments.push("--no-drain".into());
     }
     if wraps_hooks {

@@ -3,7 +3,9 @@
 use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
-use super::{adopting, choose, config, facts, hooks, image, ports, probes, rbac, shape, sidecar};
+use super::{
+    adopting, choose, config, facts, holding, hooks, image, ports, probes, rbac, shape, sidecar,
+};
 use crate::config::PodFacts;
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
@@ -50,6 +52,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         timeouts: &timeouts,
         limit_range: limit_range.as_ref(),
         placement,
+        is_held: holding::is_held(request, &workload, earlier, chosen.asks_for_drain),
     };
 
     let draft = plan.changes.edit(&object);
@@ -59,7 +62,9 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     if !annotations.is_empty() {
         MetadataMut::of(given.template_in(draft)).annotations().clone_from(annotations.node());
     }
-    let facts = facts::of(&input);
+    ports::check(&input, plan)?;
+    probes::redirect(&input, plan);
+    let facts = facts::of(&input, plan);
     let added_grace_seconds = run_steps(&input, &facts, plan)?;
     let wired = PodTemplate::new(plan.changes.edit_template(&workload)).spec();
     if let Some(why) = limit_range::new_violation(&ranges, input.pod(), wired) {
@@ -69,10 +74,9 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     Ok(())
 }
 
-/// Edits the pod and the objects around it. Returns the seconds that were added to the grace period.
+/// Adds the hooks and the sidecar, and edits the objects around the pod.
+/// Returns the seconds that were added to the grace period.
 fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
-    ports::check(input, plan)?;
-    probes::redirect(input, plan);
     let held = hooks::hold(input, facts, plan)?;
     let sidecar = sidecar::add(input, facts, held.wraps_hooks, plan)?;
     let backend = Backend {
@@ -85,7 +89,9 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
     };
     balancer::mesh::refuse_after_istio(&backend)?;
     balancer::mesh::ask_for_native_proxy(&backend, plan);
-    balancer::mesh::exempt_for_hook(&backend, plan);
+    if input.is_held {
+        balancer::mesh::exempt_for_hook(&backend, plan);
+    }
     let has_old_pods = !backend.was_wired && !input.options.waits_for_rollout;
     balancer::configure(&input.options.balancers, &backend, has_old_pods, plan)?;
     rbac::grant(input, backend.sidecar.env(), plan)?;

@@ -56,7 +56,7 @@ pub(crate) fn exempt_for_balancer(pod: &Backend, plan: &mut Plan) {
 /// Exempts the probe port from Linkerd, which under a policy admits the kubelet's probes but not
 /// its hooks.
 pub(crate) fn exempt_for_hook(pod: &Backend, plan: &mut Plan) {
-    if !pod.workload.is_job() && LINKERD.is_on(pod) {
+    if LINKERD.is_on(pod) {
         exempt_probe_port(&[LINKERD], pod, plan);
     }
 }

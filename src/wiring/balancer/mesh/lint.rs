@@ -28,7 +28,7 @@ pub(crate) fn lint_exemptions(pod: &Backend, balancer_calls_sidecar: bool, repor
                 "the balancer's checks are plain text, which the mesh rejects under strict mTLS or a deny policy",
                 fix,
             );
-        } else if *mesh == LINKERD && !pod.workload.is_job() {
+        } else if *mesh == LINKERD && !pod.sidecar.pre_stop().is_empty() {
             report.note(
                 &field,
                 "under a policy Linkerd rejects the app's hook, so the app stops without waiting for the drain",

@@ -16,6 +16,7 @@ pub(crate) const NAMESPACE: &str = "namespace";
 pub(crate) const LABELS: &str = "labels";
 pub(crate) const ANNOTATIONS: &str = "annotations";
 pub(crate) const OWNER_REFERENCES: &str = "ownerReferences";
+pub(crate) const CONTROLLER: &str = "controller";
 
 // A workload.
 pub(crate) const TEMPLATE: &str = "template";
@@ -24,6 +25,10 @@ pub(crate) const REPLICAS: &str = "replicas";
 pub(crate) const SELECTOR: &str = "selector";
 pub(crate) const SERVICE_NAME: &str = "serviceName";
 pub(crate) const POD_MANAGEMENT_POLICY: &str = "podManagementPolicy";
+pub(crate) const STRATEGY: &str = "strategy";
+pub(crate) const UPDATE_STRATEGY: &str = "updateStrategy";
+pub(crate) const ROLLING_UPDATE: &str = "rollingUpdate";
+pub(crate) const MAX_SURGE: &str = "maxSurge";
 
 // A pod.
 pub(crate) const CONTAINERS: &str = "containers";
@@ -187,7 +192,6 @@ pub(crate) const SCOPE_SELECTOR: &str = "scopeSelector";
 pub(crate) const SCOPE_NAME: &str = "scopeName";
 
 // An Argo Rollout.
-pub(crate) const STRATEGY: &str = "strategy";
 pub(crate) const CANARY: &str = "canary";
 pub(crate) const STABLE_SERVICE: &str = "stableService";
 pub(crate) const CANARY_SERVICE: &str = "canaryService";

@@ -1,7 +1,7 @@
 //! The `metadata` of an object or of a pod template.
 
 use super::key;
-use super::view::{List, view};
+use super::view::{List, is_true, name_of, view};
 use crate::yaml::Node;
 
 view! {
@@ -37,6 +37,12 @@ impl<'a> Metadata<'a> {
 
     pub(crate) fn owners(self) -> List<'a, OwnerReference<'a>> {
         List::under(self.0, key::OWNER_REFERENCES)
+    }
+
+    /// The owner that is marked as its controller, or else the first.
+    pub(crate) fn controller(self) -> Option<OwnerReference<'a>> {
+        let marked = self.owners().iter().find(|owner| is_true(owner.0, key::CONTROLLER));
+        marked.or(self.owners().first())
     }
 }
 
@@ -110,5 +116,15 @@ view! {
 impl<'a> OwnerReference<'a> {
     pub(crate) fn kind(self) -> Option<&'a str> {
         self.0.text(key::KIND)
+    }
+
+    /// The owner's API group, which is empty for the core one.
+    pub(crate) fn group(self) -> &'a str {
+        let version = self.0.text(key::API_VERSION).unwrap_or_default();
+        version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub(crate) fn name(self) -> &'a str {
+        name_of(self.0)
     }
 }

@@ -22,6 +22,7 @@ mod rollout;
 mod security;
 mod selector;
 mod service;
+mod strategy;
 mod view;
 mod volume;
 
@@ -41,5 +42,6 @@ pub(crate) use resources::ResourceRequirements;
 pub(crate) use rollout::RolloutSpec;
 pub(crate) use selector::LabelSelector;
 pub(crate) use service::{ServicePort, ServiceSpec};
+pub(crate) use strategy::Strategy;
 pub(crate) use view::{List, View, name_of};
 pub(crate) use volume::{Volume, VolumeItem, VolumeMount, VolumeMountMut, VolumeSource};
