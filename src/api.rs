@@ -27,8 +27,8 @@ pub mod wiring {
     pub use crate::cli::manifests::wiring_flags::WiringFlags;
     pub use crate::wiring::lint::rule_names as lint_rule_names;
     pub use crate::wiring::{
-        Adoption, CONFIG_ANNOTATION, Documents, INJECT_LABEL, Options, Plan, PodPlan,
-        RECIPE_ANNOTATION, Refusal, Resources, SIDECAR, plan, plan_pod,
+        Adoption, CONFIG_ANNOTATION, Documents, INJECT_LABEL, Options, PROBES_ANNOTATION, Plan,
+        PodPlan, Probes, RECIPE_ANNOTATION, Refusal, Resources, SIDECAR, plan, plan_pod,
     };
     pub use crate::wiring::{PodChange, quota_shortfalls};
 }

@@ -36,7 +36,13 @@ pub(crate) struct Args {
 impl Args {
     /// Loads the config from the flags or from `file`.
     pub(crate) fn config(&self, file: &ConfigFile) -> Result<Config, Error> {
-        Ok(file.read_or(&self.check)?.load()?)
+        let config = file.read_or(&self.check)?.load()?;
+        if config.checks.is_empty() {
+            return Err(Error::Usage(
+                "the config has no checks, so there is nothing to fetch".into(),
+            ));
+        }
+        Ok(config)
     }
 
     /// Refuses a config in which the probe would test nothing.

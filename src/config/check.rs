@@ -71,6 +71,13 @@ impl Check {
         }
     }
 
+    /// Whether a call of the path of `probe` with these `names` fetches this check. Any check's
+    /// `drainWhen` drains the whole pod, so every readiness path evaluates it.
+    pub(crate) fn is_fetched_by(&self, probe: Probe, names: Option<&str>) -> bool {
+        (self.is_among(names) && self.has_list(probe))
+            || (probe == Probe::Ready && self.rules.has_drain_when())
+    }
+
     /// Whether the verdict of `probe` depends on this check.
     pub(crate) fn takes_part_in(&self, probe: Probe) -> bool {
         !self.optional && (self.has_list(probe) || (probe == Probe::Ready && self.may_drain()))

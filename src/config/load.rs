@@ -12,8 +12,8 @@ use super::root::Config;
 use crate::support::text::one_line;
 use crate::support::user_file;
 use crate::support::variables::Env;
-use crate::yaml::Problem;
 use crate::yaml::field::parse_duration;
+use crate::yaml::{self, Dialect, Problem};
 
 pub(crate) const DEFAULT_PATH: &str = "/etc/probeshim/probeshim.yaml";
 /// The variable that holds a config's text.
@@ -79,6 +79,17 @@ impl ConfigText {
     /// Text from a variable, an annotation or the like. Its errors start with `name`.
     pub fn named(name: String, text: &str) -> Self {
         Self { name: Some(name), ..Self::from_flags(text.trim_start_matches('\u{feff}').into()) }
+    }
+
+    /// What errors call it.
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("the flags")
+    }
+
+    /// Whether it is a map with no `checks`. Wiring adds such settings to checks from elsewhere.
+    pub fn has_only_settings(&self) -> bool {
+        let root = yaml::read(&self.text, Dialect::Config);
+        root.is_ok_and(|root| root.as_map().is_some() && root.get("checks").is_none())
     }
 
     /// Parses the text as the sidecar does: `${NAME}` and [`TIMEOUTS`] come from this process's

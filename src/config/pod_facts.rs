@@ -2,6 +2,7 @@
 //!
 //! Wiring reads them from the manifests, and writes them as JSON into one variable of the sidecar.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,9 @@ pub(crate) struct PodFacts {
     /// that helps no client then lengthens an outage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaced_late: Option<bool>,
+    /// The checks that no probe calls, each with the seconds after which the sidecar fetches it again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub uncalled_checks: BTreeMap<String, u32>,
 }
 
 /// The timing of a readiness probe that calls the sidecar.
@@ -71,6 +75,11 @@ impl PodFacts {
     pub(crate) fn from_json(json: &str) -> Result<Self, String> {
         serde_json::from_str(json)
             .map_err(|error| format!("{} does not describe a pod: {error}", Self::VARIABLE))
+    }
+
+    /// How often the sidecar fetches the check of this name by itself. `None` if a probe calls it.
+    pub(crate) fn uncalled_period(&self, check: &str) -> Option<Duration> {
+        self.uncalled_checks.get(check).map(|seconds| Duration::from_secs((*seconds).max(1).into()))
     }
 
     /// Returns the variable's value, which leaves out each fact that has its default.
@@ -141,8 +150,9 @@ mod tests {
             }]),
             ready_while_terminating: true,
             replaced_late: Some(false),
+            uncalled_checks: [("app".into(), 30)].into(),
         };
-        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false}"#;
+        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false,"uncalledChecks":{"app":30}}"#;
         for (facts, json) in [(every_fact, json), (PodFacts::default(), "{}")] {
             assert_eq!(facts.to_json(), json);
             assert_eq!(PodFacts::from_json(json), Ok(facts));

@@ -31,7 +31,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("paths", MapOf(&Words(&["ready", "live", "startup"])), "More paths on the probe port."),
     setting("events", Flag, "Post each change as a Kubernetes Event on the pod.").or("false"),
     setting("drain", Keys(drain::SETTINGS), "When a drain is over."),
-    setting("checks", MapOf(&Defined("check")), "The checks, by name.").required(),
+    setting("checks", MapOf(&Defined("check")), "The checks, by name. With none, it only drains."),
 ];
 /// Reading stops after this many broken checks.
 const MAX_PROBLEMS: usize = 20;
@@ -46,19 +46,9 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
     let as_list = |problem| vec![problem];
     let mut config = read_settings(&root).map_err(as_list)?;
     let mut scope = Scope::new(env);
-    let checks = root.require("checks").map_err(as_list)?;
-    config.checks = read_checks(&checks, &mut scope)?;
-    // A config with no `ready` list is a mistake, unless it says `ready: false` or is only for the
-    // drain of a worker.
-    let needs_no_ready_list = |(_, check): (_, Field)| {
-        check.get("idleWhen").is_some() || check.get("ready").is_some_and(|it| is_turned_off(&it))
-    };
-    if !config.has_list(Probe::Ready)
-        && !checks.entries().map_err(as_list)?.any(needs_no_ready_list)
-    {
-        return Err(as_list(
-            checks.problem("no check has a ready list, so readiness would test nothing"),
-        ));
+    if let Some(checks) = root.get("checks") {
+        config.checks = read_checks(&checks, &mut scope)?;
+        require_ready_list(&config, &checks).map_err(as_list)?;
     }
     let no_keys = node!({});
     let drain = root.get("drain").unwrap_or(root.holding(&no_keys));
@@ -71,6 +61,18 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
         pattern_memory: scope.patterns.memory(),
         ..config
     })
+}
+
+/// Refuses checks with no `ready` list, unless one says `ready: false` or is for the drain of a worker.
+fn require_ready_list(config: &Config, checks: &Field) -> Read<()> {
+    let needs_no_ready_list = |(_, check): (_, Field)| {
+        check.get("idleWhen").is_some() || check.get("ready").is_some_and(|it| is_turned_off(&it))
+    };
+    if config.has_list(Probe::Ready) || checks.entries()?.any(needs_no_ready_list) {
+        Ok(())
+    } else {
+        checks.refuse("no check has a ready list, so readiness would test nothing")
+    }
 }
 
 /// Reads each check, and goes on after a broken one, so that one run reports them all.
@@ -92,8 +94,11 @@ fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<
 
 /// Reads the top-level keys other than `checks` and `drain`, which it leaves empty.
 fn read_settings(root: &Field) -> Read<Config> {
-    if root.node.is_null() {
-        return root.refuse("the config is empty; it needs checks");
+    // A file that was cut short after its anchors must not pass every probe.
+    let has_only_anchors =
+        root.node.as_map().is_some() && root.node.entries().all(|(key, _)| key.starts_with("x-"));
+    if root.node.is_null() || has_only_anchors {
+        return root.refuse("the config is empty; it needs checks, or a setting such as drain");
     }
     // `x-` keys are a place for anchors, as in Compose files.
     let is_known = |key: &str| SETTINGS.iter().any(|it| it.key == key) || key.starts_with("x-");

@@ -24,6 +24,7 @@ pub fn schema() -> String {
         shared.into_iter().chain(sources).map(|(name, schema)| (name.into(), schema)).collect();
     let mut schema = object(read_root::SETTINGS, false);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["minProperties"] = 1.into();
     schema["title"] = "probeshim config".into();
     schema["patternProperties"] = json!({"^x-": {"description": "Ignored: a place for anchors."}});
     schema["definitions"] = definitions.into();

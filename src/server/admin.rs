@@ -76,11 +76,13 @@ impl Handler for AdminPort {
 }
 
 async fn show_page(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    sidecar.refresh_uncalled_checks().await;
     let (status, _) = sidecar.status();
     of_type("text/html; charset=utf-8", page::render(&status)).map(Body::from)
 }
 
 async fn show_status(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    sidecar.refresh_uncalled_checks().await;
     let (status, _) = sidecar.status();
     json(&status)
 }

@@ -65,9 +65,7 @@ fn start_fetches(active: &ActiveConfig, probe: Probe, names: Option<&str>) -> Ve
     for monitor in &active.monitors {
         let check = monitor.check();
         let is_named = check.is_among(names);
-        // Any check's `drainWhen` drains the whole pod, so every readiness path evaluates it.
-        let is_needed =
-            (is_named && check.has_list(probe)) || (is_readiness && check.rules.has_drain_when());
+        let is_needed = check.is_fetched_by(probe, names);
         // The kubelet calls the startup probe only while a container starts.
         let is_starting = probe == Probe::Startup && is_named;
         let has_restarted = (is_needed || is_starting) && monitor.has_new_listener();

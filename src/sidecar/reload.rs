@@ -114,6 +114,10 @@ impl Reloader {
         };
         (self.apply_flags)(&mut config);
         let old = self.sidecar.active();
+        if config.checks.is_empty() && !old.config.checks.is_empty() {
+            let detail = "it removes every check, so every probe would pass".into();
+            return Err(Rejection { summary: "it has no checks", detail });
+        }
         let trials = try_changed_checks(&old.config, &config, &self.sidecar.shared).await;
         if let Err(detail) = self.ensure_liveness_survives(&old, &config, &trials).await {
             self.is_held_back = true;

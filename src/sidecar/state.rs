@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -18,6 +18,10 @@ use crate::config::{Check, Config, PodFacts};
 use crate::rules::verdict::PerProbe;
 use crate::source::Shared;
 use crate::support::counters::Counter;
+
+/// How long the status waits for fresh answers. After that it shows the last ones, so that it still
+/// comes in time when the app hangs.
+const LONGEST_STATUS_WAIT: Duration = Duration::from_secs(4);
 
 /// All that the two ports, the drain's task and the reloader share.
 pub(crate) struct Sidecar {
@@ -51,7 +55,7 @@ impl Sidecar {
         let drainer = Arc::new(Drainer::new(drain::Settings::of(&config, &pod), events.clone()));
         let shared = config.shared();
         let observers = Observers { drainer: drainer.clone(), events: events.clone() };
-        let start = |check| start_monitor(check, &shared, &observers, None, None);
+        let start = |check| start_monitor(check, &pod, &shared, &observers, None, None);
         let monitors = config.checks.iter().map(start).collect();
         Arc::new(Self {
             active: Mutex::new(Arc::new(ActiveConfig { config, monitors })),
@@ -84,6 +88,22 @@ impl Sidecar {
                 monitor.refresh(Freshness::Usual);
             }
         }
+    }
+
+    /// Fetches the checks that no probe calls, so that the status is not half a minute old.
+    pub(crate) async fn refresh_uncalled_checks(&self) {
+        let active = self.active();
+        let uncalled = active
+            .monitors
+            .iter()
+            .filter(|it| self.pod.uncalled_period(&it.check().name).is_some());
+        let fetches: Vec<_> = uncalled.filter_map(|it| it.refresh(Freshness::Usual)).collect();
+        let all_done = async {
+            for fetch in fetches {
+                fetch.done().await;
+            }
+        };
+        _ = tokio::time::timeout(LONGEST_STATUS_WAIT, all_done).await;
     }
 
     /// Returns the checks whose `idleWhen` fails on a fetch that begins now, in order of name.
@@ -160,7 +180,14 @@ impl Sidecar {
             }
             let replaces = previous.map(Arc::as_ref);
             let trial = trials.get(&check.name);
-            monitors.push(start_monitor(check, &self.shared, &observers, replaces, trial));
+            monitors.push(start_monitor(
+                check,
+                &self.pod,
+                &self.shared,
+                &observers,
+                replaces,
+                trial,
+            ));
         }
         for (name, removed) in old_monitors {
             removed.retire();
@@ -173,11 +200,17 @@ impl Sidecar {
 /// Starts a monitor that fetches from the check's real source.
 fn start_monitor(
     check: &Arc<Check>,
+    pod: &PodFacts,
     shared: &Shared,
     observers: &Observers,
     replaces: Option<&Monitor>,
     first: Option<&Inspection>,
 ) -> Arc<Monitor> {
     let inspector = Inspector::new(check.clone(), shared.clone());
-    Arc::new(Monitor::start(check.clone(), inspector, Some(observers.clone()), replaces, first))
+    let monitor =
+        Monitor::start(check.clone(), inspector, Some(observers.clone()), replaces, first);
+    if let Some(period) = pod.uncalled_period(&check.name) {
+        monitor.fetch_uncalled(period);
+    }
+    Arc::new(monitor)
 }

@@ -23,7 +23,9 @@ mod plan;
 pub(crate) mod lint;
 
 pub(crate) use balancer::{BALANCERS, Balancer};
-pub use contract::conventions::{CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION, SIDECAR};
+pub use contract::conventions::{
+    CONFIG_ANNOTATION, INJECT_LABEL, PROBES_ANNOTATION, RECIPE_ANNOTATION, SIDECAR,
+};
 pub use contract::quota::{PodChange, quota_shortfalls};
 pub use contract::resources::Resources;
 pub use documents::Documents;
@@ -32,6 +34,7 @@ pub use objects::adoption::Adoption;
 pub(crate) use objects::adoption::Fate;
 pub use objects::changes::Plan;
 pub(crate) use objects::object::Object;
+pub use objects::probes::Probes;
 pub(crate) use objects::views::probe_field;
 pub use plan::{Options, PodPlan, plan, plan_pod};
 pub(crate) use plan::{adoption, plan_removal};

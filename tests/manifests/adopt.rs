@@ -246,7 +246,7 @@ fn a_script_in_a_config_map_is_followed_and_no_secret_is_copied() {
 
 #[test]
 fn a_whole_chart_is_adopted_and_restored() {
-    let once = run(&["inject", "--adopt"], CHART);
+    let once = run(&["inject", "--adopt", "--probes=all"], CHART);
     assert_eq!(once.code, 0, "{}", once.stderr);
     assert_has(&lint(&once.stdout).stdout, "no mistakes: 2 workloads with the sidecar");
     assert_lacks(&once.stderr, "the adopted config");
@@ -299,7 +299,7 @@ fn a_balancer_needs_every_readiness_probe_to_translate() {
 fn a_pod_of_which_only_liveness_translates_keeps_its_readiness() {
     let probe = |command| json!({"exec": {"command": ["curl", command, "localhost:8080"]}, "timeoutSeconds": 5});
     let ran = run(
-        &["inject", "--adopt"],
+        &["inject", "--adopt", "--probes=all"],
         &pod_with(json!({"readinessProbe": probe("-fL"), "livenessProbe": probe("-f")})),
     );
     assert_eq!(only(&ran.stdout, "Pod")["spec"]["containers"][0]["readinessProbe"], probe("-fL"));

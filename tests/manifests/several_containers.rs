@@ -22,14 +22,14 @@ fn two(script: &str, more: impl Fn(&str) -> Value) -> String {
 
 #[track_caller]
 fn assert_left(input: &str, because: &str) {
-    let ran = verb(&["inject", "--adopt"], input);
+    let ran = verb(&["inject", "--adopt", "--probes=all"], input);
     assert_eq!(objects(&ran.stdout), objects(input), "{}", ran.stderr);
     assert_has(&ran.stderr, because);
 }
 
 #[track_caller]
 fn assert_adopted(input: &str) {
-    let ran = verb(&["inject", "--adopt"], input);
+    let ran = verb(&["inject", "--adopt", "--probes=all"], input);
     assert!(ran.stdout.contains("/livez/a") && ran.stdout.contains("/livez/b"), "{}", ran.stderr);
 }
 

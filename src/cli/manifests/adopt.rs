@@ -2,7 +2,11 @@
 
 use super::read;
 use crate::cli::{Error, VerbResult, output};
+use crate::rules::verdict::Probe;
 use crate::wiring::{self, Adoption, Fate, Options};
+
+const LAXER_LIVENESS: &str =
+    "liveness now passes on a database's error, or when the sidecar cannot tell";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,14 +38,21 @@ pub(crate) fn run(args: &Args) -> VerbResult {
 /// Prints adoption's notes on stderr, and then a table of what became of each probe.
 pub fn report(adoptions: &[Adoption]) {
     let mut rows = vec![["WORKLOAD", "CONTAINER", "PROBE", "RESULT"].map(String::from).into()];
-    for Adoption { workload, probes, notes, .. } in adoptions {
-        notes.iter().for_each(|note| output::note(format_args!("note: {workload}: {note}")));
+    for Adoption { workload, probes, moved, notes, .. } in adoptions {
+        let moves_liveness = moved.includes(Probe::Live)
+            && probes.iter().any(|fate| fate.probe == Probe::Live && fate.checks.is_ok());
+        for note in notes.iter().map(String::as_str).chain(moves_liveness.then_some(LAXER_LIVENESS))
+        {
+            output::note(format_args!("note: {workload}: {note}"));
+        }
         for Fate { container, probe, checks } in probes {
+            let left = output::paint(output::DOUBTFUL, "left as it is");
             let result = match checks {
-                Ok(names) => {
+                Ok(names) if moved.includes(*probe) => {
                     format!("{} as {}", output::paint(output::GOOD, "adopted"), names.join(", "))
                 }
-                Err(why) => format!("{}: {why}", output::paint(output::DOUBTFUL, "left as it is")),
+                Ok(names) => format!("{left}, and watched as {}", names.join(", ")),
+                Err(why) => format!("{left}: {why}"),
             };
             rows.push(vec![
                 workload.clone(),
@@ -56,5 +67,13 @@ pub fn report(adoptions: &[Adoption]) {
     }
     if !adoptions.is_empty() {
         output::note(output::table_lines(&rows).join("\n"));
+    }
+    let has_watched_probe = |adoption: &Adoption| {
+        adoption.probes.iter().any(|it| it.checks.is_ok() && !adoption.moved.includes(it.probe))
+    };
+    if adoptions.iter().any(has_watched_probe) {
+        output::note(
+            "note: a watched probe calls the sidecar once --probes or the annotation probeshim/probes includes it",
+        );
     }
 }

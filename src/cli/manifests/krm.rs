@@ -46,11 +46,12 @@ pub(crate) fn settings(function: &Node) -> Result<Option<Settings>, Error> {
     let matches = command.try_get_matches_from(words);
     let args = matches.and_then(|matches| InjectArgs::from_arg_matches(&matches));
     let args = args.map_err(|error| refuse(&command_line::first_line(error)))?;
-    if config.is_some() && args.wiring.has_adopt_or_a_check() {
-        return Err(refuse("config cannot be given with adopt, or with one check's flags"));
-    }
-    if config.is_none() {
-        config = args.wiring.config(&ConfigFile(None))?;
+    match &config {
+        Some(_) if args.wiring.has_a_check() => {
+            return Err(refuse("config cannot be given with one check's flags"));
+        }
+        Some(config) => args.wiring.allow(config).map_err(refuse)?,
+        None => config = args.wiring.config(&ConfigFile(None))?,
     }
     Ok(Some(Settings { args, config }))
 }

@@ -9,13 +9,17 @@ use crate::cli::check_flags::CheckFlags;
 use crate::cli::config_args::ConfigFile;
 use crate::config::Env;
 use crate::config::load::ConfigText;
-use crate::wiring::{BALANCERS, Balancer, Options, Resources};
+use crate::wiring::{BALANCERS, Balancer, Options, Probes, Resources};
 
 #[derive(clap::Args)]
 pub struct WiringFlags {
     /// Wire each workload, or those named, from its own probes
     #[arg(long)]
     adopt: bool,
+    /// Which probes call the sidecar; a later run keeps it [default: all with your own checks, readiness with --adopt, else none]
+    #[arg(long, value_name = "WHICH", value_parser = PossibleValuesParser::new(Probes::VALUES.map(Probes::name))
+        .try_map(|name| name.parse::<Probes>()))]
+    probes: Option<Probes>,
     /// The app's container, if there are several
     #[arg(long, value_name = "NAME")]
     container: Option<String>,
@@ -45,15 +49,22 @@ impl WiringFlags {
     /// Returns the config that the flags give, after checking that it loads. `None` if each workload
     /// is to use its own.
     pub fn config(&self, file: &ConfigFile) -> Result<Option<ConfigText>, Error> {
-        if self.adopt {
-            if file.0.is_some() || self.check.to_yaml().is_some() {
-                return Err(Error::Usage("give either --adopt or a config, not both".into()));
-            }
+        // `--adopt` takes no config from a variable or the default file, which may be another app's.
+        if self.adopt && file.0.is_none() && !self.has_a_check() {
             return Ok(None);
         }
-        let config = file.find_or(&self.check)?;
-        config.as_ref().map(|text| text.parse(Env::LeaveUnresolved)).transpose()?;
-        Ok(config)
+        let Some(config) = file.find_or(&self.check)? else { return Ok(None) };
+        config.parse(Env::LeaveUnresolved)?;
+        self.allow(&config).map_err(|why| Error::Usage(why.into()))?;
+        Ok(Some(config))
+    }
+
+    /// Refuses a config with checks beside `--adopt`.
+    pub(super) fn allow(&self, config: &ConfigText) -> Result<(), &'static str> {
+        if self.adopt && !config.has_only_settings() {
+            return Err("give either --adopt or a config with checks, not both");
+        }
+        Ok(())
     }
 
     /// The URL that was given in place of a config.
@@ -61,9 +72,9 @@ impl WiringFlags {
         self.check.url.as_deref()
     }
 
-    /// Whether the flags say where the config comes from, other than by naming a file.
-    pub(crate) fn has_adopt_or_a_check(&self) -> bool {
-        self.adopt || self.check.to_yaml().is_some()
+    /// Whether the flags give one check, in place of a config.
+    pub(super) fn has_a_check(&self) -> bool {
+        self.check.to_yaml().is_some()
     }
 
     /// The options for wiring that these flags give.
@@ -71,6 +82,7 @@ impl WiringFlags {
         Options {
             resources: self.resources.clone(),
             adopt: self.adopt,
+            probes: self.probes,
             container: self.container.clone(),
             image: self.image.clone(),
             balancers: self.balancer.clone(),

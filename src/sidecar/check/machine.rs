@@ -31,6 +31,8 @@ pub(crate) struct Machine {
 struct Policy {
     /// How often it is fetched in the background. With zero, each probe fetches it.
     interval: Duration,
+    /// How often it is fetched if no probe calls it. A caller still gets a fetch of its own.
+    uncalled_period: Option<Duration>,
     fail_after: Option<Duration>,
     pass_after: Duration,
     /// Whether the source is the pod's own app, and not a server that it depends on.
@@ -77,7 +79,13 @@ impl Machine {
     pub(crate) fn new(check: &Check, is_inside_pod: bool) -> Self {
         let Check { interval, fail_after, pass_after, .. } = *check;
         Self {
-            policy: Policy { interval, fail_after, pass_after, is_inside_pod },
+            policy: Policy {
+                interval,
+                uncalled_period: None,
+                fail_after,
+                pass_after,
+                is_inside_pod,
+            },
             fetch: if interval.is_zero() {
                 FetchState::Idle { due: None }
             } else {
@@ -89,6 +97,12 @@ impl Machine {
             idle: None,
             failures_in_a_row: 0,
         }
+    }
+
+    /// Has a check with no `interval` fetched now, and then whenever `period` passes with no fetch.
+    pub(crate) fn fetch_uncalled(&mut self, period: Duration, now: Instant) {
+        self.policy.uncalled_period = Some(period);
+        self.request_result(Freshness::Usual, now);
     }
 
     /// Asks for a result, and so for a fetch if the last one will not do. Returns whether the
@@ -178,8 +192,12 @@ impl Machine {
     /// Decides when to fetch after `inspection`, whose verdicts have been recorded.
     fn plan_next_fetch(&self, inspection: &Inspection, jitter: f64) -> FetchState {
         let Policy { interval, is_inside_pod, .. } = self.policy;
-        let due = (!interval.is_zero()).then(|| {
-            let pause = schedule::pause(interval, self.failures_in_a_row, is_inside_pod, jitter);
+        let pause = if interval.is_zero() {
+            self.policy.uncalled_period
+        } else {
+            Some(schedule::pause(interval, self.failures_in_a_row, is_inside_pod, jitter))
+        };
+        let due = pause.map(|pause| {
             // When a `failAfter` runs out, a fetch must show whether the rules still fail.
             let deadlines = self.lists.iter().filter_map(|(_, list)| list.fails_at());
             deadlines.fold(inspection.started + pause, Instant::min)
@@ -223,7 +241,8 @@ impl Machine {
         match self.fetch {
             FetchState::Idle { due } => due,
             FetchState::RetryAfter { until } => {
-                Some(until).filter(|_| !self.policy.interval.is_zero())
+                let Policy { interval, uncalled_period, .. } = self.policy;
+                Some(until).filter(|_| !interval.is_zero() || uncalled_period.is_some())
             }
             FetchState::Wanted | FetchState::UnderWay => None,
         }

@@ -2,7 +2,7 @@
 //! all who ask meanwhile share it.
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -100,6 +100,12 @@ impl Monitor {
     /// Stops the monitor from logging, posting Events and draining, once a reload has replaced it.
     pub(crate) fn retire(&self) {
         self.driver.state.lock().observers = None;
+    }
+
+    /// Has the check fetched now and every `period`, since no probe calls it.
+    pub(crate) fn fetch_uncalled(&self, period: Duration) {
+        self.driver.state.lock().machine.fetch_uncalled(period, now());
+        self.driver.wanted.notify_one();
     }
 
     /// Notes that the app is starting, so that no earlier pass counts.

@@ -19,6 +19,7 @@ mod syntax;
 
 use super::objects::adoption::{Adoption, Fate};
 use super::objects::catalog::Catalog;
+use super::objects::probes::Probes;
 use super::objects::views::ProbeSpec;
 use super::objects::workload::Workload;
 use crate::config::{self, Env, recipes};
@@ -31,8 +32,6 @@ use reason::OrReason;
 
 /// The most characters of a name or a reason that are shown.
 const MESSAGE_WIDTH: usize = 200;
-const LAXER_LIVENESS: &str =
-    "liveness now passes on a database's error, or when the sidecar cannot tell";
 
 /// Translates a workload's probes. With `only`, it looks at just the container of that name.
 pub(super) fn adopt<'a>(
@@ -42,8 +41,13 @@ pub(super) fn adopt<'a>(
 ) -> Adoption {
     let mut draft = Draft::default();
     let name = one_line(&workload.object.to_string(), MESSAGE_WIDTH);
-    let mut adoption =
-        Adoption { workload: name, config: None, probes: Vec::new(), notes: Vec::new() };
+    let mut adoption = Adoption {
+        workload: name,
+        config: None,
+        probes: Vec::new(),
+        moved: Probes::All,
+        notes: Vec::new(),
+    };
     let containers = workload.pod_spec().containers();
     for spec in containers.iter().filter(|spec| only.is_none_or(|name| spec.name() == name)) {
         let container = ProbedContainer { spec, workload, catalog };
@@ -70,6 +74,9 @@ impl Adoption {
         written: ProbeSpec,
         draft: &mut Draft,
     ) -> OrReason<Vec<String>> {
+        if let Some(key) = written.unknown_key() {
+            return Err(format!("it has the key {key}, which probeshim does not know"));
+        }
         let kubelet::Translation { checks, original, caveats } =
             kubelet::translate(container, probe, written)?;
         let add_to = |draft: &mut Draft| -> Vec<_> {
@@ -92,9 +99,6 @@ impl Adoption {
         }
         for caveat in caveats {
             self.note(caveat.into());
-        }
-        if probe == Probe::Live {
-            self.note(LAXER_LIVENESS.into());
         }
         let reads_the_answer = |rule: &Node| rule.get("status").is_none();
         if probe == Probe::Ready

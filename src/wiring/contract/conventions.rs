@@ -13,6 +13,8 @@ pub(crate) const WIRED_LABEL: &str = "probeshim/wired";
 pub const CONFIG_ANNOTATION: &str = "probeshim/config";
 /// Names a recipe, in place of a config.
 pub const RECIPE_ANNOTATION: &str = "probeshim/recipe";
+/// Says which probes call the sidecar.
+pub const PROBES_ANNOTATION: &str = "probeshim/probes";
 /// Holds the record of what wiring did to an object.
 pub(crate) const RECORD_ANNOTATION: &str = "probeshim/injected";
 /// Lists the folders that another injector mounts into every container.

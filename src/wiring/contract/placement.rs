@@ -52,7 +52,8 @@ impl<'a> Placement<'a> {
             }
         }
         let of_first_check = config.checks.iter().find_map(|it| by_check.get(&it.name).copied());
-        let only = containers.first().filter(|_| containers.len() == 1);
+        // With no checks, it does not matter which container is the main one.
+        let only = containers.first().filter(|_| containers.len() == 1 || config.checks.is_empty());
         let main = app.or(of_first_check).or(only).ok_or_else(|| Mismatch {
             cause: "it has several containers".into(),
             fix: Some(format!(

@@ -137,7 +137,7 @@ pub(crate) fn restart_their_own_container(pod: &SidecarPod, report: &mut Report)
 /// Finds a check that remembers a pass, in a container with no startup probe. That probe is how
 /// the sidecar learns that the container has restarted, and that the pass is out of date.
 pub(crate) fn learn_of_a_restart(pod: &SidecarPod, report: &mut Report) {
-    let Some(config) = pod.config() else { return };
+    let Some(config) = pod.config().filter(|_| pod.probes.includes(Probe::Startup)) else { return };
     for (probe, call) in pod.http_probes().filter(|(probe, _)| *probe == Probe::Ready) {
         let startup = call.container.probe(Probe::Startup);
         if !startup.view.is_empty() {
@@ -185,7 +185,8 @@ pub(crate) fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
 
 /// Finds a StatefulSet whose first pod waits for peers that start only once it is ready.
 pub(crate) fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
-    if let Some(tree) = pod.config_tree()
+    if pod.probes.includes(Probe::Ready)
+        && let Some(tree) = pod.config_tree()
         && let Some(check) = peers::check_needing_peers(tree, pod.workload.pod_spec())
         && let Some(fix) = peers::fix_for_deadlock(&pod.workload, pod.catalog)
     {

@@ -17,6 +17,7 @@ use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR, probe_port};
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::controller::Controller;
 use crate::wiring::objects::field::{Field, Located};
+use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::{Container, key};
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::plan;
@@ -37,6 +38,8 @@ pub(crate) struct SidecarPod<'a> {
     pub default_admin_port: u64,
     /// What the sidecar is told about its pod.
     pub facts: PodFacts,
+    /// Which probes are meant to call the sidecar.
+    pub probes: Probes,
     /// Why the sidecar's command line does not start the server.
     pub command_error: Option<String>,
     pub parse: ParseCommand<'a>,
@@ -91,6 +94,7 @@ impl<'a> SidecarPod<'a> {
             admin_port,
             default_admin_port,
             facts: told_facts(sidecar.view).or(flags.pod).unwrap_or_default(),
+            probes: plan::wired_probes(workload),
             command_error,
             parse,
             config_source,

@@ -110,13 +110,18 @@ fn any_check_keeps_a_pass(pod: &SidecarPod) -> bool {
 
 /// Finds a pod whose config has readiness rules that no readiness probe asks for.
 pub(crate) fn readiness_is_wired(pod: &SidecarPod, report: &mut Report) {
+    if !pod.probes.includes(Probe::Ready) {
+        return;
+    }
     // Other rules report a probe that is meant for the sidecar and misses.
     let mut readiness_probes = pod.calls.iter().filter(|call| call.probe == Some(Probe::Ready));
     let is_wired = readiness_probes.any(|call| pod.is_meant_for_sidecar(call));
     if is_wired || pod.workload.is_job() || config_lacks_list(pod, Probe::Ready) {
         return;
     }
-    if let Some(app) = pod.app() {
+    // Adoption leaves a probe with an unknown key alone.
+    if let Some(app) = pod.app().filter(|app| app.view.probe(Probe::Ready).unknown_key().is_none())
+    {
         report.mistake(
             &app.probe(Probe::Ready).field,
             "no readiness probe goes to the sidecar, so its rules and drains do not take the pod out of a Service",

@@ -1,5 +1,6 @@
 //! The result of adoption, which translates a workload's own probes into a config for the sidecar.
 
+use super::probes::Probes;
 use crate::rules::verdict::Probe;
 
 /// What adoption made of one workload. All of its text is safe to print.
@@ -10,6 +11,8 @@ pub struct Adoption {
     /// The config's text. `None` if no probe translates.
     pub config: Option<String>,
     pub probes: Vec<Fate>,
+    /// Which of the translated probes call the sidecar. The checks of the others are only reported.
+    pub moved: Probes,
     /// Where the config differs from the probes, and where a recipe would do better.
     pub notes: Vec<String>,
 }

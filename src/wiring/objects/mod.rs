@@ -8,6 +8,7 @@ pub(crate) mod field;
 pub(crate) mod object;
 pub(crate) mod owned;
 pub(crate) mod patch;
+pub(crate) mod probes;
 pub(crate) mod references;
 pub(crate) mod report;
 pub(crate) mod templates;

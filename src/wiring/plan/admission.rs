@@ -1,7 +1,7 @@
 //! Plans one pod as it is being created, for an admission webhook.
 
 use super::request::{Options, Request};
-use super::{config, image, workload};
+use super::{image, workload};
 use crate::config::load::ConfigText;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
@@ -24,7 +24,7 @@ pub struct PodPlan {
 /// Wires a pod that the caller has decided on. The pod needs no name, and no other object is made.
 ///
 /// `surroundings` are its Namespace and the LimitRanges there, as far as those are known. `fallback`
-/// is the config for a pod that has no annotation with a config or a recipe.
+/// is the config of the rule that selects the pod. The pod's own annotations win over it.
 pub fn plan_pod(
     pod: &serde_json::Value,
     surroundings: &[serde_json::Value],
@@ -47,8 +47,8 @@ pub fn plan_pod(
         return Ok(PodPlan::default());
     }
     image::refuse_older_tag(options)?;
-    let config = fallback.filter(|_| !config::is_annotated(&pod));
-    let request = Request { catalog: &Catalog::new(&objects), config, options, can_create: false };
+    let catalog = Catalog::new(&objects);
+    let request = Request { catalog: &catalog, config: None, fallback, options, can_create: false };
     let mut plan = Plan::default();
     workload::wire(&request, pod, &mut plan)?;
     // The pod cannot change under the patch, so that needs no tests.

@@ -2,6 +2,7 @@
 
 use super::choose;
 use super::earlier::{Earlier, unwired};
+use super::input::Input;
 use super::request::{Options, Request};
 use crate::config::load::ConfigText;
 use crate::rules::verdict::Probe;
@@ -15,6 +16,10 @@ use crate::wiring::objects::views::{Container, PodSpec};
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::record::stored::AdoptionDigests;
 use crate::wiring::{Refusal, Result};
+
+/// The config of a workload in which no probe translates. An empty one would be refused, so it
+/// repeats a default.
+const ONLY_THE_DRAIN: &str = "# No probe translates, so the sidecar only drains.\nevents: false\n";
 
 /// Translates the probes of the only workload, or of the one that the options name. It wires nothing.
 pub(crate) fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
@@ -41,15 +46,16 @@ pub(crate) fn config(
         None => request.options.container.clone(),
     };
     let adoption = adopt(*workload, request.catalog, container.as_deref());
-    let config = match &adoption.config {
-        None => Err(why_there_is_no_config(&adoption, request)),
-        Some(_) if !request.options.balancers.is_empty() && !knows_readiness(&adoption) => Err(
-            "the sidecar would not know its readiness, so a balancer would always see a pass; give it a config".into(),
-        ),
-        Some(text) => Ok(ConfigText::named(format!("{}: the adopted config", workload.object), text)),
-    };
+    let is_blind = !request.options.balancers.is_empty() && !knows_readiness(&adoption);
+    let name = format!("{}: the adopted config", workload.object);
+    let config = ConfigText::named(name, adoption.config.as_deref().unwrap_or(ONLY_THE_DRAIN));
     plan.adoptions.push(adoption);
-    config.map_err(|why| workload.object.refusal(why))
+    if is_blind {
+        return Err(workload.object.refusal(
+            "the sidecar would not know its readiness, so a balancer would always see a pass; give it a config with a ready list",
+        ));
+    }
+    Ok(config)
 }
 
 /// Whether the workload has readiness probes, and every one of them translates.
@@ -58,14 +64,30 @@ fn knows_readiness(adoption: &Adoption) -> bool {
     readiness.peek().is_some() && readiness.all(|it| it.checks.is_ok())
 }
 
-fn why_there_is_no_config(adoption: &Adoption, request: &Request) -> String {
-    let cause = match adoption.probes.iter().find_map(|probe| probe.checks.as_ref().err()) {
+/// Refuses a workload in which no probe translates, unless the sidecar can at least drain it.
+/// `adoption` is this run's report on its probes.
+pub(crate) fn require_a_use(input: &Input, adoption: Option<&Adoption>) -> Result<()> {
+    let Some(adoption) = adoption.filter(|adoption| adoption.config.is_none()) else {
+        return Ok(());
+    };
+    let declares_a_port = input.pod().containers().iter().any(|own| !own.ports().is_empty());
+    let no_drain = if !declares_a_port && !input.chosen.asks_for_drain {
+        "no port to drain"
+    } else if !input.is_held {
+        "its pods do not wait for a drain"
+    } else {
+        return Ok(());
+    };
+    let no_check = match adoption.probes.iter().find_map(|probe| probe.checks.as_ref().err()) {
         Some(why) => format!("it has no config, and no probe translates ({why})"),
         None => "it has no config, and no probe to adopt".into(),
     };
     // Whoever makes a pod cannot give flags to the webhook.
-    let flags = if request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
-    format!("{cause}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}")
+    let flags =
+        if input.request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
+    Err(input.workload.object.refusal(format_args!(
+        "{no_check}, and {no_drain}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}"
+    )))
 }
 
 /// Whether a wired workload's config is just what its probes translated to.

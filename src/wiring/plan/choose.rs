@@ -32,6 +32,17 @@ pub(crate) fn labelled_or_wired<'a>(
     chosen
 }
 
+/// The workloads that a config with no checks is for: those that are labelled or wired, or else the
+/// only one.
+pub(crate) fn for_settings<'a>(
+    objects: &'a [Object<'a>],
+    options: &Options,
+    plan: &mut Plan,
+) -> Result<Vec<Workload<'a>>> {
+    let chosen = labelled_or_wired(objects, plan);
+    if chosen.is_empty() { named(objects, options) } else { Ok(chosen) }
+}
+
 /// The workloads for `--adopt`: all but a chart's hooks, and those whose label says no.
 pub(crate) fn adoptable<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     let mut all = all(objects)?;

@@ -1,13 +1,15 @@
 //! Chooses a workload's config, loads it, and refuses one that cannot go into the pod.
 
-use super::adopting;
 use super::earlier::Earlier;
 use super::request::Request;
+use super::{adopting, layers};
 use crate::config::load::{CONFIG_TEXT, ConfigText};
 use crate::config::{Config, Env};
+use crate::rules::verdict::Probe;
 use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
 use crate::wiring::contract::{credentials, exposure, peers, recipe, variables};
 use crate::wiring::objects::changes::Plan;
+use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::{Refusal, Result};
@@ -16,68 +18,124 @@ use crate::yaml::{self, Dialect, Node, node};
 /// The text of the config that a workload gets.
 pub(crate) struct ChosenConfig {
     pub text: ConfigText,
-    /// Whether it is just what the workload's probes translated to.
+    /// Whether its checks are just what the workload's probes translated to, which may be none.
     pub is_adopted: bool,
-    /// Whether the user asked for a drain, by giving checks or a `drain` key for this workload.
+    /// Whether its checks are those that the workload's sidecar had already.
+    pub is_kept: bool,
+    /// Whether the user wrote its checks, or a `drain` key in the workload's own config. A
+    /// namespace's or a fleet's default does not ask for a drain.
     pub asks_for_drain: bool,
 }
 
-/// Decides where a workload's config comes from. The first of these wins: the caller, the pod's
-/// annotation, the sidecar that the pod has already, and the pod's probes.
+/// Puts a workload's config together. Its checks come from the first of these that has any: the
+/// caller, the pod's annotations, the injector's rule, the sidecar that the pod has already, and
+/// the pod's probes. Its settings are merged key by key, over the caller's defaults.
 pub(crate) fn choose(
     request: &Request,
     workload: &Workload,
     earlier: Option<&Earlier>,
     plan: &mut Plan,
 ) -> Result<ChosenConfig> {
-    let annotated = from_annotations(workload)?;
-    if request.config.is_some() && annotated.is_some() {
+    let mut own = written_configs(request, workload, plan)?;
+    let written = own.iter().rfind(|config| !config.has_only_settings()).cloned();
+    for config in own.iter().filter(|config| Some(*config) != written.as_ref()) {
+        let warnings = parse_and_check(config, workload, false)?.warnings;
+        if written.is_none() {
+            plan.warnings.extend(config.describe(&warnings).lines().map(String::from));
+        }
+    }
+    let kept = earlier.filter(|it| written.is_none() && !adopting::must_adopt_again(request, it));
+    let is_adopted = written.is_none() && kept.is_none_or(adopting::has_adopted_config);
+    let mut text = match (written, kept) {
+        (Some(written), _) => written,
+        (None, Some(earlier)) => earlier.config(request.catalog)?,
+        (None, None) => adopting::config(request, workload, earlier, plan)?,
+    };
+    // With no new settings, the old ones stay, even if the probes are adopted again.
+    if own.is_empty()
+        && let Some(earlier) = kept.or(earlier.filter(|it| adopting::has_adopted_config(it)))
+    {
+        own.push(earlier.config(request.catalog)?);
+    }
+    let asks_for_drain = !is_adopted || layers::settings(&own).get("drain").is_some();
+    let defaults = usable_defaults(request, workload, plan);
+    let settings = layers::settings(defaults.into_iter().chain(&own));
+    if let Some(merged) = layers::with_settings(&text, settings) {
+        // A mistake is reported with its line in the text that the user wrote.
+        parse_and_check(&text, workload, is_adopted)?;
+        text = ConfigText::named(format!("{}: the merged config", workload.object), &merged);
+    }
+    Ok(ChosenConfig { text, is_adopted, is_kept: kept.is_some(), asks_for_drain })
+}
+
+/// The configs that someone wrote for this workload, the weakest first.
+fn written_configs(
+    request: &Request,
+    workload: &Workload,
+    plan: &mut Plan,
+) -> Result<Vec<ConfigText>> {
+    let mut annotated = from_annotations(workload)?;
+    if let Some(given) = request.config.filter(|_| !annotated.is_empty()) {
         plan.warnings.push(
             "its annotation names another config, which a run with no config would use instead"
                 .into(),
         );
+        if !given.has_only_settings() {
+            annotated.retain(ConfigText::has_only_settings);
+        }
     }
-    if let Some(text) = request.config.cloned().or(annotated) {
-        return Ok(ChosenConfig { text, is_adopted: false, asks_for_drain: true });
-    }
-    if let Some(earlier) = earlier.filter(|it| !adopting::must_adopt_again(request, it)) {
-        let text = earlier.config(request.catalog)?;
-        let is_adopted = adopting::has_adopted_config(earlier);
-        return Ok(ChosenConfig { text, is_adopted, asks_for_drain: !is_adopted });
-    }
-    let text = adopting::config(request, workload, earlier, plan)?;
-    Ok(ChosenConfig { text, is_adopted: true, asks_for_drain: false })
+    let fallback = request.fallback.cloned();
+    Ok(fallback.into_iter().chain(annotated).chain(request.config.cloned()).collect())
 }
 
-/// Whether the pod has an annotation with a config or a recipe, even a wrong one.
-pub(crate) fn is_annotated(workload: &Workload) -> bool {
-    !matches!(from_annotations(workload), Ok(None))
+/// The caller's default settings. It leaves out a bad one with a warning, so that one mistake in a
+/// namespace does not leave all of its pods unwired.
+fn usable_defaults<'a>(
+    request: &Request<'a>,
+    workload: &Workload,
+    plan: &mut Plan,
+) -> Vec<&'a ConfigText> {
+    let mut usable = Vec::new();
+    for config in &request.options.default_settings {
+        let why = match parse_and_check(config, workload, false) {
+            Err(refusal) => refusal.to_string(),
+            Ok(loaded) if !loaded.checks.is_empty() => {
+                format!("{}: a default may have settings, but no checks", config.name())
+            }
+            Ok(_) => {
+                usable.push(config);
+                continue;
+            }
+        };
+        plan.warnings.push(format!("a default config is ignored: {why}"));
+    }
+    usable
 }
 
-/// The config that the pod's annotations give, as its text or as a recipe's name.
-fn from_annotations(workload: &Workload) -> Result<Option<ConfigText>> {
+/// The configs that the pod's annotations give: a recipe's, and one that is written out.
+fn from_annotations(workload: &Workload) -> Result<Vec<ConfigText>> {
     let annotations = workload.pod_template().annotations().node();
     let annotation = |key| annotations.get(key).filter(|value| !value.is_null());
     let refusal = |why: String| workload.object.refusal(why).of_config();
-    let (key, text) = match (annotation(CONFIG_ANNOTATION), annotation(RECIPE_ANNOTATION)) {
-        (None, None) => return Ok(None),
-        (Some(_), Some(_)) => {
-            let why = format!("it has both {CONFIG_ANNOTATION} and {RECIPE_ANNOTATION}; keep one");
-            return Err(refusal(why));
+    let named = |key, text: &str| ConfigText::named(format!("{}: {key}", workload.object), text);
+    let mut configs = Vec::new();
+    if let Some(name) = annotation(RECIPE_ANNOTATION) {
+        let recipe = crate::config::recipes::find(name.as_text().unwrap_or_default().trim())
+            .map_err(|why| refusal(format!("{RECIPE_ANNOTATION}: {why}")))?;
+        let checks = Node::map([(recipe.name, node!({"recipe": (recipe.name)}))]);
+        configs.push(named(RECIPE_ANNOTATION, &yaml::write(&node!({"checks": checks}))));
+    }
+    if let Some(value) = annotation(CONFIG_ANNOTATION) {
+        let why = || format!("the annotation {CONFIG_ANNOTATION} must be text; start it with |");
+        let config = named(CONFIG_ANNOTATION, value.as_text().ok_or_else(|| refusal(why()))?);
+        if !configs.is_empty() && !config.has_only_settings() {
+            return Err(refusal(format!(
+                "it has checks in both {CONFIG_ANNOTATION} and {RECIPE_ANNOTATION}; keep one"
+            )));
         }
-        (Some(config), None) => {
-            let why =
-                || format!("the annotation {CONFIG_ANNOTATION} must be text; start it with |");
-            (CONFIG_ANNOTATION, config.as_text().ok_or_else(|| refusal(why()))?.to_owned())
-        }
-        (None, Some(name)) => {
-            let recipe = crate::config::recipes::find(name.as_text().unwrap_or_default().trim())
-                .map_err(|why| refusal(format!("{RECIPE_ANNOTATION}: {why}")))?;
-            let checks = Node::map([(recipe.name, node!({"recipe": (recipe.name)}))]);
-            (RECIPE_ANNOTATION, yaml::write(&node!({"checks": checks})))
-        }
-    };
-    Ok(Some(ConfigText::named(format!("{}: {key}", workload.object), &text)))
+        configs.push(config);
+    }
+    Ok(configs)
 }
 
 /// Loads the chosen config, and rewrites its text if a recipe has to follow the pod.
@@ -87,6 +145,7 @@ pub(crate) fn load(
     workload: &Workload,
     app: Option<Container>,
     chosen: &mut ChosenConfig,
+    probes: Probes,
     plan: &mut Plan,
 ) -> Result<Config> {
     let ChosenConfig { text, is_adopted, .. } = chosen;
@@ -110,7 +169,9 @@ pub(crate) fn load(
         config = text.parse(Env::LeaveUnresolved).map_err(|error| Refusal::new(error.0))?;
     }
     plan.warnings.extend(adjustments.changes.into_iter().chain(adjustments.doubts));
-    check_first_start(request, workload, &tree, plan)?;
+    if probes.includes(Probe::Ready) {
+        check_first_start(request, workload, &tree, plan)?;
+    }
     if !variables::fits(CONFIG_TEXT, &text.text) {
         return Err(refuse("the config is too large for a variable, which holds 128 KiB; leave out its tests and comments".into()));
     }

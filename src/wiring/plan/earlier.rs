@@ -89,6 +89,7 @@ impl<'a> Earlier<'a> {
         let container = remembered.container.filter(|name| containers.named(name).is_some());
         let mut options = request.options.clone();
         options.container = options.container.or(container);
+        options.probes = options.probes.or(remembered.probes);
         options.namespace = options.namespace.or(remembered.namespace);
         options.resources = options.resources.or(Some(remembered.resources));
         // A new config may name its own ports.

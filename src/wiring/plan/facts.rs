@@ -15,6 +15,7 @@ use crate::wiring::objects::views::{Container, PodSpec, PodTemplate};
 /// The facts of the pod that is being wired. The plan must have its probes redirected already.
 pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     let mut facts = PodFacts { native_sidecar: true, ..PodFacts::default() };
+    facts.uncalled_checks = super::uncalled::periods(input);
     // The other facts are for the drain, which a Job does not have.
     if input.workload.is_job() {
         return facts;

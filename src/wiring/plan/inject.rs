@@ -10,17 +10,20 @@ use crate::wiring::objects::object::Object;
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::record::sidecar;
 
-/// With a `config`, it wires the only workload or those named. With none, it wires each workload
+/// With a `config` that has checks, it wires the only workload or those named. Otherwise it wires each workload
 /// that is labelled or wired already, from that workload's own config or else its probes.
 pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) -> Result<Plan> {
     image::refuse_older_tag(options)?;
     let catalog = Catalog::new(objects);
-    let request = Request { catalog: &catalog, config, options, can_create: true };
+    let request = Request { catalog: &catalog, config, fallback: None, options, can_create: true };
     let mut plan = Plan::default();
-    let chosen = if config.is_some() || !options.workloads.is_empty() {
+    let has_checks = config.is_some_and(|config| !config.has_only_settings());
+    let chosen = if has_checks || !options.workloads.is_empty() {
         choose::named(objects, options)?
     } else if options.adopt {
         choose::adoptable(objects)?
+    } else if config.is_some() {
+        choose::for_settings(objects, options, &mut plan)?
     } else {
         choose::labelled_or_wired(objects, &mut plan)
     };

@@ -8,6 +8,7 @@ use super::request::{Options, Request};
 use crate::config::Config;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::objects::changes::Plan;
+use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::{Container, ContainerMut, PodSpec, PodSpecMut};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::Node;
@@ -25,6 +26,9 @@ pub(crate) struct Input<'a> {
     /// The config's text, and the same config as loaded.
     pub chosen: &'a ChosenConfig,
     pub config: &'a Config,
+    /// Which probes call the sidecar, and which would if the user had not chosen.
+    pub probes: Probes,
+    pub default_probes: Probes,
     /// The value of `PROBESHIM_TIMEOUTS`, which `config` already reflects.
     pub timeouts: &'a str,
     /// The bounds and the defaults that LimitRanges set for a container.

@@ -8,6 +8,7 @@ use crate::config::load::raise_timeouts;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
+use crate::wiring::contract::conventions::PROBES_ANNOTATION;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::changes::Plan;
@@ -62,26 +63,65 @@ fn decides(check: &Check, kind: Probe) -> bool {
     check.has_list(kind) && !check.optional
 }
 
-/// Points each probe that has checks at the sidecar, and adds those that the app lacks.
-pub(crate) fn redirect(input: &Input, plan: &mut Plan) {
+/// Lists each probe that is to call the sidecar: its container, its kind and its path.
+pub(crate) fn redirected<'a>(input: &Input<'a>) -> Vec<(Container<'a>, Probe, String)> {
+    let mut all = Vec::new();
     for container in input.pod().containers() {
         for kind in Probe::ALL {
-            let old = input.earlier.and_then(|it| it.wired_probe(container.name(), kind));
+            let path = path(input, container, kind, old_probe(input, container, kind));
+            all.extend(path.map(|path| (container, kind, path)));
+        }
+    }
+    all
+}
+
+/// One of a container's probes as earlier wiring left it, if it called the sidecar.
+fn old_probe<'a>(input: &Input<'a>, container: Container, kind: Probe) -> Option<ProbeSpec<'a>> {
+    input.earlier?.wired_probe(container.name(), kind)
+}
+
+/// Points the chosen probes that have checks at the sidecar, and adds those that the app lacks.
+pub(crate) fn redirect(input: &Input, plan: &mut Plan) {
+    let mut moves_readiness = false;
+    for container in input.pod().containers() {
+        for kind in Probe::ALL {
+            let old = old_probe(input, container, kind);
             if let Some(path) = path(input, container, kind, old) {
                 let probe = probe_via_sidecar(input, container, kind, &path, old);
                 input.edit_container(container, plan, |mut copy| copy.set_probe(kind, probe));
+                moves_readiness |= kind == Probe::Ready;
             } else if old.is_some() {
-                let had_none = container.probe(kind).node().is_null();
-                plan.warnings.push(format!(
-                    "no check of the container {} has a {} list, so the {} is {}",
-                    container.name(),
-                    kind.name(),
-                    probe_field(kind),
-                    if had_none { "removed" } else { "the app's own again" }
-                ));
+                plan.warnings.push(why_it_goes_back(input, container, kind));
             }
         }
     }
+    if !moves_readiness {
+        for check in input.config.checks.iter().filter(|check| check.may_drain()) {
+            plan.warnings.push(format!(
+                "the drainWhen of the check {} cannot take the pod out of its Services, since no readiness probe calls the sidecar; that needs a ready list, and {PROBES_ANNOTATION} set to readiness or all",
+                check.name
+            ));
+        }
+    }
+}
+
+/// Tells the user that a probe which called the sidecar no longer does.
+fn why_it_goes_back(input: &Input, container: Container, kind: Probe) -> String {
+    let (name, own) = (container.name(), container.probe(kind));
+    let cause = if !input.probes.includes(kind) {
+        format!("the container {name} is wired with --probes {}", input.probes)
+    } else if let Some(key) = unknown_key_of_adopted(input, own) {
+        format!("probeshim does not know the key {key} in a probe of the container {name}")
+    } else {
+        format!("no check of the container {name} has a {} list", kind.name())
+    };
+    let fate = if own.node().is_null() { "removed" } else { "the app's own again" };
+    format!("{cause}, so the {} is {fate}", probe_field(kind))
+}
+
+/// The key that keeps adopted checks from replacing a probe. An earlier release may have adopted it.
+fn unknown_key_of_adopted<'a>(input: &Input, probe: ProbeSpec<'a>) -> Option<&'a str> {
+    probe.unknown_key().filter(|_| input.chosen.is_adopted)
 }
 
 /// The sidecar's path that one of a container's probes is to call. `None` if the probe stays as it
@@ -92,6 +132,11 @@ fn path(
     kind: Probe,
     old: Option<ProbeSpec>,
 ) -> Option<String> {
+    if !input.probes.includes(kind)
+        || unknown_key_of_adopted(input, container.probe(kind)).is_some()
+    {
+        return None;
+    }
     // A call of /startupz is how the sidecar learns that a remembered pass is from before a restart.
     let needs_probe = |check: &Check| {
         decides(check, kind) || (kind == Probe::Startup && checks::keeps_a_pass(check))

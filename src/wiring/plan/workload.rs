@@ -4,9 +4,11 @@ use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
 use super::{
-    adopting, choose, config, facts, holding, hooks, image, ports, probes, rbac, shape, sidecar,
+    adopting, choose, config, facts, holding, hooks, image, ports, probe_choice, probes, rbac,
+    shape, sidecar,
 };
 use crate::config::PodFacts;
+use crate::rules::verdict::Probe;
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
 use crate::wiring::contract::conventions::{RECORD_ANNOTATION, WIRED_LABEL};
@@ -33,8 +35,15 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let image = image::choose(&options, earlier)?;
 
     let app = choose::container(&workload, &options)?;
+    let users_probes = probe_choice::chosen_by_user(&workload, &options, plan)?;
+    let earlier_adoptions = plan.adoptions.len();
     let mut chosen = config::choose(request, &workload, earlier, plan)?;
-    let mut config = config::load(request, &workload, app, &mut chosen, plan)?;
+    let default_probes = probe_choice::default(&options, &chosen, earlier);
+    let probes = users_probes.unwrap_or(default_probes);
+    if let Some(adoption) = plan.adoptions.get_mut(earlier_adoptions) {
+        adoption.moved = probes;
+    }
+    let mut config = config::load(request, &workload, app, &mut chosen, probes, plan)?;
     let placement =
         Placement::new(workload.pod_spec(), &config, app).map_err(|why| object.refusal(why))?;
     let timeouts = probes::take_over_timeouts(&mut config, &placement, earlier);
@@ -49,11 +58,16 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         image,
         chosen: &chosen,
         config: &config,
+        probes,
+        default_probes,
         timeouts: &timeouts,
         limit_range: limit_range.as_ref(),
         placement,
         is_held: holding::is_held(request, &workload, earlier, chosen.asks_for_drain),
     };
+
+    adopting::require_a_use(&input, plan.adoptions.get(earlier_adoptions))?;
+    require_readiness_for_balancer(&input)?;
 
     let draft = plan.changes.edit(&object);
     draft.clone_from(object.node);
@@ -71,6 +85,18 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
     store_record(&input, facts, added_grace_seconds, plan);
+    Ok(())
+}
+
+/// Refuses a balancer whose check could never fail, since it would send traffic to a broken app.
+fn require_readiness_for_balancer(input: &Input) -> Result<()> {
+    let had_balancer = input.earlier.is_some_and(Earlier::has_balancer);
+    let has_balancer = had_balancer || !input.options.balancers.is_empty();
+    if has_balancer && !input.config.has_list(Probe::Ready) {
+        return Err(input.workload.object.refusal(
+            "no check has a ready list, so a balancer would always see a pass; give it a config with one",
+        ));
+    }
     Ok(())
 }
 
@@ -112,6 +138,8 @@ fn store_record(input: &Input, facts: PodFacts, added_grace_seconds: u64, plan: 
         resources: options.resources.clone().unwrap_or_default(),
         listen: options.listen,
         admin: options.admin,
+        probes: options.probes,
+        default_probes: Some(input.default_probes),
         limit_range: input.limit_range.cloned(),
         adopted: chosen.is_adopted.then(|| adopting::digests(&chosen.text.text, input.pod())),
         facts,

@@ -17,12 +17,13 @@ use crate::config::{PodFacts, parse_admin, parse_listen};
 use crate::rules::verdict::Probe;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::{
-    ADMIN_VARIABLE, RECORD_ANNOTATION, SIDECAR, TOKEN_VOLUME, WIRED_LABEL, probe_port,
+    ADMIN_VARIABLE, INJECT_LABEL, RECORD_ANNOTATION, SIDECAR, TOKEN_VOLUME, WIRED_LABEL, probe_port,
 };
 use crate::wiring::contract::hooks::{self, SEPARATOR};
 use crate::wiring::contract::resources::Resources;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::patch::{pointer_to, step, steps};
+use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::{Container, DataObject, Metadata, MetadataMut, Timing, key};
 use crate::wiring::objects::workload::Workload;
 use crate::yaml::{self, Dialect, Node};
@@ -273,6 +274,13 @@ fn flag<'a>(sidecar: Container<'a>, prefix: &str) -> Option<&'a str> {
 /// Whether the record says if a balancer checks the sidecar. That of 0.1 does not.
 pub(crate) fn knows_of_balancers(record: &Record) -> bool {
     record.wired_by != WiredBy::Inject(V0_1)
+}
+
+/// Which probes call the sidecar by default, in a workload that 0.2 adopted. Its record does not
+/// say whether `--adopt` was given, but a workload with no label must have had that flag.
+pub(crate) fn default_probes_of_adoption(workload: &Workload) -> Probes {
+    let is_labelled = workload.pod_template().labels().get(INJECT_LABEL) == Some("true");
+    if is_labelled { Probes::None } else { Probes::Readiness }
 }
 
 /// Whether an earlier release chose the period and the threshold of a probe that it added. They

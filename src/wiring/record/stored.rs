@@ -17,6 +17,7 @@ use std::str::FromStr;
 use super::version::Version;
 use crate::config::PodFacts;
 use crate::wiring::contract::resources::Resources;
+use crate::wiring::objects::probes::Probes;
 use crate::yaml::{self, Kind, Node, node};
 
 pub(crate) struct Record {
@@ -38,12 +39,16 @@ pub(crate) enum WiredBy {
 /// What a later run needs in order to wire the pod in the same way, and may not be told again.
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
-    /// These five are the values of the flags of the same names.
+    /// These six are the values of the flags of the same names.
     pub container: Option<String>,
     pub namespace: Option<String>,
     pub resources: Resources,
     pub listen: Option<SocketAddr>,
     pub admin: Option<SocketAddr>,
+    pub probes: Option<Probes>,
+    /// Which probes call the sidecar if neither the flag nor the annotation says. Before 0.3, and
+    /// without a record, it is `None`.
+    pub default_probes: Option<Probes>,
     /// The bounds that the sidecar's resources keep to, for a run whose input has no LimitRange.
     pub limit_range: Option<Node>,
     /// Set if the config was adopted from the pod's probes.
@@ -151,6 +156,8 @@ impl Settings {
             resources: root.text("resources").unwrap_or_default().parse().ok()?,
             listen: root.text("listen").map(SocketAddr::from_str).transpose().ok()?,
             admin: root.text("admin").map(SocketAddr::from_str).transpose().ok()?,
+            probes: root.text("probes").map(Probes::from_str).transpose().ok()?,
+            default_probes: root.text("defaultProbes").map(Probes::from_str).transpose().ok()?,
             limit_range: root.get("limitRange").cloned(),
             adopted: adopted.map(|(config, variables)| AdoptionDigests {
                 config: config.into(),
@@ -170,6 +177,8 @@ impl Settings {
             ("resources", Some(self.resources.to_string())),
             ("listen", self.listen.map(|address| address.to_string())),
             ("admin", self.admin.map(|address| address.to_string())),
+            ("probes", self.probes.map(|probes| probes.to_string())),
+            ("defaultProbes", self.default_probes.map(|probes| probes.to_string())),
             ("adopted", adopted.map(|it| format!("{}/{}", it.config, it.variables))),
             ("facts", (self.facts != PodFacts::default()).then(|| self.facts.to_json())),
             ("timeouts", Some(self.timeouts.clone())),

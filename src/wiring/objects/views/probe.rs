@@ -15,6 +15,23 @@ pub(crate) fn probe_field(kind: Probe) -> &'static str {
     }
 }
 
+/// The keys of a probe, other than its handler.
+const TIMING_KEYS: [&str; 6] = [
+    key::INITIAL_DELAY_SECONDS,
+    key::PERIOD_SECONDS,
+    key::TIMEOUT_SECONDS,
+    "successThreshold",
+    key::FAILURE_THRESHOLD,
+    key::TERMINATION_GRACE_PERIOD_SECONDS,
+];
+/// The keys of each of a probe's handlers.
+const HANDLER_KEYS: [(&str, &[&str]); 4] = [
+    (key::EXEC, &[key::COMMAND]),
+    (key::HTTP_GET, &[key::PATH, key::PORT, key::HOST, key::SCHEME, key::HTTP_HEADERS, "protocol"]),
+    (key::TCP_SOCKET, &[key::PORT, key::HOST]),
+    (key::GRPC, &[key::PORT, key::SERVICE, "mode"]),
+];
+
 view! {
     /// A probe as the manifest has it: a handler and its timing. [`Probe`] is only its kind.
     ProbeSpec
@@ -57,6 +74,20 @@ impl<'a> ProbeSpec<'a> {
             timeout: read(key::TIMEOUT_SECONDS).unwrap_or(1),
             failures: read(key::FAILURE_THRESHOLD).unwrap_or(3),
         }
+    }
+
+    /// The first of its keys, or of its handler's, that this program does not know. A later
+    /// Kubernetes may give such a key a meaning that a translation would lose.
+    pub(crate) fn unknown_key(self) -> Option<&'a str> {
+        let filled = |map: &'a Node| map.entries().filter(|(_, value)| !value.is_null());
+        filled(self.0).find_map(|(name, value)| {
+            match HANDLER_KEYS.iter().find(|(handler, _)| *handler == name) {
+                Some((_, known)) => {
+                    filled(value).map(|(key, _)| key).find(|it| !known.contains(it))
+                }
+                None => (!TIMING_KEYS.contains(&name)).then_some(name),
+            }
+        })
     }
 
     /// The grace period that replaces the pod's when this probe gets its container killed.
