@@ -13,10 +13,14 @@ use crate::config::load::ConfigText;
 use crate::rules::observation::Observation;
 use crate::server::request::ADMIN_HEADER;
 use crate::source::http::call_plainly;
+use crate::support::text;
 use crate::yaml::{self, Dialect, Node};
 
 /// The timeout of a call that the sidecar answers at once.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How many characters of a refusal are shown.
+const REFUSAL_WIDTH: usize = 400;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -55,6 +59,11 @@ impl Admin {
         let call = call_plainly(self.address, method, path, headers);
         let why = match tokio::time::timeout(timeout, call).await {
             Ok(Ok(Observation { status: Some(200), body: Some(body), .. })) => return Ok(body),
+            // The sidecar has refused, and says why.
+            Ok(Ok(Observation { status: Some(409), body: Some(why), .. })) => {
+                let why = String::from_utf8_lossy(&why);
+                return Err(Error::Failed(text::one_line(why.trim_end(), REFUSAL_WIDTH)));
+            }
             Ok(Ok(answer)) => format!("status {}", answer.status.unwrap_or_default()),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "timed out".into(),

@@ -1,5 +1,6 @@
 //! `probeshim hook`: waits for the drain, and then runs a container's own preStop hook. A container
 //! can have only one hook, so wiring puts this in its place, and it runs in the app's container.
+//! With `--notify` the own hook runs in the drain's Notify step, and the wait goes on after it.
 
 use std::fs;
 use std::io;
@@ -7,7 +8,7 @@ use std::net::Ipv4Addr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::header::USER_AGENT;
 use http::{HeaderMap, HeaderValue, Method};
@@ -17,6 +18,7 @@ use crate::config::load::ConfigText;
 use crate::config::load::POD_IP_VARIABLE;
 use crate::config::{DEFAULT_LISTEN, Env};
 use crate::sidecar::check::inspect::Inspector;
+use crate::sidecar::drain::NotifyRequest;
 use crate::source::http::call_plainly;
 use crate::yaml::{self, Node, node};
 
@@ -32,6 +34,9 @@ pub(crate) struct Args {
     /// Stop waiting for the drain after this long
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = yaml::field::parse_duration)]
     wait: Duration,
+    /// Run the hook once the traffic has stopped, and then wait for the rest of the drain
+    #[arg(long)]
+    notify: bool,
     /// Then call this, as an httpGet hook does
     #[arg(long, value_name = "PORT/PATH", conflicts_with = "command")]
     get: Option<String>,
@@ -50,17 +55,74 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> VerbResult {
-    let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(HOOK_USER_AGENT))]);
-    let drained =
-        call_plainly((Ipv4Addr::LOCALHOST, args.port).into(), Method::GET, "/drained", headers);
-    // The app's own hook must run whatever has become of the sidecar.
-    _ = tokio::time::timeout(args.wait, drained).await;
-    let [program, arguments @ ..] = &args.command[..] else {
-        return run_http_get_hook(&args).await;
+    if args.notify {
+        return run_as_notify(&args).await;
+    }
+    wait_for_sidecar(args.port, "/drained", args.wait).await;
+    match own_command(&args) {
+        Some(mut command) => {
+            // `exec` replaces this process, and returns only if it fails.
+            let error = command.exec();
+            Err(cannot_run(&command, &error))
+        }
+        None => run_http_get_hook(&args).await,
+    }
+}
+
+/// Runs the own hook in the drain's Notify step, and returns its result when the drain is over.
+async fn run_as_notify(args: &Args) -> VerbResult {
+    let began = Instant::now();
+    let send = async |request: NotifyRequest| {
+        let path = format!("/drained?{}", request.query());
+        wait_for_sidecar(args.port, &path, args.wait.saturating_sub(began.elapsed())).await;
     };
-    // `exec` replaces this process, and returns only if it fails.
-    let error = Command::new(program).args(arguments).exec();
-    Err(Error::Failed(format!("cannot run {}: {error}", program.display())))
+    let hold_notify_step = async {
+        send(NotifyRequest::Pending).await;
+        std::future::pending().await
+    };
+    let own_hook = async {
+        send(NotifyRequest::Turn).await;
+        match own_command(args) {
+            Some(command) => run_to_its_end(command),
+            None => run_http_get_hook(args).await,
+        }
+    };
+    // The pending request is sent first, and is closed when the own hook ends.
+    let result = tokio::select! {
+        biased;
+        never = hold_notify_step => never,
+        result = own_hook => result,
+    };
+    send(NotifyRequest::Ended { passed: result.is_ok() }).await;
+    result
+}
+
+/// Waits for the probe port's answer. Any failure only ends the wait, since the app's own hook must
+/// run whatever has become of the sidecar.
+async fn wait_for_sidecar(port: u16, path: &str, longest: Duration) {
+    let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(HOOK_USER_AGENT))]);
+    let answer = call_plainly((Ipv4Addr::LOCALHOST, port).into(), Method::GET, path, headers);
+    _ = tokio::time::timeout(longest, answer).await;
+}
+
+/// Returns the own hook's command, or `None` for an `httpGet` hook.
+fn own_command(args: &Args) -> Option<Command> {
+    let (program, arguments) = args.command.split_first()?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Some(command)
+}
+
+/// Runs the own hook's command as a child process. It blocks, since nothing else is left to do.
+fn run_to_its_end(mut command: Command) -> VerbResult {
+    match command.status().map_err(|error| cannot_run(&command, &error))? {
+        status if status.success() => Ok(true),
+        status => Err(Error::Failed(format!("the hook's command failed with {status}"))),
+    }
+}
+
+fn cannot_run(command: &Command, error: &io::Error) -> Error {
+    Error::Failed(format!("cannot run {}: {error}", command.get_program().display()))
 }
 
 /// Makes the call of an `httpGet` hook. As for the kubelet, any answer will do, and only the grace

@@ -9,8 +9,11 @@ use super::check::Check;
 use super::read_check::{read_source, source_settings};
 use crate::source::{Scope, Source};
 use crate::yaml::field::{Field, Read};
-use crate::yaml::settings::Shape::{self, Defined, Either, List, Null, Whole};
+use crate::yaml::settings::Shape::{self, Defined, Either, List, Null, Whole, Words};
 use crate::yaml::settings::{Setting, setting};
+
+/// The value of `notify` that stands for [`Notify::Hook`].
+const HOOK: &str = "hook";
 
 pub(super) const SETTINGS: &[Setting] = &[
     setting("delay", Shape::Duration, "The shortest a drain lasts.").or(r#""5s""#),
@@ -19,8 +22,8 @@ pub(super) const SETTINGS: &[Setting] = &[
         .or(r#""2s""#),
     setting(
         "notify",
-        Either(&[Defined("source"), Null]),
-        "One source, called once when the app is about to be stopped.",
+        Either(&[Defined("source"), Words(&[HOOK]), Null]),
+        "One source, called once when the app is about to be stopped. Or hook, for the app's own preStop hook.",
     ),
     setting("ports", List(&Whole(1, 65535)), "Wait until no connection to these ports is open."),
     setting("timeout", Shape::Duration, "The longest a drain lasts.").or(r#""25s""#),
@@ -35,8 +38,8 @@ pub struct Drain {
     pub refusals: u32,
     /// How long there must be no traffic. Zero turns the condition off.
     pub quiet: Duration,
-    /// The call that is made once, when the app is about to be stopped.
-    pub notify: Option<Arc<Source>>,
+    /// How the app is told to finish, when it is about to be stopped.
+    pub notify: Option<Notify>,
     /// The ports to which no connection may still be open.
     pub ports: Vec<u16>,
     /// The longest that a drain lasts.
@@ -44,6 +47,15 @@ pub struct Drain {
     /// Whether the config has these keys, so that a balancer's defaults do not replace them.
     pub sets_delay: bool,
     pub sets_timeout: bool,
+}
+
+/// A way to tell the app to finish its work.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notify {
+    /// The sidecar calls this source.
+    Call(Arc<Source>),
+    /// Each container that has a check with `idleWhen` runs its own preStop hook.
+    Hook,
 }
 
 impl Default for Drain {
@@ -88,6 +100,14 @@ impl Drain {
         Ok(drain)
     }
 
+    /// The source that `notify` calls, if it names one.
+    pub(crate) fn notify_source(&self) -> Option<&Arc<Source>> {
+        match &self.notify {
+            Some(Notify::Call(source)) => Some(source),
+            Some(Notify::Hook) | None => None,
+        }
+    }
+
     /// Why `delay` will not do what it seems to, if that is so.
     fn delay_warning(&self) -> Option<&'static str> {
         if self.delay > self.timeout {
@@ -101,11 +121,7 @@ impl Drain {
 }
 
 /// Reads the config's own `notify`, even a null one, or else that of a recipe.
-fn read_notify(
-    drain: &Field,
-    checks: &[Arc<Check>],
-    scope: &mut Scope,
-) -> Read<Option<Arc<Source>>> {
+fn read_notify(drain: &Field, checks: &[Arc<Check>], scope: &mut Scope) -> Read<Option<Notify>> {
     // Only this pod's own app is told to stop, and never a dependency.
     let apps = checks.iter().filter(|it| !it.optional && it.source.is_inside_pod());
     let calls = Vec::from_iter(apps.filter_map(|it| it.recipe?.notify_for(&it.definition)));
@@ -118,6 +134,25 @@ fn read_notify(
     let Some(notify) = notify.filter(|notify| !notify.node.is_null()) else {
         return Ok(None);
     };
+    match notify.node.as_text() {
+        Some(HOOK) => {
+            // A config with no checks gets them from wiring.
+            if !checks.is_empty() && !checks.iter().any(|check| check.holds_drain_until_idle()) {
+                let message = "runs no hook early, since no check has an idleWhen list";
+                scope.warnings.push(notify.problem(message));
+            }
+            return Ok(Some(Notify::Hook));
+        }
+        Some(_) => return notify.refuse("must be hook, or one source, such as {http: URL}"),
+        None => {}
+    }
     notify.allow_only(&Vec::from_iter(source_settings()))?;
-    read_source(&notify, None, scope).map(Some)
+    Ok(Some(Notify::Call(read_source(&notify, None, scope)?)))
+}
+
+impl Check {
+    /// Whether a drain waits for this check's `idleWhen` list.
+    pub(crate) fn holds_drain_until_idle(&self) -> bool {
+        self.rules.has_idle_when() && !self.optional
+    }
 }

@@ -26,6 +26,7 @@ mod test_run;
 
 pub(crate) use check::Check;
 pub use drain::Drain;
+pub(crate) use drain::Notify;
 pub(crate) use pod_facts::{PodFacts, ReadinessProbe};
 pub(crate) use read_root::DEFAULT_LISTEN;
 pub use read_root::{DEFAULT_ADMIN, parse, parse_admin, parse_listen};

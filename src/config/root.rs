@@ -51,7 +51,7 @@ impl Config {
     /// Each source, after the name of its check or `drain.notify`.
     pub(crate) fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
         let of_checks = self.checks.iter().map(|check| (check.name.as_str(), &*check.source));
-        of_checks.chain(self.drain.notify.as_deref().map(|source| ("drain.notify", source)))
+        of_checks.chain(self.drain.notify_source().map(|source| ("drain.notify", &**source)))
     }
 
     /// Makes the state that all fetchers of a process share: the memory budget and the secrets. It

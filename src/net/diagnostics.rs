@@ -92,13 +92,19 @@ impl Diagnostics {
 
 /// The id of each socket that listens on `port`. The kernel never gives one to another socket.
 pub(crate) fn listeners(port: u16) -> io::Result<Vec<u64>> {
+    let on_port = all_listeners()?.into_iter().filter(|id| id.source_port == port);
+    Ok(on_port.map(|id| u64::from_ne_bytes(id.cookie)).collect())
+}
+
+/// The ports on which anything in this network namespace listens.
+pub(crate) fn listening_ports() -> io::Result<Vec<u16>> {
+    Ok(all_listeners()?.iter().map(|id| id.source_port).collect())
+}
+
+fn all_listeners() -> io::Result<Vec<SocketId>> {
     let mut found = Vec::new();
-    let mut visit = |response: &InetResponse, _: &[u8]| {
-        let id = &response.header.socket_id;
-        if id.source_port == port {
-            found.push(u64::from_ne_bytes(id.cookie));
-        }
-    };
+    let mut visit =
+        |response: &InetResponse, _: &[u8]| found.push(response.header.socket_id.clone());
     list(AF_INET, SocketId::new_v4(), StateFlags::LISTEN, &mut visit)?;
     list(AF_INET6, SocketId::new_v6(), StateFlags::LISTEN, &mut visit)?;
     Ok(found)

@@ -21,6 +21,10 @@ pub fn listeners(_: u16) -> io::Result<Vec<u64>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub(crate) fn listening_ports() -> io::Result<Vec<u16>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn loopback_listener(_: u16) -> io::Result<Option<u64>> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -48,6 +48,7 @@ pub(crate) struct Transport {
     /// Set by this transport's streams when bytes arrive. It tells a silent server from a broken
     /// answer.
     has_received: Arc<AtomicBool>,
+    has_connected: AtomicBool,
 }
 
 /// Any stream that can be read and written.
@@ -65,6 +66,11 @@ impl Transport {
     /// Whether the server has sent anything, apart from a TLS handshake, since this was last asked.
     pub(crate) fn take_has_received(&self) -> bool {
         self.has_received.swap(false, Relaxed)
+    }
+
+    /// Whether any connection has been made. Until then, the server has not had a request.
+    pub(crate) fn has_connected(&self) -> bool {
+        self.has_connected.load(Relaxed)
     }
 
     /// Records a sign of the server that no [`ServerStream`] saw, such as an answer over UDP.
@@ -88,6 +94,7 @@ impl Transport {
             Some(path) => Box::new(connect::to_unix_socket(path).await?),
             None => Box::new(connect::to_address(&to.address, &self.worker).await?),
         };
+        self.has_connected.store(true, Relaxed);
         Ok(ServerStream { inner, has_received: self.has_received.clone() })
     }
 

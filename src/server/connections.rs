@@ -221,6 +221,11 @@ impl Caller {
         true
     }
 
+    /// Whether the caller has closed its end, or only its sending half.
+    pub(crate) fn may_have_hung_up(&self) -> bool {
+        self.connections.table.lock().open.get(&self.id).is_none_or(Entry::may_have_hung_up)
+    }
+
     /// Whether callers have lately had to wait for a slot.
     pub(crate) fn is_port_congested(&self) -> bool {
         let last_full = self.connections.table.lock().last_full;

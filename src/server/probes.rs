@@ -1,7 +1,9 @@
 //! Answers the probe port: probes, load balancers, preStop hooks and `/metrics`. Anything that can
 //! reach the pod can call it, so it reveals nothing that the app said, and cannot start a drain.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{Method, Response, StatusCode};
 use hyper::body::Bytes;
@@ -15,12 +17,16 @@ use super::request::{Request, starts_with};
 use super::response::{not_found, of_type, plain, wrong_method};
 use crate::config::route::Route;
 use crate::rules::verdict::Probe;
+use crate::sidecar::drain::NotifyRequest;
 use crate::sidecar::{ActiveConfig, Answer, Reply, Sidecar};
 use crate::support::text;
 
 /// Slots for waiting on a drain that only the kubelet's hooks may take, so that other callers
 /// cannot shut them out.
 const DRAIN_SLOTS_FOR_KUBELET: usize = 16;
+
+/// How often a hook that tells the app to finish is looked at, to see whether it has ended.
+const HOOK_POLL: Duration = Duration::from_millis(100);
 
 /// The handler of the probe port.
 pub(crate) struct ProbePort(pub Arc<Sidecar>);
@@ -67,7 +73,7 @@ impl Handler for ProbePort {
             Route::Drained => {
                 // A long wait must not keep a config alive that a reload has replaced.
                 drop(active);
-                self.wait_for_drain(&call).await
+                self.wait_for_drain(&call, request.uri.query()).await
             }
             Route::Balancer | Route::Probe(..) => {
                 let mut query = request.uri.query().unwrap_or_default().split('&');
@@ -131,18 +137,33 @@ impl ProbePort {
         }
         if is_balancer {
             sidecar.drainer.record_balancer_check(call.caller.address, !passes);
+        } else if call.is_kubelet && matches!(route, Route::Probe(Probe::Ready, _)) {
+            sidecar.drainer.record_readiness_probe(!passes);
         }
         Some(answer)
     }
 
     /// Answers `/drained`, which the app's preStop hook calls, once the drain is over.
-    async fn wait_for_drain(&self, call: &Call<'_>) -> Response<Bytes> {
+    async fn wait_for_drain(&self, call: &Call<'_>, query: Option<&str>) -> Response<Bytes> {
         let extra_slots = if call.is_kubelet { DRAIN_SLOTS_FOR_KUBELET } else { 0 };
         if !call.caller.try_to_wait_for_drain(extra_slots) {
             return plain(StatusCode::SERVICE_UNAVAILABLE, "failing");
         }
         self.0.refresh_drain_when();
-        self.0.drainer.wait_as_app_hook(call.is_kubelet).await;
+        // Only `probeshim hook`, inside the pod, may take part in the Notify step.
+        let is_local = call.caller.address == Ipv4Addr::LOCALHOST;
+        let drainer = &self.0.drainer;
+        match query.filter(|_| is_local).and_then(NotifyRequest::from_query) {
+            None => drainer.wait_as_app_hook(call.is_kubelet).await,
+            Some(NotifyRequest::Pending) => {
+                let _hook = drainer.hold_notify_step();
+                while !call.caller.may_have_hung_up() {
+                    tokio::time::sleep(HOOK_POLL).await;
+                }
+            }
+            Some(NotifyRequest::Turn) => drainer.wait_for_turn_to_notify().await,
+            Some(NotifyRequest::Ended { passed }) => drainer.wait_after_notifying(passed).await,
+        }
         plain(StatusCode::OK, "ok")
     }
 }

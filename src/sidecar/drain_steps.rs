@@ -10,12 +10,15 @@ use tokio::time::sleep;
 use super::drain::socket_watch::{TrafficWatch, count_connections};
 use super::drain::{Drainer, Step};
 use super::state::Sidecar;
-use crate::source::Fetcher;
+use crate::config::Notify;
+use crate::source::{CallError, Fetcher};
 
 /// The usual time between two readings, and between two looks at the timeout.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// The least time between two evaluations of `idleWhen`, which spares an app that is busy.
 const SHORTEST_IDLE_WHEN_PAUSE: Duration = Duration::from_millis(250);
+/// The time between two tries of a `notify` that cannot connect.
+const NOTIFY_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Works on the drain's current step, and drops that work when the step changes. It never returns.
@@ -59,14 +62,26 @@ async fn watch_traffic(drainer: &Drainer) {
     }
 }
 
+/// Calls `notify` until it has connected.
 async fn call_notify(sidecar: &Sidecar) {
-    // An endpoint may answer only when the app has finished, so it gets the drain's whole timeout.
-    let timeout = sidecar.drainer.settings().timeout;
-    let result = match sidecar.active().config.drain.notify.clone() {
-        Some(source) => Fetcher::call(source, timeout, sidecar.shared.clone()).await,
-        None => Err("a reload has removed it".into()),
+    let drainer = &sidecar.drainer;
+    let result = loop {
+        let source = match drainer.settings().notify {
+            Some(Notify::Call(source)) => source,
+            // The containers run their own hooks, and the step ends when those have.
+            Some(Notify::Hook) => return,
+            None => break Err("a reload has removed it".into()),
+        };
+        // An endpoint may answer only when the app has finished, so it gets the drain's whole timeout.
+        let timeout = drainer.settings().timeout;
+        match Fetcher::call(source, timeout, sidecar.shared.clone()).await {
+            Ok(()) => break Ok(()),
+            Err(CallError::Failed(why)) => break Err(why),
+            Err(CallError::NotSent(why)) => drainer.record_notify_not_sent(why),
+        }
+        sleep(NOTIFY_PAUSE).await;
     };
-    sidecar.drainer.record_notify(result);
+    drainer.record_notify(result);
 }
 
 async fn watch_work(sidecar: &Sidecar) {

@@ -110,7 +110,7 @@ impl Sidecar {
     pub(super) async fn busy_checks(&self) -> Vec<BusyCheck> {
         let mut tasks = tokio::task::JoinSet::new();
         for monitor in &self.active().monitors {
-            if monitor.check().rules.has_idle_when() && !monitor.check().optional {
+            if monitor.check().holds_drain_until_idle() {
                 let monitor = monitor.clone();
                 tasks.spawn(async move {
                     let reason = monitor.why_busy().await?;

@@ -39,6 +39,14 @@ pub(crate) struct Fetcher {
     pub stalled: Duration,
 }
 
+/// Why a call failed, in words that are safe to print.
+pub(crate) enum CallError {
+    /// No connection could be made, so the call has had no effect.
+    NotSent(String),
+    /// The server may have had the call, or another try would fail in the same way.
+    Failed(String),
+}
+
 impl Fetcher {
     pub(crate) fn new(source: Arc<Source>, limits: Limits, shared: Shared) -> Self {
         let context = FetchContext::new(limits, shared.budget.clone());
@@ -76,21 +84,31 @@ impl Fetcher {
         Ok(Observation { fault: observation.fault.map(hide), secrets, ..observation })
     }
 
-    /// Calls a source for its effect, such as `drain.notify`. The error is safe to print.
+    /// Calls a source for its effect, such as `drain.notify`.
     pub(crate) async fn call(
         source: Arc<Source>,
         timeout: Duration,
         shared: Shared,
-    ) -> Result<(), String> {
+    ) -> Result<(), CallError> {
+        use FetchErrorKind::{Connect, Exhausted, Lookup, Refused};
         let limits = Limits { timeout, max_body: 1 << 20, reads_body: false, reads_headers: false };
         let mut fetcher = Self::new(source, limits, shared);
         fetcher.context.ignores_reply = true;
-        match fetcher.fetch().await.map_err(|error| error.to_string())? {
-            Observation { status: Some(200..300), .. } => Ok(()),
-            Observation { status: Some(status), .. } => Err(text::status(status)),
-            Observation { fault: Some(fault), .. } => Err(fault.to_string()),
-            Observation { .. } => Ok(()),
-        }
+        let why = match fetcher.fetch().await {
+            Ok(Observation { status: Some(200..300), .. }) => return Ok(()),
+            Ok(Observation { status: Some(status), .. }) => text::status(status),
+            Ok(Observation { fault: Some(fault), .. }) => fault.to_string(),
+            Ok(Observation { .. }) => return Ok(()),
+            Err(error) => {
+                let may_pass = matches!(error.kind, Refused | Connect | Lookup | Exhausted);
+                // A redirect's target may refuse after the first server has had the call.
+                if may_pass && !fetcher.context.transport.has_connected() {
+                    return Err(CallError::NotSent(error.to_string()));
+                }
+                error.to_string()
+            }
+        };
+        Err(CallError::Failed(why))
     }
 
     /// The fetch itself, with no deadline.

@@ -38,7 +38,7 @@ mod tcp;
 pub(crate) use configured::Source;
 pub(crate) use connection_keys::TLS;
 pub(crate) use context::Limits;
-pub(crate) use fetcher::Fetcher;
+pub(crate) use fetcher::{CallError, Fetcher};
 pub(crate) use form::Form;
 pub use kind::Kind;
 pub(crate) use scope::Scope;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::*;
-use crate::support::assert_has;
+use crate::support::{assert_has, assert_lacks};
 
 fn with_hook(hook: &str) -> String {
     with_container(APP, &format!("lifecycle: {{preStop: {hook}}}"))
@@ -116,4 +116,36 @@ fn a_hook_that_polls_the_apps_own_drained_still_runs_after_the_drain() {
     let waits = with_hook("{exec: {command: [curl, 'localhost:18503/drained']}}");
     let polls = inject(&waits, JIRA, &[]).stdout.replace(":18503/drained", ":8080/drained");
     assert_has(&lint(&polls).stdout, "never waits for the drain");
+}
+
+const WORKER: &str = "checks: {app: {http: 'http://localhost:8080', idleWhen: [{equals: '0'}]}}\n";
+const QUIET_HOOK: &str = "{exec: {command: [kill, -TSTP, '1']}}";
+
+#[test]
+fn notify_hook_runs_early_only_the_hook_of_a_container_with_idle_when() {
+    let input = format!(
+        "{}      - {{name: logs, lifecycle: {{preStop: {{exec: {{command: [flush]}}}}}}}}\n",
+        with_hook(QUIET_HOOK)
+    );
+    let out = inject(&input, &format!("{WORKER}drain: {{notify: hook}}"), &[]);
+    assert_eq!(app(&out.stdout)["lifecycle"], wrapped(&["--notify", "--", "kill", "-TSTP", "1"]));
+    assert_eq!(pod(&out.stdout)["containers"][1]["lifecycle"], wrapped(&["--", "flush"]));
+    assert_lacks(&out.stderr, "until its timeout");
+}
+
+#[test]
+fn wiring_warns_of_a_worker_that_nothing_will_tell_to_finish() {
+    for (input, drain, warning) in [
+        (with_hook(QUIET_HOOK), "{}", Some("set drain: {notify: hook}")),
+        (APP.into(), "{notify: hook}", Some("the container app has no preStop hook")),
+        (with_hook(QUIET_HOOK), "{notify: {tcp: 'localhost:8080'}}", None),
+        (APP.into(), "{}", None),
+    ] {
+        let out = try_inject(&input, &format!("{WORKER}drain: {drain}"), &[]);
+        assert_eq!(out.code, 0, "{}", out.stderr);
+        match warning {
+            Some(warning) => assert_has(&out.stderr, warning),
+            None => assert_lacks(&out.stderr, "until its timeout"),
+        }
+    }
 }

@@ -67,6 +67,40 @@ fn the_drain_verb_fails_readiness_until_resume() {
     }
 }
 
+/// A sidecar that has been told of the readiness probes that call it.
+fn probed_by(probes: &str, drain: &str) -> (App, Shim) {
+    let app = App::saying("RUNNING");
+    let shim = Shim::start_with(&(watching(&app, STATE_RULES) + drain), |command| {
+        command.env("PROBESHIM_POD", format!(r#"{{"readinessProbes":[{probes}]}}"#));
+        command.env("PROBESHIM_LOG", "debug");
+    });
+    (app, shim)
+}
+
+#[test]
+fn the_drain_verb_waits_past_the_timeout_until_the_kubelet_has_been_refused_enough() {
+    let probe = r#"{"failureThreshold":3,"periodSeconds":3600}"#;
+    let (_app, shim) = probed_by(probe, "drain: {delay: 0s, quiet: 0s, timeout: 100ms}");
+    let admin = shim.admin.to_string();
+    let drain = thread::spawn(move || run(&["drain", "--admin", &admin]));
+    for _ in 0..3 {
+        shim.expect_drain_to_outlast(A_WHILE);
+        assert_eq!(ask_from(&shim, "127.0.0.2", "/readyz", "curl"), 503);
+        assert_eq!(ask_from(&shim, "127.0.0.2", "/readyz", "kube-probe/1.34"), 503);
+    }
+    let ran = drain.join().unwrap();
+    assert_passes(&ran);
+    assert_has(&ran.stdout, "drained");
+}
+
+#[test]
+fn the_drain_verb_is_refused_where_readiness_does_not_call_the_sidecar() {
+    let (_app, shim) = probed_by("", AT_ONCE);
+    assert_fails(&shim.verb(&["drain"]), "no readiness probe of this pod calls the sidecar");
+    assert_eq!(shim.body("/healthz"), "ok");
+    assert_has(&shim.verb(&["drain", "--hook"]).stdout, "drained");
+}
+
 #[test]
 fn resume_lets_go_of_those_who_wait() {
     let (_app, shim) = running(NEVER);

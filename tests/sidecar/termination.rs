@@ -1,5 +1,8 @@
 //! A pod's deletion, as its hooks bring it about, and what a restart of the sidecar keeps.
 
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -141,6 +144,154 @@ fn a_failed_notify_is_logged_and_a_worker_that_has_exited_is_idle() {
     app_hook.assert_held_by_the_drain(&shim);
     drop(worker);
     assert_eq!(app_hook.status(), 200);
+}
+
+/// A sidecar whose `notify` has the keys `http`, and whose drain ends when that has been answered.
+fn notifying(http: &str, timing: &str) -> (App, Shim) {
+    let app = App::saying("");
+    let drain = format!("drain: {{quiet: 0s, {timing}, notify: {{http: {{{http}}}}}}}");
+    let shim = Shim::start_debugging(&(watching(&app, "") + &drain));
+    (app, shim)
+}
+
+#[test]
+fn a_notify_that_cannot_connect_is_tried_until_it_can() {
+    let (socket, address) = bound_socket("127.0.0.1:0");
+    let (_app, mut shim) = notifying(&format!("url: 'http://{address}'"), "delay: 0s, timeout: 1h");
+    shim.signal("TERM");
+    shim.expect_log("notify cannot connect, and will try again: connection refused");
+    assert_has(&shim.verb(&["status"]).stdout, "notify to reach the app");
+    socket.listen(8).unwrap();
+    let mut call = std::net::TcpStream::from(socket.accept().unwrap().0);
+    read_request(&mut call).unwrap();
+    call.write_all(&response(200, &[], "")).unwrap();
+    shim.expect_exit(0);
+    assert_has(&shim.log(), "notify told the app to stop");
+}
+
+#[test]
+fn a_notify_that_the_app_received_is_never_repeated() {
+    let (_closed, nowhere) = bound_socket("127.0.0.1:0");
+    let redirect = response(307, &[&format!("Location: http://{nowhere}/")], "");
+    for answer in [Vec::new(), response(503, &[], ""), redirect] {
+        let listener = App::saying("");
+        listener.send(answer);
+        let http = format!("url: '{}', followRedirects: true", listener.url());
+        let (_app, mut shim) = notifying(&http, "delay: 0s, timeout: 1h");
+        shim.signal("TERM");
+        shim.expect_exit(0);
+        assert_has(&shim.log(), "notify failed");
+        assert_eq!(listener.hits(), 1);
+    }
+}
+
+#[test]
+fn a_sidecar_that_was_stalled_past_the_timeout_still_calls_notify() {
+    let listener = App::saying("");
+    let (_app, mut shim) =
+        notifying(&format!("url: '{}'", listener.url()), "delay: 2s, timeout: 4s");
+    shim.signal("TERM");
+    shim.expect_log("draining because of SIGTERM");
+    shim.signal("STOP");
+    thread::sleep(Duration::from_millis(4200));
+    shim.signal("CONT");
+    shim.expect_exit(0);
+    eventually("notify is called", || listener.hits() == 1);
+}
+
+#[test]
+fn sigterm_during_a_drain_by_hand_starts_the_timeout_again() {
+    let worker = App::saying("15 jobs");
+    let drain = "drain: {delay: 0s, quiet: 0s, timeout: 1h}";
+    let shim = Shim::start_debugging(&(watching(&worker, IDLE_WHEN) + drain));
+    begin_drain(&shim);
+    shim.expect_drain_to_outlast(A_WHILE);
+    shim.signal("TERM");
+    eventually("the timeout is later", || {
+        shim.status()["drain"]["timeoutSeconds"].as_f64() > Some(3600.5)
+    });
+}
+
+/// A worker whose own preStop hook tells it to finish. Its drain has this `delay`.
+fn worker_told_by_its_hook(delay: &str) -> (App, Shim) {
+    let worker = App::saying("15 jobs");
+    let drain = format!("drain: {{delay: {delay}, quiet: 0s, timeout: 1h, notify: hook}}");
+    let shim = Shim::start_debugging(&(watching(&worker, IDLE_WHEN) + &drain));
+    (worker, shim)
+}
+
+/// The wrapper that wiring puts around an own hook that is a shell script, under `notify: hook`.
+fn notifying_wrapper(shim: &Shim, script: &str) -> Command {
+    let port = format!("--port={}", shim.probes.port());
+    let mut wrapper = probeshim();
+    wrapper.args(["hook", &port, "--notify", "--", "sh", "-c", script]);
+    wrapper
+}
+
+fn notifying_hook(shim: &Shim, script: &str) -> JoinHandle<Ran> {
+    let mut wrapper = notifying_wrapper(shim, script);
+    thread::spawn(move || finish(&mut wrapper, b""))
+}
+
+#[test]
+fn notify_hook_runs_the_own_hook_after_the_traffic_and_holds_it_until_the_work_is_done() {
+    let (folder, (worker, shim)) = (Folder::new(), worker_told_by_its_hook("1s"));
+    let (told, may_end) = (folder.path("told"), folder.path("may-end"));
+    worker.say(200, "0 jobs");
+    let began = Instant::now();
+    let _sidecar_hook = sidecar_hook(&shim);
+    let script = format!("echo once >>{told}; until [ -e {may_end} ]; do sleep 0.1; done");
+    let hook = notifying_hook(&shim, &script);
+    eventually("the own hook runs", || Path::new(&told).exists());
+    assert!(began.elapsed() >= Duration::from_secs(1));
+    // The worker is idle, but may take a job until its hook has ended.
+    eventually("the hook is waited for", || {
+        shim.status()["drain"]["waitingFor"][0] == "the app's own preStop hook to end"
+    });
+    worker.say(200, "1 job");
+    folder.write("may-end", "");
+    shim.expect_drain_to_outlast(A_WHILE);
+    assert!(!hook.is_finished());
+    worker.say(200, "0 jobs");
+    assert_passes(&hook.join().unwrap());
+    assert_eq!(std::fs::read_to_string(told).unwrap(), "once\n");
+    assert_eq!(shim.status()["drain"]["notify"], "done");
+}
+
+#[test]
+fn an_own_hook_that_fails_or_ends_its_container_does_not_hold_the_drain() {
+    for (script, logged) in [("exit 3", "notify failed"), ("kill -KILL $PPID", "hook has run")] {
+        let (worker, shim) = worker_told_by_its_hook("0s");
+        let sidecar_hook = sidecar_hook(&shim);
+        let mut hook = notifying_wrapper(&shim, script).stderr(Stdio::null()).spawn().unwrap();
+        shim.expect_log(logged);
+        worker.say(200, "0 jobs");
+        assert_has(&sidecar_hook.join().unwrap().stdout, "drained");
+        assert!(!hook.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn a_notifying_hook_also_runs_on_a_restart_of_the_app_and_with_no_sidecar() {
+    let (_worker, mut shim) = worker_told_by_its_hook("0s");
+    let run_hook = |shim: &Shim| notifying_hook(shim, "echo told").join().unwrap().stdout;
+    assert_eq!(run_hook(&shim), "told\n");
+    assert_eq!(shim.body("/readyz"), "ok");
+    shim.signal("INT");
+    shim.expect_exit(0);
+    assert_eq!(run_hook(&shim), "told\n");
+}
+
+#[test]
+fn notify_takes_no_word_but_hook_and_warns_if_that_has_no_idle_when() {
+    let validate = |notify: &str| {
+        run_with_config(
+            one_check("tcp: localhost:1") + "drain:\n  notify: " + notify,
+            &["validate"],
+        )
+    };
+    assert_refused(&validate("hooks"), "must be hook, or one source");
+    assert_has(&validate("hook").output(), "no check has an idleWhen list");
 }
 
 #[test]

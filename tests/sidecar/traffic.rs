@@ -1,7 +1,7 @@
 //! What a drain takes for traffic. A long `quiet` makes any traffic hold the drain for good.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
@@ -36,14 +36,19 @@ struct Scene {
 
 impl Scene {
     fn new(settings: &str) -> Self {
+        Self::in_pod(json!({}), settings)
+    }
+
+    /// The same, for a sidecar that has been told these `facts` besides the app's port.
+    fn in_pod(mut facts: Value, settings: &str) -> Self {
         let _turn = turn_for_a_crowd();
         let (app, folder) = (undisturbed_app(), Folder::new());
         let check = one_check(&format!("file: {}", folder.write("up", "")));
         let config = format!("{check}drain: {{timeout: 2h, {settings}}}");
-        let ports = format!("--app-ports={}", app.address.port());
+        facts["appPorts"] = json!([app.address.port()]);
         Self {
             shim: Shim::start_with(&config, |command| {
-                _ = command.arg(ports).env("PROBESHIM_LOG", "debug")
+                command.env("PROBESHIM_POD", facts.to_string()).env("PROBESHIM_LOG", "debug");
             }),
             app,
             _folder: folder,
@@ -111,7 +116,7 @@ fn traffic_just_before_a_drain_counts_and_none_at_all_costs_nothing() {
 }
 
 #[test]
-fn a_pooled_connection_is_traffic_only_while_it_is_used_and_behind_a_balancer() {
+fn a_pooled_connection_to_what_may_be_a_database_is_traffic_only_in_use_behind_a_balancer() {
     let scene = Scene::new("delay: 1h, quiet: 1s, refusals: 0");
     let connect = |_| TcpStream::connect(scene.app.address).unwrap();
     let mut pool: Vec<_> = (0..10).map(connect).collect();
@@ -145,4 +150,56 @@ fn a_checks_port_is_watched_but_the_sidecars_own_fetches_are_not_traffic() {
     assert!(!sees_traffic());
     get(app.address, "/").unwrap();
     eventually("a client is seen", sees_traffic);
+}
+
+/// Connects from another address than the app's own, as a client outside the pod does.
+fn connect_from(source: &str, to: SocketAddr) -> TcpStream {
+    let (socket, _) = bound_socket(&format!("{source}:0"));
+    socket.connect(&to.into()).unwrap();
+    socket.into()
+}
+
+#[test]
+fn a_proxys_pooled_requests_are_traffic_though_it_makes_no_health_check() {
+    let _turn = turn_for_a_crowd();
+    for (facts, source) in [("{}", "http: http://"), (r#"{"replacedLate":false}"#, "tcp: ")] {
+        let app = undisturbed_app();
+        let check = one_check(&format!("{source}{}", app.address));
+        let config = check + "drain: {delay: 1h, quiet: 1s, timeout: 2h}";
+        let shim = Shim::start_with(&config, |command| {
+            command.env("PROBESHIM_POD", facts).env("PROBESHIM_LOG", "debug");
+        });
+        let mut pooled = connect_from("127.0.0.2", app.address);
+        begin_drain(&shim);
+        shim.expect_drain_to_outlast(Duration::from_millis(1100));
+        eventually("requests count", || {
+            pooled.write_all(b"a request").unwrap();
+            shim.status()["drain"]["waitingFor"].to_string().contains("traffic to")
+        });
+    }
+}
+
+#[test]
+fn a_wired_pods_own_calls_are_traffic_only_if_a_proxy_passes_them_on() {
+    let proxy = App::saying("");
+    let scene = Scene::in_pod(json!({"ownNetwork": true}), "delay: 1h, quiet: 1s");
+    let call_the_app = || _ = get(scene.app.address, "/").unwrap();
+    begin_drain(&scene.shim);
+    scene.shim.expect_drain_to_outlast(Duration::ZERO);
+    // Tests beside this one share its network, and their clients would look like a proxy's.
+    eventually("an exec probe is no traffic", || {
+        call_the_app();
+        scene.shim.expect_drain_to_outlast(Duration::ZERO);
+        !scene.sees_traffic()
+    });
+    eventually("a call that is passed on is traffic", || {
+        drop(connect_from("127.0.0.2", proxy.address));
+        call_the_app();
+        scene.sees_traffic()
+    });
+    eventually("it is quiet", || !scene.sees_traffic());
+    eventually("a call from Istio's address is traffic", || {
+        drop(connect_from("127.0.0.6", scene.app.address));
+        scene.sees_traffic()
+    });
 }

@@ -19,6 +19,9 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- $plan := dict "values" $values "text" $text "events" $config.events "token" $config.events "checks" dict -}}
 {{- $known := $root.Subcharts.probeshim.Files.Get "files/recipes.yaml" | fromYaml -}}
 {{- $drain := $config.drain | default dict -}}
+{{- if eq (toString $drain.notify) "hook" -}}
+  {{- fail "probeshim.config: drain.notify cannot be hook here, since the chart does not run the app's own hook during the drain; give notify a source, or wire the pod with probeshim inject or the injector" -}}
+{{- end -}}
 {{- include "probeshim.refuseCredentials" (list $drain.notify) -}}
 {{- $variables := include "probeshim.variables" $drain | fromJsonArray -}}
 {{- $hasReady := false -}}

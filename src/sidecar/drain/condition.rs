@@ -16,12 +16,18 @@ pub(crate) enum Condition {
     Delay(Duration),
     /// A load balancer may still be sending requests. It has had `refusals` of the `needed` 503s.
     Balancer { id: BalancerId, refusals: u32, needed: u32 },
+    /// The kubelet has not marked the pod unready. It has had `refusals` of the `needed` 503s.
+    Kubelet { refusals: u32, needed: u32 },
     /// There has been traffic to this port within `drain.quiet`.
     Traffic { port: u16 },
     /// Within `drain.quiet`, connections closed faster than the sidecar could read about them.
     ConnectionRush,
     /// The app has not answered the `notify` call.
     NotifyAnswer,
+    /// The `notify` call could not connect, for this reason, and is being tried again.
+    NotifyConnection(String),
+    /// A container's own preStop hook, which tells the app to finish, has not ended.
+    NotifyHook,
     /// The `idleWhen` lists have not been evaluated yet.
     IdleNotChecked,
     /// A check's `idleWhen` list fails.
@@ -76,9 +82,14 @@ impl Condition {
             Self::Balancer { id, needed, .. } => {
                 format!("balancer {id} (not yet refused for {needed} intervals)")
             }
+            Self::Kubelet { refusals, needed } => {
+                format!("the kubelet to mark the pod unready ({refusals} of {needed} refusals)")
+            }
             Self::Traffic { port } => format!("traffic to port {port} to stop"),
             Self::ConnectionRush => "a rush of connections to stop".into(),
             Self::NotifyAnswer => "the app to answer notify".into(),
+            Self::NotifyConnection(why) => format!("notify to reach the app ({why})"),
+            Self::NotifyHook => "the app's own preStop hook to end".into(),
             Self::IdleNotChecked => "idleWhen".into(),
             Self::Busy(BusyCheck { name, reason }) => match app_text {
                 AppText::Shown => format!("idleWhen of {name}: {reason}"),

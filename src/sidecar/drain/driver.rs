@@ -16,6 +16,7 @@ use super::marker::Marker;
 use super::settings::Settings;
 use super::traffic::Activity;
 use super::transition::Transition;
+use crate::config::Notify;
 use crate::sidecar::events::{Event, Events};
 use crate::sidecar::status::DrainStatus;
 use crate::support::counters::Counter;
@@ -54,21 +55,25 @@ pub(crate) struct Drainer {
 }
 
 /// Counts as one of the app's preStop hooks that waits, until it is dropped.
-struct WaitingHook<'a>(&'a Drainer);
+struct WaitingHook<'a> {
+    drainer: &'a Drainer,
+    /// Whether it holds the Notify step.
+    notifies: bool,
+}
 
 impl<'a> WaitingHook<'a> {
-    fn arrive(drainer: &'a Drainer) -> Self {
+    fn arrive(drainer: &'a Drainer, notifies: bool) -> Self {
         drainer.change(|drain| {
-            drain.hook_arrived(Instant::now());
+            drain.hook_arrived(notifies, Instant::now());
             None
         });
-        Self(drainer)
+        Self { drainer, notifies }
     }
 }
 
 impl Drop for WaitingHook<'_> {
     fn drop(&mut self) {
-        self.0.drain.lock().hook_left();
+        self.drainer.change(|drain| drain.hook_left(self.notifies));
     }
 }
 
@@ -134,6 +139,16 @@ impl Drainer {
         self.drain.lock().record_balancer_check(address, was_refused, Instant::now());
     }
 
+    /// Notes one of the kubelet's readiness probes, and whether it was answered with 503.
+    pub(crate) fn record_readiness_probe(&self, was_refused: bool) {
+        self.drain.lock().record_readiness_probe(was_refused, Instant::now());
+    }
+
+    /// Whether wiring has said that no readiness probe calls the sidecar.
+    pub(crate) fn is_ignored_by_readiness(&self) -> bool {
+        self.drain.lock().settings.pod.readiness_probes.as_ref().is_some_and(Vec::is_empty)
+    }
+
     /// Notes the kubelet's address, so that its probes of the app are not taken for traffic.
     /// The kubelet never calls from localhost, but a client in the pod may send its `User-Agent`.
     pub(crate) fn record_kubelet_address(&self, address: IpAddr) {
@@ -157,18 +172,48 @@ impl Drainer {
         self.until(|progress| matches!(progress.step, Step::Serving | Step::Over)).await;
     }
 
-    /// Does [`Self::wait`] for one of the app's preStop hooks. On a deletion the sidecar's own hook
-    /// starts the drain, and it may come second, so this first waits a little for it.
+    /// Does [`Self::wait`] for one of the app's preStop hooks.
     pub(crate) async fn wait_as_app_hook(&self, is_kubelet: bool) {
+        self.hold_app_hook(is_kubelet, &[Step::Serving, Step::Over]).await;
+    }
+
+    /// Keeps the Notify step from ending, until the result is dropped. That is for a container
+    /// whose own hook tells the app to finish.
+    pub(crate) fn hold_notify_step(&self) -> impl Drop {
+        WaitingHook::arrive(self, true)
+    }
+
+    /// Waits until such a hook is to run: in the Notify step, or else when any other hook would.
+    pub(crate) async fn wait_for_turn_to_notify(&self) {
+        if self.settings().notify == Some(Notify::Hook) {
+            self.hold_app_hook(true, &[Step::Serving, Step::Notify, Step::Over]).await;
+        } else {
+            self.wait_as_app_hook(true).await;
+        }
+    }
+
+    /// Takes the result of such a hook, and holds its container for the rest of the drain.
+    pub(crate) async fn wait_after_notifying(&self, passed: bool) {
+        let _hook = WaitingHook::arrive(self, false);
+        if !passed {
+            self.change(Drain::record_hook_failure);
+        }
+        self.wait().await;
+    }
+
+    /// Holds one of the app's preStop hooks until the drain is in one of these `steps`. On a
+    /// deletion the sidecar's own hook starts the drain, and it may come second, so this first
+    /// waits a little for it.
+    async fn hold_app_hook(&self, is_kubelet: bool, steps: &[Step]) {
         let _waiting = self.waiting_requests.subscribe();
-        let _hook = WaitingHook::arrive(self);
+        let _hook = WaitingHook::arrive(self, false);
         let mut longest = deletion_wait::USUAL;
         if is_kubelet {
             longest = deletion_wait::on_this_node().min(self.settings().timeout).max(longest);
         }
         debug!(is_kubelet, wait_for_deletion = ?longest, "a preStop hook waits for the drain");
         _ = tokio::time::timeout(longest, self.until(|progress| progress.is_terminating)).await;
-        self.wait().await;
+        self.until(|progress| steps.contains(&progress.step)).await;
         debug!("a preStop hook is released");
     }
 
@@ -181,8 +226,9 @@ impl Drainer {
     /// Whether the drain fails a readiness probe from this kind of caller.
     pub(in crate::sidecar) fn fails_readiness(&self, is_balancer: bool) -> bool {
         let drain = self.drain.lock();
-        let stays_ready =
-            !is_balancer && drain.settings.ready_while_terminating && drain.is_only_terminating();
+        let stays_ready = !is_balancer
+            && drain.settings.pod.ready_while_terminating
+            && drain.is_only_terminating();
         drain.step() != Step::Serving && !stays_ready
     }
 
@@ -215,8 +261,13 @@ impl Drainer {
         connections: ConnectionCount,
         read_at: Instant,
     ) {
-        self.change(|drain| drain.record_traffic(activity, connections, read_at));
+        self.change(|drain| drain.record_traffic(activity, connections, read_at, Instant::now()));
         self.log_unmet_conditions(read_at);
+    }
+
+    /// Takes the reason why the `notify` call could not connect.
+    pub(in crate::sidecar) fn record_notify_not_sent(&self, why: String) {
+        self.change(|drain| drain.record_notify_not_sent(why));
     }
 
     /// Takes the result of the `notify` call.

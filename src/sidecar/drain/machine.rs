@@ -14,10 +14,21 @@ use std::time::{Duration, Instant};
 use super::balancers::Balancers;
 use super::cause::Cause;
 use super::condition::{AppText, BusyCheck, Condition, describe_all};
+use super::readiness::{self, KubeletRefusals};
 use super::settings::Settings;
 use super::traffic::Activity;
 use super::transition::Transition;
+use crate::config::Notify;
 use crate::sidecar::status::DrainStatus;
+
+/// The time that `notify` and `idleWhen` get if the timeout has passed before their turn, as after
+/// a stall of the sidecar.
+const OVERTIME: Duration = Duration::from_secs(2);
+/// How long Services take to stop using a pod that the kubelet has marked unready.
+const ENDPOINT_LAG: Duration = Duration::from_secs(5);
+/// How many readings in a row must find no connection to `drain.ports`. One is not enough, since
+/// `/proc/net/tcp` can skip a row while other sockets close.
+const EMPTY_READINGS: u32 = 3;
 
 /// How far the drain has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,25 +55,48 @@ pub(crate) struct Drain {
     /// `None` while the pod serves.
     under_way: Option<UnderWay>,
     balancers: Balancers,
+    kubelet: KubeletRefusals,
     /// How many of the app's preStop hooks are waiting for the drain.
     waiting_hooks: usize,
-    /// The result of `notify`, which is called at most once.
+    /// How many of those have still to tell the app to finish, under `notify: hook`.
+    notifying_hooks: usize,
+    /// Why the `notify` call could not connect, if the last try could not.
+    notify_not_sent: Option<String>,
+    /// The result of `notify`. A call that the app may have received is never repeated.
     notified: Option<Result<(), String>>,
 }
 
 /// A drain that has begun, with the latest readings of what it waits for.
 struct UnderWay {
     began: Instant,
+    /// The drain's age when its timeout started. A SIGTERM starts it again.
+    timeout_started: Duration,
+    /// The age until which the drain may go on past its timeout. See [`OVERTIME`].
+    overtime_ends: Duration,
     step: Step,
     /// The latest traffic, or why the kernel does not report it.
     activity: Result<Activity, String>,
+    /// When the reading of `activity` began.
+    activity_read_at: Instant,
     connections: ConnectionCount,
+    /// How many readings in a row have found no connection.
+    empty_readings: u32,
     /// The checks whose `idleWhen` fails. `None` until those lists have been evaluated.
     busy_checks: Option<Vec<BusyCheck>>,
     /// Whether the Traffic step ran out of time. The delay and the balancers then hold the Work step.
     moved_on_early: bool,
     /// What the drain was still waiting for, if it ended at its timeout.
     timed_out_on: Option<Vec<Condition>>,
+}
+
+impl UnderWay {
+    fn record_connections(&mut self, count: ConnectionCount) {
+        let is_empty = count == Ok(0);
+        self.empty_readings = if is_empty { self.empty_readings.saturating_add(1) } else { 0 };
+        if !is_empty || self.empty_readings >= EMPTY_READINGS {
+            self.connections = count;
+        }
+    }
 }
 
 impl Drain {
@@ -72,7 +106,10 @@ impl Drain {
             causes: BTreeSet::new(),
             under_way: None,
             balancers: Balancers::default(),
+            kubelet: KubeletRefusals::default(),
             waiting_hooks: 0,
+            notifying_hooks: 0,
+            notify_not_sent: None,
             notified: None,
         }
     }
@@ -116,7 +153,7 @@ impl Drain {
     /// the pod is being deleted. But any sidecar other than a native one is taken to get SIGTERM
     /// along with its app.
     fn app_is_about_to_stop(&self) -> bool {
-        let shares_sigterm = self.has_cause(&Cause::Sigterm) && !self.settings.native_sidecar;
+        let shares_sigterm = self.has_cause(&Cause::Sigterm) && !self.settings.pod.native_sidecar;
         shares_sigterm || (self.is_terminating() && self.is_a_hook_waiting())
     }
 
@@ -129,13 +166,19 @@ impl Drain {
             self.begin(now);
             return Some(Transition::Began(cause));
         }
-        // SIGTERM may come long after a drain has ended, and `notify` then needs a new deadline.
-        if begins_termination
-            && self.is_notify_due()
-            && let Some(drain) = self.in_step(Step::Over)
-        {
-            drain.began = now;
-            drain.moved_on_early = false;
+        // The app's time to finish counts from SIGTERM. But a drain that is over has done its job,
+        // as when it was a service's stop command, unless the app has yet to be told.
+        let has_more_to_do = self.step() != Step::Over || self.is_notify_due();
+        let waits_for_kubelet = self.kubelet_condition(now).is_some();
+        let age = self.age(now);
+        let drain = self.under_way.as_mut()?;
+        if begins_termination && has_more_to_do {
+            drain.timeout_started = age;
+        }
+        // A drain that a `drainWhen` began has not waited for the kubelet.
+        if waits_for_kubelet {
+            drain.step = Step::Traffic;
+            drain.timed_out_on = None;
         }
         self.return_to_notify_if_due(now);
         None
@@ -150,15 +193,39 @@ impl Drain {
         self.under_way.take().map(|_| Transition::Resumed)
     }
 
-    /// Notes that one of the app's preStop hooks has begun to wait for the drain.
-    pub(crate) fn hook_arrived(&mut self, now: Instant) {
+    /// Notes that one of the app's preStop hooks has begun to wait for the drain. One that
+    /// `notifies` holds the Notify step until it leaves.
+    pub(crate) fn hook_arrived(&mut self, notifies: bool, now: Instant) {
         self.waiting_hooks += 1;
+        self.notifying_hooks += usize::from(notifies);
         self.return_to_notify_if_due(now);
     }
 
     /// Notes that such a hook has been answered, or has hung up.
-    pub(crate) fn hook_left(&mut self) {
+    pub(crate) fn hook_left(&mut self, notifies: bool) -> Option<Transition> {
         self.waiting_hooks -= 1;
+        self.notifying_hooks -= usize::from(notifies);
+        if !self.notifies_by_hook() || self.notifying_hooks > 0 {
+            return None;
+        }
+        self.in_step(Step::Notify)?.step = Step::Work;
+        self.notified.get_or_insert(Ok(()));
+        Some(Transition::HooksEnded)
+    }
+
+    /// Notes that a container's own hook has failed, which matters if it was to tell the app.
+    pub(crate) fn record_hook_failure(&mut self) -> Option<Transition> {
+        if !self.notifies_by_hook() || !self.is_terminating() {
+            return None;
+        }
+        let failure = Err("the app's own preStop hook ended with an error".to_owned());
+        self.notified = Some(failure.clone());
+        Some(Transition::Notified(failure))
+    }
+
+    /// Notes the answer to one of the kubelet's readiness probes.
+    pub(crate) fn record_readiness_probe(&mut self, was_refused: bool, now: Instant) {
+        self.kubelet.record(was_refused, self.settings.readiness_probes(), now);
     }
 
     /// Notes a load balancer's health check. A 503 counts as a refusal only during a drain.
@@ -172,28 +239,37 @@ impl Drain {
     }
 
     /// Takes a reading in the Traffic step, and ends that step if it is met or out of time.
-    /// `now` is when the reading began, since a slow reading may have missed later traffic.
+    /// The reading began at `read_at`, and may have missed later traffic.
     pub(crate) fn record_traffic(
         &mut self,
         activity: Result<Activity, String>,
         connections: ConnectionCount,
+        read_at: Instant,
         now: Instant,
     ) -> Option<Transition> {
+        let limit = self.settings.traffic_step_limit();
+        // The traffic of a pod that is still in its Services cannot be expected to stop.
+        let limit = limit.filter(|_| self.kubelet_condition(read_at).is_none());
+        let age = self.age(read_at);
         let drain = self.in_step(Step::Traffic)?;
         drain.activity = activity;
-        drain.connections = connections;
+        drain.activity_read_at = read_at;
+        drain.record_connections(connections);
 
-        let unmet = self.traffic_conditions(now);
-        let limit = self.settings.traffic_step_limit();
-        let is_out_of_time = limit.is_some_and(|limit| self.age(now) >= limit);
+        let used = age.saturating_sub(drain.timeout_started);
+        let is_out_of_time = limit.is_some_and(|limit| used >= limit);
+        let unmet = self.traffic_conditions(read_at);
         if !unmet.is_empty() && !is_out_of_time {
             return None;
         }
-        let next = if self.is_notify_due() { Step::Notify } else { Step::Work };
-        let drain = self.in_step(Step::Traffic)?;
-        drain.step = next;
-        drain.moved_on_early = !unmet.is_empty();
-        drain.moved_on_early.then_some(Transition::MovedOnEarly(unmet))
+        self.leave_traffic_step(unmet, now)
+    }
+
+    /// Notes that the `notify` call could not connect. The Notify step goes on.
+    pub(crate) fn record_notify_not_sent(&mut self, why: String) -> Option<Transition> {
+        self.in_step(Step::Notify)?;
+        let is_first_try = self.notify_not_sent.replace(why.clone()).is_none();
+        is_first_try.then_some(Transition::NotifyNotSent(why))
     }
 
     /// Ends the Notify step, whether the call succeeded or not.
@@ -212,7 +288,7 @@ impl Drain {
     ) -> Option<Transition> {
         let drain = self.in_step(Step::Work)?;
         drain.busy_checks = Some(busy_checks);
-        drain.connections = connections;
+        drain.record_connections(connections);
         if !self.waiting_for(now).is_empty() {
             return None;
         }
@@ -224,6 +300,12 @@ impl Drain {
     pub(crate) fn end_if_late(&mut self, now: Instant) -> Option<Transition> {
         if self.step() == Step::Over || self.has_time_left(now) {
             return None;
+        }
+        if self.step() == Step::Traffic && self.app_needs_a_turn() {
+            return self.leave_traffic_step(self.traffic_conditions(now), now);
+        }
+        if self.step() == Step::Notify {
+            self.notified.get_or_insert(Err("the drain hit its timeout first".into()));
         }
         let unmet = self.waiting_for(now);
         let drain = self.under_way.as_mut()?;
@@ -241,7 +323,7 @@ impl Drain {
         let mut unmet = match drain.step {
             Step::Serving | Step::Over => return drain.timed_out_on.clone().unwrap_or_default(),
             Step::Traffic => self.traffic_conditions(now),
-            Step::Notify => vec![Condition::NotifyAnswer],
+            Step::Notify => vec![self.notify_condition()],
             Step::Work => self.work_conditions(drain, now),
         };
         let ports = self.settings.ports.clone();
@@ -268,10 +350,10 @@ impl Drain {
             timed_out: drain.is_some_and(|drain| drain.timed_out_on.is_some()),
             causes: self.causes.iter().map(Cause::to_string).collect(),
             elapsed_seconds: self.age(now).as_secs_f64(),
-            timeout_seconds: self.settings.timeout.as_secs_f64(),
+            timeout_seconds: self.time_limit().as_secs_f64(),
             waiting_for: describe_all(&self.waiting_for(now), AppText::Shown),
             traffic_unwatched: drain.and_then(|drain| drain.activity.clone().err()),
-            notify: self.settings.has_notify.then_some(notify),
+            notify: self.settings.notify.is_some().then_some(notify),
             balancers: self.balancers.status(drain.is_some(), now),
         }
     }
@@ -281,8 +363,12 @@ impl Drain {
         self.balancers.forget_refusals();
         self.under_way = Some(UnderWay {
             began: now,
+            timeout_started: Duration::ZERO,
+            overtime_ends: Duration::ZERO,
             step: Step::Traffic,
             activity: Ok(Activity::default()),
+            activity_read_at: now,
+            empty_readings: 0,
             connections: if has_ports { Err("not counted yet".into()) } else { Ok(0) },
             busy_checks: if self.settings.has_idle_when { None } else { Some(Vec::new()) },
             moved_on_early: false,
@@ -290,11 +376,34 @@ impl Drain {
         });
     }
 
+    /// Goes on to the app's part of the drain, without waiting for what is `unmet`.
+    fn leave_traffic_step(&mut self, unmet: Vec<Condition>, now: Instant) -> Option<Transition> {
+        let next = if self.is_notify_due() { Step::Notify } else { Step::Work };
+        let needs_overtime = self.app_needs_a_turn() && !self.has_time_left(now);
+        let age = self.age(now);
+        let drain = self.in_step(Step::Traffic)?;
+        drain.step = next;
+        if needs_overtime {
+            drain.overtime_ends = age + OVERTIME;
+        }
+        drain.moved_on_early = !unmet.is_empty();
+        drain.moved_on_early.then_some(Transition::MovedOnEarly(unmet))
+    }
+
     /// The unmet conditions of the Traffic step.
     fn traffic_conditions(&self, now: Instant) -> Vec<Condition> {
         let mut unmet = self.delay_and_balancers(now);
+        unmet.extend(self.kubelet_condition(now));
         unmet.extend(self.recent_traffic(now));
         unmet
+    }
+
+    /// What the Notify step waits for.
+    fn notify_condition(&self) -> Condition {
+        if self.notifies_by_hook() {
+            return Condition::NotifyHook;
+        }
+        self.notify_not_sent.clone().map_or(Condition::NotifyAnswer, Condition::NotifyConnection)
     }
 
     /// The unmet conditions of the Work step, apart from the open connections.
@@ -326,14 +435,37 @@ impl Drain {
         unmet
     }
 
-    /// The traffic that has come within `drain.quiet`, if any.
+    /// The kubelet, if the drain has to wait until it marks the pod unready.
+    fn kubelet_condition(&self, now: Instant) -> Option<Condition> {
+        let is_unmet =
+            self.kubelet.unready_since.is_none() && self.age(now) < self.longest_kubelet_wait();
+        let needed = readiness::needed_refusals(self.settings.readiness_probes());
+        is_unmet.then_some(Condition::Kubelet { refusals: self.kubelet.count, needed })
+    }
+
+    /// How long the drain may wait for the kubelet. Only one by hand does, since a deletion takes
+    /// the pod out of its Services at once.
+    fn longest_kubelet_wait(&self) -> Duration {
+        if self.has_cause(&Cause::Command) && !self.is_terminating() {
+            readiness::longest_wait(self.settings.readiness_probes())
+        } else {
+            Duration::ZERO
+        }
+    }
+
+    /// The traffic that came within `drain.quiet` of the latest reading, if any. It is not measured
+    /// up to `now`, since time in which the sidecar did not look is not known to have been quiet.
     fn recent_traffic(&self, now: Instant) -> Option<Condition> {
-        let activity = self.under_way.as_ref()?.activity.as_ref().ok()?;
-        let is_recent = |time: Instant| now.duration_since(time) < self.settings.quiet;
-        // With no balancer, an open connection is a client's own, and no wait would move it away.
-        let requests_count = !self.balancers.list(now).is_empty();
-        let request = activity.request.filter(|_| requests_count);
-        if let Some((time, port)) = activity.connection.max(request)
+        let drain = self.under_way.as_ref()?;
+        let activity = drain.activity.as_ref().ok()?;
+        let is_recent =
+            |time: Instant| drain.activity_read_at.duration_since(time) < self.settings.quiet;
+        // A proxy moves its requests to other pods, but a database's clients never move. Waiting for
+        // them would lengthen the outage of a pod whose replacement starts only after it has gone.
+        let is_worth_waiting =
+            self.settings.pod.replaced_late == Some(false) || !self.balancers.list(now).is_empty();
+        let requests_count = |port| is_worth_waiting || self.settings.http_ports.contains(&port);
+        if let Some((time, port)) = activity.latest_traffic(requests_count)
             && is_recent(time)
         {
             return Some(Condition::Traffic { port });
@@ -346,12 +478,39 @@ impl Drain {
         self.under_way.as_mut().filter(|drain| drain.step == step)
     }
 
+    /// The age at which the drain ends at the latest.
+    fn time_limit(&self) -> Duration {
+        let Some(drain) = &self.under_way else { return self.settings.timeout };
+        let timeout = drain.timeout_started.saturating_add(self.settings.timeout);
+        // The wait for the kubelet may pass the timeout. Traffic can stop only after it.
+        let out_of_services = match self.kubelet.unready_since {
+            None => Duration::MAX,
+            Some(since) if since < drain.began => Duration::ZERO,
+            Some(since) => self.age(since) + ENDPOINT_LAG,
+        };
+        timeout.max(out_of_services.min(self.longest_kubelet_wait())).max(drain.overtime_ends)
+    }
+
     fn has_time_left(&self, now: Instant) -> bool {
-        self.under_way.is_some() && self.age(now) < self.settings.timeout
+        self.under_way.is_some() && self.age(now) < self.time_limit()
+    }
+
+    /// Whether the drain has still to tell the app to finish, or to ask whether it has.
+    fn app_needs_a_turn(&self) -> bool {
+        self.is_notify_due() || self.settings.has_idle_when
+    }
+
+    fn notifies_by_hook(&self) -> bool {
+        matches!(self.settings.notify, Some(Notify::Hook))
     }
 
     fn is_notify_due(&self) -> bool {
-        self.settings.has_notify && self.notified.is_none() && self.app_is_about_to_stop()
+        let is_pending = match self.settings.notify {
+            Some(Notify::Call(_)) => self.notified.is_none(),
+            Some(Notify::Hook) => self.notifying_hooks > 0,
+            None => false,
+        };
+        is_pending && self.app_is_about_to_stop()
     }
 
     /// Goes back to the Notify step, if the drain passed it before it knew that the app will stop.

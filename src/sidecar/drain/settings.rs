@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::config::{Config, PodFacts};
+use crate::config::{Config, Notify, PodFacts, ReadinessProbe};
+use crate::source::Source;
 
 /// The timing and the conditions of a drain.
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     /// The least time for which readiness fails before the drain can end.
     pub delay: Duration,
-    /// How long a preStop hook slept before the drain replaced it. Even `notify` waits for this.
-    pub least_delay: Duration,
     /// How many 503s each load balancer must get.
     pub refusals: u32,
     /// How long there must have been no traffic. Zero turns that condition off.
@@ -22,53 +21,60 @@ pub(crate) struct Settings {
     pub ports: Vec<u16>,
     /// The ports on which the drain watches for traffic.
     pub app_ports: BTreeSet<u16>,
-    pub has_notify: bool,
+    /// The ports that an `http` or `grpc` check calls.
+    pub http_ports: BTreeSet<u16>,
+    /// The probe port and the admin port.
+    pub sidecar_ports: [u16; 2],
+    pub notify: Option<Notify>,
     /// Whether a check that is not optional has an `idleWhen` list.
     pub has_idle_when: bool,
-    /// See [`PodFacts::ready_while_terminating`].
-    pub ready_while_terminating: bool,
-    /// See [`PodFacts::native_sidecar`].
-    pub native_sidecar: bool,
+    /// What wiring has told the sidecar.
+    pub pod: PodFacts,
 }
 
 impl Settings {
     pub(crate) fn of(config: &Config, facts: &PodFacts) -> Self {
         let drain = config.drain.in_pod(facts);
-        let mut app_ports = BTreeSet::from_iter(ports_that_checks_call(config));
+        let sources = config.checks.iter().map(|check| &*check.source);
+        let http_sources =
+            sources.clone().filter(|source| ["http", "grpc"].contains(&source.kind.key));
+        let sidecar_ports = [config.listen.port(), config.admin.port()];
+        let mut app_ports = BTreeSet::from_iter(sources.filter_map(port_in_pod));
         app_ports.extend(&drain.ports);
         app_ports.extend(&facts.app_ports);
-        app_ports.remove(&config.listen.port());
-        app_ports.remove(&config.admin.port());
-        let mut required_checks = config.checks.iter().filter(|check| !check.optional);
+        app_ports.retain(|port| !sidecar_ports.contains(port));
         Self {
             delay: drain.delay,
-            least_delay: facts.least_delay.unwrap_or_default(),
             refusals: drain.refusals,
             quiet: drain.quiet,
             timeout: drain.timeout,
-            app_ports,
-            has_notify: drain.notify.is_some(),
-            has_idle_when: required_checks.any(|check| check.rules.has_idle_when()),
             ports: drain.ports,
-            ready_while_terminating: facts.ready_while_terminating,
-            native_sidecar: facts.native_sidecar,
+            app_ports,
+            http_ports: http_sources.filter_map(port_in_pod).collect(),
+            sidecar_ports,
+            notify: drain.notify,
+            has_idle_when: config.checks.iter().any(|check| check.holds_drain_until_idle()),
+            pod: facts.clone(),
         }
+    }
+
+    /// The readiness probes that are known to call the sidecar.
+    pub(crate) fn readiness_probes(&self) -> &[ReadinessProbe] {
+        self.pod.readiness_probes.as_deref().unwrap_or_default()
     }
 
     /// Returns how long the Traffic step may last, or `None` if it may take the whole timeout.
     /// Some traffic never stops, and it must not use up the time that the app needs to finish.
     pub(crate) fn traffic_step_limit(&self) -> Option<Duration> {
-        let app_needs_time = self.has_notify || self.has_idle_when;
-        app_needs_time.then(|| (self.timeout / 2).max(self.least_delay))
+        let app_needs_time = self.notify.is_some() || self.has_idle_when;
+        // Even `notify` waits as long as a preStop hook slept before the drain replaced it.
+        app_needs_time.then(|| (self.timeout / 2).max(self.pod.least_delay.unwrap_or_default()))
     }
 }
 
-/// Returns the TCP ports inside the pod that the config's checks call.
-fn ports_that_checks_call(config: &Config) -> impl Iterator<Item = u16> {
-    let sources = config.checks.iter().map(|check| &check.source);
-    sources.filter(|source| source.is_inside_pod()).filter_map(|source| {
-        let needs = source.needs();
-        let uses_tcp = needs.socket.is_none();
-        needs.address.as_ref().filter(|_| uses_tcp).map(|address| address.port)
-    })
+/// Returns the TCP port that a source calls, if that is inside the pod.
+fn port_in_pod(source: &Source) -> Option<u16> {
+    let needs = source.needs();
+    let uses_tcp_in_pod = source.is_inside_pod() && needs.socket.is_none();
+    needs.address.as_ref().filter(|_| uses_tcp_in_pod).map(|address| address.port)
 }

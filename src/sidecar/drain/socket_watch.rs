@@ -11,7 +11,7 @@ use super::settings::Settings;
 use super::sockets;
 use super::traffic::{Activity, Context, Traffic};
 use crate::net::connection::TcpState;
-use crate::net::diagnostics::Diagnostics;
+use crate::net::diagnostics::{self, Diagnostics};
 use crate::net::own;
 use crate::support::threads;
 
@@ -44,11 +44,17 @@ impl TrafficWatch {
         if let Some(why) = &self.failure {
             return Err(why.clone());
         }
-        let ports = settings.app_ports.clone();
-        let context = Context { ports, kubelet, is_own_fetch: own::used_port, now };
+        let context = Context {
+            ports: settings.app_ports.clone(),
+            sidecar_ports: settings.sidecar_ports,
+            has_own_network: settings.pod.own_network,
+            kubelet,
+            is_own_fetch: own::used_port,
+            now,
+        };
         let reader = self.reader.take();
         match on_worker(move || read_traffic(reader, &context)).await {
-            Ok(reader) => Ok(self.reader.insert(reader).traffic.activity),
+            Ok(reader) => Ok(self.reader.insert(reader).traffic.activity.clone()),
             Err(why) => {
                 warn!("the drain cannot watch the traffic, so its other conditions decide: {why}");
                 self.failure = Some(why.clone());
@@ -62,7 +68,10 @@ impl TrafficWatch {
 fn read_traffic(reader: Option<Reader>, context: &Context) -> io::Result<Reader> {
     let mut reader = match reader {
         Some(reader) => reader,
-        None => Reader { diagnostics: Diagnostics::start()?, traffic: Traffic::default() },
+        None => Reader {
+            diagnostics: Diagnostics::start()?,
+            traffic: Traffic::new(diagnostics::listening_ports()?),
+        },
     };
     let is_complete = reader.diagnostics.read(|connection| {
         let purpose = reader.traffic.record(connection, context);

@@ -14,6 +14,10 @@ pub(crate) enum Transition {
     MovedOnEarly(Vec<Condition>),
     /// The `notify` call ended. The error may quote the app.
     Notified(Result<(), String>),
+    /// The `notify` call could not connect, for this reason. Only the first try is announced.
+    NotifyNotSent(String),
+    /// The containers' own preStop hooks, which tell the app to finish, have ended.
+    HooksEnded,
     /// Every condition was met, after this long.
     Completed(Duration),
     TimedOut(Vec<Condition>),
@@ -24,7 +28,13 @@ pub(crate) enum Transition {
 impl Transition {
     /// Whether an operator should look into it.
     pub(crate) fn is_warning(&self) -> bool {
-        matches!(self, Self::MovedOnEarly(_) | Self::Notified(Err(_)) | Self::TimedOut(_))
+        matches!(
+            self,
+            Self::MovedOnEarly(_)
+                | Self::Notified(Err(_))
+                | Self::NotifyNotSent(_)
+                | Self::TimedOut(_)
+        )
     }
 
     /// The `reason` field of its Kubernetes Event.
@@ -32,8 +42,8 @@ impl Transition {
         match self {
             Self::Began(_) => "Draining",
             Self::MovedOnEarly(_) => "DrainMovedOn",
-            Self::Notified(Ok(())) => "Notified",
-            Self::Notified(Err(_)) => "NotifyFailed",
+            Self::Notified(Ok(())) | Self::HooksEnded => "Notified",
+            Self::Notified(Err(_)) | Self::NotifyNotSent(_) => "NotifyFailed",
             Self::Completed(_) => "Drained",
             Self::TimedOut(_) => "DrainTimedOut",
             Self::Resumed => "Resumed",
@@ -54,6 +64,8 @@ impl Transition {
                 AppText::Shown => format!("notify failed, and the drain goes on: {why}"),
                 AppText::Hidden => "notify failed, and the drain goes on".into(),
             },
+            Self::NotifyNotSent(why) => format!("notify cannot connect, and will try again: {why}"),
+            Self::HooksEnded => "the app's own preStop hook has run, as notify".into(),
             Self::Completed(took) => format!("the drain is over after {}", text::duration(*took)),
             Self::TimedOut(unmet) => {
                 format!("the drain hit its timeout while waiting for {}", listed(unmet))

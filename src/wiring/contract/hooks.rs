@@ -7,6 +7,8 @@ pub(crate) const VOLUME: &str = "probeshim-hook";
 pub(crate) const FOLDER: &str = "/probeshim-hook";
 /// Where the sidecar puts a copy of itself, which runs in any image since it is static.
 pub(crate) const WRAPPER: &str = "/probeshim-hook/probeshim";
+/// The wrapper's flag that makes the own hook the drain's `notify`.
+pub(crate) const NOTIFY_FLAG: &str = "--notify";
 /// The word between the wrapper's flags and the hook's own command.
 pub(crate) const SEPARATOR: &str = "--";
 
@@ -54,6 +56,12 @@ impl<'a> PreStop<'a> {
 /// Whether a hook runs the wrapper.
 pub(crate) fn is_wrapped(hook: Hook) -> bool {
     hook.command().first() == Some(&WRAPPER)
+}
+
+/// Whether a hook runs the wrapper, and has it run the own hook as the drain's `notify`.
+pub(crate) fn notifies(hook: Hook) -> bool {
+    let mut flags = hook.command().into_iter().take_while(|word| *word != SEPARATOR);
+    is_wrapped(hook) && flags.any(|flag| flag == NOTIFY_FLAG)
 }
 
 /// Whether a script holds a URL such as `localhost:18503/drained`. The port is part of the test,

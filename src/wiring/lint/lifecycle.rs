@@ -2,6 +2,7 @@
 
 use super::command::{CommandLine, is_probeshim};
 use super::pod::SidecarPod;
+use crate::config::Notify;
 use crate::config::route::Route;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::hooks::{self, PreStop};
@@ -162,6 +163,28 @@ fn mounts_a_waiting_script(pod: &SidecarPod, container: Container) -> bool {
         .filter_map(|reference| pod.catalog.find("ConfigMap", namespace, reference.name()));
     let mut files = config_maps.flat_map(|found| DataObject::new(found.node).data().iter());
     files.any(|(_, text)| hooks::calls_drained(text, pod.port))
+}
+
+/// Finds a drain that waits for `idleWhen`, while the hook that would end the work waits for it.
+pub(crate) fn worker_is_told_to_finish(pod: &SidecarPod, report: &mut Report) {
+    let Some(config) = pod.config() else { return };
+    if pod.workload.is_job() || !config.checks.iter().any(|check| check.holds_drain_until_idle()) {
+        return;
+    }
+    let mut own_hooks = pod.other_containers().map(Container::pre_stop);
+    match config.drain.notify {
+        Some(Notify::Hook) if !own_hooks.any(hooks::notifies) => report.note(
+            &pod.config_field(),
+            "drain.notify is hook, but no preStop hook runs as notify, so a busy pod drains until its timeout",
+            "give the container a preStop hook that tells it to finish, and run inject again",
+        ),
+        None if own_hooks.any(hooks::is_wrapped) => report.note(
+            &pod.config_field(),
+            "the app's own preStop hook waits for idleWhen, so it cannot be what ends the work",
+            "if it is meant to, set drain: {notify: hook}, and run inject again",
+        ),
+        _ => {}
+    }
 }
 
 /// Finds a grace period that leaves the app no time, or too little, to stop after the drain.

@@ -72,6 +72,7 @@ const RULES: &[Rule] = &[
     ("liveness-window", probes::outlast_a_sidecar_outage),
     ("sidecar-hook", lifecycle::sidecar_starts_the_drain),
     ("app-hook", lifecycle::containers_wait_for_the_drain),
+    ("notify-hook", lifecycle::worker_is_told_to_finish),
     ("grace-period", lifecycle::grace_covers_the_drain),
     ("job-drain", lifecycle::job_does_not_drain),
 ];

@@ -1,10 +1,10 @@
 //! Gives containers preStop hooks that hold them until the drain is over, and then run their own.
 
 use super::input::Input;
-use crate::config::PodFacts;
 use crate::config::load::POD_IP_VARIABLE;
+use crate::config::{Notify, PodFacts};
 use crate::wiring::Result;
-use crate::wiring::contract::hooks::{FOLDER, PreStop, SEPARATOR, VOLUME, WRAPPER};
+use crate::wiring::contract::hooks::{FOLDER, NOTIFY_FLAG, PreStop, SEPARATOR, VOLUME, WRAPPER};
 use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::views::{
@@ -32,7 +32,9 @@ pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<H
     let drain_seconds = timing::drain_seconds(&input.config.drain.in_pod(facts));
     let mut wraps_hooks = false;
     for container in input.pod().lasting_containers() {
-        match PreStop::of(container, input.port()) {
+        let own_hook = PreStop::of(container, input.port());
+        plan.warnings.extend(why_never_told_to_finish(input, container, &own_hook));
+        match own_hook {
             PreStop::WaitsForDrain => {}
             // The kubelet stops a native sidecar only after the app.
             PreStop::None | PreStop::Sleep(_) if container.is_native_sidecar() => {}
@@ -54,11 +56,41 @@ pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<H
         }
     }
     if wraps_hooks {
+        let when = if notifies_by_hook(input) { "during" } else { "after" };
         plan.warnings.push(format!(
-            "the pod's own preStop hook now runs after the drain, through the emptyDir {VOLUME}, so kubectl drain needs --delete-emptydir-data"
+            "the pod's own preStop hook now runs {when} the drain, through the emptyDir {VOLUME}, so kubectl drain needs --delete-emptydir-data"
         ));
     }
     Ok(Held { wraps_hooks, added_grace_seconds: extend_grace_period(input, drain_seconds, plan) })
+}
+
+fn notifies_by_hook(input: &Input) -> bool {
+    input.config.drain.notify == Some(Notify::Hook)
+}
+
+/// Whether the drain waits for an `idleWhen` list of one of the container's checks.
+fn has_idle_when(input: &Input, container: Container) -> bool {
+    let mut checks = input.config.checks.iter().filter(|check| check.holds_drain_until_idle());
+    checks.any(|check| input.placement.container_of(&check.name).is(container))
+}
+
+/// Returns a warning if the drain will wait for a container's work, and its hook will not be what
+/// tells it to take no more, although that seems to be meant.
+fn why_never_told_to_finish(input: &Input, container: Container, own: &PreStop) -> Option<String> {
+    if !has_idle_when(input, container) {
+        return None;
+    }
+    let name = container.name();
+    let can_notify = matches!(own, PreStop::Command(_) | PreStop::Get(_));
+    match input.config.drain.notify {
+        None if can_notify => Some(format!(
+            "the preStop hook of the container {name} now waits for idleWhen; if that hook is what stops the app from taking work, set drain: {{notify: hook}}, or a busy pod will drain until its timeout"
+        )),
+        Some(Notify::Hook) if !can_notify => Some(format!(
+            "drain.notify is hook, but the container {name} has no preStop hook that can tell it to finish, so a busy pod will drain until its timeout"
+        )),
+        _ => None,
+    }
 }
 
 /// Replaces a container's hook with the wrapper. `arguments` tell it what to do after the drain.
@@ -75,6 +107,9 @@ fn wrap(
         format!("--port={}", input.port()).into(),
         format!("--wait={}s", drain_seconds.saturating_add(WRAPPER_SLACK_SECONDS)).into(),
     ];
+    if notifies_by_hook(input) && has_idle_when(input, container) {
+        command.push(NOTIFY_FLAG.into());
+    }
     command.extend(arguments);
     input.edit_container(container, plan, |mut copy| {
         copy.set_pre_stop(Exec::build(command));
