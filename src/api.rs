@@ -31,6 +31,7 @@ pub mod wiring {
         PodPlan, Probes, RECIPE_ANNOTATION, Refusal, Resources, SIDECAR, plan, plan_pod,
     };
     pub use crate::wiring::{PodChange, quota_shortfalls};
+    pub use crate::wiring::{Wiring, inspect, plan_removal};
 }
 
 /// The YAML tree that wiring reads and edits.
@@ -42,7 +43,7 @@ pub mod yaml {
 pub mod status {
     pub use crate::cli::status::{print_as_one, print_verdicts};
     pub use crate::server::request::ADMIN_HEADER;
-    pub use crate::sidecar::status::{DrainStatus, Standing, Status, Time};
+    pub use crate::sidecar::status::{DrainStatus, Overall, Standing, Status, Time};
     pub use crate::sidecar::tables::{Cell, Table, seconds};
 }
 

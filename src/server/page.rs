@@ -35,7 +35,7 @@ pub(crate) fn render(status: &Status) -> String {
                 section.overall {
                     @for probe in Probe::ALL {
                         @if let Some(state) = status.overall(probe) {
-                            span { code { (probe.path()) } " " (badge(state)) }
+                            span { code { (probe.path()) } " " (badge(state.name())) }
                         }
                     }
                 }

@@ -21,22 +21,44 @@ pub struct Status {
 }
 
 impl Status {
-    /// Returns the word for what the probe's own path would answer from the last results, or `None`
+    /// Returns what the probe's own path would answer from the last results, or `None`
     /// if no check has a list for it.
-    pub fn overall(&self, probe: Probe) -> Option<&'static str> {
+    pub fn overall(&self, probe: Probe) -> Option<Overall> {
         let required = self.checks.iter().filter(|check| !check.optional);
         let lists = required.flat_map(CheckStatus::lists).filter(|(of, _)| *of == probe);
         let verdicts: Vec<Option<bool>> = lists.map(|(_, list)| list.passing).collect();
         if verdicts.is_empty() {
             None
         } else if probe == Probe::Ready && self.drain.draining {
-            Some("draining")
+            Some(Overall::Draining)
         } else if verdicts.contains(&Some(false)) {
-            Some("failing")
+            Some(Overall::Failing)
         } else if verdicts.contains(&None) {
-            Some("unprobed")
+            Some(Overall::Unprobed)
         } else {
-            Some("passing")
+            Some(Overall::Passing)
+        }
+    }
+}
+
+/// What all of a sidecar's checks together say to one probe.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Overall {
+    Passing,
+    Failing,
+    Draining,
+    /// A check has not been fetched yet.
+    Unprobed,
+}
+
+impl Overall {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passing => "passing",
+            Self::Failing => "failing",
+            Self::Draining => "draining",
+            Self::Unprobed => "unprobed",
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{cluster, inject, status};
+use super::rewire::{inject, uninject};
+use super::{cluster, drain, status};
 
 /// Shows why pods are unready, drains them, and wires live workloads
 #[derive(Parser)]
@@ -26,10 +27,12 @@ Exit status: 0 done, 1 failed, 2 bad usage or config.";
 pub enum Verb {
     /// List the pods that are wired or ask to be, with their verdicts; or show one pod's history
     Status(status::Args),
-    /// Drain a pod, and return when the drain is over
-    Drain { pod: String },
+    /// Drain a pod, and return when the drain is over and the pod is unready
+    Drain(drain::Args),
     /// Undo `drain`
     Resume { pod: String },
     /// Wire a live workload, wait for its rollout, and only then change the balancer's check
     Inject(Box<inject::Args>),
+    /// Undo `inject`: restore the balancer's check, and only then the workload
+    Uninject(uninject::Args),
 }

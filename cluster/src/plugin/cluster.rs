@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::api::{ApiResource, GetParams, GroupVersionKind, ListParams, PostParams};
+use kube::api::{ApiResource, DeleteParams, GetParams, GroupVersionKind, ListParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::{DynamicObject, Request, Resource, Selector, SelectorExt};
 use kube::{Client, Config};
@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::pod::Pod;
-use crate::usage;
+use crate::{api_code, usage};
 
 /// How many objects are listed in one request.
 const PAGE_SIZE: u32 = 500;
@@ -171,8 +171,7 @@ impl Cluster {
 
     /// Creates an object, or replaces one that has a `resourceVersion`. Returns what is stored.
     pub async fn write(&self, object: &Value, dry_run: bool) -> Result<Value> {
-        let kind = (text(object, "/apiVersion"), text(object, "/kind"));
-        let collection = collection(kind, object["metadata"]["namespace"].as_str());
+        let collection = collection_of(object);
         let params = PostParams { dry_run, field_manager: Some("kubectl-probeshim".into()) };
         let body = serde_json::to_vec(object)?;
         let request = match text(object, "/metadata/resourceVersion") {
@@ -180,6 +179,15 @@ impl Cluster {
             _ => collection.replace(name(object), &params, body)?,
         };
         self.send(request).await
+    }
+
+    /// Deletes an object. One that is gone already counts as deleted.
+    pub async fn delete(&self, object: &Value, dry_run: bool) -> Result<()> {
+        let params = DeleteParams { dry_run, ..DeleteParams::default() };
+        match self.send(collection_of(object).delete(name(object), &params)?).await {
+            Err(error) if api_code(&error) != Some(404) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Sends one request, and waits no longer than the timeout.
@@ -200,6 +208,12 @@ fn collection((version, kind): Kind, namespace: Option<&str>) -> Request {
     let (group, version) = version.split_once('/').unwrap_or(("", version));
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
     Request::new(DynamicObject::url_path(&resource, namespace))
+}
+
+/// What builds the requests for an object's kind and namespace.
+fn collection_of(object: &Value) -> Request {
+    let kind = (text(object, "/apiVersion"), text(object, "/kind"));
+    collection(kind, object["metadata"]["namespace"].as_str())
 }
 
 /// Drops `managedFields`, which are long. The API server keeps them when a write leaves them out.

@@ -67,7 +67,7 @@ async fn names(before: &[OsString], typed: &str) -> Result<Option<Vec<String>>> 
     } else if let Some((kind, _)) = typed.split_once('/')
         && is_next("workload")
     {
-        (super::inject::workload_kind(kind)?, format!("{kind}/"))
+        (super::rewire::target::workload_kind(kind)?, format!("{kind}/"))
     } else {
         return Ok(None);
     };

@@ -6,9 +6,9 @@ mod cluster;
 mod complete;
 mod drain;
 mod event;
-mod inject;
 mod pod;
 mod printable;
+mod rewire;
 mod sidecar;
 mod status;
 
@@ -31,8 +31,9 @@ async fn run(Cli { verb, connection }: Cli) -> Result<()> {
     let cluster = connection.connect().await?;
     match verb {
         Verb::Status(args) => status::run(&cluster, &args).await,
-        Verb::Drain { pod } => drain::drain(&cluster, &pod).await,
+        Verb::Drain(args) => drain::drain(&cluster, &args).await,
         Verb::Resume { pod } => drain::resume(&cluster, &pod).await,
-        Verb::Inject(args) => inject::run(&cluster, &args).await,
+        Verb::Inject(args) => rewire::inject::run(&cluster, &args).await,
+        Verb::Uninject(args) => rewire::uninject::run(&cluster, &args).await,
     }
 }

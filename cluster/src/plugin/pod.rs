@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use probeshim::api::config::{CONFIG_TEXT, ConfigText, DEFAULT_ADMIN, parse_admin};
 use probeshim::api::status::Time;
@@ -42,11 +43,19 @@ pub struct Spec {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Container {
     name: String,
     args: Vec<String>,
     env: Vec<Variable>,
+    readiness_probe: Option<Probe>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Probe {
+    period_seconds: u64,
+    failure_threshold: u64,
 }
 
 #[derive(Default, Deserialize)]
@@ -157,6 +166,13 @@ impl Pod {
 
     pub fn is_ready(&self) -> bool {
         self.condition("Ready").is_true()
+    }
+
+    /// The longest that its readiness probes take to notice that they are refused.
+    pub fn time_to_turn_unready(&self) -> Duration {
+        let probes = self.spec.containers.iter().filter_map(|it| it.readiness_probe.as_ref());
+        let seconds = probes.map(|it| it.period_seconds.saturating_mul(it.failure_threshold + 1));
+        Duration::from_secs(seconds.max().unwrap_or(0))
     }
 
     pub fn is_terminating(&self) -> bool {

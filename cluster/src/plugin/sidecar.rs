@@ -8,14 +8,17 @@ use hyper::header::HOST;
 use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
 use kube::api::Portforwarder;
-use probeshim::api::status::ADMIN_HEADER;
+use probeshim::api::status::{ADMIN_HEADER, Status};
 use serde::de::DeserializeOwned;
 
 use super::cluster::Cluster;
 use super::pod::Pod;
-use super::printable::printable_json;
+use super::printable::{printable, printable_json};
 use crate::api_code;
 
+/// How many sidecars are asked at a time. Each takes a connection to the API server, and one from
+/// there to a kubelet.
+pub const ASKED_AT_ONCE: usize = 32;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER: usize = 8 << 20;
 
@@ -26,6 +29,11 @@ impl Drop for Forward {
     fn drop(&mut self) {
         self.0.abort();
     }
+}
+
+/// Reads the status of a pod's sidecar.
+pub async fn status(cluster: &Cluster, pod: &Pod) -> Result<Status> {
+    call(cluster, pod, Method::GET, "/status").await
 }
 
 /// Sends one request to a pod's sidecar, and reads its JSON answer.
@@ -68,14 +76,18 @@ async fn exchange(cluster: &Cluster, pod: &Pod, request: Request<String>) -> Res
             hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         let response = sender.send_request(request).await?;
-        ensure!(response.status().is_success(), "status {}", response.status());
+        let status = response.status();
         let body = Limited::new(response.into_body(), MAX_ANSWER).collect().await;
-        Ok(body.map_err(|error| anyhow!(error))?.to_bytes().to_vec())
+        Ok((status, body.map_err(|error| anyhow!(error))?.to_bytes().to_vec()))
     };
     let answer = tokio::select! {
         biased;
         answer = answer => answer,
         Some(why) = failure => Err(anyhow!(why)),
     };
-    answer.with_context(|| format!("no answer from its admin port, {port}"))
+    let (status, body) =
+        answer.with_context(|| format!("no answer from its admin port, {port}"))?;
+    let why = || printable(String::from_utf8_lossy(&body).trim());
+    ensure!(status.is_success(), "{} (status {})", why(), status.as_u16());
+    Ok(body)
 }

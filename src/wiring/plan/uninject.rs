@@ -12,7 +12,7 @@ use crate::wiring::objects::workload::Workload;
 use crate::wiring::record::{migration, sidecar};
 
 /// Restores the workloads that `names` lists, or else all that `inject` has wired.
-pub(crate) fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
+pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
     let catalog = Catalog::new(objects);
     let workloads = if names.is_empty() {
         let all = objects.iter().filter_map(Workload::of).filter(|it| !it.is_derived());

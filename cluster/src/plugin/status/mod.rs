@@ -11,7 +11,6 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
-use hyper::Method;
 use kube::api::ListParams;
 use probeshim::api::status::Status;
 use probeshim::api::terminal::output;
@@ -24,10 +23,6 @@ use super::sidecar;
 use crate::describe;
 use opt_in::OptIn;
 use row::Row;
-
-/// How many sidecars are asked at a time. Each takes a connection to the API server, and one from
-/// there to a kubelet.
-const PODS_ASKED_AT_ONCE: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,7 +60,7 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     let pods = cluster.list(POD, namespace, params, is_listed).await?;
 
     let asks = pods.iter().map(|pod| async move { Row::new(pod, &ask(cluster, pod).await) });
-    let mut answers = stream::iter(asks).buffer_unordered(PODS_ASKED_AT_ONCE);
+    let mut answers = stream::iter(asks).buffer_unordered(sidecar::ASKED_AT_ONCE);
     let mut rows = Vec::new();
     while let Some(row) = answers.next().await {
         rows.push(row);
@@ -123,7 +118,7 @@ async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
 
 /// Fetches the status of a pod's sidecar. `Err` says why it could not be asked.
 async fn ask(cluster: &Cluster, pod: &Pod) -> Result<Status, String> {
-    sidecar::call(cluster, pod, Method::GET, "/status").await.map_err(|error| describe(&error))
+    sidecar::status(cluster, pod).await.map_err(|error| describe(&error))
 }
 
 /// The Events of pods that match the field selector `fields`, by the pod's UID. If they cannot be

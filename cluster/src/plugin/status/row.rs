@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use probeshim::api::rules::Probe;
-use probeshim::api::status::{Standing, Status, Time};
+use probeshim::api::status::{Overall, Standing, Status, Time};
 use probeshim::api::terminal::duration;
 use probeshim::api::terminal::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 use serde::Serialize;
@@ -29,7 +29,7 @@ pub struct Row {
     wired: bool,
     restarts: u64,
     /// What the sidecar says to each probe that it has a list for.
-    verdicts: BTreeMap<&'static str, &'static str>,
+    verdicts: BTreeMap<&'static str, Overall>,
     reasons: Vec<Reason>,
     /// Why the sidecar could not be asked.
     not_asked: Option<String>,
@@ -167,7 +167,7 @@ impl Row {
     }
 
     fn sidecar_fails_readiness(&self) -> bool {
-        matches!(self.verdicts.get(Probe::Ready.name()), Some(&("failing" | "draining")))
+        matches!(self.verdicts.get(Probe::Ready.name()), Some(Overall::Failing | Overall::Draining))
     }
 
     /// Whether the pod is unready for a reason that its sidecar did not give.
@@ -194,9 +194,9 @@ impl Row {
     /// The row's text, column by column.
     fn cells(&self, now: Time) -> Vec<String> {
         let verdict = |probe: Probe| match self.verdicts.get(probe.name()) {
-            Some(&word @ "passing") => paint(GOOD, word),
-            Some(&word @ "failing") => paint(BAD, word),
-            Some(word) => paint(DOUBTFUL, word),
+            Some(verdict @ Overall::Passing) => paint(GOOD, verdict.name()),
+            Some(verdict @ Overall::Failing) => paint(BAD, verdict.name()),
+            Some(verdict) => paint(DOUBTFUL, verdict.name()),
             None if !self.wired && probe == Probe::Ready => paint(DOUBTFUL, "unwired"),
             None if self.wired && self.not_asked.is_some() => paint(FAINT, "?"),
             None => paint(FAINT, "-"),

@@ -4,11 +4,14 @@
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use kube::api::ListParams;
+use probeshim::api::wiring::Documents;
+use probeshim::api::yaml::{self, Node};
 use serde_json::Value;
 
-use super::request::{Request, WORKLOADS};
-use crate::api_code;
+use super::steps::Step;
+use super::target::{Target, WORKLOADS};
 use crate::plugin::cluster::{Kind, NAMESPACE};
+use crate::{api_code, usage};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 /// The kinds that decide how traffic reaches pods. With a balancer, a plan that lacks one of these
@@ -25,7 +28,9 @@ const ROUTING: [Kind; 9] = [
     ("argoproj.io/v1alpha1", "Rollout"),
 ];
 /// The other kinds that wiring reads. It does without those that the user may not read.
-const OTHERS: [Kind; 5] = [
+const OTHERS: [Kind; 7] = [
+    ("autoscaling/v2", "HorizontalPodAutoscaler"),
+    ("v1", "ResourceQuota"),
     ("v1", "ConfigMap"),
     ("v1", "LimitRange"),
     ("v1", "ServiceAccount"),
@@ -36,11 +41,47 @@ const OTHERS: [Kind; 5] = [
 const MADE_ELSEWHERE: [Kind; 4] =
     [(RBAC, "ClusterRole"), (RBAC, "ClusterRoleBinding"), (RBAC, "Role"), (RBAC, "RoleBinding")];
 
-/// Returns the workload, and after it all the other objects.
-pub async fn read(request: &Request<'_>) -> Result<Vec<Value>> {
-    let Request { cluster, kind, .. } = *request;
+/// A live workload, and the objects around it.
+pub struct Surroundings {
+    objects: Vec<Value>,
+    /// The same objects in the same order, as a YAML stream.
+    stream: String,
+}
+
+impl Surroundings {
+    /// The workload's index among the objects.
+    pub const WORKLOAD: usize = 0;
+
+    pub async fn read(target: Target<'_>, workload: Value, has_balancer: bool) -> Result<Self> {
+        let mut objects = others(target, &workload, has_balancer).await?;
+        objects.insert(Self::WORKLOAD, workload);
+        let as_document = |object| format!("---\n{}", yaml::write(&Node::from(object)));
+        let stream = objects.iter().map(as_document).collect();
+        Ok(Self { objects, stream })
+    }
+
+    /// The objects, as wiring reads them.
+    pub fn documents(&self) -> Result<Documents<'_>> {
+        let mut documents = Documents::default();
+        // With no file name, a refusal points at no line.
+        documents.read("", &self.stream).map_err(usage)?;
+        Ok(documents)
+    }
+
+    pub fn workload(&self) -> &Value {
+        &self.objects[Self::WORKLOAD]
+    }
+
+    /// The write that turns the object at `index` into `new`, or with no index creates `new`.
+    pub fn step(&self, index: Option<usize>, new: &Node) -> Step {
+        Step::new(index.map_or(Value::Null, |index| self.objects[index].clone()), new.to_json())
+    }
+}
+
+/// Reads the objects around a workload.
+async fn others(target: Target<'_>, workload: &Value, has_balancer: bool) -> Result<Vec<Value>> {
+    let cluster = target.cluster;
     let here = Some(&*cluster.namespace);
-    let workload = cluster.get(kind, here, request.name).await?;
     let list = async |kind, namespace: Option<&str>, params, is_needed: bool| {
         // This leaves out the workload, and what the lists of its own namespace hold already.
         let is_new = |object: &Value| {
@@ -55,7 +96,6 @@ pub async fn read(request: &Request<'_>) -> Result<Vec<Value>> {
             found => found,
         }
     };
-    let has_balancer = !request.options.balancers.is_empty();
     let all = ListParams::default;
     let routing = ROUTING.into_iter().chain(WORKLOADS.map(|(kind, _)| kind));
     let lists = routing.map(|kind| list(kind, here, all(), has_balancer));
@@ -65,6 +105,5 @@ pub async fn read(request: &Request<'_>) -> Result<Vec<Value>> {
     let mut objects: Vec<_> = try_join_all(lists).await?.into_iter().flatten().collect();
     // The namespace's labels show whether a service mesh is on.
     objects.extend(cluster.get(NAMESPACE, None, &cluster.namespace).await.ok());
-    objects.insert(0, workload);
     Ok(objects)
 }

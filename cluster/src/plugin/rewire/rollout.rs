@@ -10,12 +10,22 @@ use probeshim::api::terminal::{listed, output};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::request::Request;
-use crate::plugin::cluster::{POD, items, labels, selects, text};
+use super::target::Target;
+use crate::plugin::cluster::{Cluster, POD, items, labels, selects, text};
 use crate::plugin::pod::Pod;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const HINT: &str = "`kubectl probeshim status` shows why";
+
+/// What must hold when a wait ends. Each includes that the rollout is over.
+#[derive(Clone, Copy)]
+pub enum Until {
+    RolledOut,
+    /// Every pod behind the workload's Services has the sidecar.
+    BackendsAreWired,
+    /// No pod with the wiring that the workload had still runs, not even a terminating one.
+    OldPodsAreGone,
+}
 
 /// What is still waited for. It displays as the end of "Waiting for ...".
 #[derive(PartialEq)]
@@ -25,6 +35,8 @@ enum Awaited {
     Pods(PodCounts),
     /// The names of pods behind the workload's Services that have no sidecar.
     UnwiredBackends(Vec<String>),
+    /// The names of the workload's old pods that still run.
+    OldPods(Vec<String>),
 }
 
 /// A workload's pods, as its status counts them. A DaemonSet has other names for the same counts.
@@ -42,22 +54,27 @@ struct PodCounts {
     available: u64,
 }
 
-/// Waits until the rollout of `wired`, the workload as it was written, is over. With a balancer,
-/// it also waits until every pod behind the workload's Services has the sidecar.
-pub async fn wait(request: &Request<'_>, wired: &Value, timeout: Duration) -> Result<()> {
-    let Request { cluster, kind, name, .. } = *request;
+/// Waits for the rollout of `written`, the workload as it was written.
+pub async fn wait(
+    target: Target<'_>,
+    written: &Value,
+    until: Until,
+    timeout: Duration,
+) -> Result<()> {
     let began = Instant::now();
     let mut shown = None;
     loop {
-        let live = cluster.get(kind, Some(&cluster.namespace), name).await?;
+        let live = target.get().await?;
         ensure!(
-            live["spec"]["template"]["spec"] == wired["spec"]["template"]["spec"],
+            live["spec"]["template"]["spec"] == written["spec"]["template"]["spec"],
             "something else has changed the workload's pods"
         );
-        let mut awaited = rest_of_rollout(&live)?;
-        if awaited.is_none() && !request.options.balancers.is_empty() {
-            awaited = unwired_backends(request, &live).await?;
-        }
+        let awaited = match (rest_of_rollout(&live)?, until) {
+            (Some(rest), _) => Some(rest),
+            (None, Until::RolledOut) => None,
+            (None, Until::BackendsAreWired) => unwired_backends(target.cluster, &live).await?,
+            (None, Until::OldPodsAreGone) => old_pods(target, &live).await?,
+        };
         let Some(awaited) = awaited else { return Ok(()) };
         ensure!(began.elapsed() < timeout, "timed out waiting for {awaited}; {HINT}");
         if shown.as_ref() != Some(&awaited) {
@@ -100,8 +117,7 @@ fn rest_of_rollout(workload: &Value) -> Result<Option<Awaited>> {
 
 /// The running pods with no sidecar that the workload's Services select, if there are any. A
 /// Service may also select a bare pod, or the old pods of another workload.
-async fn unwired_backends(request: &Request<'_>, workload: &Value) -> Result<Option<Awaited>> {
-    let cluster = request.cluster;
+async fn unwired_backends(cluster: &Cluster, workload: &Value) -> Result<Option<Awaited>> {
     let here = Some(&*cluster.namespace);
     let own_labels = labels(&workload["spec"]["template"]);
     let is_own = |service: &Value| sends_traffic_to(service, &own_labels);
@@ -112,9 +128,27 @@ async fn unwired_backends(request: &Request<'_>, workload: &Value) -> Result<Opt
             && !is_leaving
             && services.iter().any(|service| sends_traffic_to(service, &pod.metadata.labels))
     };
-    let pods = cluster.list(POD, here, ListParams::default(), is_unwired).await?;
+    Ok(pod_names(cluster, is_unwired).await?.map(Awaited::UnwiredBackends))
+}
+
+/// The pods of a rolled-out workload that are old and still run, if there are any.
+async fn old_pods(target: Target<'_>, workload: &Value) -> Result<Option<Awaited>> {
+    let prefix = format!("{}-", target.name);
+    let is_old = |pod: &Pod| {
+        // A CronJob has no selector, and does not stop its old pods.
+        let is_own = pod.metadata.name.starts_with(&prefix)
+            && selects(&workload["spec"]["selector"], &pod.metadata.labels);
+        let is_leaving = pod.is_terminating() || workload["kind"] == "CronJob";
+        is_own && is_leaving && pod.has_sidecar() && !pod.has_ended()
+    };
+    Ok(pod_names(target.cluster, is_old).await?.map(Awaited::OldPods))
+}
+
+/// The names of the namespace's pods that `keep` accepts, if there are any.
+async fn pod_names(cluster: &Cluster, keep: impl Fn(&Pod) -> bool) -> Result<Option<Vec<String>>> {
+    let pods = cluster.list(POD, Some(&cluster.namespace), ListParams::default(), keep).await?;
     let names: Vec<_> = pods.into_iter().map(|pod| pod.metadata.name).collect();
-    Ok(if names.is_empty() { None } else { Some(Awaited::UnwiredBackends(names)) })
+    Ok(if names.is_empty() { None } else { Some(names) })
 }
 
 /// Whether a Service selects pods with these labels, and is not headless.
@@ -138,6 +172,7 @@ impl fmt::Display for Awaited {
                 let names = listed(names.iter().map(String::as_str));
                 write!(f, "the Service's pods that have no sidecar to go: {names}")
             }
+            Self::OldPods(names) => write!(f, "the old pods to end: {}", listed(names.iter())),
         }
     }
 }
