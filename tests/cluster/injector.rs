@@ -5,8 +5,8 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Namespace, variable, wait_for, wait_until};
-use crate::support::{assert_has, in_project, output_of};
+use crate::harness::{Injector, Namespace, variable, wait_for, wait_until};
+use crate::support::assert_has;
 
 const CONFIG: &str = "\
 drain: {delay: 15s}
@@ -15,61 +15,6 @@ checks:
     http: http://localhost:8080/status
     ready: [{json: $.state, equals: RUNNING}]
 ";
-const SELECTOR: &str = "app.kubernetes.io/name=probeshim-injector";
-
-struct Injector {
-    home: Namespace,
-    values: Value,
-}
-
-impl Injector {
-    fn install(apps: &Namespace, label: &str, mut values: Value) -> Self {
-        let image = |name| {
-            let image = variable(name);
-            let (repository, tag) = image.rsplit_once(':').unwrap();
-            json!({"repository": repository, "tag": tag})
-        };
-        values["image"] = image("INJECTOR_IMAGE");
-        values["sidecar"] = json!({"image": image("PROBESHIM_IMAGE")});
-        // On a busy node, one slow admission would otherwise leave a pod unwired.
-        values["timeoutSeconds"] = 30.into();
-        values["namespaces"] = json!([apps.name]);
-        let injector = Self { home: apps.sibling(label), values };
-        let restricted = "pod-security.kubernetes.io/enforce=restricted";
-        injector.home.kubectl(&["label", "namespace", &injector.home.name, restricted]);
-        injector.upgrade(&[]);
-        injector
-    }
-
-    fn upgrade(&self, args: &[&str]) {
-        let mut helm =
-            self.home.command("helm", &["upgrade", "--install", "--wait", "-f-", "shim"]);
-        output_of(
-            helm.arg(in_project("charts/probeshim-injector")).args(args),
-            &self.values.to_string(),
-        );
-    }
-
-    fn wait_for_replicas(&self, count: usize) {
-        self.home.kubectl(&["rollout", "status", "deployment/shim-injector", "--timeout=180s"]);
-        wait_until("the old replicas are gone", || self.home.pods(SELECTOR).len() == count);
-    }
-
-    fn webhook(&self) -> Option<Value> {
-        let all = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-        self.home.get(&format!("{all}/00-shim-injector.{}", self.home.name))
-    }
-
-    fn uninstall(&self) {
-        _ = self.home.command("helm", &["uninstall", "shim"]).output();
-    }
-}
-
-impl Drop for Injector {
-    fn drop(&mut self) {
-        self.uninstall();
-    }
-}
 
 fn pod(labels: Value, annotations: Value) -> Value {
     json!({
@@ -208,7 +153,7 @@ fn no_creation_fails_during_a_restart_an_upgrade_or_a_rotation() {
                 tries.partition(|it| it.as_ref().is_ok_and(is_wired));
             (passed.len(), failures)
         });
-        let replica = injector.home.pods(SELECTOR).remove(0);
+        let replica = injector.replicas().remove(0);
         replica.delete();
         wait_until("the replica is gone", || replica.is_gone());
         injector.upgrade(&["--set=logFormat=json"]);

@@ -1,6 +1,7 @@
 //! Drives whichever cluster `KUBECONFIG` names, through `kubectl`.
 
 mod balancer;
+mod injector;
 mod load;
 mod manifests;
 mod namespace;
@@ -13,6 +14,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use balancer::Balancer;
+pub use injector::Injector;
 pub use load::{Load, Tally};
 pub use manifests::Manifests;
 pub use namespace::Namespace;
