@@ -12,6 +12,7 @@ mod old_wiring;
 pub mod output;
 mod recipes;
 mod serve;
+pub(crate) mod snooze;
 pub(crate) mod status;
 mod validate;
 mod wait;
@@ -56,7 +57,9 @@ enum Verb {
     Recipes(recipes::Args),
     /// Drain the running sidecar, and return when the drain is over
     Drain(drain::Args),
-    /// Undo `drain`
+    /// Pass liveness for a while, so that the app can be held in a debugger
+    Snooze(snooze::Args),
+    /// Undo `drain` and `snooze`
     Resume(admin::Args),
     /// Show the running sidecar's verdicts, reasons and history
     Status(status::Args),
@@ -110,6 +113,7 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
         Verb::Validate => validate::run(&file),
         Verb::Recipes(args) => recipes::run(&args),
         Verb::Drain(args) => block_on(drain::drain(args, &file)),
+        Verb::Snooze(args) => block_on(snooze::run(args, &file)),
         Verb::Resume(args) => block_on(drain::resume(args, &file)),
         Verb::Status(args) => block_on(status::run(args, &file)),
         Verb::Manifests(verb) => manifests::run(verb, &file),

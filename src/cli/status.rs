@@ -7,6 +7,7 @@ use super::VerbResult;
 use super::admin::{self, Admin, CALL_TIMEOUT};
 use super::config_args::ConfigFile;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
+use super::snooze::print_snooze;
 use crate::sidecar::status::{CheckStatus, Status, Time};
 use crate::sidecar::tables::{self, Cell, Table};
 use crate::support::text;
@@ -47,6 +48,7 @@ pub fn print_verdicts(status: &Status) {
     if let Some(why) = &status.reloads.rejection {
         output::line(format_args!("{}: {why}", paint(BAD, "the config file was rejected")));
     }
+    print_snooze(status);
     print_as_one(table_for_each_check(status, tables::verdicts));
 }
 

@@ -48,10 +48,13 @@ pub struct Check {
 }
 
 impl Check {
-    /// Whether it can answer ready from an earlier fetch, through `interval` or `failAfter`.
+    /// Whether its answer can rest on an earlier fetch: readiness through `interval` or
+    /// `failAfter`, or liveness through `changed`.
     pub(crate) fn keeps_a_pass(&self) -> bool {
         let is_lenient = self.fail_after.is_some_and(|time| !time.is_zero());
-        self.has_list(Probe::Ready) && (is_lenient || !self.interval.is_zero())
+        let keeps_readiness =
+            self.has_list(Probe::Ready) && (is_lenient || !self.interval.is_zero());
+        keeps_readiness || (self.has_list(Probe::Live) && self.rules.has_changed())
     }
 
     pub(crate) fn has_list(&self, probe: Probe) -> bool {

@@ -26,7 +26,7 @@ const LOOKALIKES: [&str; 13] = [
 
 /// Why a rule tests nothing, or could never be true. With variables, its operands are not known.
 pub(crate) fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'static str> {
-    let ValueTest { subject, extract, comparisons, count, .. } = test;
+    let ValueTest { subject, extract, comparisons, changed, count, .. } = test;
     let bounds = |pick: fn(&Comparison) -> Option<&Number>| comparisons.iter().find_map(pick);
     let min = bounds(|it| if let Comparison::Min(min) = it { Some(min) } else { None });
     let max = bounds(|it| if let Comparison::Max(max) = it { Some(max) } else { None });
@@ -41,11 +41,15 @@ pub(crate) fn why_useless(test: &ValueTest, has_variables: bool) -> Option<&'sta
         Some(
             "can never be true: min and max need the whole value to be a number, and the other comparison needs it not to be; pick the number out with regex",
         )
+    } else if changed.is_some() && count.is_some() {
+        Some(
+            "changed looks at all the values together, so exists and count need a rule of their own",
+        )
     } else if is_one_value && needs_several_values {
         Some("count needs json, header, metric or regex: the body is one value")
     } else if is_one_value && count.is_some() && comparisons.is_empty() && !is_file {
         Some("exists and count need json, header, metric or regex, or a file source")
-    } else if count.is_none() && comparisons.is_empty() {
+    } else if count.is_none() && comparisons.is_empty() && changed.is_none() {
         Some("tests nothing; add a comparison such as equals or contains, or exists or count")
     } else {
         None

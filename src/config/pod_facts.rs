@@ -34,6 +34,9 @@ pub(crate) struct PodFacts {
     #[serde(rename = "leastDelaySeconds", with = "seconds")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub least_delay: Option<Duration>,
+    /// Whether any liveness probe of the app calls the sidecar. If none does, a snooze cannot work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub liveness_calls_sidecar: Option<bool>,
     /// Whether the sidecar is a native one. It then gets SIGTERM only after the app has exited, or
     /// when it is restarted alone, so its SIGTERM is never a reason to tell the app to stop.
     #[serde(skip_serializing_if = "is_false")]
@@ -142,6 +145,7 @@ mod tests {
             default_delay: seconds(40),
             default_timeout: seconds(90),
             least_delay: seconds(5),
+            liveness_calls_sidecar: Some(true),
             native_sidecar: true,
             own_network: true,
             readiness_probes: Some(vec![ReadinessProbe {
@@ -152,7 +156,7 @@ mod tests {
             replaced_late: Some(false),
             uncalled_checks: [("app".into(), 30)].into(),
         };
-        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false,"uncalledChecks":{"app":30}}"#;
+        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"livenessCallsSidecar":true,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false,"uncalledChecks":{"app":30}}"#;
         for (facts, json) in [(every_fact, json), (PodFacts::default(), "{}")] {
             assert_eq!(facts.to_json(), json);
             assert_eq!(PodFacts::from_json(json), Ok(facts));

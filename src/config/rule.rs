@@ -39,6 +39,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("min", Text, "The value is a number, and at least this."),
     setting("max", Text, "The value is a number, and at most this."),
     setting("newerThan", Shape::Duration, "The value, or else the file's time, is this recent."),
+    setting("changed", Flag, "true: the values differ from those of the last fetch that had any."),
     setting("ignoreCase", Flag, "Ignore case in regex, equals, oneOf, contains and matches.")
         .or("false"),
     setting("exists", Flag, "true: at least one value passes. false: none does."),
@@ -62,11 +63,13 @@ pub(crate) struct RuleReader<'r, 'c> {
     pub source: &'r Source,
     /// Whether any rule so far has a `${NAME}`.
     pub uses_variables: bool,
+    /// How many rules so far have `changed`.
+    changed_rules: usize,
 }
 
 impl<'r, 'c> RuleReader<'r, 'c> {
     pub(crate) fn new(scope: &'r mut Scope<'c>, source: &'r Source) -> Self {
-        Self { scope, source, uses_variables: false }
+        Self { scope, source, uses_variables: false, changed_rules: 0 }
     }
 }
 
@@ -106,7 +109,7 @@ impl RuleReader<'_, '_> {
         }
         let test = match standalone {
             Some(("not", inner)) => {
-                refuse_unknown_inside(&inner)?;
+                check_inside_of_not(&inner)?;
                 return Ok(Rule { unknown_passes, ..self.rule(&inner, !negated)? });
             }
             Some(("status", status)) if self.source.form.has_status() => {
@@ -151,7 +154,8 @@ impl RuleReader<'_, '_> {
             comparisons.extend(field.read(key, |operand| self.comparison(key, operand, flags))?);
         }
         let count = count(field)?;
-        let test = ValueTest { subject, extract, comparisons, count, negated };
+        let changed = field.read("changed", |flag| self.number_changed_rule(flag))?;
+        let test = ValueTest { subject, extract, comparisons, changed, count, negated };
         if let Some(why) = mistakes::why_useless(&test, has_variables) {
             return field.refuse(why);
         }
@@ -159,6 +163,15 @@ impl RuleReader<'_, '_> {
             self.scope.warnings.extend(mistakes::comparison_warning(field, ignore_case));
         }
         Ok(test)
+    }
+
+    /// Reads a rule's `changed`, and returns the rule's number among those that have it.
+    fn number_changed_rule(&mut self, flag: &Field) -> Read<usize> {
+        if !flag.boolean()? {
+            return flag.refuse("the only value is true");
+        }
+        self.changed_rules += 1;
+        Ok(self.changed_rules - 1)
     }
 
     /// Replaces each `${NAME}` in the operand of `key`.
@@ -272,14 +285,18 @@ fn placeholder(name: &str, key: &str) -> String {
     }
 }
 
-/// Refuses `unknown` anywhere in `rule`, which is the inside of a `not`. There it would be unclear
-/// whether it applies before or after the negation.
-fn refuse_unknown_inside(rule: &Field) -> Read<()> {
+/// Refuses `unknown` and `changed` anywhere in `rule`, which is the inside of a `not`. There it
+/// would be unclear whether `unknown` applies before or after the negation.
+fn check_inside_of_not(rule: &Field) -> Read<()> {
     if let Some(unknown) = rule.get("unknown") {
         return unknown.refuse("cannot be inside a not; put it beside the not");
     }
+    if let Some(changed) = rule.get("changed") {
+        return changed
+            .refuse("cannot be inside a not, since one fetch with no change proves nothing");
+    }
     match rule.get("any").or(rule.get("all")) {
-        Some(parts) => parts.items()?.try_for_each(|part| refuse_unknown_inside(&part)),
+        Some(parts) => parts.items()?.try_for_each(|part| check_inside_of_not(&part)),
         // A deeper `not` checks its own inside.
         None => Ok(()),
     }

@@ -28,6 +28,7 @@ impl RuleReader<'_, '_> {
                 (None, live) => live.as_ref().map(|_| List::SameAsLive),
             };
         }
+        require_fail_after(check, &lists)?;
         let keys = ["live", "ready", "startup", "drainWhen", "idleWhen"];
         if keys.iter().all(|key| check.get(key).is_none()) {
             let rules =
@@ -65,6 +66,21 @@ impl RuleReader<'_, '_> {
         };
         self.rule(&list.holding(&rule), false).map(Some)
     }
+}
+
+/// Refuses `changed` in a `ready` or `live` list, unless the check has a `failAfter`.
+fn require_fail_after(check: &Field, lists: &Lists) -> Read<()> {
+    for probe in [Probe::Live, Probe::Ready] {
+        if let Some(List::Own(rules)) = &lists.probes[probe]
+            && rules.iter().any(Rule::has_changed)
+            && check.read("failAfter", Field::duration)?.is_none_or(|time| time.is_zero())
+        {
+            return check.require(probe.name())?.refuse(
+                "changed needs failAfter, or two fetches in quick succession would fail an app that works; set it to longer than the longest job",
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Whether a list is written as `false`.

@@ -17,6 +17,11 @@ use crate::yaml::{Node, Problem};
 
 pub(crate) const SETTINGS: &[Setting] = &[
     setting("name", Text, "Shown when the test fails."),
+    setting(
+        "earlier",
+        Keys(&[STATUS, HEADERS, BODY, EXISTS, AGE]),
+        "The answer before, for changed.",
+    ),
     setting("given", Keys(&[STATUS, HEADERS, BODY, EXISTS, AGE, ENV]), "The answer.").required(),
     setting("expect", Keys(EXPECT), "The verdicts that this answer must get.").required(),
 ];
@@ -37,14 +42,23 @@ const EXPECT: &[Setting] = &[
 /// The most memory that the tests of one config may take, with their copies of the rules.
 const MAX_TOTAL_SIZE: usize = 64 << 20;
 
-/// One test: the answer that it gives to its check, and what it expects.
-pub struct TestCase {
+/// An answer that a test gives to its check.
+pub(super) struct Answer {
     pub(super) status: u16,
     pub(super) headers: HeaderMap,
     /// `None` for a file that does not exist.
     pub(super) body: Option<Vec<u8>>,
     /// How long ago a file was modified.
     pub(super) age: Duration,
+    /// About how many bytes the answer holds.
+    size: usize,
+}
+
+/// One test: the answers that it gives to its check, and what it expects.
+pub struct TestCase {
+    /// The answer to the fetch before, which `changed` compares with.
+    pub(super) earlier: Option<Answer>,
+    pub(super) given: Answer,
     /// The check's rules with this test's variables, if they use any.
     pub(super) rules: Option<RuleSet>,
     pub(super) expectations: Vec<Expectation>,
@@ -132,18 +146,15 @@ fn rules_with_variables(
 }
 
 impl TestCase {
-    /// Reads one test. `form` is that of the check's source, and decides which keys `given` may
-    /// have.
+    /// Reads one test. `form` is that of the check's source, and decides which keys an answer
+    /// may have.
     fn read(field: &Field, form: Form) -> Read<Self> {
         field.allow_only(SETTINGS)?;
         let name = field.read("name", |name| Ok(format!("test {:?}", name.text()?)))?;
         let name = name.unwrap_or_else(|| "test".into());
         let (given, expect) = (field.require("given")?, field.require("expect")?);
-        given.allow_only(match form {
-            Form::File => &[BODY, EXISTS, AGE, ENV],
-            _ if form.has_status() => &[STATUS, HEADERS, BODY, ENV],
-            _ => &[BODY, ENV],
-        })?;
+        let earlier = field.read("earlier", |earlier| Answer::read(earlier, form, &[]))?;
+        let given = Answer::read(&given, form, &[ENV])?;
         expect.allow_only(EXPECT)?;
         let expectation = |(key, field): (&str, Field)| {
             let outcome = match Probe::named(key) {
@@ -157,6 +168,20 @@ impl TestCase {
         if expectations.is_empty() {
             return expect.refuse("must not be empty");
         }
+        let size = given.size + earlier.as_ref().map_or(0, |earlier| earlier.size);
+        Ok(Self { earlier, given, rules: None, expectations, place: field.problem(&name), size })
+    }
+}
+
+impl Answer {
+    /// Reads an answer from a source of this `form`. `given` may have `other_keys` too.
+    fn read(given: &Field, form: Form, other_keys: &[Setting]) -> Read<Self> {
+        let keys: &[Setting] = match form {
+            Form::File => &[BODY, EXISTS, AGE],
+            _ if form.has_status() => &[STATUS, HEADERS, BODY],
+            _ => &[BODY],
+        };
+        given.allow_only(&[keys, other_keys].concat())?;
         let status = |field: &Field| {
             field.whole_number::<http::StatusCode>("a status such as 200").map(u16::from)
         };
@@ -164,13 +189,10 @@ impl TestCase {
         let body = given.read("body", read_body)?.unwrap_or_default();
         Ok(Self {
             size: body.len() + size_of_tree(given.node.at(&["headers"])),
-            place: field.problem(&name),
             status: given.read("status", status)?.unwrap_or(200),
             headers: given.read("headers", read_headers)?.unwrap_or_default(),
             body: exists.then_some(body),
             age: given.read("age", Field::duration)?.unwrap_or_default(),
-            rules: None,
-            expectations,
         })
     }
 }

@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use super::check::Check;
 use super::root::Config;
-use super::test_case::{Expectation, Outcome, TestCase};
+use super::test_case::{Answer, Expectation, Outcome, TestCase};
+use crate::rules::LastValues;
 use crate::rules::observation::Observation;
 use crate::rules::verdict::{Verdict, Verdicts};
 use crate::rules::work::WorkLimit;
@@ -42,16 +43,24 @@ impl Config {
 impl TestCase {
     /// Returns the verdicts that `check` gives this test's answer, or `None` if `work` runs out.
     fn run(&self, check: &Check, work: &WorkLimit) -> Option<Verdicts> {
-        let size = self.body.as_ref().map_or(0, Vec::len);
-        work.spend(size.saturating_mul(1 + check.source_weight.steps_per_byte)).ok()?;
-        let now = SystemTime::now();
-        let fetched = self.as_fetched(check, now);
         let rules = self.rules.as_ref().unwrap_or(&check.rules);
-        let verdicts = rules.judge_within(fetched.as_ref(), now, work, |_| {});
-        (!work.is_exceeded()).then_some(verdicts)
+        let judge = |answer: &Answer, last_values: &LastValues| {
+            let size = answer.body.as_ref().map_or(0, Vec::len);
+            work.spend(size.saturating_mul(1 + check.source_weight.steps_per_byte)).ok()?;
+            let now = SystemTime::now();
+            let fetched = answer.as_fetched(check, now);
+            Some(rules.judge_within(last_values, fetched.as_ref(), now, work, |_| {}))
+        };
+        let mut last_values = LastValues::default();
+        if let Some(earlier) = &self.earlier {
+            last_values = judge(earlier, &last_values)?.last_values;
+        }
+        judge(&self.given, &last_values).filter(|_| !work.is_exceeded())
     }
+}
 
-    /// What a fetch by `check` would make of this test's answer.
+impl Answer {
+    /// What a fetch by `check` would make of this answer.
     fn as_fetched(&self, check: &Check, now: SystemTime) -> Fetched<Observation> {
         let source = &check.source;
         let given = Observation {

@@ -1,10 +1,12 @@
 //! Works out whether one rule is true of an answer, and keeps the value that decided it.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::change::{Change, LastValues, Values};
 use super::comparison::Comparison;
 use super::json::{Document, PathMatcher};
 use super::metric::{NOT_METRICS, is_metrics_page};
@@ -28,6 +30,10 @@ pub(crate) struct Evaluator<'a, 'o> {
     is_metrics_page: OnceCell<bool>,
     /// The JSONPaths of all the check's rules, which decide what is indexed.
     paths: &'a PathMatcher,
+    /// What the `changed` rules saw before this answer.
+    pub(super) last_values: &'a LastValues,
+    /// What they see in this answer, by each rule's number.
+    values: RefCell<BTreeMap<usize, Result<Values<Seen<'a>>, Doubt>>>,
     work: &'a WorkLimit,
     now: SystemTime,
 }
@@ -55,6 +61,12 @@ pub(crate) enum Seen<'a> {
         passing: u64,
         unknown: u64,
     },
+    /// The values of a `changed` rule: the first, and how many more there are.
+    Compared {
+        first: Box<Seen<'a>>,
+        others: u64,
+        change: Change,
+    },
     /// The findings of the rules in an `any` or an `all`.
     Parts(Vec<Finding<'a>>),
 }
@@ -64,6 +76,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         observation: &'o Observation,
         text: &'a OnceCell<Result<Text<'o>, Doubt>>,
         paths: &'a PathMatcher,
+        last_values: &'a LastValues,
         work: &'a WorkLimit,
         now: SystemTime,
     ) -> Self {
@@ -73,6 +86,8 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             json: OnceCell::new(),
             is_metrics_page: OnceCell::new(),
             paths,
+            last_values,
+            values: RefCell::default(),
             work,
             now,
         }
@@ -106,9 +121,16 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
                 let truth = Truth::from(is_accepted).negated_if(*negated);
                 Ok(Finding { truth, seen: Seen::Status(status) })
             }
-            Test::Values(test) => match &test.count {
-                Some(wanted) => self.count(test, wanted),
-                None => self.every_value(test),
+            Test::Values(test) => match (&test.count, test.changed) {
+                (Some(wanted), _) => self.count(test, wanted),
+                (None, None) => self.every_value(test),
+                (None, Some(number)) if test.comparisons.is_empty() => {
+                    self.has_changed(test, number)
+                }
+                (None, Some(number)) => {
+                    let change = self.has_changed(test, number)?;
+                    Ok(std::cmp::min_by_key(change, self.every_value(test)?, |it| it.truth))
+                }
             },
         }
     }
@@ -122,10 +144,13 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
                 worst = Some(Finding { truth, seen: seen() });
             }
         })?;
-        if worst.is_none() {
-            self.require_format(&test.subject)?;
-        }
-        Ok(worst.unwrap_or(Finding { truth: Truth::Unknown, seen: self.nothing() }))
+        worst.map_or_else(|| self.no_value(&test.subject), Ok)
+    }
+
+    /// The result of a rule whose `subject` selects no value.
+    fn no_value(&self, subject: &Subject) -> Result<Finding<'a>, Doubt> {
+        self.require_format(subject)?;
+        Ok(Finding { truth: Truth::Unknown, seen: self.nothing() })
     }
 
     /// Judges a rule with `count` or `exists`, in which the number of passing values decides.
@@ -159,6 +184,55 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
         Ok(Finding { truth: truth.negated_if(test.negated), seen })
     }
 
+    /// Judges the `changed` of `test`, which is the check's rule of this `number`.
+    fn has_changed(&self, test: &ValueTest, number: usize) -> Result<Finding<'a>, Doubt> {
+        let Values { digest, count, first } = self.values(test, number)?;
+        let Some(first) = first else {
+            return self.no_value(&test.subject);
+        };
+        let change = match self.last_values.get(number) {
+            None => Change::FirstSight,
+            Some(last) if last == digest => Change::Unchanged,
+            Some(_) => Change::Changed,
+        };
+        let seen = Seen::Compared { first: Box::new(first), others: count - 1, change };
+        Ok(Finding { truth: Truth::from(change != Change::Unchanged), seen })
+    }
+
+    /// The values of the `changed` rule of this `number`. They are read on the first call.
+    pub(super) fn values(
+        &self,
+        test: &ValueTest,
+        number: usize,
+    ) -> Result<Values<Seen<'a>>, Doubt> {
+        let known = self.values.borrow().get(&number).cloned();
+        known.unwrap_or_else(|| {
+            let values = self.read_values(test);
+            self.values.borrow_mut().insert(number, values.clone());
+            values
+        })
+    }
+
+    fn read_values(&self, test: &ValueTest) -> Result<Values<Seen<'a>>, Doubt> {
+        let mut values = Values::new();
+        if let (Subject::Metric(selector), None) = (&test.subject, &test.extract) {
+            // A page may list its samples in any order, so each is known by its labels.
+            let budget = self.observation.claim.budget();
+            selector.select(self.text()?, budget, self.work, |series, value| {
+                values.add(series, value, || Seen::Value(Value::new(ValueKind::Number, value)));
+                Ok(())
+            })?;
+        } else {
+            self.each_value(test, |value, seen| {
+                if let Some(value) = value {
+                    values.add(values.count, &value.text, seen);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(values)
+    }
+
     /// Fails if `subject` is a metric and the body is not a page of metrics. A sample that is
     /// missing from an error page proves nothing.
     fn require_format(&self, subject: &Subject) -> Result<(), Doubt> {
@@ -187,21 +261,32 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             }
             return Ok(());
         }
+        self.each_value(test, |value, seen| {
+            let compare = |value| self.compare(value, &test.comparisons);
+            visit(value.map_or(Ok(Truth::Unknown), compare)?, seen);
+            Ok(())
+        })
+    }
+
+    /// Calls `visit` with each value of `test`, after its `regex`, and with a closure that copies
+    /// the value. The value is `None` if it has no text for the `regex` to search.
+    fn each_value(
+        &self,
+        test: &ValueTest,
+        mut visit: impl FnMut(Option<&Value>, &dyn Fn() -> Seen<'a>) -> Result<(), Doubt>,
+    ) -> Result<(), Doubt> {
         self.select_each(test, |value| {
             self.work.spend(1 + value.text.len())?;
             match (&test.extract, value.as_text()) {
-                (None, _) => visit(self.compare(&value, &test.comparisons)?, &|| self.keep(&value)),
-                (Some(_), None) => visit(Truth::Unknown, &|| self.keep(&value)),
+                (None, _) => visit(Some(&value), &|| self.keep(&value)),
+                (Some(_), None) => visit(None, &|| self.keep(&value)),
                 (Some(pattern), Some(text)) => pattern.extract(text, self.work, |part| {
-                    let truth =
-                        self.compare(&Value::new(ValueKind::Text, part), &test.comparisons)?;
                     // The part may be a piece of a secret, which shows only in the text around it.
                     let hidden = || self.observation.secrets.hide_part(text, part, VALUE_WIDTH);
-                    visit(truth, &|| Seen::Value(Value::new(ValueKind::Text, hidden())));
-                    Ok(())
-                })?,
+                    let seen = || Seen::Value(Value::new(ValueKind::Text, hidden()));
+                    visit(Some(&Value::new(ValueKind::Text, part)), &seen)
+                }),
             }
-            Ok(())
         })
     }
 
@@ -233,7 +318,7 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             }
             Subject::Json(path) => path.select(self.document()?, self.work)?.try_for_each(visit),
             Subject::Metric(selector) => {
-                selector.select(self.text()?, budget, self.work, |value| {
+                selector.select(self.text()?, budget, self.work, |_, value| {
                     visit(Value::new(ValueKind::Number, value))
                 })
             }

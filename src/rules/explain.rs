@@ -4,6 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use chrono::DateTime;
 
+use super::change::Change;
 use super::evaluate::{Evaluator, Finding, Seen};
 use super::rule::{Rule, Test};
 use super::truth::Truth;
@@ -97,6 +98,15 @@ impl<'a, 'o: 'a> Evaluator<'a, 'o> {
             Seen::Count { passing, unknown: 0 } => format!("a count of {passing}"),
             Seen::Count { passing, unknown } => {
                 format!("a count of {passing}, and {unknown} unknown")
+            }
+            Seen::Compared { first, others, change } => {
+                let more = if *others > 0 { format!(" and {others} more") } else { String::new() };
+                let change = match change {
+                    Change::FirstSight => "a first sight, which counts as a change",
+                    Change::Changed => "changed",
+                    Change::Unchanged => "unchanged",
+                };
+                format!("{}{more} ({change})", self.describe(first))
             }
             Seen::Parts(parts) => {
                 let mut described: Vec<_> =

@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 pub(crate) use super::metric_text::is_metrics_page;
-use super::metric_text::{Label, parse_sample, parse_series, unescape};
+use super::metric_text::{Label, Sample, parse_sample, parse_series, unescape};
 use super::pattern::{Flags, Pattern, Patterns};
 use super::truth::Doubt;
 use super::work::WorkLimit;
@@ -58,13 +58,14 @@ impl MetricSelector {
         })
     }
 
-    /// Calls `visit` with each matching sample's value. Only lines that hold the name are read.
+    /// Calls `visit` with each matching sample's name and labels, as written, and with its value.
+    /// Only lines that hold the name are read.
     pub(crate) fn select<'a>(
         &self,
         page: &'a str,
         budget: &MemoryBudget,
         work: &WorkLimit,
-        mut visit: impl FnMut(&'a str) -> Result<(), Doubt>,
+        mut visit: impl FnMut(&str, &'a str) -> Result<(), Doubt>,
     ) -> Result<(), Doubt> {
         work.spend(page.len().saturating_mul(1 + self.matchers.len()))?;
         let bytes = page.as_bytes();
@@ -88,11 +89,12 @@ impl MetricSelector {
                     }
                 }
             };
-            let (name, value) = parse_sample(line, keep_if_wanted).ok_or(NOT_METRICS)?;
+            let Sample { name, series, value } =
+                parse_sample(line, keep_if_wanted).ok_or(NOT_METRICS)?;
             if name.as_bytes() == self.name.needle()
                 && self.accepts(&label_values, &mut claim, work)?
             {
-                visit(value)?;
+                visit(series, value)?;
             }
         }
         Ok(())

@@ -20,18 +20,26 @@ pub(super) struct Label<'a> {
     pub value: &'a str,
 }
 
-/// Parses `series value [timestamp] [# exemplar]`, and returns the metric's name and the value.
+/// One line of a page.
+pub(super) struct Sample<'a> {
+    pub name: &'a str,
+    /// The name and the labels, as written.
+    pub series: &'a str,
+    pub value: &'a str,
+}
+
+/// Parses `series value [timestamp] [# exemplar]`.
 pub(super) fn parse_sample<'a>(
     line: &'a str,
     visit_label: impl FnMut(Label<'a>),
-) -> Option<(&'a str, &'a str)> {
+) -> Option<Sample<'a>> {
     let (name, rest) = parse_series(line, visit_label)?;
     let mut words = rest.split_ascii_whitespace().take_while(|word| *word != "#");
     let value = words.next()?;
     let is_number = |word| Number::parse(word).is_some();
     let well_formed =
         is_number(value) && words.next().is_none_or(is_number) && words.next().is_none();
-    well_formed.then_some((name, value))
+    well_formed.then_some(Sample { name, series: &line[..line.len() - rest.len()], value })
 }
 
 /// Parses `name`, `name{labels}` or `{"name", labels}`. Returns the name and the text after the

@@ -4,6 +4,7 @@
 //! Start at [`RuleSet`], which holds a check's lists. `evaluate` works out whether one [`Rule`] is
 //! true, `explain` puts that into words, and `verdict` has the results.
 
+mod change;
 pub(crate) mod comparison;
 mod evaluate;
 mod explain;
@@ -21,6 +22,7 @@ pub(crate) mod value;
 pub(crate) mod verdict;
 pub(crate) mod work;
 
+pub(crate) use change::LastValues;
 pub(crate) use explain::Explanation;
 pub(crate) use rule::{Rule, Subject, Test, ValueTest};
 pub(crate) use set::{List, ListName, Lists, RuleSet};

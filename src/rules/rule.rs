@@ -37,6 +37,8 @@ pub(crate) struct ValueTest {
     pub extract: Option<Pattern>,
     /// A value passes if all of these hold.
     pub comparisons: Vec<Comparison>,
+    /// If the rule has `changed`, its number among the check's rules that have it.
+    pub changed: Option<usize>,
     /// How many values must pass. With `None`, there must be some, and all must pass.
     pub count: Option<RangeInclusive<u64>>,
     /// Whether the rule is under a `not`.
@@ -56,13 +58,32 @@ pub(crate) enum Subject {
     Metric(Box<MetricSelector>),
 }
 
+impl Rule {
+    /// The tests of values in this rule, at any depth.
+    pub(crate) fn value_tests(&self) -> Vec<&ValueTest> {
+        match &self.test {
+            Test::Values(test) => vec![test],
+            Test::Any(rules) | Test::All(rules) => {
+                rules.iter().flat_map(Self::value_tests).collect()
+            }
+            Test::Status { .. } => Vec::new(),
+        }
+    }
+
+    /// Whether `changed` is anywhere in this rule.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.value_tests().iter().any(|test| test.changed.is_some())
+    }
+}
+
 impl ValueTest {
     /// Whether the test needs the body. If no rule does, the fetch can skip it.
     pub(super) fn reads_body(&self) -> bool {
         match self.subject {
             Subject::Header(_) => false,
             Subject::File => {
-                self.comparisons.iter().any(|it| !matches!(it, Comparison::NewerThan(_)))
+                self.changed.is_some()
+                    || self.comparisons.iter().any(|it| !matches!(it, Comparison::NewerThan(_)))
             }
             Subject::Body | Subject::Reply | Subject::Json(_) | Subject::Metric(_) => true,
         }

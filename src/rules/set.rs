@@ -3,11 +3,12 @@
 use std::cell::OnceCell;
 use std::time::SystemTime;
 
+use super::change::LastValues;
 use super::evaluate::Evaluator;
 use super::explain::Explanation;
 use super::json::{Document, PathMatcher};
 use super::observation::Observation;
-use super::rule::{Rule, Subject, Test};
+use super::rule::{Rule, Subject, ValueTest};
 use super::truth::Truth;
 use super::verdict::{PerProbe, Probe, Reason, Verdict, Verdicts};
 use super::work::WorkLimit;
@@ -30,6 +31,17 @@ pub(crate) struct Lists {
     /// `drainWhen` stays as it was.
     pub drain_needs: Option<Rule>,
     pub idle_when: Option<Vec<Rule>>,
+}
+
+impl Lists {
+    /// The tests of values in all the lists.
+    fn value_tests(&self) -> impl Iterator<Item = &ValueTest> {
+        let own = self.probes.present().filter_map(|(_, list)| match list {
+            List::Own(rules) => Some(rules),
+            List::SameAsLive => None,
+        });
+        own.chain(&self.drain_when).chain(&self.idle_when).flatten().flat_map(Rule::value_tests)
+    }
 }
 
 /// Which of a check's lists is meant.
@@ -59,6 +71,7 @@ pub struct RuleSet {
     reads_body: bool,
     reads_headers: bool,
     has_json_path: bool,
+    has_changed: bool,
 }
 
 /// The rule that keeps a list from passing.
@@ -74,27 +87,17 @@ impl RuleSet {
         let mut reads_body = false;
         let mut has_json_path = false;
         let mut reads_headers = false;
-        let own = lists.probes.present().filter_map(|(_, list)| match list {
-            List::Own(rules) => Some(rules),
-            List::SameAsLive => None,
-        });
-        let mut pending: Vec<&Rule> =
-            own.chain(&lists.drain_when).chain(&lists.idle_when).flatten().collect();
-        while let Some(rule) = pending.pop() {
-            match &rule.test {
-                Test::Values(test) => {
-                    reads_body |= test.reads_body();
-                    reads_headers |= matches!(test.subject, Subject::Header(_));
-                    if let Subject::Json(path) = &test.subject {
-                        paths.add(path);
-                        has_json_path = true;
-                    }
-                }
-                Test::Any(rules) | Test::All(rules) => pending.extend(rules),
-                Test::Status { .. } => {}
+        let mut has_changed = false;
+        for test in lists.value_tests() {
+            reads_body |= test.reads_body();
+            reads_headers |= matches!(test.subject, Subject::Header(_));
+            has_changed |= test.changed.is_some();
+            if let Subject::Json(path) = &test.subject {
+                paths.add(path);
+                has_json_path = true;
             }
         }
-        Self { lists, paths, reads_body, reads_headers, has_json_path }
+        Self { lists, paths, reads_body, reads_headers, has_json_path, has_changed }
     }
 
     pub(crate) fn has_list(&self, probe: Probe) -> bool {
@@ -107,6 +110,11 @@ impl RuleSet {
 
     pub fn has_idle_when(&self) -> bool {
         self.lists.idle_when.is_some()
+    }
+
+    /// Whether any rule has `changed`, and so depends on earlier fetches.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.has_changed
     }
 
     /// Whether any rule looks at the body.
@@ -128,25 +136,27 @@ impl RuleSet {
         if self.has_json_path { copies.max(Document::largest_index(size)) } else { copies }
     }
 
-    /// Returns each list's verdict on one fetch.
+    /// Returns each list's verdict on a check's first fetch.
     pub fn judge(&self, fetched: Result<&Observation, &FetchError>, now: SystemTime) -> Verdicts {
-        self.judge_within(fetched, now, &WorkLimit::unlimited(), |_| {})
+        self.judge_after(&LastValues::default(), fetched, now, |_| {})
     }
 
-    /// Judges as [`Self::judge`] does, and calls `on_liveness` with the `live` verdict before the
-    /// other lists run. A regex in those may run out of time.
-    pub(crate) fn judge_liveness_first(
+    /// Judges a fetch that follows those that saw `last_values`. It calls `on_liveness` with the
+    /// `live` verdict before the other lists run, since a regex in those may run out of time.
+    pub(crate) fn judge_after(
         &self,
+        last_values: &LastValues,
         fetched: Result<&Observation, &FetchError>,
         now: SystemTime,
         on_liveness: impl FnOnce(&Verdict),
     ) -> Verdicts {
-        self.judge_within(fetched, now, &WorkLimit::unlimited(), on_liveness)
+        self.judge_within(last_values, fetched, now, &WorkLimit::unlimited(), on_liveness)
     }
 
-    /// Judges as [`Self::judge_liveness_first`] does, but gives up on each rule once `work` is spent.
+    /// Judges as [`Self::judge_after`] does, but gives up on each rule once `work` is spent.
     pub(crate) fn judge_within(
         &self,
+        last_values: &LastValues,
         fetched: Result<&Observation, &FetchError>,
         now: SystemTime,
         work: &WorkLimit,
@@ -154,10 +164,10 @@ impl RuleSet {
     ) -> Verdicts {
         let observation = match fetched {
             Ok(observation) => observation,
-            Err(error) => return self.judge_failed_fetch(error),
+            Err(error) => return self.judge_failed_fetch(error, last_values),
         };
         let text = OnceCell::new();
-        let evaluator = Evaluator::new(observation, &text, &self.paths, work, now);
+        let evaluator = Evaluator::new(observation, &text, &self.paths, last_values, work, now);
         let fault = observation.fault.as_ref();
         let live = self.rules_of(Probe::Live).and_then(|rules| worst_rule(&evaluator, rules));
         let liveness = liveness_verdict(live.as_ref(), fault);
@@ -173,7 +183,25 @@ impl RuleSet {
         });
         let draining = self.is_draining(&evaluator);
         let idle = self.lists.idle_when.as_deref().map(judge_as_readiness);
-        Verdicts { lists, draining, idle }
+        Verdicts { lists, draining, idle, last_values: self.values_to_keep(&evaluator) }
+    }
+
+    /// Returns what each `changed` rule has now last seen. A list stops at its first failing rule,
+    /// so this also reads the values of the rules that were not reached.
+    fn values_to_keep(&self, evaluator: &Evaluator) -> LastValues {
+        let mut kept = evaluator.last_values.clone();
+        if !self.has_changed {
+            return kept;
+        }
+        for test in self.lists.value_tests() {
+            if let Some(number) = test.changed
+                && let Ok(values) = evaluator.values(test, number)
+                && !values.is_empty()
+            {
+                kept.set(number, values.digest);
+            }
+        }
+        kept
     }
 
     /// Whether `drainWhen` passes. `None` if there is none, or if this answer does not show it.
@@ -209,7 +237,7 @@ impl RuleSet {
         }
     }
 
-    /// Returns the result of every rule in every list, with the value that decided it.
+    /// Returns the result of every rule on a first fetch, with the value that decided it.
     pub(crate) fn explain(
         &self,
         observation: &Observation,
@@ -217,7 +245,8 @@ impl RuleSet {
     ) -> Vec<(ListName, Vec<Explanation>)> {
         let text = OnceCell::new();
         let work = WorkLimit::unlimited();
-        let evaluator = Evaluator::new(observation, &text, &self.paths, &work, now);
+        let nothing_yet = LastValues::default();
+        let evaluator = Evaluator::new(observation, &text, &self.paths, &nothing_yet, &work, now);
         let lists = Probe::ALL
             .map(|probe| (ListName::Probe(probe), self.rules_of(probe)))
             .into_iter()
@@ -230,7 +259,7 @@ impl RuleSet {
     }
 
     /// The verdicts when there is no answer to run the rules on.
-    fn judge_failed_fetch(&self, error: &FetchError) -> Verdicts {
+    fn judge_failed_fetch(&self, error: &FetchError, last_values: &LastValues) -> Verdicts {
         let verdict = |probe| {
             if self.is_liveness(probe) {
                 liveness_verdict(None, Some(error))
@@ -245,6 +274,7 @@ impl RuleSet {
             lists: PerProbe::from_fn(|probe| self.has_list(probe).then(|| verdict(probe))),
             draining: None,
             idle: self.has_idle_when().then(idle),
+            last_values: last_values.clone(),
         }
     }
 

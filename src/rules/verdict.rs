@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::change::LastValues;
 pub(crate) use super::probe::PerProbe;
 pub use super::probe::Probe;
 use crate::support::failure::{Evidence, FetchError};
@@ -88,6 +89,8 @@ pub struct Verdicts {
     pub draining: Option<bool>,
     /// `None` if the check has no `idleWhen`.
     pub idle: Option<Verdict>,
+    /// What the `changed` rules are to compare the next fetch with.
+    pub(crate) last_values: LastValues,
 }
 
 impl Verdicts {

@@ -1,5 +1,5 @@
 //! Answers the admin port, which shows the status to people and programs, and starts and ends a
-//! manual drain.
+//! manual drain or a snooze.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -22,6 +22,7 @@ use super::request::Request;
 use super::response::{not_found, of_type, plain};
 use crate::sidecar::Sidecar;
 use crate::sidecar::drain::Cause;
+use crate::sidecar::snooze::parse_snooze;
 use crate::support::memory;
 
 /// How many connections the port keeps open.
@@ -41,6 +42,7 @@ impl AdminPort {
             .route("/", get(show_page))
             .route("/status", get(show_status))
             .route("/drain", post(start_drain).delete(resume))
+            .route("/snooze", post(start_snooze))
             .method_not_allowed_fallback(async move || wrong_method().map(Body::from))
             .fallback(async || not_found().map(Body::from));
         Self(router.with_state(sidecar))
@@ -107,8 +109,26 @@ async fn start_drain(
     json(&sidecar.drainer.status())
 }
 
-/// Ends a manual drain.
+/// Starts a snooze of the length in `?for=`, and answers with the status.
+async fn start_snooze(State(sidecar): State<Arc<Sidecar>>, uri: Uri) -> Response<Body> {
+    let length = uri.query().and_then(|query| query.strip_prefix("for="));
+    let length = length.ok_or("say for how long, as in /snooze?for=30m".into());
+    match length.and_then(parse_snooze) {
+        Err(why) => plain(StatusCode::BAD_REQUEST, why).map(Body::from),
+        Ok(_) if !sidecar.may_decide_liveness() => {
+            let why = "no liveness probe of this pod calls the sidecar, so a snooze would not prevent a restart; wire it with --probes all and a live list";
+            plain(StatusCode::CONFLICT, why).map(Body::from)
+        }
+        Ok(length) => {
+            sidecar.snooze.start(length);
+            show_status(State(sidecar)).await
+        }
+    }
+}
+
+/// Ends a manual drain, and a snooze.
 async fn resume(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    sidecar.snooze.end();
     sidecar.drainer.remove_cause(&Cause::Command);
     json(&sidecar.drainer.status())
 }

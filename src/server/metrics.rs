@@ -1,9 +1,11 @@
 //! Renders the sidecar's `/metrics` page. Its labels hold only check names and fixed words.
 
+use std::time::UNIX_EPOCH;
+
 use crate::rules::verdict::Probe;
 use crate::sidecar::Sidecar;
 use crate::sidecar::check::stats::Stats;
-use crate::sidecar::status::{CheckStatus, Status};
+use crate::sidecar::status::{CheckStatus, Status, Time};
 use crate::support::counters::{DROPPED_EVENTS, EVICTED_CONNECTIONS};
 use crate::support::failure::FetchErrorKind;
 use crate::support::prometheus::MetricsPage;
@@ -19,6 +21,7 @@ pub(crate) fn render(sidecar: &Sidecar) -> String {
     add_probes(&mut page, sidecar);
     add_fetches(&mut page, &status.checks, &stats);
     add_drain(&mut page, sidecar, &status);
+    add_snooze(&mut page, &status);
     add_process(&mut page, &status);
     memory::release_memory_soon();
     page.finish()
@@ -78,6 +81,15 @@ fn add_drain(page: &mut MetricsPage, sidecar: &Sidecar, status: &Status) {
         .sample(&[("result", "completed")], sidecar.drainer.completed.get())
         .sample(&[("result", "timeout")], sidecar.drainer.timed_out.get());
     page.gauge("balancers", "Load balancers seen lately.").sample(&[], drain.balancers.len());
+}
+
+fn add_snooze(page: &mut MetricsPage, status: &Status) {
+    let end = status.snoozed_until.map_or(0, |until| until.since(Time(UNIX_EPOCH)).as_secs());
+    page.gauge(
+        "snooze_end_timestamp_seconds",
+        "When the snooze of liveness ends. 0 with no snooze.",
+    )
+    .sample(&[], end);
 }
 
 fn add_process(page: &mut MetricsPage, status: &Status) {

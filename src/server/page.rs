@@ -46,6 +46,9 @@ pub(crate) fn render(status: &Status) -> String {
                         code { (why) }
                     }
                 }
+                @if let Some(snooze) = status.describe_snooze() {
+                    section { h2 { "Snooze" } p { b.snoozed { (snooze) } } }
+                }
                 (drain_section(&status.drain))
                 @for check in &status.checks { (check_section(check, status.now)) }
             }

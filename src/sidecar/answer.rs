@@ -36,6 +36,12 @@ impl Sidecar {
         }
         // A fetch can begin or end a drain, so this is asked both before and after.
         let is_draining = || probe == Probe::Ready && self.drainer.fails_readiness(is_balancer);
+        let is_snoozed = || probe == Probe::Live && self.snooze.until().is_some();
+        if is_snoozed() {
+            // The status stays current, but the probe does not wait for an app that may be halted.
+            start_fetches(active, probe, names);
+            return Some(Answer { reply: Reply::Passing, checks: Vec::new() });
+        }
         // Balancers must hear of a drain promptly, so nothing is fetched that could not end it.
         if !(is_draining() && self.drainer.is_unconditional()) {
             for fetch in start_fetches(active, probe, names) {
@@ -48,7 +54,7 @@ impl Sidecar {
             .collect();
         let reply = if is_draining() {
             Reply::Draining
-        } else if checks.iter().all(|(_, passes)| *passes) {
+        } else if is_snoozed() || checks.iter().all(|(_, passes)| *passes) {
             Reply::Passing
         } else {
             Reply::Failing

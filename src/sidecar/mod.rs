@@ -8,6 +8,7 @@ mod events;
 mod file_watch;
 mod liveness_paths;
 pub(crate) mod reload;
+pub(crate) mod snooze;
 mod state;
 pub(crate) mod status;
 pub(crate) mod tables;

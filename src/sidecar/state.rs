@@ -13,6 +13,7 @@ use super::check::stats::Stats;
 use super::drain::{self, BusyCheck, Cause, Drainer};
 use super::events::Events;
 use super::liveness_paths::LivenessPaths;
+use super::snooze::Snooze;
 use super::status::{Reloads, Status, Time};
 use crate::config::{Check, Config, PodFacts};
 use crate::rules::verdict::PerProbe;
@@ -28,6 +29,7 @@ pub(crate) struct Sidecar {
     /// A reload swaps this, while a probe under way keeps the one that it began with.
     active: Mutex<Arc<ActiveConfig>>,
     pub drainer: Arc<Drainer>,
+    pub snooze: Arc<Snooze>,
     /// How many probes of each kind were answered with 200.
     pub passed: PerProbe<Counter>,
     /// How many probes of each kind were answered with 503.
@@ -60,6 +62,7 @@ impl Sidecar {
         Arc::new(Self {
             active: Mutex::new(Arc::new(ActiveConfig { config, monitors })),
             drainer,
+            snooze: Snooze::new(events.clone()),
             passed: PerProbe::default(),
             failed: PerProbe::default(),
             events,
@@ -74,6 +77,11 @@ impl Sidecar {
     /// Returns the config that is in force now.
     pub(crate) fn active(&self) -> Arc<ActiveConfig> {
         self.active.lock().clone()
+    }
+
+    /// Whether liveness may call the sidecar. It does not in a pod whose wiring has said so.
+    pub(crate) fn may_decide_liveness(&self) -> bool {
+        self.pod.liveness_calls_sidecar != Some(false)
     }
 
     /// Notes that a liveness path is in use. `names` is its list of checks, if it has one.
@@ -145,6 +153,7 @@ impl Sidecar {
             started: Time(self.started),
             checks,
             drain: self.drainer.status(),
+            snoozed_until: self.snooze.until(),
             reloads: self.reloads.lock().clone(),
         };
         (status, stats)

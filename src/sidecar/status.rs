@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::rules::verdict::Probe;
+use crate::support::text;
 
 /// The whole state of a sidecar at one moment.
 #[derive(Serialize, Deserialize)]
@@ -17,10 +18,19 @@ pub struct Status {
     pub started: Time,
     pub checks: Vec<CheckStatus>,
     pub drain: DrainStatus,
+    /// When the snooze ends, or `None` if there is none.
+    pub snoozed_until: Option<Time>,
     pub reloads: Reloads,
 }
 
 impl Status {
+    /// Says in one line until when liveness is snoozed, if it is.
+    pub fn describe_snooze(&self) -> Option<String> {
+        let until = self.snoozed_until?;
+        let left = text::duration(until.since(self.now));
+        Some(format!("liveness is snoozed until {until}, which is in {left}"))
+    }
+
     /// Returns what the probe's own path would answer from the last results, or `None`
     /// if no check has a list for it.
     pub fn overall(&self, probe: Probe) -> Option<Overall> {
@@ -31,6 +41,8 @@ impl Status {
             None
         } else if probe == Probe::Ready && self.drain.draining {
             Some(Overall::Draining)
+        } else if probe == Probe::Live && self.snoozed_until.is_some() {
+            Some(Overall::Snoozed)
         } else if verdicts.contains(&Some(false)) {
             Some(Overall::Failing)
         } else if verdicts.contains(&None) {
@@ -48,6 +60,8 @@ pub enum Overall {
     Passing,
     Failing,
     Draining,
+    /// Liveness passes, whatever the checks say.
+    Snoozed,
     /// A check has not been fetched yet.
     Unprobed,
 }
@@ -58,6 +72,7 @@ impl Overall {
             Self::Passing => "passing",
             Self::Failing => "failing",
             Self::Draining => "draining",
+            Self::Snoozed => "snoozed",
             Self::Unprobed => "unprobed",
         }
     }

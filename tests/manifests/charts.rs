@@ -102,7 +102,7 @@ fn wiring(manifests: &str) -> (Vec<Value>, u64) {
         let told = &mut env.find(|variable| variable["name"] == "PROBESHIM_POD").unwrap()["value"];
         *told = serde_json::from_str(told.as_str().unwrap()).unwrap();
         // A template cannot see these.
-        for fact in ["ownNetwork", "readinessProbes", "replacedLate"] {
+        for fact in ["livenessCallsSidecar", "ownNetwork", "readinessProbes", "replacedLate"] {
             told.as_object_mut().unwrap().remove(fact);
         }
         if let Some(limit) = sidecar.pointer_mut("/resources/limits/memory") {

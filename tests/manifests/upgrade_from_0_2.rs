@@ -144,6 +144,7 @@ fn a_workload_that_the_chart_wired_keeps_what_only_its_flags_said() {
         "defaultDelaySeconds": 120,
         "defaultTimeoutSeconds": 240,
         "leastDelaySeconds": 100,
+        "livenessCallsSidecar": true,
         "nativeSidecar": true,
         "ownNetwork": true,
         "readinessProbes": [{"failureThreshold": 3, "periodSeconds": 5}],
@@ -165,6 +166,7 @@ fn the_chart_values_of_0_2_give_the_same_pod_and_the_same_facts() {
         "defaultDelaySeconds": 120,
         "defaultTimeoutSeconds": 240,
         "leastDelaySeconds": 100,
+        "livenessCallsSidecar": true,
         "nativeSidecar": true,
         "readyWhileTerminating": true,
     });

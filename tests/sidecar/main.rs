@@ -10,6 +10,7 @@ mod certificates;
 mod kit;
 
 mod admin;
+mod changed;
 mod config;
 mod databases;
 mod draining;
@@ -28,6 +29,7 @@ mod recipes;
 mod reloading;
 mod rules;
 mod secrets;
+mod snooze;
 mod starved;
 mod tcp_source;
 mod termination;

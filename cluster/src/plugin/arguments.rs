@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use super::rewire::{inject, uninject};
-use super::{cluster, drain, status};
+use super::{cluster, drain, snooze, status};
 
 /// Shows why pods are unready, drains them, and wires live workloads
 #[derive(Parser)]
@@ -29,7 +29,9 @@ pub enum Verb {
     Status(status::Args),
     /// Drain a pod, and return when the drain is over and the pod is unready
     Drain(drain::Args),
-    /// Undo `drain`
+    /// Pass a pod's liveness for a while, so that its app can be held in a debugger
+    Snooze(snooze::Args),
+    /// Undo `drain` and `snooze`
     Resume { pod: String },
     /// Wire a live workload, wait for its rollout, and only then change the balancer's check
     Inject(Box<inject::Args>),

@@ -10,6 +10,7 @@ mod pod;
 mod printable;
 mod rewire;
 mod sidecar;
+mod snooze;
 mod status;
 
 use std::process::ExitCode;
@@ -32,6 +33,7 @@ async fn run(Cli { verb, connection }: Cli) -> Result<()> {
     match verb {
         Verb::Status(args) => status::run(&cluster, &args).await,
         Verb::Drain(args) => drain::drain(&cluster, &args).await,
+        Verb::Snooze(args) => snooze::run(&cluster, &args).await,
         Verb::Resume { pod } => drain::resume(&cluster, &pod).await,
         Verb::Inject(args) => rewire::inject::run(&cluster, &args).await,
         Verb::Uninject(args) => rewire::uninject::run(&cluster, &args).await,

@@ -8,6 +8,7 @@ use http::header::RETRY_AFTER;
 
 use crate::config::Check;
 use crate::net::worker::Worker;
+use crate::rules::LastValues;
 use crate::rules::observation::Observation;
 use crate::rules::time::Moment;
 use crate::rules::verdict::{Probe, Verdict, Verdicts};
@@ -31,6 +32,8 @@ pub(crate) struct Inspector {
     /// Runs the rules on another thread, when they would hold up the probes.
     judge: Worker,
     has_slow_rules: bool,
+    /// What the `changed` rules are to compare with. Until it is set, each fetch is a first sight.
+    pub last_values: LastValues,
 }
 
 /// The result of one fetch.
@@ -55,7 +58,13 @@ pub(crate) struct Outage {
 impl Inspector {
     pub(crate) fn new(check: Arc<Check>, shared: Shared) -> Self {
         let fetcher = Fetcher::new(check.source.clone(), check.limits(), shared);
-        Self { fetcher, check, judge: Worker::default(), has_slow_rules: false }
+        Self {
+            fetcher,
+            check,
+            judge: Worker::default(),
+            has_slow_rules: false,
+            last_values: LastValues::default(),
+        }
     }
 
     /// Fetches and judges once. It also returns the answer itself, for verbs that show it.
@@ -107,6 +116,7 @@ impl Inspector {
         // If the job runs out of time or memory, the status and headers are judged without it.
         let head = seen.head(FetchErrorKind::Exhausted.because(""));
         let check = self.check.clone();
+        let last_values = self.last_values.clone();
         // The job hands over the liveness verdict first, so that a slow `ready` rule cannot hide it.
         let liveness = Arc::new(OnceLock::new());
         let early = liveness.clone();
@@ -115,7 +125,7 @@ impl Inspector {
             scratch.set(check.weight.scratch)?;
             let hand_over = |verdict: &Verdict| _ = early.set(verdict.clone());
             Ok((
-                check.rules.judge_liveness_first(Ok(&seen), SystemTime::now(), hand_over),
+                check.rules.judge_after(&last_values, Ok(&seen), SystemTime::now(), hand_over),
                 Ok(seen),
             ))
         });
@@ -145,7 +155,15 @@ impl Inspector {
 
     /// Evaluates the rules on the calling thread.
     fn judge_here(&self, seen: Fetched<Observation>) -> (Verdicts, Fetched<Observation>) {
-        (self.check.rules.judge(seen.as_ref(), SystemTime::now()), seen)
+        (
+            self.check.rules.judge_after(
+                &self.last_values,
+                seen.as_ref(),
+                SystemTime::now(),
+                |_| {},
+            ),
+            seen,
+        )
     }
 }
 

@@ -6,6 +6,7 @@ use super::inspect::Inspection;
 use super::list::{Delays, List};
 use super::schedule;
 use crate::config::Check;
+use crate::rules::LastValues;
 use crate::rules::verdict::{PerProbe, Probe, Verdict};
 use crate::support::failure::FetchErrorKind;
 
@@ -24,6 +25,10 @@ pub(crate) struct Machine {
     /// The last verdict of its `idleWhen` list.
     pub idle: Option<Verdict>,
     failures_in_a_row: u32,
+    /// What its `changed` rules last saw.
+    last_values: LastValues,
+    /// Whether the app has stopped or started since the last fetch began, which outdates those.
+    are_values_outdated: bool,
 }
 
 /// The check's settings that bear on timing.
@@ -96,6 +101,8 @@ impl Machine {
             draining: false,
             idle: None,
             failures_in_a_row: 0,
+            last_values: LastValues::default(),
+            are_values_outdated: false,
         }
     }
 
@@ -126,9 +133,22 @@ impl Machine {
         self.fetch == FetchState::UnderWay
     }
 
-    /// Notes that the app is starting, so that no result from before counts. The results from a
+    /// Notes that the app is starting, so that no result from before counts. The passes from a
     /// server outside the pod still do.
     pub(crate) fn note_app_start(&mut self) {
+        self.are_values_outdated = true;
+        self.forget_passes();
+    }
+
+    /// Returns the values that the fetch which now begins is to compare its own with.
+    pub(crate) fn values_to_compare_with(&mut self) -> LastValues {
+        if std::mem::take(&mut self.are_values_outdated) {
+            self.last_values = LastValues::default();
+        }
+        self.last_values.clone()
+    }
+
+    fn forget_passes(&mut self) {
         if self.policy.is_inside_pod {
             self.last = LastResult::Missing;
             Probe::ALL.into_iter().for_each(|probe| self.lists[probe].forget_pass());
@@ -167,8 +187,11 @@ impl Machine {
     pub(crate) fn record(&mut self, inspection: &Inspection, jitter: f64) {
         let (verdicts, now) = (&inspection.verdicts, inspection.started + inspection.took);
         if self.last == LastResult::Refused && inspection.failure.is_none() {
-            self.note_app_start();
+            self.forget_passes();
         }
+        self.last_values.clone_from(&verdicts.last_values);
+        self.are_values_outdated |=
+            self.policy.is_inside_pod && inspection.failure == Some(FetchErrorKind::Refused);
         self.last = match (inspection.failure, self.last) {
             (Some(FetchErrorKind::Refused), _) | (Some(_), LastResult::Refused) => {
                 LastResult::Refused

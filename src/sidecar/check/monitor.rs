@@ -16,6 +16,7 @@ use super::report::{Reporter, log_fetch};
 use super::restarts::RestartWatch;
 use super::stats::Stats;
 use crate::config::Check;
+use crate::rules::LastValues;
 use crate::rules::verdict::{PerProbe, Probe, Reason};
 use crate::sidecar::drain::{Cause, Drainer};
 use crate::sidecar::events::Events;
@@ -33,7 +34,7 @@ pub(crate) struct PendingFetch(watch::Receiver<()>);
 
 /// Where a monitor gets its results. Tests use one that needs no socket.
 pub(crate) trait Inspect: Send + 'static {
-    fn inspect_once(&mut self) -> impl Future<Output = Inspection> + Send;
+    fn inspect_once(&mut self, last_values: LastValues) -> impl Future<Output = Inspection> + Send;
 }
 
 /// The parts of the sidecar that are told of a check's changes.
@@ -194,7 +195,8 @@ impl PendingFetch {
 }
 
 impl Inspect for Inspector {
-    async fn inspect_once(&mut self) -> Inspection {
+    async fn inspect_once(&mut self, last_values: LastValues) -> Inspection {
+        self.last_values = last_values;
         self.inspect().await.0
     }
 }
@@ -209,7 +211,8 @@ impl Driver {
                 (state.machine.begin_if_due(now), state.machine.next_change())
             };
             if is_due {
-                self.record(&inspector.inspect_once().await);
+                let last_values = self.state.lock().machine.values_to_compare_with();
+                self.record(&inspector.inspect_once(last_values).await);
             } else if let Some(time) = next_change {
                 _ = tokio::time::timeout_at(time.into(), self.wanted.notified()).await;
             } else {

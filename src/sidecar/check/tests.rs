@@ -10,6 +10,7 @@ use super::inspect::{Inspection, Outage};
 use super::machine::Freshness;
 use super::monitor::{Inspect, Monitor};
 use crate::config::{self, Check, Env};
+use crate::rules::LastValues;
 use crate::rules::observation::Observation;
 use crate::rules::verdict::Probe;
 use crate::support::failure::FetchErrorKind::{self, Closed, Refused};
@@ -31,7 +32,7 @@ struct App {
 }
 
 impl Inspect for App {
-    async fn inspect_once(&mut self) -> Inspection {
+    async fn inspect_once(&mut self, last_values: LastValues) -> Inspection {
         let mut state = self.state.lock();
         state.1 += 1;
         let answer = |status, body: &str| {
@@ -43,7 +44,12 @@ impl Inspect for App {
             Says::Later(seconds) => (answer(429, ""), Some(Duration::from_secs(seconds))),
         };
         Inspection {
-            verdicts: self.check.rules.judge(seen.as_ref(), SystemTime::now()),
+            verdicts: self.check.rules.judge_after(
+                &last_values,
+                seen.as_ref(),
+                SystemTime::now(),
+                |_| {},
+            ),
             failure: seen.err().map(|error| error.kind),
             outage: retry_after.map(|_| Outage { retry_after }),
             started: Instant::now().into_std(),
@@ -55,7 +61,12 @@ impl Inspect for App {
 impl App {
     /// Starts a monitor for a check with these keys, and an app for it that says `UP`.
     fn watched(keys: &str) -> (Self, Monitor) {
-        let text = format!("checks: {{app: {{ready: [{{equals: UP}}], {keys}}}}}");
+        Self::judged_by("{equals: UP}", keys)
+    }
+
+    /// Does [`Self::watched`] for a check whose `ready` list is this rule.
+    fn judged_by(rule: &str, keys: &str) -> (Self, Monitor) {
+        let text = format!("checks: {{app: {{ready: [{rule}], {keys}}}}}");
         let check = config::parse(&text, Env::LeaveUnresolved).ok().unwrap().checks.remove(0);
         let app = Self { check: check.clone(), state: Arc::new((Says::Body("UP"), 0).into()) };
         (app.clone(), Monitor::start(check, app, None, None, None))
@@ -162,4 +173,32 @@ async fn one_good_fetch_never_passes_an_app_that_has_failed_again() {
         app.say(Says::Body(body));
         assert_eq!(is_ready_after(10, &monitor).await, is_ready, "{body}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_work_that_waits_for_all_of_fail_after_is_taken_for_a_hang() {
+    let rule = r"{any: [{regex: 'queued=(\d+)', equals: 0}, {regex: 'done=(\d+)', changed: true}]}";
+    let (app, monitor) = App::judged_by(rule, "http: 'http://localhost', failAfter: 5m");
+    for (seconds, says, passes) in [
+        (0, Says::Body("queued=0 done=7"), true),
+        (9000, Says::Body("queued=0 done=7"), true),
+        (9000, Says::Body("queued=3 done=7"), true),
+        (299, Says::Body("queued=3 done=7"), true),
+        (10, Says::Body("queued=2 done=8"), true),
+        (10, Says::Body("queued=2 done=8"), true),
+        // An answer with no value, or none at all, does not make the next one a change.
+        (100, Says::Body("queued=2"), true),
+        (100, Says::Nothing(Closed), true),
+        (100, Says::Body("queued=2 done=8"), false),
+        // A new process has the whole time again, even if it shows the same values.
+        (10, Says::Nothing(Refused), false),
+        (10, Says::Body("queued=2 done=8"), true),
+        (10, Says::Body("queued=2 done=8"), true),
+        (300, Says::Body("queued=2 done=8"), false),
+    ] {
+        app.say(says);
+        assert_eq!(is_ready_after(seconds, &monitor).await, passes, "fetch {}", app.calls());
+    }
+    monitor.note_app_start();
+    assert!(is_ready_after(10, &monitor).await);
 }

@@ -10,12 +10,15 @@ use crate::wiring::balancer;
 use crate::wiring::contract::hooks::PreStop;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::controller::Controller;
-use crate::wiring::objects::views::{Container, PodSpec, PodTemplate};
+use crate::wiring::objects::views::{Container, PodSpec, PodTemplate, ProbeSpec};
 
 /// The facts of the pod that is being wired. The plan must have its probes redirected already.
 pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     let mut facts = PodFacts { native_sidecar: true, ..PodFacts::default() };
     facts.uncalled_checks = super::uncalled::periods(input);
+    let wired = PodTemplate::new(plan.changes.edit_template(&input.workload)).spec();
+    facts.liveness_calls_sidecar =
+        Some(probes_calling(wired, Probe::Live, input.port()).next().is_some());
     // The other facts are for the drain, which a Job does not have.
     if input.workload.is_job() {
         return facts;
@@ -24,7 +27,7 @@ pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     let earlier = earlier.unwrap_or_default();
     facts.app_ports = app_ports(input);
     facts.own_network = !input.pod().has_host_network();
-    let wired = PodTemplate::new(plan.changes.edit_template(&input.workload)).spec();
+
     facts.readiness_probes = Some(readiness_probes(wired, input.port()));
     let controller = Controller::of(&input.workload, input.request.catalog);
     facts.replaced_late = Some(controller.replaces_pods_late());
@@ -51,12 +54,17 @@ fn app_ports(input: &Input) -> Vec<u16> {
     valid.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// The probes of this `kind` that call `port`.
+fn probes_calling(pod: PodSpec<'_>, kind: Probe, port: u64) -> impl Iterator<Item = ProbeSpec<'_>> {
+    let probes = pod.containers().iter().map(move |container| container.probe(kind));
+    probes
+        .filter(move |probe| probe.http_get().is_some_and(|get| get.port().number() == Some(port)))
+}
+
 /// The timing of each readiness probe that calls the sidecar's `port`.
 fn readiness_probes(pod: PodSpec, port: u64) -> Vec<ReadinessProbe> {
     let narrow = |number| u32::try_from(number).unwrap_or(u32::MAX);
-    let probes = pod.containers().iter().map(|container| container.probe(Probe::Ready));
-    probes
-        .filter(|probe| probe.http_get().is_some_and(|get| get.port().number() == Some(port)))
+    probes_calling(pod, Probe::Ready, port)
         .map(|probe| ReadinessProbe {
             failure_threshold: narrow(probe.timing().failures),
             period_seconds: narrow(probe.timing().period),

@@ -1,0 +1,76 @@
+//! The snooze: a time for which liveness passes whatever the checks say, so that an app can be
+//! held in a debugger.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::task::AbortHandle;
+use tracing::{info, warn};
+
+use super::events::{Event, Events};
+use super::status::Time;
+use crate::support::text;
+use crate::yaml::field::parse_duration;
+
+/// The longest snooze. One that is forgotten must not turn liveness off for good.
+const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+/// The sidecar's one snooze, which may or may not be under way.
+pub(crate) struct Snooze {
+    current: Mutex<Option<Period>>,
+    events: Events,
+}
+
+struct Period {
+    until: Time,
+    /// The task that ends the snooze.
+    timer: AbortHandle,
+}
+
+/// Reads the length of a snooze.
+pub fn parse_snooze(text: &str) -> Result<Duration, String> {
+    match parse_duration(text)? {
+        Duration::ZERO => Err("must be more than zero; resume ends a snooze".into()),
+        length if length > LONGEST => Err("a snooze lasts 24h at most".into()),
+        length => Ok(length),
+    }
+}
+
+impl Snooze {
+    pub(super) fn new(events: Events) -> Arc<Self> {
+        Arc::new(Self { current: Mutex::default(), events })
+    }
+
+    /// Starts a snooze in place of any other.
+    pub(crate) fn start(self: &Arc<Self>, length: Duration) {
+        let until = Time(SystemTime::now() + length);
+        let snooze = self.clone();
+        let timer = tokio::spawn(async move {
+            tokio::time::sleep(length).await;
+            snooze.end();
+        });
+        let period = Period { until, timer: timer.abort_handle() };
+        if let Some(replaced) = self.current.lock().replace(period) {
+            replaced.timer.abort();
+        }
+        let message = format!("liveness is snoozed for {}, until {until}", text::duration(length));
+        warn!("{message}");
+        self.events.post(Event::new(false, "Snoozed", &message));
+    }
+
+    /// Ends the snooze, if there is one.
+    pub(crate) fn end(&self) {
+        if let Some(period) = self.current.lock().take() {
+            period.timer.abort();
+            let message = "the snooze has ended, so liveness follows the checks again";
+            info!("{message}");
+            self.events.post(Event::new(false, "SnoozeEnded", message));
+        }
+    }
+
+    /// Returns when the snooze ends, or `None` if there is none.
+    pub(crate) fn until(&self) -> Option<Time> {
+        self.current.lock().as_ref().map(|period| period.until)
+    }
+}
