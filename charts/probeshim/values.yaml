@@ -40,7 +40,7 @@ appGraceSeconds: 30
 # podSecurityContext: {}
 # True behind a Service whose `externalTrafficPolicy` or `internalTrafficPolicy` is `Local`.
 localTraffic: false
-# istio or linkerd, unless the annotations that you give probeshim.podAnnotations turn it on.
+# istio, linkerd or consul, unless the annotations that you give probeshim.podAnnotations turn it on.
 mesh: ""
 
 # The timing of the app's probes. Each is written only if the config needs it. A check with no
@@ -63,6 +63,7 @@ volumeMounts: []
 resources: {}
 # Set runAsUser to the app's if a check reads its private files. The two ids are left to the image
 # or the cluster on OpenShift, and where podSecurityContext shows that the pod does not ask for root.
+# On OpenShift this seccomp profile is left out too, unless podSecurityContext names one.
 securityContext:
   runAsNonRoot: true
   runAsUser: 65532

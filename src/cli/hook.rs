@@ -46,6 +46,9 @@ pub(crate) struct Args {
     /// Call with TLS, and accept any certificate
     #[arg(long, requires = "get")]
     https: bool,
+    /// Call with HTTP/2
+    #[arg(long, requires = "get")]
+    http2: bool,
     /// A header for the call; may be repeated
     #[arg(long, value_name = "NAME:VALUE", requires = "get")]
     header: Vec<String>,
@@ -137,6 +140,9 @@ async fn run_http_get_hook(args: &Args) -> VerbResult {
         node!({"url": url, "followRedirects": true, "headers": {"user-agent": HOOK_USER_AGENT}});
     for (name, value) in args.header.iter().filter_map(|header| header.split_once(':')) {
         http.entry(&["headers"]).set(&name.to_ascii_lowercase(), escape(value));
+    }
+    if args.http2 {
+        http.set("http2", true);
     }
     if args.https {
         http.entry(&["tls"]).set("insecure", true);

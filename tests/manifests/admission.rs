@@ -62,6 +62,28 @@ fn rights_are_named_and_not_granted() {
 }
 
 #[test]
+fn moving_readiness_warns_of_what_a_new_gke_ingress_would_check() {
+    let warnings = |config: &str, path: &str| {
+        let mut pod = request(json!({"probeshim/config": config}));
+        pod["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"] = path.into();
+        plan(&pod, None).unwrap().warnings.concat()
+    };
+    let said = warnings(READY_ONLY, "/status");
+    assert_has(&said, "a new GKE Ingress would check / on the container app, and not /status");
+    let only_live = "checks: {a: {tcp: 'localhost:8080', ready: false, live: []}}";
+    for (config, path) in [(READY_ONLY, "/"), (only_live, "/status")] {
+        assert!(!warnings(config, path).contains("GKE"), "{config} {path}");
+    }
+}
+
+#[test]
+fn a_virtual_machines_pod_is_not_wired() {
+    let mut pod = request(json!({"probeshim/config": READY_ONLY}));
+    pod["metadata"]["ownerReferences"] = json!([{"kind": "VirtualMachineInstance", "name": "vm"}]);
+    assert_has(&plan(&pod, None).err().unwrap().to_string(), "KubeVirt");
+}
+
+#[test]
 fn a_config_that_does_not_load_is_told_from_one_that_does_not_fit() {
     for (config, is_of_config) in [("checks: [", true), ("checks: {a: {file: /run/ready}}", false)]
     {

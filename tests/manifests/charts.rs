@@ -204,6 +204,9 @@ fn the_chart_follows_the_pod_as_inject_does() {
         json!({"podAnnotations": {"linkerd.io/inject": "enabled"}}),
         json!({"podAnnotations": {"linkerd.io/inject": "enabled", linkerd: "25"}}),
         json!({"podAnnotations": {"sidecar.istio.io/inject": "true"}}),
+        json!({"podAnnotations": {"linkerd.io/inject": "enabled", "config.beta.linkerd.io/proxy-enable-native-sidecar": "true"}}),
+        json!({"podAnnotations": {"consul.hashicorp.com/connect-inject": "true", "dapr.io/enabled": "true"}}),
+        json!({"probeshim": {"appPreStop": {"httpGet": {"port": 8080, "protocol": "HTTP2"}}}}),
         json!({"probeshim": {"appPreStop": {"exec": {"command": ["nginx", "-s", "quit"]}}}}),
         json!({"probeshim": {"appPreStop": {"httpGet": {"port": 8080}}}}),
         json!({"probeshim": {"appPreStop": {"httpGet": {"port": 1, "path": "/quit?a", "host": "b", "scheme": "HTTPS", "httpHeaders": [{"name": "C", "value": "d: e"}]}}}}),
@@ -387,6 +390,18 @@ fn values_tell_the_chart_what_it_cannot_see() {
     assert_eq!(facts(&out)["readyWhileTerminating"], true);
     assert_has(&out, "config.linkerd.io/proxy-enable-native-sidecar: \"true\"");
     assert!(objects(&out).iter().all(|object| object["kind"] != "GCPBackendPolicy"));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn on_openshift_the_sidecar_names_a_seccomp_profile_only_if_its_pod_does() {
+    let profile = |values: Value| {
+        let out = render_chart(DEMO, &values, &["--api-versions", "security.openshift.io/v1"]);
+        sidecar(&out)["securityContext"]["seccompProfile"].take()
+    };
+    let default = json!({"type": "RuntimeDefault"});
+    assert_eq!(profile(json!({})), Value::Null);
+    assert_eq!(profile(json!({"podSecurityContext": {"seccompProfile": default}})), default);
 }
 
 #[test]

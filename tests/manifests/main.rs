@@ -17,6 +17,7 @@ mod lint;
 mod namespace_limits;
 mod needs;
 mod no_worse;
+mod platforms;
 mod quantities;
 mod record;
 mod several_containers;

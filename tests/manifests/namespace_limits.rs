@@ -79,6 +79,14 @@ fn wiring_that_a_limit_range_would_refuse_is_refused_and_is_a_mistake() {
 }
 
 #[test]
+fn a_default_that_exceeds_pod_level_resources_is_refused() {
+    let range = limit_range(json!({"type": "Container", "defaultRequest": {"cpu": "600m"}}));
+    let input = with_pod(&app_beside("{}", &range), "resources: {requests: {cpu: 1}}");
+    assert_refused(&input, READY_ONLY, &[], "more cpu than its own resources allow");
+    inject(&input, READY_ONLY, &["--resources", "requests.cpu=10m"]);
+}
+
+#[test]
 fn a_quota_with_no_room_gets_a_warning() {
     // Each of the two pods grows from 100Mi to 132Mi.
     for (hard, warning) in [

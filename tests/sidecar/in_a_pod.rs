@@ -97,6 +97,18 @@ fn an_own_call_is_made_though_the_sidecar_is_frozen_or_gone() {
 }
 
 #[test]
+fn an_own_call_can_speak_http2() {
+    // A sidecar's probe port speaks HTTP/2, and the stand-in app does not.
+    let (new, old) = (Shim::start("checks: {a: {file: /}}"), App::saying("bye"));
+    let hook = |port: u16| {
+        let (wait_at, get) = (format!("--port={port}"), format!("--get={port}/selfz"));
+        run(&["hook", &wait_at, "--wait=100ms", &get, "--host=127.0.0.1", "--http2"])
+    };
+    assert_eq!(hook(new.probes.port()).code, 0);
+    assert_has(&hook(old.address.port()).stderr, "HTTP/2");
+}
+
+#[test]
 fn an_app_that_restarts_between_two_probes_inherits_no_pass() {
     for key in ["interval", "failAfter"] {
         let app = App::saying("RUNNING");

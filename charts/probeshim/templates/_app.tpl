@@ -80,6 +80,7 @@ lifecycle: {{- nindent 2 . }}
     {{- $command = append $command (printf "--get=%d/%s" (int .port) (.path | default "" | trimPrefix "/")) -}}
     {{- with .host -}}{{- $command = append $command (print "--host=" .) -}}{{- end -}}
     {{- if eq (toString .scheme) "HTTPS" -}}{{- $command = append $command "--https" -}}{{- end -}}
+    {{- if eq (toString .protocol) "HTTP2" -}}{{- $command = append $command "--http2" -}}{{- end -}}
     {{- range .httpHeaders -}}{{- $command = append $command (print "--header=" .name ":" .value) -}}{{- end -}}
   {{- end -}}
   {{- dict "preStop" (dict "exec" (dict "command" $command)) | toYaml -}}

@@ -41,6 +41,8 @@ replace the user's, `default` ones give way to them, and `add` ones join a list 
 {{- $isChecked := and $kind (ne $kind "azure-lb") -}}
 {{- $hasIstio := or (eq $plan.values.mesh "istio") (eq (get $own "sidecar.istio.io/inject" | toString) "true") -}}
 {{- $hasLinkerd := or (eq $plan.values.mesh "linkerd") (has (get $own "linkerd.io/inject") (list "enabled" "ingress")) -}}
+{{- $hasConsul := or (eq $plan.values.mesh "consul") (eq (get $own "consul.hashicorp.com/connect-inject" | toString) "true") -}}
+{{- $hasDapr := has (get $own "dapr.io/enabled" | toString | lower) (list "true" "t" "1" "yes" "y" "on") -}}
 {{- /* Under a policy, Linkerd admits the kubelet's probes but not its hooks. */ -}}
 {{- $skipsLinkerd := or $isChecked (and $hasLinkerd (not $plan.values.job)) -}}
 pod:
@@ -49,16 +51,25 @@ pod:
     sidecar.istio.io/nativeSidecar: "true"
     {{- end }}
     {{- $native := list "config.linkerd.io/proxy-enable-native-sidecar" "config.alpha.linkerd.io/proxy-enable-native-sidecar" }}
-    {{- if and $hasLinkerd (not (pick $own (first $native) (last $native))) }}
+    {{- if and $hasLinkerd (not (pick $own (first $native) (last $native) "config.beta.linkerd.io/proxy-enable-native-sidecar")) }}
     {{- range $native }}
     {{ . }}: "true"
     {{- end }}
+    {{- end }}
+    {{- if $hasConsul }}
+    consul.hashicorp.com/enable-consul-dataplane-as-sidecar: "true"
+    {{- end }}
+    {{- if and $hasDapr (not $plan.values.job) }}
+    dapr.io/enable-native-sidecar: "true"
     {{- end }}
     {{- if $skipsLinkerd }}
     # The pod's list replaces the mesh-wide one, which is this by default.
     config.linkerd.io/skip-inbound-ports: "4567,4568"
     {{- end }}
   add:
+    {{- if and $hasConsul (ne (get $own "consul.hashicorp.com/transparent-proxy" | toString) "false") }}
+    consul.hashicorp.com/transparent-proxy-exclude-inbound-ports: ["{{ $port }}"]
+    {{- end }}
     {{- if $isChecked }}
     traffic.sidecar.istio.io/excludeInboundPorts: ["{{ $port }}"]
     {{- end }}

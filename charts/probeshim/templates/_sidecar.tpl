@@ -72,6 +72,10 @@ of its wiring. A tag such as 1.2 stands for its newest patch. Takes (list VALUE_
   {{- $mayBeRoot := ternary (eq (get ($pod | default dict) . | toString) "0") (not $isOpenShift) (kindIs "map" $pod) -}}
   {{- if and (not $mayBeRoot) (eq (get $context . | toString) "65532") -}}{{- $_ := unset $context . -}}{{- end -}}
 {{- end -}}
+{{- /* OpenShift's anyuid refuses every profile, and its restricted-v2 sets this one itself. */ -}}
+{{- if and $isOpenShift (not ($pod).seccompProfile) (eq (($context.seccompProfile).type | toString) "RuntimeDefault") -}}
+  {{- $_ := unset $context "seccompProfile" -}}
+{{- end -}}
 {{- toYaml $context -}}
 {{- end -}}
 

@@ -69,6 +69,11 @@ fn translate_call(
             if let Some(service) = grpc.service().filter(|service| !service.is_empty()) {
                 source.set("service", escape(service));
             }
+            match grpc.mode() {
+                "Plaintext" => {}
+                "TLS" => source.set("tls", node!({"insecure": true})),
+                other => return Err(format!("probeshim does not know the mode {other}")),
+            }
             ("grpc", source)
         }
         _ => ("tcp", node!({"address": address})),
@@ -108,6 +113,11 @@ fn http_source(get: HttpGet, address: &str) -> OrReason<Node> {
     let scheme = get.scheme().to_ascii_lowercase();
     let url = format!("{scheme}://{address}/{}", path.strip_prefix('/').unwrap_or(path));
     let mut source = node!({"url": url, "followRedirects": true, "tls": {"insecure": true}});
+    match get.protocol() {
+        "HTTP1" => {}
+        "HTTP2" => source.set("http2", true),
+        other => return Err(format!("probeshim does not know the protocol {other}")),
+    }
     for header in get.headers() {
         http::add_header(&mut source, header.name(), escape(header.value()).into())?;
     }

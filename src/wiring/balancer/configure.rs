@@ -85,7 +85,7 @@ fn refuse_unwired_workloads(pod: &Backend, service: &Object, plan: &Plan) -> Res
     let is_unwired = |other: &Workload| {
         other.object.input_index != pod.workload.object.input_index
             && !other.is_job()
-            && !other.is_helm_hook()
+            && !other.is_short_lived_hook()
             && !other.is_derived()
             && other.pod_spec().init_containers().named(SIDECAR).is_none()
             && !plan.workloads.contains(&other.object.to_string())

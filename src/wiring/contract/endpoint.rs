@@ -13,6 +13,7 @@ pub(crate) const POD_IP: &str = "${POD_IP}";
 pub(crate) struct Endpoint<'a> {
     /// `None` if it does not speak HTTP.
     pub scheme: Option<&'a str>,
+    pub is_http2: bool,
     /// [`LOCALHOST`] or [`POD_IP`].
     pub host: &'static str,
     pub port: u64,
@@ -33,6 +34,7 @@ impl<'a> Endpoint<'a> {
         let (port, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
         Some(Self {
             scheme,
+            is_http2: false,
             host: LOCALHOST,
             port: port.parse().ok()?,
             path: path.into(),
@@ -54,6 +56,7 @@ impl<'a> Endpoint<'a> {
             headers.filter(|(name, value)| !value.is_empty() && !is_sidecars_header(name));
         Some(Self {
             scheme: Some(if get.is_https() { "https" } else { "http" }),
+            is_http2: get.is_http2(),
             // A probe that names a host is that of a pod on the node's network, calling loopback.
             host: if get.host().is_none() { POD_IP } else { LOCALHOST },
             port: container.resolve_port(get.port())?,

@@ -2,6 +2,8 @@
 
 /// The resources that decide a pod's QoS class.
 pub(crate) const COMPUTE: [&str; 2] = ["cpu", "memory"];
+/// The resources that a sidecar can ask for, or be given by default.
+pub(crate) const RESOURCES: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 
 const KIBI: f64 = 1024.0;
 /// Every suffix that Kubernetes allows, with the number that it multiplies by.
@@ -39,4 +41,9 @@ pub(crate) fn without_float_error(amount: f64) -> f64 {
     let nearest = amount.round();
     let is_whole = (amount - nearest).abs() < 5e-7_f64.max(amount * 1e-14);
     if is_whole { nearest } else { amount }
+}
+
+/// Whether one amount is above another by more than the error in a sum of floats.
+pub(crate) fn is_above(amount: f64, other: f64) -> bool {
+    without_float_error((amount - other) * 1e3) > 0.0
 }

@@ -1,8 +1,8 @@
 //! Tells whether a ResourceQuota has room for pods that grow.
 
-use super::footprint::{self, RESOURCES};
+use super::footprint;
 use super::limit_range;
-use super::quantity::{quantity, without_float_error};
+use super::quantity::{RESOURCES, is_above, quantity, without_float_error};
 use super::resources::{Qos, has_pod_level_resources};
 use crate::support::text::one_line;
 use crate::wiring::objects::object::Object;
@@ -51,7 +51,7 @@ pub(crate) fn shortfalls(object: &Object, changes: &[PodChange]) -> Vec<String> 
         let after = Demand::of(quota, name, changes, |change| &change.after);
         let used = quota.used().get(name).and_then(quantity).unwrap_or(before.steady);
         let steady = used - before.steady + after.steady;
-        let is_over = |amount: f64| without_float_error((amount - hard) * 1e3) > 0.0;
+        let is_over = |amount: f64| is_above(amount, hard);
         let (needed, what) = if after.steady > before.steady && is_over(steady) {
             (steady, "some pods would not be created")
         } else if is_over(steady + after.surge) && !is_over(used + before.surge) {

@@ -9,7 +9,7 @@ use super::placement::container_serving;
 use crate::config::recipes;
 use crate::rules::verdict::Probe;
 use crate::support::text::listed;
-use crate::wiring::objects::views::{Container, ContainerPort, EnvVar, PodSpec};
+use crate::wiring::objects::views::{Container, ContainerPort, EnvVar, Handler, PodSpec};
 use crate::yaml::{self, Dialect, Node};
 
 /// The top-level key under which a recipe's file says what it expects of a pod.
@@ -49,6 +49,7 @@ pub(crate) fn fit(
         if let Some(own) = check.get("http").and_then(target_of).and_then(Endpoint::parse) {
             refuse_other_scheme(name, &own, pod)?;
         }
+        doubts.extend(missing_transport(name, check, pod));
         let Some((recipe, file)) = recipe_of(check) else { continue };
         let Some((kind, default)) = default_endpoint(file.at(&["checks", recipe])) else {
             continue;
@@ -67,7 +68,7 @@ pub(crate) fn fit(
             continue;
         }
         let is_side_port = file.at(&[POD_EXPECTATIONS, "sidePort"]).as_flag() == Some(true);
-        let found = endpoint_in_pod(&default, is_side_port, container).map_err(|ports| {
+        let mut found = endpoint_in_pod(&default, is_side_port, container).map_err(|ports| {
             let cause = format!(
                 "the recipe {recipe} calls port {}, but the container {} shows only {ports}",
                 default.port,
@@ -89,11 +90,14 @@ pub(crate) fn fit(
                 probe.path.split('?').next().unwrap_or_default()
             ));
         }
+        // A check that says which HTTP to speak keeps that.
+        found.is_http2 &= check.at(&[kind]).get("http2").is_none();
         if found != default {
             point_at(check.entry(&[kind]), &found);
             changes.push(format!(
-                "the check {name} calls {}, as the container {} shows",
+                "the check {name} calls {}{}, as the container {} shows",
                 found.target(),
+                if found.is_http2 { " with HTTP/2" } else { "" },
                 container.name()
             ));
         }
@@ -148,6 +152,28 @@ fn refuse_other_scheme(name: &str, own: &Endpoint, pod: PodSpec) -> Result<(), M
         }),
         _ => Ok(()),
     }
+}
+
+/// Says so if a check with its own address lacks the HTTP/2 or the TLS that every probe of that port uses.
+fn missing_transport(name: &str, check: &Node, pod: PodSpec) -> Option<String> {
+    let (kind, source) = ["http", "grpc"].into_iter().find_map(|it| Some((it, check.get(it)?)))?;
+    let port = Endpoint::parse(target_of(source)?)?.port;
+    let mut needs = Vec::new();
+    for container in pod.containers() {
+        for handler in Probe::ALL.into_iter().filter_map(|it| container.probe(it).handler()) {
+            let calls_port = handler.port().and_then(|it| container.resolve_port(it)) == Some(port);
+            match (kind, handler) {
+                ("http", Handler::HttpGet(get)) if calls_port => needs.push(get.is_http2()),
+                ("grpc", Handler::Grpc(grpc)) if calls_port => needs.push(grpc.mode() == "TLS"),
+                _ => {}
+            }
+        }
+    }
+    let (what, key) = if kind == "http" { ("HTTP/2", "http2") } else { ("TLS", "tls") };
+    let is_missing = !needs.is_empty() && !needs.contains(&false) && source.get(key).is_none();
+    is_missing.then(|| {
+        format!("the pod's own probes call port {port} with {what}, and the check {name} does not; if the app needs that, set {key} in the check")
+    })
 }
 
 /// The container that a recipe's check is about. `usual` is where the recipe expects it to answer.
@@ -245,6 +271,9 @@ fn point_at(source: &mut Node, endpoint: &Endpoint) {
     if endpoint.scheme == Some("https") && source.get("tls").is_none() {
         // The kubelet does not check the certificate either.
         source.entry(&["tls"]).set("insecure", true);
+    }
+    if endpoint.is_http2 {
+        source.set("http2", true);
     }
     for (name, value) in &endpoint.headers {
         let is_settled = has_header(source, name)

@@ -44,8 +44,7 @@ pub(crate) fn lint(pod: &SidecarPod, report: &mut Report) {
         }
     }
     stays_ready_for_local_traffic(pod, &services, report.under(LOCAL_TRAFFIC_RULE));
-    mesh::lint_exemptions(&backend, !callers.is_empty(), report.under(MESH_RULE));
-    mesh::lint_native_proxy(&backend, report.under(MESH_RULE));
+    mesh::lint(&backend, pod.is_held(), !callers.is_empty(), report.under(MESH_RULE));
     for ranges in callers {
         network_policy::lint(&backend, ranges, report.under(NETWORK_POLICY_RULE));
     }

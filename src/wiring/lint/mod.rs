@@ -42,6 +42,7 @@ type PlainRule = (&'static str, fn(&PlainPod, &mut Report));
 /// docs/lint.md.
 const RULES: &[Rule] = &[
     ("api-version", sidecar::api_version_is_served),
+    ("platform", platform::can_have_the_sidecar),
     ("native-sidecar", sidecar::is_native),
     ("sidecar-command", sidecar::runs_the_server),
     ("sidecar-probes", sidecar::probes_only_itself),

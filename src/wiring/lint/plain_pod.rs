@@ -37,7 +37,7 @@ impl<'a> PlainPod<'a> {
         let calls =
             containers.iter().flat_map(|container| Call::all_of(container, workload)).collect();
         let mut services = Vec::new();
-        if !workload.is_job() && !workload.is_helm_hook() {
+        if !workload.is_job() && !workload.is_short_lived_hook() {
             services = catalog.selecting("Service", &workload);
         }
         // A headless Service is mostly how peers find each other, which must not wait for readiness.

@@ -1,7 +1,7 @@
 //! Rules for whether a wired pod can be admitted, and can run where it is scheduled.
 
 use super::pod::SidecarPod;
-use crate::wiring::contract::limit_range;
+use crate::wiring::contract::{limit_range, limit_violation, platform};
 use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::key;
 
@@ -14,9 +14,16 @@ pub(super) fn meets_the_limit_ranges(pod: &SidecarPod, report: &mut Report) {
     }
     let wired = pod.workload.pod_spec();
     let violation =
-        pod.with_unwired(|own| limit_range::new_violation(&ranges, own.pod_spec(), wired));
+        pod.with_unwired(|own| limit_violation::new_violation(&ranges, own.pod_spec(), wired));
     if let Some(why) = violation {
         let fix = "run inject with the LimitRange in its input, or set the sidecar's resources";
         report.mistake(&pod.sidecar.at(&[key::RESOURCES]), why, fix);
+    }
+}
+
+/// Finds the sidecar in a pod where it cannot work.
+pub(super) fn can_have_the_sidecar(pod: &SidecarPod, report: &mut Report) {
+    if let Some(why) = platform::obstacle(&pod.workload) {
+        report.mistake(&pod.sidecar.field, why, "remove the sidecar, as uninject does");
     }
 }

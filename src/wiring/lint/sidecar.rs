@@ -154,7 +154,7 @@ pub(crate) fn is_unprivileged(pod: &SidecarPod, report: &mut Report) {
     }
 }
 
-/// Finds a sidecar that names its user, in manifests for OpenShift, which would reject that.
+/// Finds a sidecar that names its user or a seccomp profile, in manifests for OpenShift.
 pub(crate) fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
     let spec = pod.workload.pod_spec();
     let names_a_user = |container: Container| container.security_context().run_as_user().is_some();
@@ -168,6 +168,17 @@ pub(crate) fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
             &pod.sidecar.at(&[key::SECURITY_CONTEXT, key::RUN_AS_USER]),
             "OpenShift assigns each namespace its users, and rejects a pod that asks for another",
             "remove it, and runAsGroup",
+        );
+    }
+    let profiles = spec.all_security_contexts().filter(|it| it.has_seccomp_profile()).count();
+    if is_for_openshift
+        && profiles == 1
+        && pod.sidecar.view.security_context().has_seccomp_profile()
+    {
+        report.note(
+            &pod.sidecar.at(&[key::SECURITY_CONTEXT, key::SECCOMP_PROFILE]),
+            "OpenShift's anyuid allows no seccomp profile, so if the app needs that, the pod is rejected",
+            "remove it",
         );
     }
 }

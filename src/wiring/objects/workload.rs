@@ -81,7 +81,12 @@ impl<'a> Workload<'a> {
         (can_be_a_copy && self.has_owner()) || self.is_owned_by(&["CronJob", "ScaledJob"])
     }
 
-    /// Whether it is a Helm hook, such as a chart's test pod or migration, and not the chart's app.
+    /// Whether it is a Helm hook that soon ends, such as a chart's test pod or migration.
+    pub(crate) fn is_short_lived_hook(&self) -> bool {
+        self.is_helm_hook() && (self.is_job() || self.object.kind == "Pod")
+    }
+
+    /// Whether it is a Helm hook. Some are Deployments that run for as long as the app does.
     pub(crate) fn is_helm_hook(&self) -> bool {
         self.object.annotation("helm.sh/hook").is_some()
     }

@@ -43,13 +43,20 @@ pub(crate) fn for_settings<'a>(
     if chosen.is_empty() { named(objects, options) } else { Ok(chosen) }
 }
 
-/// The workloads for `--adopt`: all but a chart's hooks, and those whose label says no.
-pub(crate) fn adoptable<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
-    let mut all = all(objects)?;
-    all.retain(|workload| {
-        is_primary(workload) && workload.pod_template().labels().get(INJECT_LABEL) != Some("false")
-    });
-    Ok(all)
+/// The workloads for `--adopt`: all but those whose label says no, and a chart's short-lived hooks
+/// whose label does not say yes.
+pub(crate) fn adoptable<'a>(objects: &'a [Object<'a>]) -> Vec<Workload<'a>> {
+    let is_wanted = |workload: &Workload| match workload.pod_template().labels().get(INJECT_LABEL) {
+        Some("true") => true,
+        Some("false") => false,
+        _ => !workload.is_short_lived_hook(),
+    };
+    objects
+        .iter()
+        .filter_map(Workload::of)
+        .filter(|it| !it.is_derived())
+        .filter(is_wanted)
+        .collect()
 }
 
 /// Whether a workload is an app, and not a chart's hook or something that a controller made.

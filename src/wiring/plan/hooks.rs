@@ -4,6 +4,7 @@ use super::input::Input;
 use crate::config::load::POD_IP_VARIABLE;
 use crate::config::{Notify, PodFacts};
 use crate::wiring::Result;
+use crate::wiring::balancer::mesh;
 use crate::wiring::contract::hooks::{FOLDER, NOTIFY_FLAG, PreStop, SEPARATOR, VOLUME, WRAPPER};
 use crate::wiring::contract::timing;
 use crate::wiring::objects::changes::Plan;
@@ -31,7 +32,8 @@ pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<H
     }
     let drain_seconds = timing::drain_seconds(&input.config.drain.in_pod(facts));
     let mut wraps_hooks = false;
-    for container in input.pod().lasting_containers() {
+    let containers = input.pod().lasting_containers();
+    for container in containers.filter(|container| !mesh::owns_the_hook_of(container.name())) {
         let own_hook = PreStop::of(container, input.port());
         plan.warnings.extend(why_never_told_to_finish(input, container, &own_hook));
         match own_hook {
@@ -140,6 +142,9 @@ fn flags_for_call(input: &Input, get: HttpGet, container: Container) -> Result<V
     }
     if get.is_https() {
         flags.push("--https".into());
+    }
+    if get.is_http2() {
+        flags.push("--http2".into());
     }
     for header in get.headers() {
         flags.push(format!("--header={}:{}", header.name(), header.value()));

@@ -1,7 +1,7 @@
 //! Plans a run of `inject`: chooses the workloads of a stream, and wires each.
 
 use super::request::{Options, Request};
-use super::{choose, image, leftovers, quota, workload};
+use super::{choose, image, leftovers, quota, skipped, workload};
 use crate::config::load::ConfigText;
 use crate::wiring::Result;
 use crate::wiring::objects::catalog::Catalog;
@@ -18,15 +18,20 @@ pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) 
     let request = Request { catalog: &catalog, config, fallback: None, options, can_create: true };
     let mut plan = Plan::default();
     let has_checks = config.is_some_and(|config| !config.has_only_settings());
-    let chosen = if has_checks || !options.workloads.is_empty() {
+    let is_named = has_checks || !options.workloads.is_empty();
+    let mut chosen = if is_named {
         choose::named(objects, options)?
     } else if options.adopt {
-        choose::adoptable(objects)?
+        choose::adoptable(objects)
     } else if config.is_some() {
         choose::for_settings(objects, options, &mut plan)?
     } else {
         choose::labelled_or_wired(objects, &mut plan)
     };
+    skipped::warn(&request, &chosen, &mut plan);
+    if !is_named {
+        skipped::drop_unfit(&mut chosen, &mut plan);
+    }
     // While one workload is wired, a balancer must know which others are about to be.
     plan.workloads = chosen.iter().map(|workload| workload.object.to_string()).collect();
     let mut wired = Vec::new();

@@ -29,6 +29,7 @@ mod request;
 mod security;
 mod shape;
 mod sidecar;
+mod skipped;
 mod uncalled;
 mod uninject;
 mod volumes;

@@ -20,9 +20,13 @@ pub(crate) fn context(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Resu
         "readOnlyRootFilesystem": true,
         "allowPrivilegeEscalation": false,
         "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
     });
     let pod = input.pod();
+    // A pod that meets `restricted` names a profile. One that names none may need OpenShift's
+    // `anyuid`, which refuses every profile.
+    if pod.all_security_contexts().any(|context| context.has_seccomp_profile()) {
+        context.set(key::SECCOMP_PROFILE, node!({"type": "RuntimeDefault"}));
+    }
     let inherited = pod.security_context();
     let owner = owner_of_files(input, env, plan)?;
     for (field, owners_id, inherited_id) in [

@@ -1,4 +1,4 @@
-//! Refuses a workload that is malformed, or that no sidecar can join.
+//! Refuses a workload that is malformed, or that leaves no place for the sidecar.
 
 use crate::rules::verdict::Probe;
 use crate::wiring::Result;
@@ -37,9 +37,6 @@ pub(crate) fn check(workload: &Workload) -> Result<()> {
         return refuse(
             "it holds several pod templates; label them, and let the injector wire their pods",
         );
-    }
-    if [pod.os_name(), pod.node_selector().get("kubernetes.io/os")].contains(&Some("windows")) {
-        return refuse("its pods run on Windows, and the sidecar needs Linux");
     }
     Ok(())
 }

@@ -12,8 +12,8 @@ use crate::rules::verdict::Probe;
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
 use crate::wiring::contract::conventions::{RECORD_ANNOTATION, WIRED_LABEL};
-use crate::wiring::contract::limit_range;
 use crate::wiring::contract::placement::Placement;
+use crate::wiring::contract::{limit_range, limit_violation, platform};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::views::{Container, MetadataMut, PodTemplate};
 use crate::wiring::objects::workload::Workload;
@@ -23,6 +23,9 @@ use crate::wiring::record::stored::{Record, Settings};
 /// Adds the changes that wire `given` to the plan. It may be wired already.
 pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Result<()> {
     shape::check(&given)?;
+    if let Some(why) = platform::obstacle(&given) {
+        return Err(given.object.refusal(why));
+    }
     let earlier = Earlier::of(given)?;
     let earlier = earlier.as_ref();
     let restored = earlier.map(Earlier::restored);
@@ -81,7 +84,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let facts = facts::of(&input, plan);
     let added_grace_seconds = run_steps(&input, &facts, plan)?;
     let wired = PodTemplate::new(plan.changes.edit_template(&workload)).spec();
-    if let Some(why) = limit_range::new_violation(&ranges, input.pod(), wired) {
+    if let Some(why) = limit_violation::new_violation(&ranges, input.pod(), wired) {
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
     store_record(&input, facts, added_grace_seconds, plan);
@@ -113,18 +116,19 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
         config: Some(input.config),
         was_wired: input.earlier.is_some(),
     };
-    balancer::mesh::refuse_after_istio(&backend)?;
-    balancer::mesh::ask_for_native_proxy(&backend, plan);
-    if input.is_held {
-        balancer::mesh::exempt_for_hook(&backend, plan);
-    }
+    balancer::mesh::configure(&backend, input.is_held, plan)?;
     let has_old_pods = !backend.was_wired && !input.options.waits_for_rollout;
     balancer::configure(&input.options.balancers, &backend, has_old_pods, plan)?;
     rbac::grant(input, backend.sidecar.env(), plan)?;
     // This comes last, so that a workload that is refused leaves its Ingress as it was.
     if !backend.was_wired {
         let wired = plan.changes.edit_template(&input.workload).clone();
-        balancer::keep_on_the_app(&backend, PodTemplate::new(&wired).spec(), plan);
+        let wired = PodTemplate::new(&wired).spec();
+        balancer::keep_on_the_app(&backend, wired, plan);
+        // A webhook sees no Ingress, so lint cannot tell it of one.
+        if !input.request.can_create && !input.workload.is_job() {
+            plan.warnings.extend(balancer::warning_of_lost_check(input.pod(), wired));
+        }
     }
     Ok(held.added_grace_seconds)
 }

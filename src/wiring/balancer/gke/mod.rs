@@ -2,4 +2,5 @@
 
 pub(crate) mod backend_service;
 pub(crate) mod gateway;
+pub(super) mod inferred_check;
 pub(crate) mod ingress;

@@ -1,11 +1,9 @@
-//! Service meshes that stand between a balancer's check, or the app's hook, and the probe port.
+//! Service meshes, which stand between the probe port and its callers, and must outlast a drain.
 
 mod configure;
 mod kinds;
 mod lint;
 
-pub(crate) use configure::{
-    ask_for_native_proxy, exempt_for_balancer, exempt_for_hook, refuse_after_istio,
-};
-pub(crate) use kinds::is_proxy;
-pub(crate) use lint::{lint_exemptions, lint_native_proxy};
+pub(crate) use configure::{configure, exempt_for_balancer};
+pub(crate) use kinds::{is_proxy, owns_the_hook_of};
+pub(crate) use lint::lint;

@@ -152,6 +152,15 @@ impl<'a> HttpGet<'a> {
         self.scheme() == "HTTPS"
     }
 
+    /// The version of HTTP, in the capitals that Kubernetes uses.
+    pub(crate) fn protocol(self) -> &'a str {
+        self.0.text(key::PROTOCOL).unwrap_or("HTTP1")
+    }
+
+    pub(crate) fn is_http2(self) -> bool {
+        self.protocol() == "HTTP2"
+    }
+
     pub(crate) fn headers(self) -> List<'a, HttpHeader<'a>> {
         List::under(self.0, key::HTTP_HEADERS)
     }
@@ -186,6 +195,11 @@ impl<'a> Grpc<'a> {
     /// The service that it asks about. With none, it asks about the whole server.
     pub(crate) fn service(self) -> Option<&'a str> {
         self.0.text(key::SERVICE).filter(|service| !service.is_empty())
+    }
+
+    /// `Plaintext` or `TLS`. With `TLS`, the kubelet accepts any certificate.
+    pub(crate) fn mode(self) -> &'a str {
+        self.0.text(key::MODE).unwrap_or("Plaintext")
     }
 }
 

@@ -43,6 +43,14 @@ pub(crate) const AUTOMOUNT_SERVICE_ACCOUNT_TOKEN: &str = "automountServiceAccoun
 pub(crate) const IMAGE_PULL_SECRETS: &str = "imagePullSecrets";
 pub(crate) const NODE_SELECTOR: &str = "nodeSelector";
 pub(crate) const OS: &str = "os";
+pub(crate) const AFFINITY: &str = "affinity";
+pub(crate) const NODE_AFFINITY: &str = "nodeAffinity";
+pub(crate) const NODE_SELECTOR_TERMS: &str = "nodeSelectorTerms";
+pub(crate) const PREFERENCE: &str = "preference";
+pub(crate) const REQUIRED_DURING_SCHEDULING: &str =
+    "requiredDuringSchedulingIgnoredDuringExecution";
+pub(crate) const PREFERRED_DURING_SCHEDULING: &str =
+    "preferredDuringSchedulingIgnoredDuringExecution";
 pub(crate) const PRIORITY_CLASS_NAME: &str = "priorityClassName";
 pub(crate) const ACTIVE_DEADLINE_SECONDS: &str = "activeDeadlineSeconds";
 
@@ -129,6 +137,9 @@ pub(crate) const READ_ONLY_ROOT_FILESYSTEM: &str = "readOnlyRootFilesystem";
 pub(crate) const CAPABILITIES: &str = "capabilities";
 pub(crate) const ADD: &str = "add";
 pub(crate) const DROP: &str = "drop";
+pub(crate) const SECCOMP_PROFILE: &str = "seccompProfile";
+pub(crate) const WINDOWS_OPTIONS: &str = "windowsOptions";
+pub(crate) const HOST_PROCESS: &str = "hostProcess";
 
 // A ConfigMap or a Secret.
 pub(crate) const DATA: &str = "data";

@@ -4,6 +4,7 @@
 //! an edit. Reading never fails: a missing or malformed field reads as `None`, `false` or an empty
 //! list. A type whose name ends in `Mut` edits a node, and a `build` function makes a new one.
 
+mod affinity;
 mod container;
 mod data;
 mod env;
@@ -26,6 +27,7 @@ mod strategy;
 mod view;
 mod volume;
 
+pub(crate) use affinity::NodeCondition;
 pub(crate) use container::{Container, ContainerMut};
 pub(crate) use data::{DataKind, DataObject, DataRef};
 pub(crate) use env::{EnvFrom, EnvVar, ValueFrom};

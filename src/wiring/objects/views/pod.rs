@@ -1,5 +1,6 @@
 //! A pod template, its `spec`, and the service account that the pod runs as.
 
+use super::affinity::NodeAffinity;
 use super::container::{Container, ContainerMut};
 use super::key;
 use super::metadata::{Metadata, StringMap};
@@ -84,6 +85,11 @@ impl<'a> PodSpec<'a> {
         SecurityContext::of(self.0)
     }
 
+    /// Its own security context, and that of each container.
+    pub(crate) fn all_security_contexts(self) -> impl Iterator<Item = SecurityContext<'a>> {
+        self.all_containers().map(Container::security_context).chain([self.security_context()])
+    }
+
     /// The user that a container runs as: its own `runAsUser`, or else the pod's.
     pub(crate) fn user_of(self, container: Container) -> Option<u64> {
         container.security_context().run_as_user().or(self.security_context().run_as_user())
@@ -144,6 +150,10 @@ impl<'a> PodSpec<'a> {
 
     pub(crate) fn os_name(self) -> Option<&'a str> {
         self.0.at(&[key::OS]).text(key::NAME)
+    }
+
+    pub(crate) fn node_affinity(self) -> NodeAffinity<'a> {
+        NodeAffinity::new(self.0.at(&[key::AFFINITY, key::NODE_AFFINITY]))
     }
 
     pub(crate) fn node_selector(self) -> StringMap<'a> {

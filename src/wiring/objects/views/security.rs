@@ -31,6 +31,15 @@ impl<'a> SecurityContext<'a> {
         present(self.0, key::FS_GROUP).is_some()
     }
 
+    pub(crate) fn has_seccomp_profile(self) -> bool {
+        present(self.0, key::SECCOMP_PROFILE).is_some()
+    }
+
+    /// Whether it runs as a process of a Windows node.
+    pub(crate) fn is_host_process(self) -> bool {
+        is_true(self.0.at(&[key::WINDOWS_OPTIONS]), key::HOST_PROCESS)
+    }
+
     pub(crate) fn is_privileged(self) -> bool {
         is_true(self.0, key::PRIVILEGED)
     }
