@@ -1,6 +1,7 @@
 //! The command line: one file for each verb.
 
 pub(crate) mod admin;
+mod best_effort;
 mod check;
 mod check_flags;
 pub(crate) mod config_args;
@@ -10,6 +11,7 @@ mod hook;
 pub(crate) mod manifests;
 mod old_wiring;
 pub mod output;
+mod pause;
 mod recipes;
 mod serve;
 pub(crate) mod snooze;
@@ -21,6 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::best_effort::BestEffort;
 use crate::config::{self, load::LoadError};
 use crate::support::name_services::use_only_built_in_name_services;
 
@@ -56,17 +59,29 @@ enum Verb {
     /// List the built-in recipes, or print one as a config
     Recipes(recipes::Args),
     /// Drain the running sidecar, and return when the drain is over
-    Drain(drain::Args),
+    Drain {
+        #[command(flatten)]
+        args: drain::Args,
+        #[command(flatten)]
+        best_effort: BestEffort,
+    },
     /// Pass liveness for a while, so that the app can be held in a debugger
     Snooze(snooze::Args),
     /// Undo `drain` and `snooze`
-    Resume(admin::Args),
+    Resume {
+        #[command(flatten)]
+        args: admin::Args,
+        #[command(flatten)]
+        best_effort: BestEffort,
+    },
     /// Show the running sidecar's verdicts, reasons and history
     Status(status::Args),
     #[command(flatten)]
     Manifests(manifests::Verb),
     /// Wait for the drain, then run a container's own preStop hook; `inject` sets this up
     Hook(hook::Args),
+    /// Do nothing until stopped, to hold the network that other containers share
+    Pause,
     /// Print the config's JSON Schema, for editors
     Schema,
     /// Print shell completions
@@ -112,12 +127,15 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
         Verb::Wait(args) => block_on(wait::run(args, &file)),
         Verb::Validate => validate::run(&file),
         Verb::Recipes(args) => recipes::run(&args),
-        Verb::Drain(args) => block_on(drain::drain(args, &file)),
+        Verb::Drain { args, best_effort } => best_effort.apply(block_on(drain::drain(args, &file))),
         Verb::Snooze(args) => block_on(snooze::run(args, &file)),
-        Verb::Resume(args) => block_on(drain::resume(args, &file)),
+        Verb::Resume { args, best_effort } => {
+            best_effort.apply(block_on(drain::resume(args, &file)))
+        }
         Verb::Status(args) => block_on(status::run(args, &file)),
         Verb::Manifests(verb) => manifests::run(verb, &file),
         Verb::Hook(args) => block_on(hook::run(args)),
+        Verb::Pause => block_on(pause::run()),
         Verb::Schema => output::data(config::schema().as_bytes()),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

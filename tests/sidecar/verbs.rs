@@ -146,6 +146,16 @@ fn admin_verbs_fail_when_no_sidecar_listens() {
 }
 
 #[test]
+fn best_effort_turns_a_failure_into_a_warning() {
+    let (_closed, address) = bound_socket("127.0.0.1:0");
+    for verb in ["drain", "resume"] {
+        let ran = run(&[verb, "--best-effort", "--admin", &address.to_string()]);
+        assert_passes(&ran);
+        assert_has(&ran.stderr, "connection refused");
+    }
+}
+
+#[test]
 fn schema_and_completions_cover_the_config_and_the_verbs() {
     let schema: serde_json::Value = run(&["schema"]).stdout.parse().unwrap();
     for key in ["listen", "admin", "paths", "events", "drain", "checks"] {
