@@ -30,6 +30,10 @@ pub mod wiring {
         Adoption, CONFIG_ANNOTATION, Documents, INJECT_LABEL, Options, PROBES_ANNOTATION, Plan,
         PodPlan, Probes, RECIPE_ANNOTATION, Refusal, Resources, SIDECAR, plan, plan_pod,
     };
+    pub use crate::wiring::{
+        CONFIG_FROM_ANNOTATION, DIGEST_ANNOTATION, EditFaults, Fleet, Holder, NOT_WIRED_ANNOTATION,
+        Rule, WARNINGS_ANNOTATION, check_edit, digest_of_settings, parse_image,
+    };
     pub use crate::wiring::{PodChange, quota_shortfalls};
     pub use crate::wiring::{Wiring, inspect, plan_removal};
 }

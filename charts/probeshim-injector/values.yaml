@@ -13,11 +13,38 @@ sidecar:
     repository: ""
     # Empty: the injector's tag.
     tag: ""
+    # Such as sha256:..., which wins over the tag.
+    digest: ""
+  # Added to each wired pod, as in [{name: registry}]. Each Secret must be in the pod's namespace,
+  # and in this release's too.
+  imagePullSecrets: []
   # As in {requests: {cpu: 50m}, limits: {memory: 64Mi}}. Empty: worked out for each pod.
   resources: {}
+  # text or json. Empty: text.
+  logFormat: ""
+  # These two need the Prometheus Operator. `labels` are what your Prometheus selects them by.
+  # The PodMonitor covers every wired pod, however it was wired.
+  podMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap with the Grafana dashboard.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
 
-# Rules select pods that you cannot label, such as those of some operators. Each has a name, a
-# selector, and a recipe or a config. The first rule that matches a pod is used.
+# What every pod gets, unless the pod, a rule or the namespace says otherwise.
+defaults:
+  # Which adopted probes call the sidecar: none, readiness or all. Empty: none.
+  probes: ""
+  # A config with no checks, as text or a map. For example {events: true, drain: {timeout: 60s}}.
+  config:
+
+# Rules select pods that you cannot label, such as those of some operators. Each has a name and a
+# selector. It gives a recipe or a config, `probes`, or both. The first rule that matches a pod is used.
 rules: []
 #  - name: brokers
 #    selector: {matchLabels: {app.kubernetes.io/name: rabbitmq}}
@@ -29,9 +56,13 @@ namespaces: []
 # The injector never sees these namespaces, kube-system, or its own namespace.
 excludeNamespaces: []
 
-# While no replica answers, a pod that opted in starts unwired (Ignore) or is not created (Fail).
+# With Ignore, a pod starts unwired if no replica answers, or if its own config does not load.
+# With Fail, such a pod is not created.
 failurePolicy: Ignore
 timeoutSeconds: 5
+# Before each install or upgrade, a Job loads the rules and the defaults, and starts the sidecar's
+# image. If either fails, nothing changes. Skip it if this release's namespace cannot pull that image.
+skipCheck: false
 
 certificates:
   # How long each is valid. They are renewed long before that, with no restart.
@@ -45,9 +76,11 @@ metrics:
   podMonitor: false
 
 replicas: 2
-# The webhook's port. Private clusters' firewalls usually let the control plane reach 10250, since
-# the kubelet uses it too.
-port: 10250
+# For a control plane that cannot reach pods, as on EKS with another CNI. Each replica needs its own node.
+hostNetwork: false
+# The webhook's port. Empty: 10250, which private clusters' firewalls usually admit, or 18443 with
+# hostNetwork. On EKS Fargate the kubelet has 10250, so set another, such as 18443.
+port:
 # text or json
 logFormat: text
 # The memory limit covers the injector and its four worker processes, when all are at their own limits.

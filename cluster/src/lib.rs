@@ -5,13 +5,14 @@
 
 pub mod injector;
 pub mod plugin;
+pub mod settings;
 
 use std::process::ExitCode;
 
 use probeshim::api::terminal::{Error, output};
-
-/// The annotation that says why the injector admitted a pod with no sidecar.
-const NOT_WIRED_ANNOTATION: &str = "probeshim/not-wired";
+use probeshim::api::wiring::{
+    CONFIG_FROM_ANNOTATION, DIGEST_ANNOTATION, NOT_WIRED_ANNOTATION, WARNINGS_ANNOTATION,
+};
 
 /// Runs a program, and gives probeshim's exit statuses: 1 for a failure, and 2 for bad usage.
 fn run(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {

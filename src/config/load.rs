@@ -92,6 +92,11 @@ impl ConfigText {
         root.is_ok_and(|root| root.as_map().is_some() && root.get("checks").is_none())
     }
 
+    /// The same text, whose errors first name what holds it.
+    pub(crate) fn within(self, holder: impl std::fmt::Display) -> Self {
+        Self { name: self.name.map(|name| format!("{holder}: {name}")), ..self }
+    }
+
     /// Parses the text as the sidecar does: `${NAME}` and [`TIMEOUTS`] come from this process's
     /// environment.
     pub(crate) fn load(&self) -> Result<Config, LoadError> {

@@ -23,8 +23,12 @@ mod plan;
 pub(crate) mod lint;
 
 pub(crate) use balancer::{BALANCERS, Balancer};
+pub use contract::annotations::{Holder, parse_image};
 pub use contract::conventions::{
     CONFIG_ANNOTATION, INJECT_LABEL, PROBES_ANNOTATION, RECIPE_ANNOTATION, SIDECAR,
+};
+pub use contract::conventions::{
+    CONFIG_FROM_ANNOTATION, DIGEST_ANNOTATION, NOT_WIRED_ANNOTATION, WARNINGS_ANNOTATION,
 };
 pub use contract::quota::{PodChange, quota_shortfalls};
 pub use contract::resources::Resources;
@@ -37,6 +41,7 @@ pub(crate) use objects::object::Object;
 pub use objects::probes::Probes;
 pub(crate) use objects::views::probe_field;
 pub(crate) use plan::adoption;
+pub use plan::{EditFaults, Fleet, Rule, check_edit, digest_of_settings};
 pub use plan::{Options, PodPlan, plan, plan_pod};
 pub use plan::{Wiring, inspect, plan_removal};
 pub use refusal::Refusal;

@@ -1,7 +1,6 @@
 //! The plan for one pod, as a webhook asks for it.
 
-use probeshim::api::config::ConfigText;
-use probeshim::api::wiring::{Options, PodPlan, Refusal, plan_pod};
+use probeshim::api::wiring::{Fleet, Options, PodPlan, Refusal, Rule, plan_pod};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -17,11 +16,11 @@ fn request(annotations: Value) -> Value {
 }
 
 fn plan(pod: &Value, fallback: Option<&str>) -> Result<PodPlan, Refusal> {
-    let fallback = fallback.map(|text| ConfigText::named("a rule".into(), text));
+    let rule = Rule { name: "a".into(), config: fallback.map(Into::into), probes: None };
     plan_pod(
         pod,
         &[],
-        fallback.as_ref(),
+        Some(&Fleet { rule: Some(rule), ..Fleet::default() }),
         &Options { image: Some("mine:1".into()), ..Options::default() },
     )
 }

@@ -9,6 +9,7 @@ mod balancers;
 mod charts;
 mod common;
 mod credentials;
+mod defaults;
 mod hooks;
 mod inject;
 mod injector_chart;

@@ -1,16 +1,5 @@
 {{- $name := include "injector.name" . }}
 {{- $certManager := .Values.certificates.certManager }}
-{{- $annotations := deepCopy .Values.podAnnotations }}
-{{- $resources := list }}
-{{- range $kind, $amounts := .Values.sidecar.resources }}
-{{- range $resource, $amount := $amounts }}
-{{- $resources = append $resources (printf "%s.%s=%s" $kind $resource (toJson $amount | trimAll "\"")) }}
-{{- end }}
-{{- end }}
-{{- /* The rules travel in the pod itself, so an old replica that restarts still has its own. */}}
-{{- range .Values.rules }}
-{{- $_ := set $annotations (printf "rule.probeshim/%s" .name) (include "injector.config" .) }}
-{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "injector.metadata" . | nindent 2 }}
@@ -19,34 +8,33 @@ spec:
   # The Service reaches a pod a moment after it is ready, and `helm --wait` must not return before.
   minReadySeconds: 5
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- /* On the host's network, a new replica may have to wait for an old one's ports. */}}
+    rollingUpdate: {maxUnavailable: {{ .Values.hostNetwork | empty | ternary 0 1 }}, maxSurge: 1}
   selector:
     matchLabels: {{- include "injector.selector" . | nindent 6 }}
   template:
     metadata:
       labels: {{- toYaml (merge (include "injector.labels" . | fromYaml) .Values.podLabels) | nindent 8 }}
-      {{- with $annotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      annotations: {{- include "injector.podAnnotations" . | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: injector
-          image: {{ printf "%s:%s" .Values.image.repository (include "injector.tag" .) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "injector.image" . | nindent 10 }}
           args:
-            - {{ printf "--image=%s" (include "injector.sidecarImage" .) | quote }}
-            {{- with $resources }}
-            - {{ printf "--resources=%s" (join "," .) | quote }}
-            {{- end }}
-            {{- range .Values.rules }}
-            - --rule={{ .name }}=/rules/{{ .name }}
+            - --settings=/settings/settings.json
+            {{- if eq .Values.failurePolicy "Fail" }}
+            - --deny-bad-config
             {{- end }}
             - --watch-namespaces
-            - --listen={{ .Values.port }}
+            - --listen={{ include "injector.port" . }}
             - --metrics-listen={{ .Values.metrics.port }}
             - --log-format={{ .Values.logFormat }}
             - --shutdown-delay=10s
@@ -60,7 +48,7 @@ spec:
             - --certificate-lifetime={{ .Values.certificates.lifetime }}
             {{- end }}
           ports:
-            - {name: https, containerPort: {{ .Values.port }}}
+            - {name: https, containerPort: {{ include "injector.port" . }}}
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
           readinessProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
@@ -71,33 +59,18 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          {{- if or .Values.rules $certManager }}
+          securityContext: {{- include "injector.securityContext" . | nindent 12 }}
           volumeMounts:
-            {{- if .Values.rules }}
-            - {name: rules, mountPath: /rules, readOnly: true}
-            {{- end }}
+            - {name: settings, mountPath: /settings, readOnly: true}
             {{- if $certManager }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
       volumes:
-        {{- with .Values.rules }}
-        - name: rules
-          downwardAPI:
-            items:
-              {{- range . }}
-              - path: {{ .name | quote }}
-                fieldRef: {fieldPath: "metadata.annotations['rule.probeshim/{{ .name }}']"}
-              {{- end }}
-        {{- end }}
+        - {{- include "injector.settingsVolume" . | nindent 10 }}
         {{- if $certManager }}
         - name: tls
           secret: {secretName: {{ $name }}-tls}
         {{- end }}
-      {{- end }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}

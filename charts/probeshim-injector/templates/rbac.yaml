@@ -28,7 +28,7 @@ rules:
   - {apiGroups: [""], resources: [namespaces, limitranges], verbs: [list, watch]}
   {{- if not .Values.certificates.certManager }}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ $clusterName }}]
     verbs: [get, watch, update]
   {{- end }}

@@ -1,16 +1,14 @@
-//! What becomes of a pod, and the AdmissionReview that tells the API server so. Pure.
+//! What becomes of a pod or an edit, and the AdmissionReview that tells the API server so. Pure.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use probeshim::api::terminal::one_line;
-use probeshim::api::wiring::{PodPlan, Refusal};
+use probeshim::api::wiring::{EditFaults, PodPlan, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::review::{API_VERSION, AnnotationSummary};
-use crate::NOT_WIRED_ANNOTATION;
+use crate::{CONFIG_FROM_ANNOTATION, DIGEST_ANNOTATION, NOT_WIRED_ANNOTATION, WARNINGS_ANNOTATION};
 
-/// Warnings go to the pod's creator, which is usually a controller, so the pod keeps them too.
-const WARNINGS_ANNOTATION: &str = "probeshim/warnings";
 const ANNOTATIONS_POINTER: &str = "/metadata/annotations";
 /// The API server refuses a pod whose annotations are larger.
 const MAX_ANNOTATIONS: usize = 256 << 10;
@@ -28,7 +26,7 @@ pub enum Outcome {
     Denied,
 }
 
-/// The injector's answer for one pod.
+/// The injector's answer for one pod, or one edit.
 #[derive(Serialize, Deserialize)]
 pub struct Decision {
     pub outcome: Outcome,
@@ -44,12 +42,30 @@ impl Decision {
         Self { outcome: Outcome::Skipped, remarks: Vec::new(), patch: None }
     }
 
-    /// Decides by the result of planning the pod. Only a pod's own bad config gets it denied.
-    pub fn from_plan(plan: Result<PodPlan, Refusal>, annotations: &AnnotationSummary) -> Self {
+    /// Lets an edit through, with warnings.
+    pub fn allowed_edit(warnings: Vec<String>) -> Self {
+        Self { remarks: warnings, ..Self::skipped() }
+    }
+
+    /// Refuses an edit that brings in a mistake, and allows any other.
+    pub fn from_edit(faults: EditFaults) -> Self {
+        if faults.mistakes.is_empty() {
+            return Self::allowed_edit(faults.warnings);
+        }
+        Self { outcome: Outcome::Denied, remarks: faults.mistakes, patch: None }
+    }
+
+    /// Decides by the result of planning the pod. It is denied only for its own bad config, and only
+    /// with `deny_bad_config`.
+    pub fn from_plan(
+        plan: Result<PodPlan, Refusal>,
+        annotations: &AnnotationSummary,
+        deny_bad_config: bool,
+    ) -> Self {
         match plan {
             Ok(plan) if plan.patch.is_empty() => Self::skipped(),
             Ok(plan) => Self::wired(plan, annotations),
-            Err(refusal) if refusal.is_of_config && annotations.has_config => {
+            Err(refusal) if deny_bad_config && refusal.is_of_config && annotations.has_config => {
                 Self { outcome: Outcome::Denied, remarks: vec![refusal.to_string()], patch: None }
             }
             Err(refusal) => Self::not_wired(&refusal.to_string(), annotations),
@@ -58,7 +74,9 @@ impl Decision {
 
     /// Admits a pod with the plan's changes, unless the API server would refuse the result.
     fn wired(plan: PodPlan, annotations: &AnnotationSummary) -> Self {
-        let PodPlan { mut patch, mut warnings } = plan;
+        let PodPlan { mut patch, mut warnings, config_from, digest, .. } = plan;
+        patch.push(add(&pointer_to(CONFIG_FROM_ANNOTATION), config_from.into()));
+        patch.push(add(&pointer_to(DIGEST_ANNOTATION), digest.into()));
         if let Some(why) = &annotations.earlier_refusal {
             warnings.push(format!("an earlier try did not wire it: {}", one_line(why, MAX_REASON)));
             patch.push(json!({"op": "remove", "path": pointer_to(NOT_WIRED_ANNOTATION)}));
@@ -74,7 +92,7 @@ impl Decision {
 
     /// Admits a pod with no sidecar, and puts the reason in its annotations if it fits there.
     pub fn not_wired(why: &str, annotations: &AnnotationSummary) -> Self {
-        let why = one_line(why, MAX_REASON);
+        let why = one_line(&why.trim_end().replace('\n', "; "), MAX_REASON);
         let earlier = annotations.earlier_refusal.as_deref();
         let all_reasons = match earlier {
             Some(earlier) => format!("{}; then {why}", one_line(earlier, MAX_REASON)),

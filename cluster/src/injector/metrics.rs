@@ -28,12 +28,19 @@ struct Counts {
     durations: Histogram,
     certificate_errors: u64,
     worker_restarts: u64,
+    refused_edits: u64,
 }
 
 impl Default for Counts {
     fn default() -> Self {
         let durations = Histogram::new(&BUCKETS);
-        Self { results: [0; RESULTS.len()], durations, certificate_errors: 0, worker_restarts: 0 }
+        Self {
+            results: [0; RESULTS.len()],
+            durations,
+            certificate_errors: 0,
+            worker_restarts: 0,
+            refused_edits: 0,
+        }
     }
 }
 
@@ -47,6 +54,10 @@ impl Metrics {
             }
         }
         counts.durations.record(took);
+    }
+
+    pub fn count_refused_edit(&self) {
+        self.0.lock().refused_edits += 1;
     }
 
     pub fn count_worker_restart(&self) {
@@ -67,6 +78,8 @@ impl Metrics {
         }
         page.histogram("admission_duration_seconds", "The time to answer.")
             .distribution(&[], &counts.durations);
+        page.counter("refused_edits_total", "Edits that were refused for a bad annotation.")
+            .sample(&[], counts.refused_edits);
         page.counter("certificate_errors_total", "Failed tries to renew the certificate.")
             .sample(&[], counts.certificate_errors);
         page.counter("worker_restarts_total", "Workers that were killed at a limit, or that died.")

@@ -1,9 +1,11 @@
 //! `probeshim-injector`, a mutating webhook that wires each pod as it is created.
 //!
 //! This file has its flags, its start and its shutdown. A request goes from `listener` to `routes`,
-//! is read by `review`, planned in `planner`, and answered with a `decision`.
+//! is read by `review`, planned in `planner`, and answered with a `decision`. The guard's requests go
+//! the same way, and are read by `edit`.
 
 mod decision;
+mod edit;
 mod identity;
 mod listener;
 mod metrics;
@@ -14,41 +16,52 @@ mod rotation;
 mod routes;
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use probeshim::api::config::{ConfigText, Env, parse_listen};
+use probeshim::api::config::{ConfigText, parse_listen};
 use probeshim::api::service::{Log, LogFormat};
-use probeshim::api::wiring::{Options, Resources};
+use probeshim::api::wiring::{Resources, Rule};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::info;
 
+use crate::settings::Settings;
 use crate::usage;
 use identity::Identity;
 use listener::{Listener, Phase};
 use namespaces::Namespaces;
 use planner::pool::Pool;
-use planner::worker::{self, Rule, WORKER_FLAG};
+use planner::worker::{self, WORKER_FLAG};
 
-/// A mutating webhook that adds the probeshim sidecar to pods. It answers POST /mutate
+/// A mutating webhook that adds the probeshim sidecar to pods. It answers POST /mutate, and
+/// POST /validate for edits of workloads and Namespaces
 #[derive(Parser)]
 #[command(name = "probeshim-injector", version)]
 struct Args {
     /// The sidecar's image
-    #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    image: String,
+    #[arg(long, value_name = "REF", required_unless_present = "settings")]
+    image: Option<String>,
     /// The sidecar's resources, as in requests.cpu=50m,limits.memory=64Mi
     #[arg(long, value_name = "LIST")]
     resources: Option<Resources>,
     /// A config for the pods sent to /mutate/NAME that have none of their own; may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_rule)]
     rule: Vec<(String, PathBuf)>,
-    /// Read the namespaces from the cluster, to learn of their service meshes and LimitRanges
+    /// All settings for wiring, in the JSON that the chart writes, in place of the three flags above
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "resources", "rule"])]
+    settings: Option<PathBuf>,
+    /// Only check the settings, and exit with 2 if one is wrong
+    #[arg(long)]
+    check: bool,
+    /// Deny a pod whose own config does not load, in place of admitting it with no sidecar
+    #[arg(long)]
+    deny_bad_config: bool,
+    /// Read the namespaces from the cluster, to learn of their defaults, meshes and LimitRanges
     #[arg(long)]
     watch_namespaces: bool,
     /// Where to serve HTTPS
@@ -58,7 +71,7 @@ struct Args {
     #[arg(long, value_name = "ADDRESS", value_parser = parse_listen)]
     metrics_listen: Option<SocketAddr>,
     /// The certificate, in PEM; a new one is picked up with no restart
-    #[arg(long, value_name = "FILE", requires = "tls_key", required_unless_present = "secret")]
+    #[arg(long, value_name = "FILE", requires = "tls_key", required_unless_present_any = ["secret", "check"])]
     tls_cert: Option<PathBuf>,
     /// Its key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
@@ -80,17 +93,20 @@ struct Args {
 pub fn main() -> ExitCode {
     let args = Args::parse();
     let Some(memory_limit) = args.worker_memory else { return crate::run(serve(args)) };
-    let options =
-        Options { image: Some(args.image), resources: args.resources, ..Options::default() };
     // A worker ends only on an error, which is usually that the injector has hung up.
-    _ = worker::run(memory_limit, &options);
+    _ = worker::run(memory_limit, args.deny_bad_config);
     ExitCode::FAILURE
 }
 
 /// Serves until a signal, and then until the requests under way are answered.
 async fn serve(args: Args) -> Result<()> {
-    let rules = args.rule.iter().map(|(name, path)| load_rule(name, path));
-    let rules = rules.collect::<Result<_>>().context("--rule")?;
+    let settings = read_settings(&args)?;
+    // A bad setting stops the start, so that a bad upgrade leaves the old replicas serving.
+    settings.check().map_err(usage)?;
+    if args.check {
+        return Ok(());
+    }
+    let image = settings.image.clone();
     let log = Log::start(args.log_format)?;
     _ = rlimit::increase_nofile_limit(16_384);
     let mut terminate = signal(SignalKind::terminate())?;
@@ -109,9 +125,9 @@ async fn serve(args: Args) -> Result<()> {
 
     let (phase, _) = watch::channel(Phase::Serving);
     let monitoring = routes::monitoring(metrics.clone());
-    let webhook = routes::webhook(pool, rules, metrics).merge(monitoring.clone());
+    let webhook = routes::webhook(pool, settings, metrics).merge(monitoring.clone());
     let listener = Listener::bind(args.listen, Some(identity.acceptor()?))?;
-    info!(address = %listener.address()?, image = %args.image, "listening");
+    info!(address = %listener.address()?, %image, "listening");
     tokio::spawn(listener.serve(webhook, phase.subscribe()));
     if let Some(address) = args.metrics_listen {
         tokio::spawn(Listener::bind(address, None)?.serve(monitoring, phase.subscribe()));
@@ -131,16 +147,24 @@ async fn serve(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Reads a rule's config, and runs its tests. A bad rule stops the start, so that a bad upgrade
-/// leaves the old replicas serving.
-fn load_rule(name: &str, path: &Path) -> Result<Rule> {
-    let text = ConfigText::read(path).map_err(|error| usage(error.0))?;
-    let config = text.parse(Env::LeaveUnresolved).map_err(|error| usage(error.0))?;
-    let failing = config.failing_tests();
-    if !failing.is_empty() {
-        return Err(usage(text.describe(&failing)));
+/// The settings in the file that `--settings` names, or else those of the flags.
+fn read_settings(args: &Args) -> Result<Settings> {
+    if let Some(path) = &args.settings {
+        let bad = |why: String| usage(format!("{}: {why}", path.display()));
+        let json = std::fs::read(path).map_err(|error| bad(error.to_string()))?;
+        return serde_json::from_slice(&json).map_err(|error| bad(error.to_string()));
     }
-    Ok(Rule { name: name.into(), config: text.text })
+    let mut rules = Vec::new();
+    for (name, path) in &args.rule {
+        let config = ConfigText::read(path).map_err(|error| usage(format!("--rule: {error}")))?;
+        rules.push(Rule { name: name.clone(), config: Some(config.text), probes: None });
+    }
+    Ok(Settings {
+        image: args.image.clone().unwrap_or_default(),
+        resources: args.resources.as_ref().map(Resources::to_string),
+        rules,
+        ..Settings::default()
+    })
 }
 
 /// A client for the API server of the cluster that this pod runs in.

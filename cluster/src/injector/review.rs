@@ -22,12 +22,15 @@ const KEPT_KEYS: [&str; 5] =
     [INJECT_LABEL, CONFIG_ANNOTATION, RECIPE_ANNOTATION, NOT_WIRED_ANNOTATION, MIRROR_ANNOTATION];
 
 /// One call of the API server.
-pub struct Review {
+pub struct Review<T> {
     /// What the answer must repeat.
     pub uid: String,
-    /// `None` if the call is not about a new pod that the injector may wire.
-    pub pod: Option<NewPod>,
+    /// `None` if the call is about nothing that the injector has to decide.
+    pub subject: Option<T>,
 }
+
+/// Reads the subject of a request, such as a [`NewPod`].
+pub type ReadSubject<T> = fn(&Request) -> Result<Option<T>, String>;
 
 /// A pod that is being created, and is to be wired.
 pub struct NewPod {
@@ -59,16 +62,20 @@ struct AdmissionReview<'a> {
     request: Request<'a>,
 }
 
+/// The `request` of an AdmissionReview.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request<'a> {
+pub struct Request<'a> {
     uid: String,
     kind: Option<Kind>,
     operation: Option<String>,
     sub_resource: Option<String>,
-    namespace: Option<String>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
     #[serde(borrow)]
-    object: Option<&'a RawValue>,
+    pub object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub old_object: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -103,39 +110,54 @@ struct KeptEntries {
     size: usize,
 }
 
-impl Review {
+impl<T> Review<T> {
     /// `Err` says why `body` is no AdmissionReview.
-    pub fn parse(body: &[u8]) -> Result<Self, String> {
-        let malformed = |error: serde_json::Error| one_line(&error.to_string(), 300);
+    pub fn parse(body: &[u8], read_subject: ReadSubject<T>) -> Result<Self, String> {
         let AdmissionReview { api_version, request } =
             serde_json::from_slice(body).map_err(malformed)?;
         if api_version != API_VERSION {
             return Err(format!("expected the apiVersion {API_VERSION}"));
         }
+        Ok(Self { subject: read_subject(&request)?, uid: request.uid })
+    }
+}
+
+/// Says what is wrong with a request's JSON.
+pub fn malformed(error: serde_json::Error) -> String {
+    one_line(&error.to_string(), 300)
+}
+
+impl NewPod {
+    /// The pod that a request creates. `None` if the injector may not wire it.
+    pub fn of(request: &Request) -> Result<Option<Self>, String> {
         if !request.creates_a_pod() {
-            return Ok(Self { uid: request.uid, pod: None });
+            return Ok(None);
         }
         let json = request.object.ok_or("the request has no object")?;
         let pod: Pod = serde_json::from_str(json.get()).map_err(malformed)?;
-        let namespace = request.namespace.unwrap_or_default();
+        let namespace = request.namespace.clone().unwrap_or_default();
         if pod.is_exempt(&namespace) {
-            return Ok(Self { uid: request.uid, pod: None });
+            return Ok(None);
         }
         let name = pod.metadata.name.as_deref().or(pod.metadata.generate_name.as_deref());
-        let pod = NewPod {
+        let pod = Self {
             printable_name: one_line(&format!("{namespace}/{}", name.unwrap_or_default()), 320),
             json: json.to_owned(),
             annotations: pod.annotation_summary(),
             fingerprint: pod.fingerprint(&namespace),
             namespace,
         };
-        Ok(Self { uid: request.uid, pod: Some(pod) })
+        Ok(Some(pod))
     }
 }
 
 impl Request<'_> {
+    pub fn kind(&self) -> Option<&str> {
+        self.kind.as_ref().map(|it| it.kind.as_str())
+    }
+
     fn creates_a_pod(&self) -> bool {
-        self.kind.as_ref().is_none_or(|it| it.kind == "Pod")
+        self.kind().is_none_or(|kind| kind == "Pod")
             && self.operation.as_ref().is_none_or(|operation| operation == "CREATE")
             && self.sub_resource.as_ref().is_none_or(String::is_empty)
     }

@@ -41,7 +41,7 @@ pub struct Args {
     /// The Secret, in this pod's namespace, that keeps them
     #[arg(long, value_name = "NAME", requires_all = ["webhook", "dns_name"], conflicts_with = "tls_cert")]
     secret: Option<String>,
-    /// The MutatingWebhookConfiguration that must trust them
+    /// The MutatingWebhookConfiguration that must trust them, and any validating one of this name
     #[arg(long, value_name = "NAME")]
     webhook: Option<String>,
     /// The name that the API server calls, as SERVICE.NAMESPACE.svc
@@ -110,11 +110,13 @@ fn to_serve(all: &[Certificate], now: u64) -> Option<&Certificate> {
     all.iter().find(|it| it.thirds_lived(now) < 2)
 }
 
-/// What renewing the certificates needs: the two objects that it writes, and its settings.
+/// What renewing the certificates needs: the objects that it writes, and its settings.
 struct Rotation {
     secrets: Api<Secret>,
     /// Untyped, so that fields which this build does not know survive.
     webhooks: Api<DynamicObject>,
+    /// The same for the validating webhook.
+    guards: Api<DynamicObject>,
     secret: String,
     webhook: String,
     dns_name: String,
@@ -123,11 +125,14 @@ struct Rotation {
 
 /// Keeps the certificates renewed, trusted and served, in the background.
 pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<Metrics>) {
-    let kind =
-        GroupVersionKind::gvk("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration");
+    let all_of = |kind| {
+        let kind = GroupVersionKind::gvk("admissionregistration.k8s.io", "v1", kind);
+        Api::all_with(client.clone(), &ApiResource::from_gvk(&kind))
+    };
     let rotation = Rotation {
         secrets: Api::default_namespaced(client.clone()),
-        webhooks: Api::all_with(client, &ApiResource::from_gvk(&kind)),
+        webhooks: all_of("MutatingWebhookConfiguration"),
+        guards: all_of("ValidatingWebhookConfiguration"),
         secret: args.secret.unwrap_or_default(),
         webhook: args.webhook.unwrap_or_default(),
         dns_name: args.dns_name.unwrap_or_default(),
@@ -138,7 +143,11 @@ pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<M
         loop {
             let step = timeout(STEP_TIMEOUT, rotation.step(&identity)).await;
             match step.context("the API server did not answer").flatten() {
-                Ok(version) => _ = timeout(pause, rotation.until_webhook_changes(&version)).await,
+                Ok([webhook, guard]) => tokio::select! {
+                    () = rotation.until_changed(&rotation.webhooks, &webhook) => {}
+                    () = rotation.until_changed(&rotation.guards, &guard) => {}
+                    () = sleep(pause) => {}
+                },
                 // Another replica was quicker.
                 Err(error) if api_code(&error) == Some(409) => sleep(RETRY_DELAY / 10).await,
                 Err(error) => {
@@ -152,24 +161,41 @@ pub fn start(args: Args, client: Client, identity: Arc<Identity>, metrics: Arc<M
 }
 
 impl Rotation {
-    /// Renews the certificates if that is due, has the webhook trust them, and serves the right
-    /// one. Returns the webhook's `resourceVersion`.
-    async fn step(&self, identity: &Identity) -> Result<String> {
+    /// Renews the certificates if that is due, has both webhooks trust them, and serves the right
+    /// one. Returns each webhook's `resourceVersion`.
+    async fn step(&self, identity: &Identity) -> Result<[String; 2]> {
         // Read before the Secret, so that a slow replica's write conflicts, and undoes no newer one.
-        let mut webhook = self.webhooks.get(&self.webhook).await?;
+        let webhook = self.webhooks.get(&self.webhook).await?;
+        let guard = self.guards.get_opt(&self.webhook).await;
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
         let all = self.renew_secret(now).await?;
         let bundle = ByteString(all.iter().flat_map(|it| it.pem.bytes()).collect());
         let bundle = serde_json::to_value(bundle)?;
+        let webhook = self.trust(&self.webhooks, webhook, &bundle).await?;
+        let current = to_serve(&all, now).context("no certificate is valid")?;
+        identity.set(current.pem.as_bytes(), current.key.as_bytes())?;
+        // The guard comes last, because pods can be wired without it.
+        let guard = match guard? {
+            Some(guard) => self.trust(&self.guards, guard, &bundle).await?,
+            None => String::new(),
+        };
+        Ok([webhook, guard])
+    }
+
+    /// Writes `bundle` to each entry of a webhook. Returns the webhook's `resourceVersion`.
+    async fn trust(
+        &self,
+        api: &Api<DynamicObject>,
+        mut webhook: DynamicObject,
+        bundle: &serde_json::Value,
+    ) -> Result<String> {
         let before = webhook.data.clone();
         for entry in webhook.data["webhooks"].as_array_mut().into_iter().flatten() {
             entry["clientConfig"]["caBundle"] = bundle.clone();
         }
         if webhook.data != before {
-            webhook = self.webhooks.replace(&self.webhook, &write_params(), &webhook).await?;
+            webhook = api.replace(&self.webhook, &write_params(), &webhook).await?;
         }
-        let current = to_serve(&all, now).context("no certificate is valid")?;
-        identity.set(current.pem.as_bytes(), current.key.as_bytes())?;
         Ok(webhook.metadata.resource_version.unwrap_or_default())
     }
 
@@ -187,11 +213,11 @@ impl Rotation {
         Ok(all)
     }
 
-    /// Returns when the webhook changes, since an upgrade can add an entry that needs certificates.
-    async fn until_webhook_changes(&self, version: &str) {
+    /// Returns when a webhook changes, since an upgrade can add an entry that needs certificates.
+    async fn until_changed(&self, api: &Api<DynamicObject>, version: &str) {
         let only_ours = WatchParams::default().fields(&format!("metadata.name={}", self.webhook));
         // From version 0 a watch starts with the object as it is, however old its own version.
-        if let Ok(events) = self.webhooks.watch(&only_ours, "0").await {
+        if let Ok(events) = api.watch(&only_ours, "0").await {
             let mut events = pin!(events);
             while let Some(Ok(event)) = events.next().await {
                 match event {

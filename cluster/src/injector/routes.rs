@@ -13,15 +13,16 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use probeshim::api::terminal::size;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 use tracing::{info, warn};
 
 use super::decision::{Decision, Outcome};
+use super::edit::Edit;
 use super::metrics::Metrics;
 use super::planner::pool::{Pool, SMALL_POD};
-use super::planner::worker::Rule;
-use super::review::{NewPod, Review};
+use super::review::{NewPod, ReadSubject, Review};
+use crate::settings::Settings;
 
 /// How long a body may take to arrive.
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,11 +33,11 @@ const MAX_BODY: usize = 4 << 20;
 /// How many bytes of small requests are held at once, and how many of large ones.
 const MAX_BYTES_HELD: usize = 16 << 20;
 
-/// What every call of `/mutate` shares.
+/// What every call of the API server shares.
 struct Webhook {
     pool: Arc<Pool>,
-    /// By name.
-    rules: BTreeMap<String, Arc<Rule>>,
+    /// The settings for the pods of each rule, by its name, and for those of no rule.
+    settings: BTreeMap<Option<String>, Arc<Settings>>,
     metrics: Arc<Metrics>,
     /// These have a permit for each byte that may be held. Large requests wait apart from small
     /// ones, so that they cannot hold up ordinary pods.
@@ -49,11 +50,16 @@ struct Webhook {
 /// The status and the message for a request that gets no AdmissionReview.
 type HttpError = (StatusCode, String);
 
-/// `/mutate` and `/mutate/RULE`
-pub fn webhook(pool: Arc<Pool>, rules: Vec<Rule>, metrics: Arc<Metrics>) -> Router {
+/// `/mutate`, `/mutate/RULE` and `/validate`
+pub fn webhook(pool: Arc<Pool>, mut settings: Settings, metrics: Arc<Metrics>) -> Router {
+    let rules = std::mem::take(&mut settings.rules).into_iter().map(Some).chain([None]);
+    let settings = rules.map(|rule| {
+        let name = rule.as_ref().map(|rule| rule.name.clone());
+        (name, Arc::new(Settings { rules: Vec::from_iter(rule), ..settings.clone() }))
+    });
     let webhook = Webhook {
         pool,
-        rules: rules.into_iter().map(|rule| (rule.name.clone(), Arc::new(rule))).collect(),
+        settings: settings.collect(),
         metrics,
         memory_for_small: Semaphore::new(MAX_BYTES_HELD),
         memory_for_large: Semaphore::new(MAX_BYTES_HELD),
@@ -62,6 +68,7 @@ pub fn webhook(pool: Arc<Pool>, rules: Vec<Rule>, metrics: Arc<Metrics>) -> Rout
     Router::new()
         .route("/mutate", post(mutate))
         .route("/mutate/{rule}", post(mutate))
+        .route("/validate", post(validate))
         .with_state(Arc::new(webhook))
 }
 
@@ -72,76 +79,98 @@ pub fn monitoring(metrics: Arc<Metrics>) -> Router {
     Router::new().route("/healthz", get("ok")).route("/metrics", get(page))
 }
 
-/// Answers one call of the API server, and counts it.
+/// Answers a call about a new pod, and counts it.
 async fn mutate(
     State(webhook): State<Arc<Webhook>>,
     rule: Option<Path<String>>,
     body: Body,
-) -> Response {
+) -> Result<Response, HttpError> {
     let began = Instant::now();
-    let rule = rule.as_ref().map(|Path(name)| name.as_str());
-    match webhook.admit(body, rule, began + TIME_TO_DECIDE).await {
-        Ok((uid, decision)) => {
-            webhook.metrics.count(Some(decision.outcome), began.elapsed());
-            let review = decision.into_review(&uid).to_string();
-            ([(CONTENT_TYPE, "application/json")], review).into_response()
-        }
-        Err((status, why)) => {
-            webhook.metrics.count(None, began.elapsed());
-            warn!(%why, "refused a request");
-            (status, why + "\n").into_response()
-        }
+    let (review, _held) =
+        webhook.read(body, NewPod::of).await.map_err(|error| webhook.refuse(error, began))?;
+    let decision = match review.subject {
+        Some(pod) => webhook.decide(pod, rule.map(|Path(name)| name), began + TIME_TO_DECIDE).await,
+        None => Decision::skipped(),
+    };
+    webhook.metrics.count(Some(decision.outcome), began.elapsed());
+    Ok(answer(decision, &review.uid))
+}
+
+/// Answers a call about an edit of a workload or a Namespace.
+async fn validate(State(webhook): State<Arc<Webhook>>, body: Body) -> Result<Response, HttpError> {
+    let began = Instant::now();
+    let (review, _held) =
+        webhook.read(body, Edit::of).await.map_err(|error| webhook.refuse(error, began))?;
+    let Some(edit) = review.subject else { return Ok(answer(Decision::skipped(), &review.uid)) };
+    let object = edit.printable_name.clone();
+    let decision = webhook.pool.check(edit, began + TIME_TO_DECIDE).await;
+    if decision.outcome == Outcome::Denied {
+        webhook.metrics.count_refused_edit();
+        warn!(%object, why = ?decision.remarks.join("; "), "refused an edit");
     }
+    Ok(answer(decision, &review.uid))
+}
+
+fn answer(decision: Decision, uid: &str) -> Response {
+    ([(CONTENT_TYPE, "application/json")], decision.into_review(uid).to_string()).into_response()
 }
 
 impl Webhook {
-    /// Reads a request, and decides on its pod. Returns the request's `uid` too.
-    async fn admit(
+    /// Counts and logs a request that gets no AdmissionReview.
+    fn refuse(&self, (status, why): HttpError, began: Instant) -> HttpError {
+        self.metrics.count(None, began.elapsed());
+        warn!(%why, "refused a request");
+        (status, why + "\n")
+    }
+
+    /// Reads a request. The permit stands for its memory, and is kept until the answer is made.
+    async fn read<T: Send + 'static>(
         &self,
         body: Body,
-        rule: Option<&str>,
-        deadline: Instant,
-    ) -> Result<(String, Decision), HttpError> {
+        read_subject: ReadSubject<T>,
+    ) -> Result<(Review<T>, SemaphorePermit<'_>), HttpError> {
         let length = body.size_hint().upper().unwrap_or(MAX_BODY as u64);
         if length > MAX_BODY as u64 {
             return Err(too_large());
         }
         let is_small = length <= SMALL_POD as u64;
         let memory = if is_small { &self.memory_for_small } else { &self.memory_for_large };
-        let _held = memory.acquire_many(length as u32).await.map_err(internal_error)?;
-        let Review { uid, pod } = self.parse(read_body(body).await?).await?;
-        let Some(pod) = pod else { return Ok((uid, Decision::skipped())) };
-        let name = pod.printable_name.clone();
-        let decision = self.decide(pod, rule, deadline).await;
-        log(&name, &decision);
-        Ok((uid, decision))
+        let held = memory.acquire_many(length as u32).await.map_err(internal_error)?;
+        Ok((self.parse(read_body(body).await?, read_subject).await?, held))
     }
 
     /// Parses a request. A large one goes to another thread, so that this one keeps serving.
-    async fn parse(&self, body: Bytes) -> Result<Review, HttpError> {
+    async fn parse<T: Send + 'static>(
+        &self,
+        body: Bytes,
+        read_subject: ReadSubject<T>,
+    ) -> Result<Review<T>, HttpError> {
         let review = if body.len() <= SMALL_POD {
-            Review::parse(&body)
+            Review::parse(&body, read_subject)
         } else {
             // The thread keeps the permit, because it runs on when its caller hangs up.
             let permit = self.large_parser.clone().acquire_owned().await;
             let parsing = tokio::task::spawn_blocking(move || {
                 let _permit = permit;
-                Review::parse(&body)
+                Review::parse(&body, read_subject)
             });
             parsing.await.map_err(internal_error)?
         };
         review.map_err(|why| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {why}")))
     }
 
-    async fn decide(&self, pod: NewPod, rule: Option<&str>, deadline: Instant) -> Decision {
-        let Some(name) = rule else { return self.pool.decide(pod, None, deadline).await };
-        match self.rules.get(name) {
-            Some(rule) => self.pool.decide(pod, Some(rule.clone()), deadline).await,
+    async fn decide(&self, pod: NewPod, rule: Option<String>, deadline: Instant) -> Decision {
+        let name = pod.printable_name.clone();
+        let decision = match self.settings.get(&rule) {
+            Some(settings) => self.pool.decide(pod, settings.clone(), deadline).await,
             None => {
-                let why = format!("this replica has no rule {name}, as in an upgrade");
+                let rule = rule.unwrap_or_default();
+                let why = format!("this replica has no rule {rule}, as in an upgrade");
                 Decision::not_wired(&why, &pod.annotations)
             }
-        }
+        };
+        log(&name, &decision);
+        decision
     }
 }
 

@@ -1,5 +1,7 @@
 //! The built injector, called over TLS as the API server calls it.
 
+mod guard;
+mod settings;
 mod workers;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -40,25 +42,27 @@ fn write_certificate(folder: &TempDir) -> Arc<ClientConfig> {
         .into()
 }
 
-fn command(folder: &TempDir, rule: &str) -> Command {
+/// The flags for an injector with one rule.
+const WITH_A_RULE: [&str; 2] = ["--image=shim:1", "--rule=brokers=rule"];
+
+fn command(folder: &TempDir, rule: &str, flags: &[&str]) -> Command {
     std::fs::write(folder.path().join("rule"), rule).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_probeshim-injector"));
-    command.args([
-        "--image=shim:1",
-        "--listen=127.0.0.1:0",
-        "--log-format=json",
-        "--rule=brokers=rule",
-    ]);
+    command.args(["--listen=127.0.0.1:0", "--log-format=json"]).args(flags);
     command.args(["--tls-cert=crt", "--tls-key=key", "--shutdown-delay=60s"]).current_dir(folder);
     command
 }
 
 impl Injector {
     fn start() -> Self {
+        Self::start_with(&WITH_A_RULE)
+    }
+
+    fn start_with(flags: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let client = write_certificate(&folder);
         let rule = CONFIG.replace("own", "of-the-rule");
-        let mut process = command(&folder, &rule).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = command(&folder, &rule, flags).stdout(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
         let address = log
             .find_map(|line| line.parse::<Value>().unwrap()["address"].as_str().map(String::from));
@@ -181,7 +185,7 @@ fn a_rule_gives_its_config_to_a_pod_with_none() {
         let (_, after) = injector.review("/mutate/brokers", &creating(&pod(annotations)));
         assert_has(&after["spec"]["initContainers"][1]["env"], path);
     }
-    let bad = command(&injector.folder, "cheks: {}").output().unwrap();
+    let bad = command(&injector.folder, "cheks: {}", &WITH_A_RULE).output().unwrap();
     assert_eq!(bad.status.code(), Some(2));
     assert_has(String::from_utf8_lossy(&bad.stderr), "cheks");
 }
@@ -200,13 +204,18 @@ fn why_a_rule_did_not_wire_a_pod_survives_the_next_entry() {
 }
 
 #[test]
-fn only_a_pod_whose_own_config_does_not_load_is_denied() {
-    let injector = Injector::start();
+fn a_pod_is_denied_only_for_its_own_bad_config_and_only_on_request() {
+    let lenient = Injector::start();
+    let injector = Injector::start_with(&["--image=shim:1", "--deny-bad-config"]);
     for (annotations, why) in [
         (json!({"probeshim/config": "cheks: {}"}), "cheks"),
         (json!({"probeshim/recipe": "jria"}), "jria"),
     ] {
-        let (response, _) = injector.review("/mutate", &creating(&pod(annotations)));
+        let before = pod(annotations);
+        let (response, after) = lenient.review("/mutate", &creating(&before));
+        assert!(response["allowed"] == true && after["spec"] == before["spec"]);
+        assert_has(&after["metadata"]["annotations"]["probeshim/not-wired"], why);
+        let (response, _) = injector.review("/mutate", &creating(&before));
         assert_eq!(response["allowed"], false);
         assert_has(&response["status"]["message"], why);
     }
@@ -216,7 +225,7 @@ fn only_a_pod_whose_own_config_does_not_load_is_denied() {
     huge["spec"]["fromTheFuture"] = "x".repeat(1 << 20).into();
     for (path, before, why) in [
         ("/mutate", pod(Value::Null), "no probe"),
-        ("/mutate", on_the_host, "hostNetwork"),
+        ("/mutate", on_the_host, "the keys listen and admin"),
         ("/mutate", huge, "larger than 1MiB"),
         ("/mutate/newer", own(), "no rule newer"),
     ] {

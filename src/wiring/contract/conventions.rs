@@ -15,6 +15,18 @@ pub const CONFIG_ANNOTATION: &str = "probeshim/config";
 pub const RECIPE_ANNOTATION: &str = "probeshim/recipe";
 /// Says which probes call the sidecar.
 pub const PROBES_ANNOTATION: &str = "probeshim/probes";
+/// Names the sidecar's image.
+pub(crate) const IMAGE_ANNOTATION: &str = "probeshim/image";
+/// Lists the sidecar's resources, as `--resources` does.
+pub(crate) const RESOURCES_ANNOTATION: &str = "probeshim/resources";
+/// Says where the injector took a pod's config from.
+pub const CONFIG_FROM_ANNOTATION: &str = "probeshim/config-from";
+/// Holds a digest of the settings that the injector wired a pod with.
+pub const DIGEST_ANNOTATION: &str = "probeshim/digest";
+/// Holds the injector's warnings, since whoever creates a pod is usually a controller.
+pub const WARNINGS_ANNOTATION: &str = "probeshim/warnings";
+/// Says why the injector admitted a pod with no sidecar.
+pub const NOT_WIRED_ANNOTATION: &str = "probeshim/not-wired";
 /// Holds the record of what wiring did to an object.
 pub(crate) const RECORD_ANNOTATION: &str = "probeshim/injected";
 /// Lists the folders that another injector mounts into every container.

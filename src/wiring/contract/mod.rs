@@ -1,6 +1,7 @@
 //! What a config needs from its pod. `plan/` provides those things, and `lint/` looks for them.
 
 pub(crate) mod access;
+pub(crate) mod annotations;
 pub(crate) mod checks;
 pub(crate) mod conventions;
 pub(crate) mod credentials;

@@ -127,6 +127,22 @@ impl Resources {
         Self(choices)
     }
 
+    /// These choices, and those of `fallback` that neither repeat nor contradict them.
+    pub(crate) fn or(mut self, fallback: &Self) -> Self {
+        for choice in &fallback.0 {
+            let Choice { list, resource, amount } = choice;
+            let contradicts = if *list == REQUESTS {
+                is_above(Some(amount), self.amount(LIMITS, resource))
+            } else {
+                is_above(self.amount(REQUESTS, resource), Some(amount))
+            };
+            if self.amount(list, resource).is_none() && !contradicts {
+                self.0.push(choice.clone());
+            }
+        }
+        self
+    }
+
     fn sets_cpu_or_memory(&self) -> bool {
         self.0.iter().any(|choice| COMPUTE.contains(&choice.resource.as_str()))
     }

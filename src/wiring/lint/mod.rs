@@ -1,5 +1,6 @@
 //! Finds mistakes in how workloads are wired, and in the probes of those that have no sidecar.
 
+mod annotations;
 mod balancers;
 mod calls;
 mod checks;
@@ -97,6 +98,7 @@ const PLAIN_RULES: &[PlainRule] = &[
 /// The name of every rule, each once.
 pub fn rule_names() -> impl Iterator<Item = &'static str> {
     let wired = RULES.iter().map(|(name, _)| *name).chain(balancers::rule_names());
+    let wired = wired.chain([annotations::RULE]);
     wired.chain(PLAIN_RULES.iter().map(|(name, _)| *name)).collect::<IndexSet<_>>().into_iter()
 }
 
@@ -122,7 +124,11 @@ pub(crate) fn lint(
     let mut report = Report::default();
     let mut wired = 0;
     let mut plain = 0;
-    for workload in objects.iter().filter(|object| is_wanted(object)).flat_map(Workload::all_in) {
+    let wanted: Vec<_> = objects.iter().filter(|object| is_wanted(object)).collect();
+    for object in &wanted {
+        annotations::lint(object, &mut report);
+    }
+    for workload in wanted.into_iter().flat_map(Workload::all_in) {
         if let Some(pod) = SidecarPod::of(workload, &catalog, fallback, &mut cache, parse) {
             wired += 1;
             for (name, rule) in RULES {

@@ -2,18 +2,17 @@
 
 use super::earlier::Earlier;
 use super::request::Request;
-use super::{adopting, layers};
+use super::{adopting, annotated, layers};
 use crate::config::load::{CONFIG_TEXT, ConfigText};
 use crate::config::{Config, Env};
 use crate::rules::verdict::Probe;
-use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
 use crate::wiring::contract::{credentials, exposure, peers, recipe, variables};
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::{Refusal, Result};
-use crate::yaml::{self, Dialect, Node, node};
+use crate::yaml::{self, Dialect, Node};
 
 /// The text of the config that a workload gets.
 pub(crate) struct ChosenConfig {
@@ -74,7 +73,8 @@ fn written_configs(
     workload: &Workload,
     plan: &mut Plan,
 ) -> Result<Vec<ConfigText>> {
-    let mut annotated = from_annotations(workload)?;
+    let own = annotated::choices(workload)?;
+    let mut annotated: Vec<_> = own.recipe.into_iter().chain(own.config).collect();
     if let Some(given) = request.config.filter(|_| !annotated.is_empty()) {
         plan.warnings.push(
             "its annotation names another config, which a run with no config would use instead"
@@ -110,32 +110,6 @@ fn usable_defaults<'a>(
         plan.warnings.push(format!("a default config is ignored: {why}"));
     }
     usable
-}
-
-/// The configs that the pod's annotations give: a recipe's, and one that is written out.
-fn from_annotations(workload: &Workload) -> Result<Vec<ConfigText>> {
-    let annotations = workload.pod_template().annotations().node();
-    let annotation = |key| annotations.get(key).filter(|value| !value.is_null());
-    let refusal = |why: String| workload.object.refusal(why).of_config();
-    let named = |key, text: &str| ConfigText::named(format!("{}: {key}", workload.object), text);
-    let mut configs = Vec::new();
-    if let Some(name) = annotation(RECIPE_ANNOTATION) {
-        let recipe = crate::config::recipes::find(name.as_text().unwrap_or_default().trim())
-            .map_err(|why| refusal(format!("{RECIPE_ANNOTATION}: {why}")))?;
-        let checks = Node::map([(recipe.name, node!({"recipe": (recipe.name)}))]);
-        configs.push(named(RECIPE_ANNOTATION, &yaml::write(&node!({"checks": checks}))));
-    }
-    if let Some(value) = annotation(CONFIG_ANNOTATION) {
-        let why = || format!("the annotation {CONFIG_ANNOTATION} must be text; start it with |");
-        let config = named(CONFIG_ANNOTATION, value.as_text().ok_or_else(|| refusal(why()))?);
-        if !configs.is_empty() && !config.has_only_settings() {
-            return Err(refusal(format!(
-                "it has checks in both {CONFIG_ANNOTATION} and {RECIPE_ANNOTATION}; keep one"
-            )));
-        }
-        configs.push(config);
-    }
-    Ok(configs)
 }
 
 /// Loads the chosen config, and rewrites its text if a recipe has to follow the pod.

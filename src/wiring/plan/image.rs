@@ -10,11 +10,12 @@ use crate::wiring::{Refusal, Result};
 
 const DEFAULT_IMAGE: &str = concat!("probeshim:", env!("CARGO_PKG_VERSION"));
 
-/// Refuses the image that the options name, if its tag is an older version.
-pub(crate) fn refuse_older_tag(options: &Options) -> Result<()> {
+/// Refuses the image that the options name, if its tag is an older version. `how` tells the
+/// user where to name another.
+pub(crate) fn refuse_older_tag(options: &Options, how: &str) -> Result<()> {
     match options.image.as_deref().filter(|image| has_older_tag(image)) {
         Some(image) => Err(Refusal::new(format!(
-            "the sidecar's image {image} is older than this wiring; name one of {} or later with --image",
+            "the sidecar's image {image} is older than this wiring; name one of {} or later with {how}",
             Version::current()
         ))),
         None => Ok(()),

@@ -4,6 +4,7 @@ use super::request::{Options, Request};
 use super::{choose, image, leftovers, quota, skipped, workload};
 use crate::config::load::ConfigText;
 use crate::wiring::Result;
+use crate::wiring::contract::conventions::IMAGE_ANNOTATION;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
@@ -13,7 +14,7 @@ use crate::wiring::record::sidecar;
 /// With a `config` that has checks, it wires the only workload or those named. Otherwise it wires each workload
 /// that is labelled or wired already, from that workload's own config or else its probes.
 pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) -> Result<Plan> {
-    image::refuse_older_tag(options)?;
+    image::refuse_older_tag(options, "--image")?;
     let catalog = Catalog::new(objects);
     let request = Request { catalog: &catalog, config, fallback: None, options, can_create: true };
     let mut plan = Plan::default();
@@ -48,13 +49,18 @@ pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) 
         }
     }
     plan.workloads = wired.iter().map(|workload| workload.object.to_string()).collect();
-    plan.lacks_image = options.image.is_none() && !wired.iter().all(has_sidecar);
+    plan.lacks_image = options.image.is_none() && !wired.iter().all(has_image);
     if plan.lacks_image {
         plan.warnings.push(image::no_image_warning());
     }
     quota::warn(&request, &mut plan);
     leftovers::remove(&catalog, &wired, &mut plan);
     Ok(plan.fit_to_print())
+}
+
+/// Whether a workload names the sidecar's image itself.
+fn has_image(workload: &Workload) -> bool {
+    has_sidecar(workload) || workload.pod_template().annotations().contains(IMAGE_ANNOTATION)
 }
 
 fn has_sidecar(workload: &Workload) -> bool {

@@ -6,12 +6,15 @@
 
 mod admission;
 mod adopting;
+mod annotated;
 mod choose;
 mod config;
 mod copied_env;
 mod earlier;
 mod env;
 mod facts;
+mod fleet;
+mod guard;
 mod holding;
 mod hooks;
 mod image;
@@ -35,9 +38,11 @@ mod uninject;
 mod volumes;
 mod workload;
 
-pub use admission::{PodPlan, plan_pod};
+pub use admission::{PodPlan, digest_of_settings, plan_pod};
 pub(crate) use adopting::{adoption, is_adopted};
 pub(crate) use earlier::unwired;
+pub use fleet::{Fleet, Rule};
+pub use guard::{EditFaults, check_edit};
 pub use inject::plan;
 pub use inspect::{Wiring, inspect};
 pub(crate) use probe_choice::wired_probes;

@@ -37,9 +37,15 @@ pub(crate) fn check(input: &Input, plan: &mut Plan) -> Result<()> {
     }
     if input.pod().has_host_network() {
         if input.port() == DEFAULT_PORT || admin.port() == DEFAULT_ADMIN.port() {
-            return refuse(
-                "with hostNetwork the sidecar's ports are the node's, and another pod's sidecar could hold the default ones; give this workload its own with --listen and --admin".into(),
-            );
+            // Whoever makes a pod cannot give flags to the webhook.
+            let how = if input.request.can_create {
+                "--listen and --admin"
+            } else {
+                "the keys listen and admin in its annotation probeshim/config"
+            };
+            return refuse(format!(
+                "with hostNetwork the sidecar's ports are the node's, and another pod's sidecar could hold the default ones; give this workload its own with {how}"
+            ));
         }
         plan.warnings.push(format!(
             "with hostNetwork, any process on the node can drain the pod through {admin}"

@@ -1,9 +1,9 @@
 //! Decides which of a workload's probes call the sidecar.
 
-use super::adopting;
 use super::config::ChosenConfig;
 use super::earlier::Earlier;
 use super::request::Options;
+use super::{adopting, annotated};
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::PROBES_ANNOTATION;
 use crate::wiring::objects::changes::Plan;
@@ -17,21 +17,13 @@ pub(crate) fn chosen_by_user(
     options: &Options,
     plan: &mut Plan,
 ) -> Result<Option<Probes>> {
-    let annotated = annotated(workload)?;
+    let annotated = annotated::choices(workload)?.probes;
     if let Some((flag, annotated)) = options.probes.zip(annotated).filter(|(a, b)| a != b) {
         plan.warnings.push(format!(
             "{PROBES_ANNOTATION} is {annotated}, but --probes {flag} wins; later runs remember the flag until it is given again"
         ));
     }
     Ok(options.probes.or(annotated))
-}
-
-/// The value of the pod's annotation, if it has that.
-fn annotated(workload: &Workload) -> Result<Option<Probes>> {
-    let annotations = workload.pod_template().annotations().node();
-    let value = annotations.get(PROBES_ANNOTATION).filter(|value| !value.is_null());
-    let parsed = value.map(|value| value.as_text().unwrap_or_default().parse()).transpose();
-    parsed.map_err(|why| workload.object.refusal(format!("{PROBES_ANNOTATION}: {why}")).of_config())
 }
 
 /// The value that holds if the user chose none. It depends on where the checks came from.
@@ -59,6 +51,6 @@ pub(crate) fn default(
 pub(crate) fn wired_probes(workload: Workload) -> Probes {
     let earlier = Earlier::of(workload).ok().flatten();
     let settings = earlier.map(|earlier| earlier.record.settings).unwrap_or_default();
-    let annotated = annotated(&workload).ok().flatten();
+    let annotated = annotated::choices(&workload).ok().and_then(|own| own.probes);
     settings.probes.or(annotated).or(settings.default_probes).unwrap_or(Probes::All)
 }

@@ -4,8 +4,8 @@ use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
 use super::{
-    adopting, choose, config, facts, holding, hooks, image, ports, probe_choice, probes, rbac,
-    shape, sidecar,
+    adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice, probes,
+    rbac, shape, sidecar,
 };
 use crate::config::PodFacts;
 use crate::rules::verdict::Probe;
@@ -31,10 +31,11 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let restored = earlier.map(Earlier::restored);
     let object = given.object.holding(restored.as_ref().unwrap_or(given.object.node));
     let workload = Workload { object: &object, ..given };
-    let options = match earlier {
+    let mut options = match earlier {
         Some(earlier) => earlier.complete_options(request),
         None => request.options.clone(),
     };
+    annotated::apply(request, &workload, &mut options, plan)?;
     let image = image::choose(&options, earlier)?;
 
     let app = choose::container(&workload, &options)?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Namespace, Pod, variable, wait_until};
-use crate::support::{in_project, output_of};
+use crate::support::{Ran, finish, in_project};
 
 pub struct Injector {
     pub home: Namespace,
@@ -18,24 +18,30 @@ impl Injector {
             json!({"repository": repository, "tag": tag})
         };
         values["image"] = image("INJECTOR_IMAGE");
-        values["sidecar"] = json!({"image": image("PROBESHIM_IMAGE")});
+        values["sidecar"]["image"] = image("PROBESHIM_IMAGE");
         // On a busy node, one slow admission would otherwise leave a pod unwired.
         values["timeoutSeconds"] = 30.into();
         values["namespaces"] = json!([apps.name]);
         let injector = Self { home: apps.sibling(label), values };
-        let restricted = "pod-security.kubernetes.io/enforce=restricted";
-        injector.home.kubectl(&["label", "namespace", &injector.home.name, restricted]);
+        if injector.values["hostNetwork"] != true {
+            let restricted = "pod-security.kubernetes.io/enforce=restricted";
+            injector.home.kubectl(&["label", "namespace", &injector.home.name, restricted]);
+        }
         injector.upgrade(&[]);
         injector
     }
 
-    pub fn upgrade(&self, args: &[&str]) {
+    pub fn try_upgrade(&self, args: &[&str]) -> Ran {
         let mut helm =
             self.home.command("helm", &["upgrade", "--install", "--wait", "-f-", "shim"]);
-        output_of(
-            helm.arg(in_project("charts/probeshim-injector")).args(args),
-            &self.values.to_string(),
-        );
+        helm.arg(in_project("charts/probeshim-injector")).args(args);
+        finish(&mut helm, self.values.to_string().as_bytes())
+    }
+
+    #[track_caller]
+    pub fn upgrade(&self, args: &[&str]) {
+        let ran = self.try_upgrade(args);
+        assert_eq!(ran.code, 0, "{}", ran.output());
     }
 
     pub fn replicas(&self) -> Vec<Pod<'_>> {
@@ -48,7 +54,15 @@ impl Injector {
     }
 
     pub fn webhook(&self) -> Option<Value> {
-        let all = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+        self.configuration("mutating")
+    }
+
+    pub fn guard(&self) -> Option<Value> {
+        self.configuration("validating")
+    }
+
+    fn configuration(&self, kind: &str) -> Option<Value> {
+        let all = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations");
         self.home.get(&format!("{all}/00-shim-injector.{}", self.home.name))
     }
 

@@ -13,11 +13,13 @@ use tracing::warn;
 
 use super::process::{Failure, WorkerProcess};
 use super::queue::{Lane, Queue, Waiting};
-use super::worker::{Rule, Task};
+use super::worker::{PodTask, Task};
 use crate::injector::decision::Decision;
+use crate::injector::edit::Edit;
 use crate::injector::metrics::Metrics;
 use crate::injector::namespaces::Namespaces;
 use crate::injector::review::NewPod;
+use crate::settings::Settings;
 
 /// What the workers of one lane may use.
 struct Limits {
@@ -51,10 +53,16 @@ enum Unplanned {
     Busy,
 }
 
+/// What an admission is about. The queue treats an edit as it does a pod.
+enum Subject {
+    /// A new pod, and the settings that hold for it.
+    Pod(NewPod, Arc<Settings>),
+    Edit(Edit),
+}
+
 /// One admission that waits for its decision.
 struct Job {
-    pod: NewPod,
-    rule: Option<Arc<Rule>>,
+    subject: Subject,
     deadline: Instant,
     reply: oneshot::Sender<Result<Decision, Unplanned>>,
 }
@@ -94,25 +102,45 @@ impl Pool {
     pub async fn decide(
         &self,
         pod: NewPod,
-        rule: Option<Arc<Rule>>,
+        settings: Arc<Settings>,
         deadline: Instant,
     ) -> Decision {
         let annotations = pod.annotations.clone();
-        // Copies of a pod are planned alike only under the same rule.
-        let mut hasher = DefaultHasher::new();
-        (pod.fingerprint, rule.as_ref().map(|rule| &rule.name)).hash(&mut hasher);
-        let namespace = pod.namespace.clone();
-        let size = pod.json.get().len();
-        let (reply, replied) = oneshot::channel();
-        let job = Job { pod, rule, deadline, reply };
-        self.submit(Waiting { job, fingerprint: hasher.finish(), namespace, size });
+        let decision = self.wait_for_worker(Subject::Pod(pod, settings), deadline).await;
+        decision.unwrap_or_else(|why| Decision::not_wired(&why.reason(), &annotations))
+    }
 
-        let unplanned = match timeout_at(deadline.into(), replied).await {
-            Ok(Ok(Ok(decision))) => return decision,
-            Ok(Ok(Err(unplanned))) => unplanned,
-            Ok(Err(_)) | Err(_) => Unplanned::Busy,
+    /// The same for an edit, which is allowed if no worker can check it.
+    pub async fn check(&self, edit: Edit, deadline: Instant) -> Decision {
+        let warning = "its annotations could not be checked within the injector's limits";
+        let decision = self.wait_for_worker(Subject::Edit(edit), deadline).await;
+        decision.unwrap_or_else(|_| Decision::allowed_edit(vec![warning.into()]))
+    }
+
+    async fn wait_for_worker(
+        &self,
+        subject: Subject,
+        deadline: Instant,
+    ) -> Result<Decision, Unplanned> {
+        let mut hasher = DefaultHasher::new();
+        let (namespace, size) = match &subject {
+            Subject::Pod(pod, settings) => {
+                // Copies of a pod are planned alike only under the same rule.
+                (pod.fingerprint, settings.rules.first().map(|rule| &rule.name)).hash(&mut hasher);
+                (pod.namespace.clone(), pod.json.get().len())
+            }
+            Subject::Edit(edit) => {
+                (&edit.namespace, edit.new.get()).hash(&mut hasher);
+                (edit.namespace.clone(), edit.size())
+            }
         };
-        Decision::not_wired(&unplanned.reason(), &annotations)
+        let (reply, replied) = oneshot::channel();
+        let job = Job { subject, deadline, reply };
+        self.submit(Waiting { job, fingerprint: hasher.finish(), namespace, size });
+        match timeout_at(deadline.into(), replied).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(_)) | Err(_) => Err(Unplanned::Busy),
+        }
     }
 
     /// Puts a pod in the lane that suits it, or gives up on it at once.
@@ -179,12 +207,15 @@ impl Pool {
                 () = worker.ended() => return warn!("an idle worker process ended"),
                 waiting = self.next_pod(lane) => waiting,
             };
-            let Job { pod, rule, deadline, .. } = &waiting.job;
-            let task = Task {
-                pod: &pod.json,
-                annotations: pod.annotations.clone(),
-                surroundings: self.namespaces.get(&pod.namespace),
-                rule: rule.as_deref().cloned(),
+            let Job { subject, deadline, .. } = &waiting.job;
+            let task = match subject {
+                Subject::Edit(edit) => Task::Edit(edit.clone()),
+                Subject::Pod(pod, settings) => Task::Pod(Box::new(PodTask {
+                    pod: &pod.json,
+                    annotations: pod.annotations.clone(),
+                    surroundings: self.namespaces.get(&pod.namespace),
+                    settings: Settings::clone(settings),
+                })),
             };
             match worker.plan(task, limits(lane).cpu_time, *deadline).await {
                 Ok(decision) => _ = waiting.job.reply.send(Ok(decision)),

@@ -7,40 +7,43 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::process::parent_id;
 use std::time::Duration;
 
-use probeshim::api::config::ConfigText;
-use probeshim::api::wiring::{self, Options};
+use probeshim::api::wiring;
 use rlimit::Resource;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::injector::decision::Decision;
+use crate::injector::edit::Edit;
 use crate::injector::review::AnnotationSummary;
+use crate::settings::Settings;
 
 /// The flag that makes the injector's program a worker. Its value is the memory limit, in bytes.
 pub const WORKER_FLAG: &str = "worker-with-memory";
 const STACK_LIMIT: u64 = 2 << 20;
 
+/// What a worker is asked to decide.
+#[derive(Serialize, Deserialize)]
+pub enum Task<'a> {
+    #[serde(borrow)]
+    Pod(Box<PodTask<'a>>),
+    Edit(Edit),
+}
+
 /// All that a worker is told about one pod.
 #[derive(Serialize, Deserialize)]
-pub struct Task<'a> {
+pub struct PodTask<'a> {
     #[serde(borrow)]
     pub pod: &'a RawValue,
     pub annotations: AnnotationSummary,
     /// The pod's Namespace, and the LimitRanges in it.
     pub surroundings: Vec<Value>,
-    pub rule: Option<Rule>,
-}
-
-/// A config from `--rule`, for the pods that have none of their own.
-#[derive(Clone, Hash, Serialize, Deserialize)]
-pub struct Rule {
-    pub name: String,
-    pub config: String,
+    /// The injector's settings, with no rule but the one that selected the pod.
+    pub settings: Settings,
 }
 
 /// Serves the injector until that hangs up.
-pub fn run(memory_limit: u64, options: &Options) -> io::Result<()> {
+pub fn run(memory_limit: u64, deny_bad_config: bool) -> io::Result<()> {
     exit_when_orphaned();
     lower_limit(Resource::DATA, memory_limit)?;
     lower_limit(Resource::STACK, STACK_LIMIT)?;
@@ -57,7 +60,11 @@ pub fn run(memory_limit: u64, options: &Options) -> io::Result<()> {
         input.read_exact(&mut length)?;
         let mut message = vec![0; u32::from_be_bytes(length) as usize];
         input.read_exact(&mut message)?;
-        reply = serde_json::to_vec(&plan(serde_json::from_slice(&message)?, options))?;
+        let decision = match serde_json::from_slice(&message)? {
+            Task::Pod(task) => plan(&task, deny_bad_config),
+            Task::Edit(edit) => check(&edit)?,
+        };
+        reply = serde_json::to_vec(&decision)?;
     }
 }
 
@@ -66,15 +73,20 @@ pub fn with_length(message: &[u8]) -> Vec<u8> {
     [&(message.len() as u32).to_be_bytes(), message].concat()
 }
 
-fn plan(task: Task, options: &Options) -> Decision {
+fn plan(task: &PodTask, deny_bad_config: bool) -> Decision {
     let pod = match serde_json::from_str(task.pod.get()) {
         Ok(pod) => pod,
         Err(error) => return Decision::not_wired(&error.to_string(), &task.annotations),
     };
-    let fallback =
-        task.rule.map(|rule| ConfigText::named(format!("the rule {}", rule.name), &rule.config));
-    let plan = wiring::plan_pod(&pod, &task.surroundings, fallback.as_ref(), options);
-    Decision::from_plan(plan, &task.annotations)
+    let rule = task.settings.rules.first().map(|rule| rule.name.as_str());
+    let plan = task.settings.plan(&pod, &task.surroundings, rule);
+    Decision::from_plan(plan, &task.annotations, deny_bad_config)
+}
+
+fn check(edit: &Edit) -> serde_json::Result<Decision> {
+    let old = serde_json::to_value(&edit.old)?;
+    let new = serde_json::to_value(&edit.new)?;
+    Ok(Decision::from_edit(wiring::check_edit(&old, &new, edit.holder)))
 }
 
 /// Sets a limit on this process, unless it has a lower one already.

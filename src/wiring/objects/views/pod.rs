@@ -193,6 +193,14 @@ impl<'a> PodSpecMut<'a> {
         self.0.entry(&[key::VOLUMES]).list_mut().push(volume);
     }
 
+    /// Adds a Secret to `imagePullSecrets`, unless it is there.
+    pub(crate) fn add_image_pull_secret(&mut self, name: &str) {
+        let secrets = self.0.entry(&[key::IMAGE_PULL_SECRETS]).list_mut();
+        if !secrets.iter().any(|secret| secret.text(key::NAME) == Some(name)) {
+            secrets.push(Node::map([(key::NAME, name.into())]));
+        }
+    }
+
     pub(crate) fn set_grace_seconds(&mut self, seconds: u64) {
         self.0.set(key::TERMINATION_GRACE_PERIOD_SECONDS, seconds);
     }
