@@ -45,11 +45,11 @@ mesh: ""
 
 # The timing of the app's probes. Each is written only if the config needs it. A check with no
 # `timeout` gets the timeoutSeconds set here, and the probe a second more. Liveness and startup are
-# widened to outlast an outage of the sidecar.
+# widened to between 40 and 50 s, to outlast a restart of the sidecar, and get appGraceSeconds plus 10 s.
 # Empty: every 2 s with 6 failures, or every 5 s with 3 if a check may take longer than 2 s. If you
 # set only the period or the threshold, the other is 5 or 3.
 readinessProbe: {}
-livenessProbe: {periodSeconds: 10, failureThreshold: 6}
+livenessProbe: {periodSeconds: 10, failureThreshold: 3}
 # Empty: every second for 30 minutes. If you set only the period or the threshold, the other is 2 or 900.
 startupProbe: {}
 

@@ -30,6 +30,10 @@ pub(crate) struct PodFacts {
     #[serde(rename = "defaultTimeoutSeconds", with = "seconds")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_timeout: Option<Duration>,
+    /// How much later than usual the sidecar's preStop hook may start, under a small CPU limit.
+    #[serde(rename = "hookDelaySeconds", with = "seconds")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook_delay: Option<Duration>,
     /// How long a preStop hook slept before the drain replaced it. No drain is shorter than this.
     #[serde(rename = "leastDelaySeconds", with = "seconds")]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -144,6 +148,7 @@ mod tests {
             app_ports: vec![80, 443],
             default_delay: seconds(40),
             default_timeout: seconds(90),
+            hook_delay: seconds(3),
             least_delay: seconds(5),
             liveness_calls_sidecar: Some(true),
             native_sidecar: true,
@@ -156,7 +161,7 @@ mod tests {
             replaced_late: Some(false),
             uncalled_checks: [("app".into(), 30)].into(),
         };
-        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"leastDelaySeconds":5,"livenessCallsSidecar":true,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false,"uncalledChecks":{"app":30}}"#;
+        let json = r#"{"appPorts":[80,443],"defaultDelaySeconds":40,"defaultTimeoutSeconds":90,"hookDelaySeconds":3,"leastDelaySeconds":5,"livenessCallsSidecar":true,"nativeSidecar":true,"ownNetwork":true,"readinessProbes":[{"failureThreshold":3,"periodSeconds":10}],"readyWhileTerminating":true,"replacedLate":false,"uncalledChecks":{"app":30}}"#;
         for (facts, json) in [(every_fact, json), (PodFacts::default(), "{}")] {
             assert_eq!(facts.to_json(), json);
             assert_eq!(PodFacts::from_json(json), Ok(facts));

@@ -259,7 +259,11 @@ fn a_whole_chart_is_adopted_and_restored() {
     for (container, kept) in
         [(0, "livenessProbe"), (0, "startupProbe"), (1, "readinessProbe"), (1, "startupProbe")]
     {
-        assert_eq!(wired[container][kept], web[container][kept], "{kept}");
+        let mut own = web[container][kept].clone();
+        if kept != "readinessProbe" && !own.is_null() {
+            own["terminationGracePeriodSeconds"] = 40.into();
+        }
+        assert_eq!(wired[container][kept], own, "{kept}");
     }
     assert_eq!(after[4], before[4]);
     let last = once.stderr.lines().last().unwrap();

@@ -102,7 +102,13 @@ fn wiring(manifests: &str) -> (Vec<Value>, u64) {
         let told = &mut env.find(|variable| variable["name"] == "PROBESHIM_POD").unwrap()["value"];
         *told = serde_json::from_str(told.as_str().unwrap()).unwrap();
         // A template cannot see these.
-        for fact in ["livenessCallsSidecar", "ownNetwork", "readinessProbes", "replacedLate"] {
+        for fact in [
+            "livenessCallsSidecar",
+            "ownNetwork",
+            "readinessProbes",
+            "replacedLate",
+            "uncalledChecks",
+        ] {
             told.as_object_mut().unwrap().remove(fact);
         }
         if let Some(limit) = sidecar.pointer_mut("/resources/limits/memory") {
@@ -199,6 +205,9 @@ fn the_chart_follows_the_pod_as_inject_does() {
         json!({"resources": {"requests": {"cpu": "0.25", "memory": "1Gi"}, "limits": {"cpu": "250m", "memory": "1024Mi"}}}),
         json!({"resources": {"requests": {"cpu": "300m", "memory": "30Mi"}, "limits": {"cpu": 1}}}),
         json!({"resources": {"requests": null, "limits": null}}),
+        json!({"resources": {"requests": null, "limits": {"cpu": "100m"}}, "probeshim": {"appPreStop": {"exec": {"command": ["stop"]}}}}),
+        json!({"resources": {"requests": {"cpu": 4}, "limits": {"cpu": 6}}}),
+        json!({"probeshim": {"livenessProbe": timing(61, 1, 1), "startupProbe": timing(15, 3, 2)}}),
         json!({"podSecurityContext": {"runAsUser": 0, "runAsGroup": 0}}),
         json!({"podSecurityContext": {"runAsUser": 1000}}),
         json!({"podAnnotations": {"linkerd.io/inject": "enabled"}}),

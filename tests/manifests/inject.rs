@@ -13,7 +13,8 @@ fn get(path: &str) -> Value {
 fn a_deployment_gets_the_whole_wiring() {
     let input = edit(APP, "/status", "/actuator/health");
     let out = inject(&input, RESTARTING, &["--image", "example.test/probeshim:1"]);
-    assert_eq!(out.stderr, "");
+    assert_eq!(out.stderr.lines().count(), 1, "{}", out.stderr);
+    assert_has(&out.stderr, "from 21s (3 × 7s) to 42s (6 × 7s)");
     let (app, sidecar, pod) = (app(&out.stdout), sidecar(&out.stdout), pod(&out.stdout));
     assert_eq!(
         app["readinessProbe"],
@@ -21,7 +22,7 @@ fn a_deployment_gets_the_whole_wiring() {
     );
     assert_eq!(
         app["livenessProbe"],
-        json!({"httpGet": get("/livez"), "initialDelaySeconds": 20, "periodSeconds": 7, "failureThreshold": 17, "timeoutSeconds": 2})
+        json!({"httpGet": get("/livez"), "initialDelaySeconds": 20, "periodSeconds": 7, "failureThreshold": 6, "timeoutSeconds": 2, "terminationGracePeriodSeconds": 40})
     );
     assert_eq!(app["startupProbe"]["httpGet"], get("/startupz"));
     assert_eq!(app["lifecycle"], json!({"preStop": {"httpGet": get("/drained")}}));
@@ -78,7 +79,9 @@ fn every_kind_of_workload_is_wired_and_jobs_do_not_drain() {
 #[test]
 fn a_probe_whose_list_is_missing_is_left_alone() {
     let wired = app(&inject(APP, READY_ONLY, &[]).stdout);
-    assert_eq!(wired["livenessProbe"], app(APP)["livenessProbe"]);
+    let mut own = app(APP)["livenessProbe"].take();
+    own["terminationGracePeriodSeconds"] = 40.into();
+    assert_eq!(wired["livenessProbe"], own);
     assert_eq!(wired["startupProbe"], Value::Null);
 }
 
@@ -95,7 +98,7 @@ fn a_slow_start_keeps_its_time() {
         APP,
         "startupProbe: {exec: {command: [test]}, failureThreshold: 44, timeoutSeconds: 9}",
     );
-    let kept = json!({"httpGet": get("/startupz"), "failureThreshold": 44, "timeoutSeconds": 10});
+    let kept = json!({"httpGet": get("/startupz"), "failureThreshold": 44, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 40});
     assert_eq!(app(&inject(&own, RESTARTING, &[]).stdout)["startupProbe"], kept);
 }
 

@@ -15,6 +15,8 @@ const PLAIN: &str = include_str!("fixtures/plain.yaml");
 fn suites() -> [(String, Node); 3] {
     let flags = "[serve, --default-delay=2m, --default-timeout=4m, --ready-while-terminating,";
     let slow_to_stop = edit(&edit(WIRED, "[serve,", flags), "Seconds: 60", "Seconds: 300");
+    let slow_to_stop =
+        edit(&slow_to_stop, "Threshold: 12", "Threshold: 12, terminationGracePeriodSeconds: 70");
     [
         (WIRED.into(), include_str!("fixtures/mistakes.yaml")),
         (slow_to_stop, include_str!("fixtures/fronts.yaml")),
@@ -148,7 +150,6 @@ fn what_0_1_wired_is_found_wanting_and_wiring_it_again_mends_it() {
         "check-target",
         "check-timeout",
         "config",
-        "liveness-window",
         "local-traffic",
         "mesh",
         "sidecar-hook",

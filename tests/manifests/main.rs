@@ -8,6 +8,7 @@ mod adopt;
 mod balancers;
 mod charts;
 mod common;
+mod costs;
 mod credentials;
 mod defaults;
 mod hooks;

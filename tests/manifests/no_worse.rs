@@ -38,12 +38,13 @@ fn an_app_with_no_probe_is_asked_often_unless_its_check_is_slow() {
 }
 
 #[test]
-fn liveness_rides_out_the_sidecars_absence_within_two_minutes() {
+fn liveness_rides_out_the_sidecars_absence_in_a_window_of_40_to_50_seconds() {
     for (own, wanted) in [
-        ((1, 1), (1, 120)),
-        ((10, 3), (10, 12)),
-        ((25, 3), (10, 12)),
-        ((60, 1), (10, 12)),
+        ((1, 1), (1, 40)),
+        ((10, 3), (10, 5)),
+        ((15, 3), (10, 5)),
+        ((25, 3), (25, 3)),
+        ((60, 1), (10, 6)),
         ((150, 1), (10, 15)),
         ((60, 3), (60, 3)),
     ] {
@@ -296,7 +297,7 @@ fn the_sidecars_resources_follow_the_pods() {
         sidecar(&inject(&with_container(APP, &format!("resources: {own}")), config, args).stdout)["resources"].take()
     };
     let limit = resources("{requests: {cpu: 1}}", &[])["limits"]["memory"].take();
-    let same = json!({"cpu": "100m", "memory": limit});
+    let same = json!({"cpu": "17m", "memory": limit});
     let guaranteed = "{limits: {cpu: 0.35, memory: 1Gi}, requests: {cpu: 350m}}";
     for (own, wanted) in [
         ("{}", Value::Null),
@@ -308,7 +309,7 @@ fn the_sidecars_resources_follow_the_pods() {
         ),
         (
             "{requests: {cpu: 1}, limits: {cpu: 2, memory: 1G}}",
-            json!({"requests": {"cpu": "50m", "memory": limit}, "limits": same}),
+            json!({"requests": {"cpu": "50m", "memory": limit}, "limits": {"cpu": "100m", "memory": limit}}),
         ),
     ] {
         assert_eq!(resources(own, &[]), wanted, "{own}");
@@ -359,7 +360,7 @@ fn the_sidecar_keeps_within_the_limit_ranges_of_its_namespace() {
     for other in [resources("other", json!([most])), resources("shop", json!([least("Pod")]))] {
         assert_eq!(
             other,
-            json!({"requests": amounts("50m", "16Mi"), "limits": amounts("100m", "32Mi")})
+            json!({"requests": amounts("10m", "16Mi"), "limits": amounts("20m", "32Mi")})
         );
     }
 }

@@ -165,6 +165,7 @@ fn the_chart_values_of_0_2_give_the_same_pod_and_the_same_facts() {
         "appPorts": [8080, 9090],
         "defaultDelaySeconds": 120,
         "defaultTimeoutSeconds": 240,
+        "hookDelaySeconds": 2,
         "leastDelaySeconds": 100,
         "livenessCallsSidecar": true,
         "nativeSidecar": true,

@@ -30,7 +30,13 @@ lifecycle: {{- nindent 2 . }}
     {{- end -}}
   {{- end -}}
   {{- if $own -}}
-    {{- $probe := include "probeshim.timing" (list $list (get $plan.values $field | default dict) $timeout) | fromJson -}}
+    {{- $throttled := add1 $plan.throttling.timeout -}}
+    {{- $timeout = max $timeout $throttled -}}
+    {{- $probe := include "probeshim.timing" (list $list (get $plan.values $field | default dict) $throttled $timeout) | fromJson -}}
+    {{- /* The pod's grace period grows for the drain, which a restart does not have. */ -}}
+    {{- if and (ne $list "ready") (gt (include "probeshim.gracePeriod" $ | int64) (int64 $plan.values.appGraceSeconds)) -}}
+      {{- $probe = merge $probe (dict "terminationGracePeriodSeconds" (add $plan.values.appGraceSeconds 10)) -}}
+    {{- end -}}
     {{- $path := printf "/%sz%s" $list (ternary (print "/" (join "," $own)) "" $isShared) -}}
     {{- $_ := set $probe "httpGet" (dict "path" $path "port" (int $plan.port)) -}}
     {{- if gt $timeout (max 1 $probe.timeoutSeconds) -}}{{- $_ := set $probe "timeoutSeconds" $timeout -}}{{- end -}}
@@ -44,25 +50,28 @@ lifecycle: {{- nindent 2 . }}
 {{- end -}}
 {{- end -}}
 
-{{/* A probe's timing, as JSON. Takes (list LIST VALUES TIMEOUT). */}}
+{{/* A probe's timing, as JSON. Takes (list LIST VALUES TIMEOUT-FOR-THROTTLING TIMEOUT). */}}
 {{- define "probeshim.timing" -}}
 {{- $timing := index . 1 -}}
 {{- $isTuned := or $timing.periodSeconds $timing.failureThreshold -}}
 {{- if eq (first .) "ready" -}}
-  {{- $isQuick := and (not $isTuned) (le (max (last .) $timing.timeoutSeconds) 2) -}}
+  {{- $isQuick := and (not $isTuned) (le (max (last .) $timing.timeoutSeconds) (max 2 (index . 2))) -}}
   {{- $timing = merge $timing (dict "periodSeconds" (ternary 2 5 $isQuick) "failureThreshold" (ternary 6 3 $isQuick)) -}}
 {{- else if eq (first .) "startup" -}}
   {{- $timing = merge $timing (dict "periodSeconds" (ternary 1 2 (not $isTuned)) "failureThreshold" (ternary 1800 900 (not $isTuned))) -}}
 {{- end -}}
-{{- $period := $timing.periodSeconds | default 10 | int64 -}}
-{{- /* A probe that can restart the app has to outlast an outage of the sidecar. */ -}}
-{{- if and (ne (first .) "ready") (lt (mul (sub ($timing.failureThreshold | default 3) 1) $period) 90) -}}
-  {{- $window := mul $period ($timing.failureThreshold | default 3) -}}
-  {{- if lt (mul (sub (div 120 $period) 1) $period) 90 -}}
-    {{- $period = 10 -}}
-    {{- $_ := set $timing "periodSeconds" $period -}}
+{{- /* A probe that can restart the app has to outlast 35 s without the sidecar, in a window of 40 to 50 s or its own. */ -}}
+{{- if ne (first .) "ready" -}}
+  {{- $own := $timing.periodSeconds | default 10 | int64 -}}
+  {{- $window := mul $own ($timing.failureThreshold | default 3) -}}
+  {{- range $period := list $own 10 5 2 1 -}}
+    {{- $failures := divf (max $window 40) $period | ceil | max (divf 35 $period | ceil | add1) -}}
+    {{- if and (le $period $own) (le (mul $period $failures) (max $window 50)) -}}
+      {{- if ne $period $own -}}{{- $_ := set $timing "periodSeconds" $period -}}{{- end -}}
+      {{- $_ := set $timing "failureThreshold" $failures -}}
+      {{- break -}}
+    {{- end -}}
   {{- end -}}
-  {{- $_ := set $timing "failureThreshold" (max (div 120 $period) (divf $window $period | ceil)) -}}
 {{- end -}}
 {{- toJson $timing -}}
 {{- end -}}
@@ -74,7 +83,7 @@ lifecycle: {{- nindent 2 . }}
 {{- if $plan.values.job -}}
   {{- with $own -}}{{- dict "preStop" . | toYaml -}}{{- end -}}
 {{- else if or $own.exec $own.httpGet -}}
-  {{- $command := list "/probeshim-hook/probeshim" "hook" (print "--port=" $plan.port) (printf "--wait=%ds" (add $plan.drain.seconds 5)) -}}
+  {{- $command := list "/probeshim-hook/probeshim" "hook" (print "--port=" $plan.port) (printf "--wait=%ds" (add $plan.drain.seconds $plan.throttling.hook 5)) -}}
   {{- with $own.exec -}}{{- $command = concat $command (list "--") .command -}}{{- end -}}
   {{- with $own.httpGet -}}
     {{- $command = append $command (printf "--get=%d/%s" (int .port) (.path | default "" | trimPrefix "/")) -}}

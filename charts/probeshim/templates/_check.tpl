@@ -1,4 +1,4 @@
-{{/* What wiring needs to know of one check, as JSON. Takes (list RECIPES-FILE VALUES CHECK). */}}
+{{/* What wiring needs to know of one check, as JSON. Takes (list RECIPES-FILE VALUES THROTTLING CHECK). */}}
 {{- define "probeshim.check" -}}
 {{- $sources := (first .).sources -}}
 {{- $values := index . 1 -}}
@@ -24,6 +24,12 @@
   {{- if and (get $lists $list) (not $written.timeout) (gt (mul $given 1000) $timeout) -}}
     {{- $timeout = mul $given 1000 -}}
     {{- $raised = $given -}}
+  {{- end -}}
+{{- end -}}
+{{- with (index . 2).timeout -}}
+  {{- if not $written.timeout -}}
+    {{- $raised = div $timeout 1000 | max . -}}
+    {{- $timeout = mul $raised 1000 | max $timeout -}}
   {{- end -}}
 {{- end -}}
 

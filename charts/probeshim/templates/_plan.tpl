@@ -17,6 +17,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- end -}}
 
 {{- $plan := dict "values" $values "text" $text "events" $config.events "token" $config.events "checks" dict -}}
+{{- $_ := set $plan "throttling" (include "probeshim.throttling" $values | fromJson) -}}
 {{- $known := $root.Subcharts.probeshim.Files.Get "files/recipes.yaml" | fromYaml -}}
 {{- $drain := $config.drain | default dict -}}
 {{- if eq (toString $drain.notify) "hook" -}}
@@ -27,7 +28,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- $hasReady := false -}}
 {{- $bodies := list -}}
 {{- range $name, $written := $config.checks -}}
-  {{- $check := include "probeshim.check" (list $known $values $written) | fromJson -}}
+  {{- $check := include "probeshim.check" (list $known $values $plan.throttling $written) | fromJson -}}
   {{- $_ := set $plan.checks $name $check -}}
   {{- $variables = concat $variables $check.variables -}}
   {{- $bodies = append $bodies $check.maxBody -}}
@@ -41,6 +42,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- $hookCopy := ternary 0 10 (empty (include "probeshim.wrapsHook" .)) -}}
 {{- $_ := set $plan "memory" (include "probeshim.memory" $bodies | add $hookCopy) -}}
 {{- $_ := set $plan "drain" (include "probeshim.drain" (list $values $drain) | fromJson) -}}
+{{- with $plan.throttling.hook -}}{{- $_ := set $plan.drain.facts "hookDelaySeconds" . -}}{{- end -}}
 
 {{- $listen := toString (dig "listen" 18503 $config) -}}
 {{- if not (regexMatch "^((0\\.0\\.0\\.0|\\[::\\])?:)?[1-9][0-9]*$" $listen) -}}

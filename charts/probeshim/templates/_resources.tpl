@@ -4,11 +4,13 @@
 {{- $isKnown := kindIs "map" $app -}}
 {{- $chosen := .values.resources | default dict -}}
 {{- $ratios := dict -}}
+{{- $cpuRequest := 0 -}}
 {{- $asks := not $isKnown -}}
 {{- range $name := list "cpu" "memory" -}}
   {{- $limit := include "probeshim.quantity" (get (($app).limits | default dict) $name) | float64 -}}
   {{- $request := include "probeshim.quantity" (get (($app).requests | default dict) $name) | float64 | default $limit -}}
   {{- if or $request (get ($chosen.requests | default dict) $name) (get ($chosen.limits | default dict) $name) -}}{{- $asks = true -}}{{- end -}}
+  {{- if eq $name "cpu" -}}{{- $cpuRequest = $request -}}{{- end -}}
   {{- if $limit -}}{{- $_ := set $ratios $name (divf $limit $request) -}}{{- end -}}
 {{- end -}}
 
@@ -17,7 +19,15 @@
   {{- $limit := last $own | int64 -}}
   {{- $request := index $own 1 -}}
   {{- /* A LimitRange that admits the app's ratio of limit to request admits any lower one. */ -}}
-  {{- with get $ratios $name -}}{{- $request = divf $limit . | ceil | max $request | min $limit -}}{{- end -}}
+  {{- with get $ratios $name -}}
+    {{- if eq $name "memory" -}}
+      {{- $request = divf $limit . | ceil | max $request | min $limit -}}
+    {{- else if lt . 10.0 -}}
+      {{- /* An autoscaler counts this request, so it is 5% of the app's. */ -}}
+      {{- $request = mulf $cpuRequest 50 | minf 100 | floor | max $request -}}
+      {{- $limit = mulf $request . | addf 1e-7 | floor | max $request -}}
+    {{- end -}}
+  {{- end -}}
   {{- if $asks -}}
     {{- $_ := set $all.requests $name (print $request (first $own)) -}}
     {{- /* An app that the chart cannot see may be under a quota that asks for a CPU limit. */ -}}
@@ -43,6 +53,21 @@
 {{- end -}}
 {{- range keys $all -}}{{- if not (get $all .) -}}{{- $_ := unset $all . -}}{{- end -}}{{- end -}}
 {{- toJson $all -}}
+{{- end -}}
+
+{{/*
+The seconds to allow a check and the sidecar's hook under a small CPU limit, as JSON. Both are 0 under
+any other. Takes the values.
+*/}}
+{{- define "probeshim.throttling" -}}
+{{- $resources := include "probeshim.resources" (dict "values" . "memory" 64) | fromJson -}}
+{{- $limit := mulf (include "probeshim.quantity" (dig "limits" "cpu" 0 $resources)) 1000 -}}
+{{- $seconds := dict "timeout" 0 "hook" 0 -}}
+{{- if and $limit (lt $limit 100.0) -}}
+  {{- $limit = maxf $limit 10 -}}
+  {{- $seconds = dict "timeout" (divf 30 $limit | ceil | add1) "hook" (divf 50 $limit | ceil) -}}
+{{- end -}}
+{{- toJson $seconds -}}
 {{- end -}}
 
 {{/* A Kubernetes quantity in cores or bytes, or 0 for none. */}}

@@ -32,7 +32,8 @@
   {{- end }}
   livenessProbe:
     httpGet: {path: /selfz, port: {{ $plan.port }}}
-    periodSeconds: 10
+    initialDelaySeconds: 10
+    periodSeconds: 5
     timeoutSeconds: 5
     failureThreshold: 3
     terminationGracePeriodSeconds: 2

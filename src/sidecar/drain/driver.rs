@@ -211,6 +211,7 @@ impl Drainer {
         if is_kubelet {
             longest = deletion_wait::on_this_node().min(self.settings().timeout).max(longest);
         }
+        longest += self.settings().pod.hook_delay.unwrap_or_default();
         debug!(is_kubelet, wait_for_deletion = ?longest, "a preStop hook waits for the drain");
         _ = tokio::time::timeout(longest, self.until(|progress| progress.is_terminating)).await;
         self.until(|progress| steps.contains(&progress.step)).await;

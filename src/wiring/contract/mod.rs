@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 pub(crate) mod annotations;
+pub(crate) mod autoscalers;
 pub(crate) mod checks;
 pub(crate) mod conventions;
 pub(crate) mod credentials;
@@ -20,5 +21,6 @@ pub(crate) mod quantity;
 pub(crate) mod quota;
 pub(crate) mod recipe;
 pub(crate) mod resources;
+pub(crate) mod throttling;
 pub(crate) mod timing;
 pub(crate) mod variables;

@@ -35,6 +35,11 @@ pub(crate) fn quantity(text: &str) -> Option<f64> {
     (amount.is_finite() && amount >= 0.0).then(|| without_float_error(amount * 1e3).ceil() / 1e3)
 }
 
+/// Returns an amount of cores in whole thousandths.
+pub(crate) fn millicores(cores: f64) -> u64 {
+    (cores * 1e3).round() as u64
+}
+
 /// Makes a number whole if it all but is. As a float, 0.07 is a little over 70 thousandths, and
 /// would round up to 71.
 pub(crate) fn without_float_error(amount: f64) -> f64 {

@@ -4,14 +4,17 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::limit_range;
-use super::quantity::{COMPUTE, quantity};
+use super::quantity::{COMPUTE, millicores, quantity, without_float_error};
 use crate::wiring::objects::views::key::{LIMITS, REQUESTS};
 use crate::wiring::objects::views::{Container, PodSpec, ResourceRequirements};
 use crate::yaml::Node;
 
 const CPU_REQUEST_MILLIS: u64 = 10;
 /// This is ten milliseconds in each period of the scheduler, which is enough for many probes.
-const CPU_LIMIT_MILLIS: u64 = 100;
+pub(crate) const USUAL_CPU_LIMIT_MILLIS: u64 = 100;
+/// A request that has to follow its limit is this many percent of the pod's own, within the two
+/// amounts above. An autoscaler counts it, and ignores a difference of a tenth.
+const CPU_REQUEST_PERCENT: u64 = 5;
 const MEMORY_REQUEST_MIB: u64 = 16;
 /// An amount of memory below this many bytes is a typing mistake, such as `64m` for `64Mi`.
 const LEAST_MEMORY: f64 = 1e6;
@@ -64,12 +67,50 @@ pub(crate) fn limit_ratio(container: Container, name: &str) -> Option<f64> {
     Some(limit? / request.unwrap_or(0.0))
 }
 
+/// The sum of the containers' requests for one resource.
+pub(crate) fn total_request<'a>(
+    containers: impl Iterator<Item = Container<'a>>,
+    name: &str,
+) -> f64 {
+    containers.filter_map(|container| request_and_limit(container.resources(), name).0).sum()
+}
+
+/// The highest ratio of limit to request among the app's containers. A LimitRange that admits this
+/// admits any lower one. `None` if no container has a limit.
+fn apps_ratio(pod: PodSpec, name: &str) -> Option<f64> {
+    pod.containers().iter().filter_map(|app| limit_ratio(app, name)).reduce(f64::max)
+}
+
+/// Returns the sidecar's CPU request in thousandths, and its limit if the app has one.
+fn cpu_millis(pod: PodSpec, bounds: Option<&Node>) -> (u64, Option<u64>) {
+    let clamp = |millis| limit_range::clamp(bounds, "cpu", millis, "m");
+    let least_request = clamp(CPU_REQUEST_MILLIS);
+    let Some(ratio) = apps_ratio(pod, "cpu") else { return (least_request, None) };
+    if CPU_REQUEST_MILLIS as f64 * ratio >= USUAL_CPU_LIMIT_MILLIS as f64 {
+        return (least_request, Some(clamp(USUAL_CPU_LIMIT_MILLIS)));
+    }
+    let pods_own = millicores(total_request(pod.lasting_containers(), "cpu"));
+    let share = pods_own.saturating_mul(CPU_REQUEST_PERCENT) / 100;
+    let request = clamp(share.clamp(CPU_REQUEST_MILLIS, USUAL_CPU_LIMIT_MILLIS));
+    let limit = without_float_error(request as f64 * ratio).floor() as u64;
+    (request, Some(clamp(limit).max(request)))
+}
+
+/// Returns the sidecar's memory request and limit in MiB. `needed` is the limit that the config needs.
+fn memory_mib(pod: PodSpec, bounds: Option<&Node>, needed: u64) -> (u64, Option<u64>) {
+    let clamp = |mib| limit_range::clamp(bounds, "memory", mib, "Mi");
+    let limit = clamp(needed);
+    let by_ratio =
+        apps_ratio(pod, "memory").map_or(0, |ratio| (limit as f64 / ratio).ceil() as u64);
+    (by_ratio.max(clamp(MEMORY_REQUEST_MIB)).min(limit), Some(limit))
+}
+
 /// Returns the sidecar's `resources` for a pod that does not have it yet. `bounds` are those of the
-/// pod's LimitRanges, and `memory_mib` is the limit that the config needs.
+/// pod's LimitRanges, and `needed_mib` is the memory limit that the config needs.
 pub(crate) fn for_sidecar(
     pod: PodSpec,
     bounds: Option<&Node>,
-    memory_mib: u64,
+    needed_mib: u64,
     chosen: &Resources,
 ) -> Node {
     let mut resources = Node::NULL;
@@ -80,19 +121,12 @@ pub(crate) fn for_sidecar(
     }
     let class = Qos::of(pod.all_containers());
     if class != Qos::BestEffort || chosen.sets_cpu_or_memory() {
-        for (name, unit, usual_request, usual_limit) in [
-            ("cpu", "m", CPU_REQUEST_MILLIS, CPU_LIMIT_MILLIS),
-            ("memory", "Mi", MEMORY_REQUEST_MIB, memory_mib),
+        for (name, unit, (request, limit)) in [
+            ("cpu", "m", cpu_millis(pod, bounds)),
+            ("memory", "Mi", memory_mib(pod, bounds, needed_mib)),
         ] {
-            let least_request = limit_range::clamp(bounds, name, usual_request, unit);
-            let limit = limit_range::clamp(bounds, name, usual_limit, unit);
-            // A LimitRange that admits the app's ratio of limit to request admits any lower one.
-            let ratios = pod.containers().iter().filter_map(|app| limit_ratio(app, name));
-            let ratio = ratios.reduce(f64::max);
-            let request = ratio.map_or(0, |ratio| (limit as f64 / ratio).ceil() as u64);
-            let request = request.max(least_request).min(limit);
             resources.entry(&[REQUESTS]).set(name, format!("{request}{unit}"));
-            if ratio.is_some() || name == "memory" {
+            if let Some(limit) = limit {
                 resources.entry(&[LIMITS]).set(name, format!("{limit}{unit}"));
             }
         }

@@ -4,12 +4,13 @@ use super::command::{CommandLine, is_probeshim};
 use super::pod::SidecarPod;
 use crate::config::Notify;
 use crate::config::route::Route;
+use crate::rules::verdict::Probe;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::hooks::{self, PreStop};
-use crate::wiring::contract::timing::drain_seconds;
+use crate::wiring::contract::timing::{RESTART_HOOK_SECONDS, drain_seconds};
 use crate::wiring::objects::field::{Field, Located};
 use crate::wiring::objects::report::Report;
-use crate::wiring::objects::views::{Container, DataObject, Volume, key};
+use crate::wiring::objects::views::{Container, DEFAULT_GRACE_SECONDS, DataObject, Volume, key};
 
 /// Whether a hook's command runs `probeshim drain`.
 fn runs_drain(command: &[&str]) -> bool {
@@ -207,6 +208,30 @@ pub(crate) fn grace_covers_the_drain(pod: &SidecarPod, report: &mut Report) {
             format!("a drain may take {drain}s, which leaves the app {left}s of the default grace period"),
             fix,
         );
+    }
+}
+
+/// Finds a probe that gives a hung app the pod's whole grace period, of which much is for a drain.
+pub(crate) fn restarts_do_not_wait_for_a_drain(pod: &SidecarPod, report: &mut Report) {
+    let Some(drain) = pod.drain().as_ref().map(drain_seconds) else { return };
+    // The grace period covered a sleep before, so only the rest of the drain lengthened it.
+    let added = drain.saturating_sub(pod.facts.least_delay.unwrap_or_default().as_secs());
+    let grace = pod.workload.pod_spec().grace_seconds();
+    // Another rule reports a grace period that the drain uses up.
+    if added <= DEFAULT_GRACE_SECONDS || grace <= drain {
+        return;
+    }
+    let apps = Located::all_containers(pod.workload).filter(|it| !it.view.is(pod.sidecar.view));
+    for probe in apps.flat_map(|app| [app.probe(Probe::Live), app.probe(Probe::Startup)]) {
+        if !probe.view.is_empty() && probe.view.grace_seconds().is_none() {
+            report.note(
+                &probe.field.at(&[key::TERMINATION_GRACE_PERIOD_SECONDS]),
+                format!(
+                    "a restart has no drain, yet a hung app is killed only after the pod's {grace}s"
+                ),
+                format!("set it to {}", (grace - added).saturating_add(RESTART_HOOK_SECONDS)),
+            );
+        }
     }
 }
 

@@ -52,6 +52,8 @@ const RULES: &[Rule] = &[
     ("sidecar-security", sidecar::runs_on_openshift),
     ("sidecar-resources", resources::fit_the_pod),
     ("sidecar-resources", platform::meets_the_limit_ranges),
+    ("sidecar-resources", resources::throttling_is_allowed_for),
+    ("autoscaler", resources::leave_autoscalers_their_reading),
     ("config", config::loads),
     ("config", config::holds_no_credential),
     ("config", config::lasts_as_long_as_its_pods),
@@ -76,6 +78,7 @@ const RULES: &[Rule] = &[
     ("app-hook", lifecycle::containers_wait_for_the_drain),
     ("notify-hook", lifecycle::worker_is_told_to_finish),
     ("grace-period", lifecycle::grace_covers_the_drain),
+    ("restart-grace", lifecycle::restarts_do_not_wait_for_a_drain),
     ("job-drain", lifecycle::job_does_not_drain),
 ];
 

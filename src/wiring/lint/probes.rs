@@ -7,7 +7,7 @@ use crate::config::route::Route;
 use crate::rules::verdict::Probe;
 use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::report::{Level, Report};
-use crate::wiring::objects::views::key;
+use crate::wiring::objects::views::{Timing, key};
 
 /// Finds a probe or a hook with several handlers or none.
 pub(crate) fn have_one_handler(pod: &SidecarPod, report: &mut Report) {
@@ -135,12 +135,12 @@ pub(crate) fn outlast_a_sidecar_outage(pod: &SidecarPod, report: &mut Report) {
     for (_, call) in pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready) {
         let timing = call.timing();
         if !timing::outlasts_an_outage(&timing) {
-            let (period, failures) = timing::widened(&timing);
+            let Timing { period, failures, .. } = timing::widened(&timing);
             report.mistake(
                 &call.field.at(&[key::FAILURE_THRESHOLD]),
                 format!(
                     "it can fail for good {}s after its first miss, so a sidecar that freezes or keeps crashing restarts the app",
-                    timing.window().saturating_sub(timing.period)
+                    timing.first_to_last_failure()
                 ),
                 format!("set it to {failures}, with periodSeconds: {period}"),
             );

@@ -1,10 +1,12 @@
 //! Rules for the sidecar's CPU and memory, beside those of the rest of its pod.
 
 use super::pod::SidecarPod;
+use crate::wiring::contract::autoscalers;
 use crate::wiring::contract::quantity::{COMPUTE, quantity};
 use crate::wiring::contract::resources::{
-    Qos, has_pod_level_resources, limit_ratio, request_and_limit,
+    Qos, has_pod_level_resources, limit_ratio, request_and_limit, total_request,
 };
+use crate::wiring::contract::throttling::Throttling;
 use crate::wiring::contract::{hooks, limit_range};
 use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::{Container, PodTemplate, key};
@@ -31,6 +33,27 @@ pub(crate) fn fit_the_pod(pod: &SidecarPod, report: &mut Report) {
         include_requests(pod, report);
         include_a_memory_limit(pod, report);
         cpu_limit_is_like_the_apps(pod, report);
+    }
+}
+
+/// Finds a small CPU limit that the app's hook does not allow for.
+pub(crate) fn throttling_is_allowed_for(pod: &SidecarPod, report: &mut Report) {
+    let throttling = Throttling::of(pod.sidecar.view.resources());
+    if pod.is_held() && throttling.map(Throttling::hook_delay) > pod.facts.hook_delay {
+        report.note(
+            &pod.sidecar.at(&[key::RESOURCES, key::LIMITS, "cpu"]),
+            "under so small a limit a check may time out, and the app may stop before the sidecar's hook has begun the drain",
+            "set it to 100m, or give it to inject or the library chart, which allow for that",
+        );
+    }
+}
+
+/// Finds an autoscaler that reads much less than the app uses, because of the sidecar's requests.
+pub(crate) fn leave_autoscalers_their_reading(pod: &SidecarPod, report: &mut Report) {
+    let spec = pod.workload.pod_spec();
+    for reading in autoscalers::low_readings(&pod.workload, pod.catalog, spec, pod.sidecar.view) {
+        let field = pod.sidecar.at(&[key::RESOURCES, key::REQUESTS, reading.resource]);
+        report.note(&field, reading.to_string(), autoscalers::FIX);
     }
 }
 
@@ -77,9 +100,7 @@ fn fit_pod_level_resources(pod: &SidecarPod, report: &mut Report) {
         let pod_request =
             spec.resources().requests().get(resource).and_then(quantity).or(pod_limit);
         let (request, limit) = request_and_limit(pod.sidecar.view.resources(), resource);
-        let all_requests = spec
-            .lasting_containers()
-            .filter_map(|container| request_and_limit(container.resources(), resource).0);
+        let all_requests = total_request(spec.lasting_containers(), resource);
         let mut report_excess = |requests_or_limits| {
             report.mistake(
                 &pod.sidecar.at(&[key::RESOURCES, requests_or_limits, resource]),
@@ -87,7 +108,7 @@ fn fit_pod_level_resources(pod: &SidecarPod, report: &mut Report) {
                 "remove it; the sidecar then shares the pod's",
             );
         };
-        if request.is_some() && exceeds(all_requests.sum(), pod_request) {
+        if request.is_some() && exceeds(all_requests, pod_request) {
             report_excess(key::REQUESTS);
         }
         if limit.is_some_and(|limit| exceeds(limit, pod_limit)) {

@@ -55,10 +55,9 @@ pub(crate) fn runs_the_server(pod: &SidecarPod, report: &mut Report) {
 
 /// Finds a sidecar that, if it froze, would not be restarted before the app's probes restart the app.
 pub(crate) fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
-    let can_restart_the_app = pod.http_probes().any(|(probe, _)| probe != Probe::Ready);
-    if !can_restart_the_app {
-        return;
-    }
+    let can_restart_the_app = pod.http_probes().filter(|(probe, _)| *probe != Probe::Ready);
+    let tolerated = can_restart_the_app.map(|(_, call)| call.timing().first_to_last_failure());
+    let Some(tolerated) = tolerated.min() else { return };
     let liveness = pod.sidecar.probe(Probe::Live);
     if liveness.view.is_empty() {
         report.mistake(
@@ -71,11 +70,12 @@ pub(crate) fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
     let timing = liveness.view.timing();
     let grace = liveness.view.grace_seconds().unwrap_or(pod.workload.pod_spec().grace_seconds());
     let seconds = timing.window().saturating_add(timing.timeout).saturating_add(grace);
-    if seconds >= timing::OUTAGE_SECONDS {
+    // Another rule reports a probe of the app that is too impatient for any sidecar.
+    if seconds >= tolerated.max(timing::OUTAGE_SECONDS) {
         report.mistake(
             &liveness.field,
             format!("a frozen sidecar takes {seconds}s to be noticed and killed, by when the app may be restarted too"),
-            "give it terminationGracePeriodSeconds: 2, and at most a minute of failures",
+            "give it periodSeconds: 5, failureThreshold: 3 and terminationGracePeriodSeconds: 2",
         );
     }
 }

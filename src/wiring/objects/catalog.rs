@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::object::Object;
 use super::references::{backend_config_words, required_labels, selects, service_names};
-use super::views::StringMap;
+use super::views::{AutoscalerSpec, StringMap};
 use super::workload::Workload;
 
 /// Something that an object can be found by, beside its kind and namespace.
@@ -20,6 +20,8 @@ enum Term<'a> {
     RequiredLabel(Option<(&'a str, &'a str)>),
     /// A label of its pods. These entries all have the kind [`ANY_KIND`].
     PodLabel(&'a str, &'a str),
+    /// The name of the workload that an autoscaler scales. These entries have that workload's kind.
+    ScaleTarget(&'a str),
 }
 
 /// The kind under which workloads are indexed by their pods' labels, whatever their own kind.
@@ -54,6 +56,10 @@ impl<'a> Catalog<'a> {
             }
             for word in backend_config_words(object) {
                 add(object.kind, Term::BackendConfig(word));
+            }
+            if matches!(object.kind, "HorizontalPodAutoscaler" | "ScaledObject") {
+                let autoscaler = AutoscalerSpec::new(object.spec());
+                add(autoscaler.target_kind(), Term::ScaleTarget(autoscaler.target_name()));
             }
             // A selector is indexed by its rarest label, so that a look-up finds few candidates.
             if let Some(labels) = required_labels(object) {
@@ -101,6 +107,11 @@ impl<'a> Catalog<'a> {
     /// The Ingresses, routes, Rollouts or policies that name `service`.
     pub(crate) fn naming(&self, kind: &str, service: &Object) -> Vec<&'a Object<'a>> {
         self.look_up(kind, service.namespace, Term::Service(service.name))
+    }
+
+    /// The autoscalers of the workload with this kind and name.
+    pub(crate) fn scaling(&self, kind: &str, namespace: &str, name: &str) -> Vec<&'a Object<'a>> {
+        self.look_up(kind, namespace, Term::ScaleTarget(name))
     }
 
     /// The Services that may have this BackendConfig attached.

@@ -15,6 +15,7 @@ const MAX_OWNERS: usize = 2;
 pub(crate) struct Controller<'a> {
     group: &'a str,
     pub kind: &'a str,
+    pub name: &'a str,
     /// `None` for an owner that is not in the input.
     object: Option<&'a Object<'a>>,
 }
@@ -24,7 +25,12 @@ impl<'a> Controller<'a> {
     /// workload is its own controller, even if an operator made it.
     pub(crate) fn of(workload: &Workload<'a>, catalog: &Catalog<'a>) -> Self {
         let object = workload.object;
-        let own = Self { group: object.group, kind: object.kind, object: Some(object) };
+        let own = Self {
+            group: object.group,
+            kind: object.kind,
+            name: object.name,
+            object: Some(object),
+        };
         (0..MAX_OWNERS).fold(own, |last, _| last.owner(object.namespace, catalog).unwrap_or(last))
     }
 
@@ -35,7 +41,7 @@ impl<'a> Controller<'a> {
         let owner = self.object?.metadata().controller()?;
         let kind = owner.kind()?;
         let object = catalog.find(kind, namespace, owner.name());
-        Some(Self { group: owner.group(), kind, object })
+        Some(Self { group: owner.group(), kind, name: owner.name(), object })
     }
 
     /// Whether a pod's replacement may start only after the pod has gone. An owner that is not in

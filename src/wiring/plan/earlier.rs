@@ -8,9 +8,9 @@ use crate::wiring::Result;
 use crate::wiring::contract::conventions::{SIDECAR, WIRED_LABEL, probe_port};
 use crate::wiring::contract::variables;
 use crate::wiring::objects::catalog::Catalog;
-use crate::wiring::objects::views::{Container, ProbeSpec};
+use crate::wiring::objects::views::{Container, DEFAULT_GRACE_SECONDS, ProbeSpec};
 use crate::wiring::objects::workload::Workload;
-use crate::wiring::record::stored::{Record, WiredBy};
+use crate::wiring::record::stored::{Change, Record, WiredBy};
 use crate::wiring::record::{migration, sidecar, undo};
 use crate::yaml::Node;
 
@@ -73,6 +73,14 @@ impl<'a> Earlier<'a> {
     /// Whether it was wired with `--balancer`. Only a balancer sets the drain's default delay.
     pub(crate) fn has_balancer(&self) -> bool {
         self.record.settings.facts.default_delay.is_some()
+    }
+
+    /// The grace period that the pod had when it was wired. `None` if wiring did not lengthen it.
+    pub(crate) fn grace_before_wiring(&self) -> Option<u64> {
+        self.record.changes.values().find_map(|change| {
+            let Change::Extended { was, .. } = change else { return None };
+            Some(was.as_ref().and_then(Node::as_count).unwrap_or(DEFAULT_GRACE_SECONDS))
+        })
     }
 
     /// A probe of the container of this name, if that probe calls the sidecar.

@@ -8,6 +8,7 @@ use crate::config::{PodFacts, ReadinessProbe};
 use crate::rules::verdict::Probe;
 use crate::wiring::balancer;
 use crate::wiring::contract::hooks::PreStop;
+use crate::wiring::contract::throttling::Throttling;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::controller::Controller;
 use crate::wiring::objects::views::{Container, PodSpec, PodTemplate, ProbeSpec};
@@ -34,6 +35,7 @@ pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     if input.is_held {
         // The library chart keeps no record of a sleep that it replaced, so only the old fact shows it.
         facts.least_delay = longest_sleep(input).or(earlier.least_delay);
+        facts.hook_delay = input.throttling.map(Throttling::hook_delay);
     }
     facts.ready_while_terminating = has_local_traffic(input, earlier.ready_while_terminating);
     if let Some(pace) = balancer::pace(&input.options.balancers) {

@@ -103,11 +103,13 @@ fn wrap(
     arguments: Vec<Node>,
     plan: &mut Plan,
 ) {
+    let hook_delay = input.throttling.map_or(0, |throttling| throttling.hook_delay().as_secs());
+    let wait = drain_seconds.saturating_add(hook_delay + WRAPPER_SLACK_SECONDS);
     let mut command: Vec<Node> = vec![
         WRAPPER.into(),
         "hook".into(),
         format!("--port={}", input.port()).into(),
-        format!("--wait={}s", drain_seconds.saturating_add(WRAPPER_SLACK_SECONDS)).into(),
+        format!("--wait={wait}s").into(),
     ];
     if notifies_by_hook(input) && has_idle_when(input, container) {
         command.push(NOTIFY_FLAG.into());

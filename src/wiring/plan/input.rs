@@ -7,6 +7,7 @@ use super::earlier::Earlier;
 use super::request::{Options, Request};
 use crate::config::Config;
 use crate::wiring::contract::placement::Placement;
+use crate::wiring::contract::throttling::Throttling;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::{Container, ContainerMut, PodSpec, PodSpecMut};
@@ -31,6 +32,8 @@ pub(crate) struct Input<'a> {
     pub default_probes: Probes,
     /// The value of `PROBESHIM_TIMEOUTS`, which `config` already reflects.
     pub timeouts: &'a str,
+    /// Set if the sidecar's CPU limit is a small one.
+    pub throttling: Option<Throttling>,
     /// The bounds and the defaults that LimitRanges set for a container.
     pub limit_range: Option<&'a Node>,
     pub placement: Placement<'a>,

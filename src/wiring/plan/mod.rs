@@ -25,6 +25,7 @@ mod layers;
 mod leftovers;
 mod ports;
 mod probe_choice;
+mod probe_grace;
 mod probes;
 mod quota;
 mod rbac;

@@ -12,7 +12,9 @@ use crate::wiring::contract::conventions::PROBES_ANNOTATION;
 use crate::wiring::contract::placement::Placement;
 use crate::wiring::contract::{checks, timing};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::views::{Container, HttpGet, ProbeSpec, ProbeSpecMut, probe_field};
+use crate::wiring::objects::views::{
+    Container, HttpGet, ProbeSpec, ProbeSpecMut, Timing, probe_field,
+};
 use crate::wiring::record::migration;
 use crate::yaml::Node;
 
@@ -87,7 +89,7 @@ pub(crate) fn redirect(input: &Input, plan: &mut Plan) {
         for kind in Probe::ALL {
             let old = old_probe(input, container, kind);
             if let Some(path) = path(input, container, kind, old) {
-                let probe = probe_via_sidecar(input, container, kind, &path, old);
+                let probe = probe_via_sidecar(input, container, kind, &path, old, plan);
                 input.edit_container(container, plan, |mut copy| copy.set_probe(kind, probe));
                 moves_readiness |= kind == Probe::Ready;
             } else if old.is_some() {
@@ -173,6 +175,7 @@ fn probe_via_sidecar(
     kind: Probe,
     path: &str,
     old: Option<ProbeSpec>,
+    plan: &mut Plan,
 ) -> Node {
     let mut node = HttpGet::build(path, input.port());
     let mut probe = ProbeSpecMut::new(&mut node);
@@ -184,23 +187,50 @@ fn probe_via_sidecar(
     }
 
     let timing = probe.view().timing();
-    let timeout = needed_timeout(input, container, kind);
+    // Even a check with a short `timeout` of its own takes longer in a throttled sidecar.
+    let throttled =
+        input.throttling.map_or(0, |it| timing::seconds_to_wait_for(it.least_timeout()));
+    let timeout = needed_timeout(input, container, kind).max(throttled);
     if timing.timeout < timeout {
         probe.set_timeout(timeout);
     }
     if kind == Probe::Ready {
         let is_quick = apps_own.is_empty() && (timing.period, timing.failures) == QUICK_READINESS;
-        if is_quick && timeout > timing.period {
+        if is_quick && timeout > timing.period.max(throttled) {
             set_period_and_threshold(&mut probe, SLOW_READINESS);
         }
-    } else if !timing::outlasts_an_outage(&timing) {
-        let (period, failures) = timing::widened(&timing);
-        if period != timing.period {
-            probe.set_period(period);
+        return node;
+    }
+    let widened = timing::widened(&timing);
+    if widened.period != timing.period {
+        probe.set_period(widened.period);
+    }
+    if widened.failures != timing.failures {
+        probe.set_failure_threshold(widened.failures);
+        if !apps_own.is_empty() {
+            plan.warnings.push(describe_widening(input, container, kind, &timing, &widened));
         }
-        probe.set_failure_threshold(failures);
     }
     node
+}
+
+/// Tells the user how much longer one of the app's own probes now takes to restart it.
+fn describe_widening(
+    input: &Input,
+    container: Container,
+    kind: Probe,
+    own: &Timing,
+    widened: &Timing,
+) -> String {
+    let window = |it: &Timing| format!("{}s ({} × {}s)", it.window(), it.failures, it.period);
+    format!(
+        "to outlast a restart of the sidecar, the {} of the container {} in {} has its window changed from {} to {}",
+        probe_field(kind),
+        container.name(),
+        input.workload.object,
+        window(own),
+        window(widened)
+    )
 }
 
 /// Sets the timing of a probe that the app lacked. If earlier wiring added one, which is `old`, the

@@ -2,14 +2,18 @@
 
 use super::env::SidecarEnv;
 use super::input::Input;
+use super::request::Options;
 use super::{security, volumes};
 use crate::config::PodFacts;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::SIDECAR;
 use crate::wiring::contract::resources::{self, Qos};
-use crate::wiring::contract::{hooks, limit_range};
+use crate::wiring::contract::throttling::Throttling;
+use crate::wiring::contract::{autoscalers, hooks, limit_range};
 use crate::wiring::objects::changes::Plan;
-use crate::wiring::objects::views::{Container, List, PodTemplate, key};
+use crate::wiring::objects::views::{
+    Container, List, PodSpec, PodTemplate, ResourceRequirements, key,
+};
 use crate::yaml::{Node, node};
 
 /// Adds the container, and returns a copy of it. `wraps_hooks` says whether other containers need
@@ -38,7 +42,9 @@ pub(crate) fn add(
         "volumeMounts": mounts,
         "livenessProbe": {
             "httpGet": {"path": "/selfz", "port": port},
-            "periodSeconds": 10,
+            // A frozen sidecar must be replaced within `timing::OUTAGE_SECONDS`.
+            "initialDelaySeconds": 10,
+            "periodSeconds": 5,
             "timeoutSeconds": 5,
             "failureThreshold": 3,
             // The hook of a frozen sidecar would otherwise wait out the pod's whole grace period.
@@ -78,7 +84,21 @@ fn arguments(input: &Input, wraps_hooks: bool) -> Node {
     Node::list(arguments)
 }
 
-/// Returns the sidecar's resources, and warns if this run's `--resources` changes the pod's QoS class.
+/// How the sidecar's CPU limit will slow it down. `bounds` are those of the pod's LimitRanges.
+pub(crate) fn throttling(
+    pod: PodSpec,
+    bounds: Option<&Node>,
+    options: &Options,
+) -> Option<Throttling> {
+    let admitted = limit_range::with_defaults(pod, bounds);
+    let chosen = options.resources.clone().unwrap_or_default();
+    // The memory that the config needs has no bearing on the CPU.
+    let own = resources::for_sidecar(PodTemplate::new(&admitted).spec(), bounds, 0, &chosen);
+    Throttling::of(ResourceRequirements::new(&own))
+}
+
+/// Returns the sidecar's resources. It warns if they mislead an autoscaler, or if this run's
+/// `--resources` changes the pod's QoS class.
 fn resources(input: &Input, wraps_hooks: bool, plan: &mut Plan) -> Node {
     let admitted = limit_range::with_defaults(input.pod(), input.limit_range);
     let pod = PodTemplate::new(&admitted).spec();
@@ -87,8 +107,12 @@ fn resources(input: &Input, wraps_hooks: bool, plan: &mut Plan) -> Node {
     let own = resources::for_sidecar(pod, input.limit_range, memory_mib, &chosen);
 
     let sidecar = Node::map([(key::RESOURCES, own.clone())]);
+    let sidecar = Container::new(&sidecar);
+    for reading in autoscalers::low_readings(&input.workload, input.request.catalog, pod, sidecar) {
+        plan.warnings.push(format!("{reading}; {}", autoscalers::FIX));
+    }
     let before = Qos::of(pod.all_containers());
-    let after = Qos::of(pod.all_containers().chain([Container::new(&sidecar)]));
+    let after = Qos::of(pod.all_containers().chain([sidecar]));
     let is_chosen_now = input.request.options.resources.is_some();
     if before != after && is_chosen_now && !resources::has_pod_level_resources(pod) {
         plan.warnings.push(format!(

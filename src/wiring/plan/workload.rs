@@ -4,10 +4,11 @@ use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
 use super::{
-    adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice, probes,
-    rbac, shape, sidecar,
+    adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice,
+    probe_grace, probes, rbac, shape, sidecar,
 };
 use crate::config::PodFacts;
+use crate::config::load::raise_timeouts;
 use crate::rules::verdict::Probe;
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
@@ -50,10 +51,13 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let mut config = config::load(request, &workload, app, &mut chosen, probes, plan)?;
     let placement =
         Placement::new(workload.pod_spec(), &config, app).map_err(|why| object.refusal(why))?;
-    let timeouts = probes::take_over_timeouts(&mut config, &placement, earlier);
+    let taken_over = probes::take_over_timeouts(&mut config, &placement, earlier);
     let ranges = limit_range::of(&workload, request.catalog, options.namespace.as_deref());
     let limit_range =
         limit_range::tightest(&ranges).or_else(|| earlier?.record.settings.limit_range.clone());
+    let throttling = sidecar::throttling(workload.pod_spec(), limit_range.as_ref(), &options);
+    let timeouts = throttling.map_or_else(|| taken_over.clone(), |it| it.timeouts(&config));
+    raise_timeouts(&mut config, &timeouts).map_err(|error| object.refusal(error.0))?;
     let input = Input {
         request,
         workload,
@@ -65,6 +69,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         probes,
         default_probes,
         timeouts: &timeouts,
+        throttling,
         limit_range: limit_range.as_ref(),
         placement,
         is_held: holding::is_held(request, &workload, earlier, chosen.asks_for_drain),
@@ -88,7 +93,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     if let Some(why) = limit_violation::new_violation(&ranges, input.pod(), wired) {
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
-    store_record(&input, facts, added_grace_seconds, plan);
+    store_record(&input, facts, taken_over, added_grace_seconds, plan);
     Ok(())
 }
 
@@ -108,6 +113,7 @@ fn require_readiness_for_balancer(input: &Input) -> Result<()> {
 /// Returns the seconds that were added to the grace period.
 fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
     let held = hooks::hold(input, facts, plan)?;
+    probe_grace::keep_restarts_quick(input, held.added_grace_seconds, plan);
     let sidecar = sidecar::add(input, facts, held.wraps_hooks, plan)?;
     let backend = Backend {
         catalog: input.request.catalog,
@@ -135,7 +141,14 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
 }
 
 /// Labels the pod template as wired, and annotates it with what a later run needs to know.
-fn store_record(input: &Input, facts: PodFacts, added_grace_seconds: u64, plan: &mut Plan) {
+/// `timeouts` are those that checks took over from probes.
+fn store_record(
+    input: &Input,
+    facts: PodFacts,
+    timeouts: String,
+    added_grace_seconds: u64,
+    plan: &mut Plan,
+) {
     let Input { options, chosen, .. } = input;
     let settings = Settings {
         container: options.container.clone(),
@@ -148,7 +161,7 @@ fn store_record(input: &Input, facts: PodFacts, added_grace_seconds: u64, plan: 
         limit_range: input.limit_range.cloned(),
         adopted: chosen.is_adopted.then(|| adopting::digests(&chosen.text.text, input.pod())),
         facts,
-        timeouts: input.timeouts.into(),
+        timeouts,
     };
     let template = plan.changes.edit_template(&input.workload);
     MetadataMut::of(template).set_label(WIRED_LABEL, "true");

@@ -291,9 +291,12 @@ pub(crate) fn has_outdated_timing(record: &Record, probe: Probe, timing: &Timing
         Probe::Live => &[(10, 12)],
         Probe::Startup => &[(1, 1800)],
     };
+    let is_default_of_0_2 = defaults_of_0_2.contains(&(timing.period, timing.failures));
     match record.wired_by {
         WiredBy::Inject(V0_1) => true,
-        WiredBy::Inject(V0_2) => defaults_of_0_2.contains(&(timing.period, timing.failures)),
+        WiredBy::Inject(V0_2) => is_default_of_0_2,
+        // The chart's other defaults have not changed, and may well have been chosen in its values.
+        WiredBy::Chart(V0_2) => is_default_of_0_2 && probe == Probe::Live,
         _ => false,
     }
 }

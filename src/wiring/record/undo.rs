@@ -39,6 +39,10 @@ fn is_no_longer_wired(pod: PodSpec, sidecar: Container, path: &[&str]) -> bool {
         let hook = container.pre_stop();
         return !is_called_by(sidecar, hook.http_get(), container) && !hooks::is_wrapped(hook);
     }
+    // A probe gets its grace period wherever it points.
+    if in_container.ends_with(&[key::TERMINATION_GRACE_PERIOD_SECONDS]) {
+        return false;
+    }
     let probe = Probe::ALL.into_iter().find(|kind| in_container.starts_with(&[probe_field(*kind)]));
     probe.is_some_and(|kind| !is_called_by(sidecar, container.probe(kind).http_get(), container))
 }

@@ -6,7 +6,7 @@ use super::env::{EnvFrom, EnvVar};
 use super::handler::Hook;
 use super::key;
 use super::port::{ContainerPort, PortRef};
-use super::probe::{ProbeSpec, probe_field};
+use super::probe::{ProbeSpec, ProbeSpecMut, probe_field};
 use super::resources::ResourceRequirements;
 use super::security::SecurityContext;
 use super::view::{List, name_of, texts, view};
@@ -143,6 +143,12 @@ impl<'a> ContainerMut<'a> {
     /// The node itself, for an edit that no method here makes.
     pub(crate) fn node(&mut self) -> &mut Node {
         self.0
+    }
+
+    /// Edits its probe of this kind, if it has one.
+    pub(crate) fn probe(&mut self, kind: Probe) -> Option<ProbeSpecMut<'_>> {
+        let has_it = !self.view().probe(kind).is_empty();
+        has_it.then(|| ProbeSpecMut::new(self.0.entry(&[probe_field(kind)])))
     }
 
     pub(crate) fn set_probe(&mut self, kind: Probe, probe: Node) {

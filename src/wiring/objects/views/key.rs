@@ -212,3 +212,13 @@ pub(crate) const PONG_SERVICE: &str = "pongService";
 pub(crate) const TRAFFIC_ROUTING: &str = "trafficRouting";
 pub(crate) const ALB: &str = "alb";
 pub(crate) const INGRESSES: &str = "ingresses";
+
+// An autoscaler.
+pub(crate) const SCALE_TARGET_REF: &str = "scaleTargetRef";
+pub(crate) const METRICS: &str = "metrics";
+pub(crate) const RESOURCE: &str = "resource";
+pub(crate) const TARGET: &str = "target";
+pub(crate) const AVERAGE_UTILIZATION: &str = "averageUtilization";
+pub(crate) const TARGET_AVERAGE_UTILIZATION: &str = "targetAverageUtilization";
+pub(crate) const TRIGGERS: &str = "triggers";
+pub(crate) const METRIC_TYPE: &str = "metricType";

@@ -5,6 +5,7 @@
 //! list. A type whose name ends in `Mut` edits a node, and a `build` function makes a new one.
 
 mod affinity;
+mod autoscaler;
 mod container;
 mod data;
 mod env;
@@ -28,6 +29,7 @@ mod view;
 mod volume;
 
 pub(crate) use affinity::NodeCondition;
+pub(crate) use autoscaler::AutoscalerSpec;
 pub(crate) use container::{Container, ContainerMut};
 pub(crate) use data::{DataKind, DataObject, DataRef};
 pub(crate) use env::{EnvFrom, EnvVar, ValueFrom};

@@ -111,6 +111,11 @@ impl Timing {
     pub(crate) fn window(&self) -> u64 {
         self.period.saturating_mul(self.failures)
     }
+
+    /// The seconds from the first failure to the one that the kubelet acts on.
+    pub(crate) fn first_to_last_failure(&self) -> u64 {
+        self.window().saturating_sub(self.period)
+    }
 }
 
 /// Edits the timing of a probe.
@@ -145,6 +150,14 @@ impl<'a> ProbeSpecMut<'a> {
 
     pub(crate) fn remove_timeout(&mut self) {
         self.0.remove(key::TIMEOUT_SECONDS);
+    }
+
+    /// Sets the probe's own grace period, or removes it.
+    pub(crate) fn set_grace_seconds(&mut self, seconds: Option<u64>) {
+        match seconds {
+            Some(seconds) => self.0.set(key::TERMINATION_GRACE_PERIOD_SECONDS, seconds),
+            None => _ = self.0.remove(key::TERMINATION_GRACE_PERIOD_SECONDS),
+        }
     }
 
     pub(crate) fn set_failure_threshold(&mut self, failures: u64) {
