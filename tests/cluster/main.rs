@@ -5,6 +5,8 @@ mod support;
 
 mod admission;
 mod adoption;
+mod autoscaler;
+mod costs;
 mod crds;
 mod deletion;
 mod harness;

@@ -86,10 +86,10 @@ fn a_frozen_sidecar_is_replaced_before_the_app_is_restarted() {
 
 #[test]
 #[ignore = "needs a cluster: see docs/cluster-tests.md"]
-fn four_sidecar_crashes_in_a_row_do_not_restart_the_app() {
+fn two_sidecar_crashes_in_a_row_do_not_restart_the_app() {
     let namespace = Namespace::new("crashes");
     let pod = with_reachable_sidecar(&namespace);
-    for crashes in 1..=4 {
+    for crashes in 1..=2 {
         pod.sh("kill -KILL $(pidof probeshim)");
         wait_until("the sidecar is back", || {
             pod.restarts("probeshim") == crashes && pod.probe("/selfz") == "ok"

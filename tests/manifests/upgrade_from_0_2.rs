@@ -167,7 +167,6 @@ fn the_chart_values_of_0_2_give_the_same_pod_and_the_same_facts() {
         "defaultTimeoutSeconds": 240,
         "hookDelaySeconds": 2,
         "leastDelaySeconds": 100,
-        "livenessCallsSidecar": true,
         "nativeSidecar": true,
         "readyWhileTerminating": true,
     });

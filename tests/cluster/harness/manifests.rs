@@ -31,7 +31,7 @@ impl Manifests {
         self.edit_pod(|pod| pod["containers"][0][field] = value)
     }
 
-    /// Spares a test the two minutes of failure that wiring allows before a restart.
+    /// Spares a test the 40 s or more of failure that wiring allows before a restart.
     pub fn restarting_soon(self) -> Self {
         self.edit_pod(|pod| {
             for container in pod["containers"].as_array_mut().unwrap() {
