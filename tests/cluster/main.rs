@@ -11,6 +11,7 @@ mod crds;
 mod deletion;
 mod harness;
 mod injector;
+mod label_alone;
 mod no_worse;
 mod node;
 mod operating;

@@ -25,6 +25,14 @@ fn plan(pod: &Value, fallback: Option<&str>) -> Result<PodPlan, Refusal> {
     )
 }
 
+/// Admits a pod to a Namespace with these annotations.
+#[track_caller]
+pub fn admit(pod: &Value, annotations: Value, fleet: &Fleet) -> PodPlan {
+    let metadata = json!({"name": "shop", "annotations": annotations});
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+    plan_pod(pod, &[namespace], Some(fleet), &Options::default()).unwrap()
+}
+
 fn patched(mut pod: Value, patch: &[Value]) -> Value {
     for operation in patch {
         let (parent, key) = operation["path"].as_str().unwrap().rsplit_once('/').unwrap();

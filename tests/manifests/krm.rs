@@ -82,3 +82,15 @@ fn kustomize_runs_the_function_as_the_docs_give_it() {
     assert_eq!(pod["initContainers"][0]["name"], "probeshim");
     assert_eq!(of_kind(&objects, "RoleBinding")["subjects"][0]["name"], pod["serviceAccountName"]);
 }
+
+#[test]
+fn it_takes_probes_and_a_config_with_no_checks_beside_adopt() {
+    for (probes, path) in [("none", "/status"), ("readiness", "/readyz")] {
+        let ran = call(json!({"adopt": true, "probes": probes, "config": "drain: {timeout: 70s}"}));
+        let [list] = &documents(&ran.stdout)[..] else { panic!("{}", ran.output()) };
+        let workload = of_kind(list["items"].as_array().unwrap(), "Deployment");
+        let pod = &workload["spec"]["template"]["spec"];
+        assert_eq!(pod["containers"][0]["readinessProbe"]["httpGet"]["path"], path);
+        assert_eq!(pod["terminationGracePeriodSeconds"], 100);
+    }
+}

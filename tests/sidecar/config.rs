@@ -120,7 +120,7 @@ fn a_bad_setting_is_named_by_file_line_and_key() {
 fn a_config_that_checks_nothing_is_refused() {
     for (config, words) in [
         ("", "empty"),
-        ("events: true", "checks"),
+        ("{}", "empty"),
         ("checks: {}", "ready list"),
         ("checks: {app: {ready: []}}", "source"),
         ("checks: {app: {file: /a, drainWhen: [{exists: true}]}}", "ready list"),

@@ -35,5 +35,6 @@ mod tcp_source;
 mod termination;
 mod tls;
 mod traffic;
+mod uncalled;
 mod verbs;
 mod verdicts;

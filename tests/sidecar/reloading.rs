@@ -282,3 +282,14 @@ fn a_live_rule_is_not_taken_untried_while_only_alive_path_answers() {
     shim.expect_eventually("/livez", 200);
     assert!(!offer(&shim, &with("[{equals: TYPO}]")));
 }
+
+#[test]
+fn an_edit_may_not_remove_every_check() {
+    let app = App::saying("AAA");
+    let shim = Shim::start("events: false");
+    assert!(offer(&shim, "drain: {delay: 1s}"));
+    assert!(offer(&shim, &watching(&app, "ready: [{equals: BBB}]")));
+    assert!(!offer(&shim, "drain: {delay: 1s}"));
+    shim.expect_log("it removes every check");
+    assert_eq!(shim.probe("/readyz"), 503);
+}

@@ -202,3 +202,18 @@ async fn only_work_that_waits_for_all_of_fail_after_is_taken_for_a_hang() {
     monitor.note_app_start();
     assert!(is_ready_after(10, &monitor).await);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_uncalled_check_keeps_its_period_while_it_fails_and_a_caller_gets_a_new_fetch() {
+    let (app, monitor) = App::watched("http: 'http://localhost/'");
+    app.say(Says::Body("DOWN"));
+    monitor.fetch_uncalled(Duration::from_secs(30));
+    sleep(Duration::from_secs(100)).await;
+    assert_eq!(app.calls(), 4);
+    app.say(Says::Body("UP"));
+    assert!(is_ready_after(0, &monitor).await);
+    sleep(Duration::from_secs(29)).await;
+    assert_eq!(app.calls(), 5);
+    sleep(Duration::from_secs(2)).await;
+    assert_eq!(app.calls(), 6);
+}

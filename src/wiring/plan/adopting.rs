@@ -2,12 +2,10 @@
 
 use super::choose;
 use super::earlier::{Earlier, unwired};
-use super::input::Input;
 use super::request::{Options, Request};
 use crate::config::load::ConfigText;
 use crate::rules::verdict::Probe;
 use crate::wiring::adopt::adopt;
-use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
 use crate::wiring::objects::adoption::Adoption;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
@@ -45,7 +43,10 @@ pub(crate) fn config(
         Some(earlier) => earlier.complete_options(request).container,
         None => request.options.container.clone(),
     };
-    let adoption = adopt(*workload, request.catalog, container.as_deref());
+    let mut adoption = adopt(*workload, request.catalog, container.as_deref());
+    if adoption.config.is_none() {
+        adoption.notes.push("no probe translates, so the sidecar only drains the pod".into());
+    }
     let is_blind = !request.options.balancers.is_empty() && !knows_readiness(&adoption);
     let name = format!("{}: the adopted config", workload.object);
     let config = ConfigText::named(name, adoption.config.as_deref().unwrap_or(ONLY_THE_DRAIN));
@@ -62,32 +63,6 @@ pub(crate) fn config(
 fn knows_readiness(adoption: &Adoption) -> bool {
     let mut readiness = adoption.probes.iter().filter(|it| it.probe == Probe::Ready).peekable();
     readiness.peek().is_some() && readiness.all(|it| it.checks.is_ok())
-}
-
-/// Refuses a workload in which no probe translates, unless the sidecar can at least drain it.
-/// `adoption` is this run's report on its probes.
-pub(crate) fn require_a_use(input: &Input, adoption: Option<&Adoption>) -> Result<()> {
-    let Some(adoption) = adoption.filter(|adoption| adoption.config.is_none()) else {
-        return Ok(());
-    };
-    let declares_a_port = input.pod().containers().iter().any(|own| !own.ports().is_empty());
-    let no_drain = if !declares_a_port && !input.chosen.asks_for_drain {
-        "no port to drain"
-    } else if !input.is_held {
-        "its pods do not wait for a drain"
-    } else {
-        return Ok(());
-    };
-    let no_check = match adoption.probes.iter().find_map(|probe| probe.checks.as_ref().err()) {
-        Some(why) => format!("it has no config, and no probe translates ({why})"),
-        None => "it has no config, and no probe to adopt".into(),
-    };
-    // Whoever makes a pod cannot give flags to the webhook.
-    let flags =
-        if input.request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
-    Err(input.workload.object.refusal(format_args!(
-        "{no_check}, and {no_drain}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}"
-    )))
 }
 
 /// Whether a wired workload's config is just what its probes translated to.

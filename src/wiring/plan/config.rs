@@ -57,8 +57,7 @@ pub(crate) fn choose(
         own.push(earlier.config(request.catalog)?);
     }
     let asks_for_drain = !is_adopted || layers::settings(&own).get("drain").is_some();
-    let defaults = usable_defaults(request, workload, plan);
-    let settings = layers::settings(defaults.into_iter().chain(&own));
+    let settings = layers::settings(request.options.default_settings.iter().chain(&own));
     if let Some(merged) = layers::with_settings(&text, settings) {
         // A mistake is reported with its line in the text that the user wrote.
         parse_and_check(&text, workload, is_adopted)?;
@@ -86,30 +85,6 @@ fn written_configs(
     }
     let fallback = request.fallback.cloned();
     Ok(fallback.into_iter().chain(annotated).chain(request.config.cloned()).collect())
-}
-
-/// The caller's default settings. It leaves out a bad one with a warning, so that one mistake in a
-/// namespace does not leave all of its pods unwired.
-fn usable_defaults<'a>(
-    request: &Request<'a>,
-    workload: &Workload,
-    plan: &mut Plan,
-) -> Vec<&'a ConfigText> {
-    let mut usable = Vec::new();
-    for config in &request.options.default_settings {
-        let why = match parse_and_check(config, workload, false) {
-            Err(refusal) => refusal.to_string(),
-            Ok(loaded) if !loaded.checks.is_empty() => {
-                format!("{}: a default may have settings, but no checks", config.name())
-            }
-            Ok(_) => {
-                usable.push(config);
-                continue;
-            }
-        };
-        plan.warnings.push(format!("a default config is ignored: {why}"));
-    }
-    usable
 }
 
 /// Loads the chosen config, and rewrites its text if a recipe has to follow the pod.

@@ -88,13 +88,8 @@ fn wire_or_skip(request: &Request, workload: Workload, plan: &mut Plan) -> Resul
 
     plan.changes.edited.remove(&workload.object.input_index);
     plan.warnings.truncate(earlier_warnings);
-    let adoption = plan.adoptions.get_mut(earlier_adoptions);
-    // If no probe translates, the table that `--adopt` prints already says why.
-    let nothing_translates = adoption.as_ref().is_some_and(|adoption| adoption.config.is_none());
-    if !(is_adopting_all && nothing_translates) {
-        plan.warnings.push(format!("not wired: {refusal}"));
-    }
-    if let Some(adoption) = adoption {
+    plan.warnings.push(format!("not wired: {refusal}"));
+    if let Some(adoption) = plan.adoptions.get_mut(earlier_adoptions) {
         adoption.config = None;
         adoption.notes.clear();
         for probe in adoption.probes.iter_mut().filter(|probe| probe.checks.is_ok()) {

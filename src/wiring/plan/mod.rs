@@ -27,6 +27,7 @@ mod ports;
 mod probe_choice;
 mod probe_grace;
 mod probes;
+mod purpose;
 mod quota;
 mod rbac;
 mod request;

@@ -36,7 +36,7 @@ pub struct Options {
     /// so that it never turns off checks that a user wrote.
     pub adopted_probes: Option<Probes>,
     /// Configs with no checks from a fleet and a namespace, the weakest first. The workload's own
-    /// config wins over them, key by key.
+    /// config wins over them, key by key. The caller has checked that they load.
     pub default_settings: Vec<ConfigText>,
     /// The name of the app's container.
     pub container: Option<String>,

@@ -4,12 +4,19 @@ use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
 use super::{
+<<<<<<< HEAD
     adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice,
     probe_grace, probes, rbac, shape, sidecar,
 };
 use crate::config::PodFacts;
 use crate::config::load::raise_timeouts;
 use crate::rules::verdict::Probe;
+=======
+    adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice, probes,
+    purpose, rbac, shape, sidecar,
+};
+use crate::config::PodFacts;
+>>>>>>> b7e3030 (Describe and test the choice of probes, and configs with no checks)
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
 use crate::wiring::contract::conventions::{RECORD_ANNOTATION, WIRED_LABEL};
@@ -75,8 +82,8 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         is_held: holding::is_held(request, &workload, earlier, chosen.asks_for_drain),
     };
 
-    adopting::require_a_use(&input, plan.adoptions.get(earlier_adoptions))?;
-    require_readiness_for_balancer(&input)?;
+    purpose::require_checks_or_a_drain(&input, plan.adoptions.get(earlier_adoptions))?;
+    purpose::require_readiness_for_balancer(&input)?;
 
     let draft = plan.changes.edit(&object);
     draft.clone_from(object.node);
@@ -94,18 +101,6 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
     store_record(&input, facts, taken_over, added_grace_seconds, plan);
-    Ok(())
-}
-
-/// Refuses a balancer whose check could never fail, since it would send traffic to a broken app.
-fn require_readiness_for_balancer(input: &Input) -> Result<()> {
-    let had_balancer = input.earlier.is_some_and(Earlier::has_balancer);
-    let has_balancer = had_balancer || !input.options.balancers.is_empty();
-    if has_balancer && !input.config.has_list(Probe::Ready) {
-        return Err(input.workload.object.refusal(
-            "no check has a ready list, so a balancer would always see a pass; give it a config with one",
-        ));
-    }
     Ok(())
 }
 
