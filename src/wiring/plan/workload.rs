@@ -4,19 +4,11 @@ use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
 use super::{
-<<<<<<< HEAD
     adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice,
-    probe_grace, probes, rbac, shape, sidecar,
+    probe_grace, probes, purpose, rbac, shape, sidecar,
 };
 use crate::config::PodFacts;
 use crate::config::load::raise_timeouts;
-use crate::rules::verdict::Probe;
-=======
-    adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice, probes,
-    purpose, rbac, shape, sidecar,
-};
-use crate::config::PodFacts;
->>>>>>> b7e3030 (Describe and test the choice of probes, and configs with no checks)
 use crate::wiring::Result;
 use crate::wiring::balancer::{self, Backend};
 use crate::wiring::contract::conventions::{RECORD_ANNOTATION, WIRED_LABEL};
