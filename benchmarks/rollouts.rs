@@ -1,5 +1,5 @@
-//! Five rolling updates under load, with probeshim and with fixed sleeps. It prints the figures
-//! in docs/shutdown.md, and needs what the cluster tests need.
+//! Five rolling updates under load, with probeshim and with fixed sleeps, and then a node drain.
+//! It prints the figures in docs/benchmarks.md, and needs what the cluster tests need.
 
 #![allow(dead_code, unused_imports)]
 
@@ -11,41 +11,72 @@ mod support;
 use std::fmt::Debug;
 use std::thread;
 
-use harness::rollout::{Case, Guard, Rollout, roll};
+use harness::cases::{Case, Guard};
+use harness::ingress::Program::{HaProxy, Nginx, Traefik};
+use harness::ingress::Protocol::{Http1, Http2};
+use harness::rollout::{Rollout, drain_node, roll};
 
+/// How many updates are made, unless an argument is a number.
 const UPDATES: usize = 5;
-const CASES: [Case; 6] = [
+/// The cases in which the pod has only the injector's label.
+const LABELLED: [Case; 8] = [
+    Case::Ingress(Nginx, Http1),
+    Case::Ingress(Nginx, Http2),
+    Case::Ingress(HaProxy, Http1),
+    Case::Ingress(HaProxy, Http2),
+    Case::Ingress(Traefik, Http1),
+    Case::Ingress(Traefik, Http2),
+    Case::ExecProbe,
+    Case::KeepAliveForGood,
+];
+/// The cases in which it has a config.
+const CONFIGURED: [Case; 7] = [
     Case::ClusterIp,
     Case::HaProxy,
     Case::Lagging(30),
     Case::FrontAndOwnHook,
     Case::KeepAlive,
     Case::Worker,
+    Case::Celery,
 ];
 
 fn measure(case: Case, guard: Guard) {
-    let Rollout { tally, seconds } = roll(case, guard, UPDATES);
-    let (median, slowest) = (seconds[seconds.len() / 2], seconds[seconds.len() - 1]);
+    let updates = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(UPDATES);
+    let Rollout { tally, seconds, update_seconds } = roll(case, guard, updates);
+    let median = |sorted: &[f64]| sorted[sorted.len() / 2];
     println!(
-        "{case:?}, {guard:?}: {} of {} dropped; {median:.0} s a pod, at most {slowest:.0}",
-        tally.dropped, tally.sent
+        "{case:?}, {guard:?}: {} of {} dropped; {:.0} s a pod, at most {:.0}; {:.0} s an update",
+        tally.dropped,
+        tally.sent,
+        median(&seconds),
+        seconds[seconds.len() - 1],
+        median(&update_seconds),
     );
 }
 
 /// Arguments choose cases and guards by name, such as `Worker Sleep(5)`. The default is all.
-fn chosen<T: Debug>(all: impl IntoIterator<Item = T>) -> Vec<T> {
+fn is_chosen<T: Debug>(item: T, all: &[T]) -> bool {
     let is_named = |item: &T| std::env::args().any(|name| name == format!("{item:?}"));
-    let (named, others): (Vec<_>, Vec<_>) = all.into_iter().partition(is_named);
-    if named.is_empty() { others } else { named }
+    is_named(&item) || !all.iter().any(is_named)
 }
 
 fn main() {
-    for guard in chosen([Guard::Probeshim, Guard::Sleep(5), Guard::Sleep(60)]) {
-        // The cases mostly wait, so they run side by side.
-        thread::scope(|scope| {
-            for case in chosen(CASES) {
-                scope.spawn(move || measure(case, guard));
+    let all_cases = [&LABELLED[..], &CONFIGURED].concat();
+    let all_guards = [Guard::Label, Guard::Probeshim, Guard::Sleep(5), Guard::Sleep(60)];
+    for (wired, cases) in [(Guard::Label, &LABELLED[..]), (Guard::Probeshim, &CONFIGURED)] {
+        let cases = Vec::from_iter(cases.iter().filter(|case| is_chosen(**case, &all_cases)));
+        let guards = [wired, Guard::Sleep(5), Guard::Sleep(60)];
+        for guard in guards.into_iter().filter(|guard| is_chosen(*guard, &all_guards)) {
+            // The cases mostly wait, so they run side by side.
+            thread::scope(|scope| {
+                for &&case in &cases {
+                    scope.spawn(move || measure(case, guard));
+                }
+            });
+            if cases.contains(&&Case::KeepAliveForGood) {
+                let seconds = drain_node(Case::KeepAliveForGood, guard);
+                println!("KeepAliveForGood, {guard:?}: {seconds:.0} s for kubectl drain");
             }
-        });
+        }
     }
 }

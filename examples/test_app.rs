@@ -8,13 +8,15 @@
 //! | `PUT /status` | takes a whole HTTP response to give instead, until the next restart |
 //! | `GET /healthz` | says `ok`, until `/drain` |
 //! | `GET /work` | says `done` after 50 ms. Over HTTP/1.1 it keeps the connection, until `/drain` |
+//! | Any request over HTTP/2 | says `done` after 50 ms |
 //! | `GET /slow/N` | says `ok` after N seconds |
 //! | `GET /stream/N` | says `tick` once a second, N times |
 //! | `GET /drain` | tells the app to close its connections and take no more jobs |
 //! | `GET /jobs` | says how many jobs are in flight. With `$QUEUE`, it works on 15 at a time |
-//! | `GET /add/NAME`, `GET /count/NAME` | adds one to a counter; says its value |
+//! | `GET /add/NAME`, `GET /count/NAME` | adds one to a counter; says its value. The app itself counts `http1-connections`, `http1-requests`, and the same for `http2` |
+//! | `PUT /pipe` | writes the body to `/tmp/pipe`, for a script in the container |
 //! | `PUT /targets` | takes the addresses that the load goes to in turn |
-//! | `POST /load/new`, `POST /load/kept` | calls their `/work` 10 times a second, on new or kept connections, for at most 20 minutes |
+//! | `POST /load/new`, `/load/kept`, `/load/proxied` | calls their `/work` 10 times a second, on new connections, on 8 kept ones, or on new ones with HTTP/1.1, for at most 20 minutes |
 //! | `DELETE /load` | stops that, and says how many calls were sent and how many dropped |
 
 use std::collections::{BTreeMap, VecDeque};
@@ -29,6 +31,7 @@ use std::{env, thread};
 const WORK: Duration = Duration::from_millis(50);
 const BETWEEN_CALLS: Duration = Duration::from_millis(100);
 const WORKERS: u64 = 15;
+const KEPT_CONNECTIONS: usize = 8;
 const MOST_CALLS: usize = 12_000;
 const SIGTERM: i32 = 15;
 
@@ -63,6 +66,11 @@ fn main() -> io::Result<()> {
 }
 
 fn answer(mut stream: TcpStream) -> io::Result<()> {
+    let mut start = [0; 3];
+    stream.peek(&mut start)?;
+    if start == *b"PRI" {
+        return work_over_http2(stream);
+    }
     let (line, body) = read_request(&stream)?;
     let words: Vec<&str> = line.split([' ', '/']).filter(|word| !word.is_empty()).collect();
     let text = match words[..] {
@@ -84,11 +92,11 @@ fn answer(mut stream: TcpStream) -> io::Result<()> {
             "draining".into()
         }
         ["GET", "jobs", ..] => JOBS.load(Relaxed).to_string(),
-        ["GET", verb @ ("add" | "count"), name, ..] => {
-            let mut counters = lock(&COUNTERS);
-            let count = counters.entry(name.into()).or_default();
-            *count += usize::from(verb == "add");
-            count.to_string()
+        ["GET", "add", name, ..] => add(name, 1).to_string(),
+        ["GET", "count", name, ..] => add(name, 0).to_string(),
+        ["PUT", "pipe", ..] => {
+            std::fs::write("/tmp/pipe", body)?;
+            "written".into()
         }
         ["PUT", "targets", ..] => {
             *lock(&TARGETS) = String::from_utf8_lossy(&body).split(' ').map(String::from).collect();
@@ -106,8 +114,8 @@ fn answer(mut stream: TcpStream) -> io::Result<()> {
             return tick(stream, seconds.parse().map_err(io::Error::other)?);
         }
         ["POST", "load", kind, ..] => {
-            let keeps_connections = kind == "kept";
-            *lock(&LOAD) = Some(thread::spawn(move || make_load(keeps_connections)));
+            let kind = kind.to_owned();
+            *lock(&LOAD) = Some(thread::spawn(move || make_load(&kind)));
             "started".into()
         }
         ["DELETE", "load", ..] => {
@@ -122,6 +130,14 @@ fn answer(mut stream: TcpStream) -> io::Result<()> {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Adds to a counter, and returns its value.
+fn add(name: &str, amount: usize) -> usize {
+    let mut counters = lock(&COUNTERS);
+    let count = counters.entry(name.into()).or_default();
+    *count += amount;
+    *count
 }
 
 /// The request line and the body.
@@ -147,7 +163,9 @@ fn tick(mut stream: TcpStream, seconds: u32) -> io::Result<()> {
 }
 
 fn work_on_one_connection(mut stream: TcpStream) -> io::Result<()> {
+    add("http1-connections", 1);
     loop {
+        add("http1-requests", 1);
         thread::sleep(WORK);
         let is_last = DRAINING.load(Relaxed);
         let connection = if is_last { "close" } else { "keep-alive" };
@@ -155,6 +173,44 @@ fn work_on_one_connection(mut stream: TcpStream) -> io::Result<()> {
         stream.write_all(format!("{head}\r\n\r\ndone").as_bytes())?;
         if is_last || read_request(&stream)?.0.is_empty() {
             return Ok(());
+        }
+    }
+}
+
+/// Speaks just enough HTTP/2 for a proxy. Every request gets one answer, so none is decoded.
+fn work_over_http2(stream: TcpStream) -> io::Result<()> {
+    const DATA: u8 = 0;
+    const HEADERS: u8 = 1;
+    const SETTINGS: u8 = 4;
+    const PING: u8 = 6;
+    const ACK: u8 = 1;
+    const END_STREAM: u8 = 1;
+    const END_HEADERS: u8 = 4;
+    // In HPACK: `:status: 200` and `content-length: 4`.
+    const HEAD: &[u8] = b"\x88\x0f\x0d\x014";
+    let send = |kind: u8, flags: u8, id: &[u8], payload: &[u8]| {
+        (&stream).write_all(&[&[0, 0, payload.len() as u8, kind, flags], id, payload].concat())
+    };
+    add("http2-connections", 1);
+    stream.set_nodelay(true)?;
+    (&stream).read_exact(&mut [0; b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".len()])?;
+    send(SETTINGS, 0, &[0; 4], b"")?;
+    loop {
+        let mut frame = [0; 9];
+        (&stream).read_exact(&mut frame)?;
+        let [high, middle, low, kind, flags, ref id @ ..] = frame;
+        let mut payload = vec![0; u32::from_be_bytes([0, high, middle, low]) as usize];
+        (&stream).read_exact(&mut payload)?;
+        match kind {
+            SETTINGS if flags != ACK => send(SETTINGS, ACK, id, b"")?,
+            PING if flags != ACK => send(PING, ACK, id, &payload)?,
+            HEADERS => {
+                add("http2-requests", 1);
+                thread::sleep(WORK);
+                send(HEADERS, END_HEADERS, id, HEAD)?;
+                send(DATA, END_STREAM, id, b"done")?;
+            }
+            _ => {}
         }
     }
 }
@@ -173,12 +229,18 @@ fn work_on_jobs(queue: &str, length: Duration) {
 }
 
 /// Each call has its own thread, so that one that hangs does not slow the load. None is retried.
-fn make_load(keeps_connections: bool) -> String {
+fn make_load(kind: &str) -> String {
     let (dropped, pool) = (AtomicUsize::new(0), Mutex::default());
-    let call = |turn: usize| {
+    let send = |turn: usize| {
         let targets = lock(&TARGETS).clone();
         let target = &targets[turn % targets.len()];
-        match if keeps_connections { work_through(&pool, target) } else { get(target, "/work") } {
+        let reply = match kind {
+            "kept" => work_through(&pool, target),
+            // HAProxy passes on the client's version, and the app keeps only HTTP/1.1 connections.
+            "proxied" => call(target, "GET /work HTTP/1.1\r\nHost: app\r\nConnection: close"),
+            _ => get(target, "/work"),
+        };
+        match reply {
             Ok(reply) if reply.ends_with("\r\n\r\ndone") => {}
             failure => {
                 println!("dropped by {target}: {:?}", failure.as_ref().map(|it| it.lines().next()));
@@ -189,7 +251,7 @@ fn make_load(keeps_connections: bool) -> String {
     let sent = thread::scope(|scope| {
         let mut sent = 0;
         while sent < MOST_CALLS && !STOP_LOAD.load(Relaxed) {
-            scope.spawn(move || call(sent));
+            scope.spawn(move || send(sent));
             sent += 1;
             thread::sleep(BETWEEN_CALLS);
         }
@@ -205,14 +267,21 @@ fn connect(address: &str) -> io::Result<TcpStream> {
 }
 
 fn get(address: &str, path: &str) -> io::Result<String> {
+    call(address, &format!("GET {path} HTTP/1.0"))
+}
+
+fn call(address: &str, head: &str) -> io::Result<String> {
     let mut stream = connect(address)?;
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+    stream.write_all(format!("{head}\r\n\r\n").as_bytes())?;
     io::read_to_string(stream)
 }
 
-/// Uses the connection that has been idle longest, and keeps it unless the app says to close it.
+/// Fills the pool. Then it uses the connection that has been idle longest,
+/// and keeps it unless the app says to close it.
 fn work_through(pool: &Mutex<VecDeque<TcpStream>>, address: &str) -> io::Result<String> {
-    let idle = lock(pool).pop_front();
+    let idle = Some(lock(pool))
+        .filter(|pool| pool.len() >= KEPT_CONNECTIONS)
+        .and_then(|mut pool| pool.pop_front());
     let mut stream = idle.map_or_else(|| connect(address), Ok)?;
     stream.write_all(b"GET /work HTTP/1.1\r\n\r\n")?;
     let mut reply = [0; 256];

@@ -11,7 +11,7 @@ pub struct Tally {
 }
 
 impl<'a> Load<'a> {
-    /// `connections` is `new` or `kept`.
+    /// `connections` is `new`, `kept` or `proxied`.
     pub fn start(pod: Pod<'a>, connections: &str, targets: &str) -> Self {
         let load = Self(pod);
         load.aim_at(targets);

@@ -1,6 +1,8 @@
 //! Drives whichever cluster `KUBECONFIG` names, through `kubectl`.
 
 mod balancer;
+pub mod cases;
+pub mod ingress;
 mod injector;
 mod load;
 mod manifests;

@@ -147,10 +147,14 @@ impl Namespace {
 
     /// Starts the stand-in with no sidecar, to call other pods from.
     pub fn client(&self) -> Pod<'_> {
+        self.client_from("STAND_IN_IMAGE")
+    }
+
+    /// The same, from the image that this variable names.
+    pub fn client_from(&self, image: &str) -> Pod<'_> {
         // With no request, a busy node would starve it, and its load would have gaps.
-        let resources = json!({"requests": {"cpu": "30m"}});
-        let container =
-            json!({"name": "app", "image": variable("STAND_IN_IMAGE"), "resources": resources});
+        let resources = json!({"requests": {"cpu": "50m"}});
+        let container = json!({"name": "app", "image": variable(image), "resources": resources});
         self.apply(json!({
             "apiVersion": "v1",
             "kind": "Pod",
