@@ -1,9 +1,8 @@
 //! One test's part of the cluster.
 
-use std::cell::RefCell;
 use std::fmt::Display;
 use std::process::Command;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
@@ -25,7 +24,7 @@ enum Turn {
 pub struct Namespace {
     pub name: String,
     pub proxy: Proxy,
-    undo: RefCell<Vec<Vec<String>>>,
+    undo: Mutex<Vec<Vec<String>>>,
     _turn: Turn,
 }
 
@@ -45,7 +44,7 @@ impl Namespace {
         // An earlier run's namespace may still be terminating.
         let run = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000;
         let name = format!("shim-{label}-{run}");
-        let namespace = Self { name, proxy: Proxy::start(), undo: RefCell::default(), _turn: turn };
+        let namespace = Self { name, proxy: Proxy::start(), undo: Mutex::default(), _turn: turn };
         let name = &namespace.name;
         namespace.kubectl(&["create", "namespace", name]);
         namespace.afterwards(&["delete", "namespace", name, "--wait=false"]);
@@ -56,7 +55,7 @@ impl Namespace {
 
     /// Has kubectl run with these arguments at the end, even if the test fails.
     pub fn afterwards(&self, args: &[&str]) {
-        self.undo.borrow_mut().push(args.iter().map(|arg| arg.to_string()).collect());
+        self.undo.lock().unwrap().push(args.iter().map(|arg| arg.to_string()).collect());
     }
 
     /// `kubectl` or `helm`, aimed at this namespace.
@@ -208,7 +207,7 @@ impl Drop for Namespace {
         if thread::panicking() {
             self.show_pods();
         }
-        for args in self.undo.take().iter().rev() {
+        for args in self.undo.lock().unwrap().iter().rev() {
             _ = self.command("kubectl", &[]).args(args).output();
         }
     }
