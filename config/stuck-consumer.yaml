@@ -2,6 +2,11 @@
 # for five minutes and none was done. An empty queue is never a reason to restart.
 #
 #   probeshim inject -c config/stuck-consumer.yaml --image IMAGE < config/manifests/app.yaml
+# Spring Boot's thread dump, which `probeshim evidence` prints after the restart.
+onRestart:
+  http:
+    url: http://localhost:8080/actuator/threaddump
+    headers: { Accept: text/plain }
 checks:
   progress:
     http: http://localhost:8080/status

@@ -45,6 +45,7 @@ pub mod yaml {
 
 /// What a sidecar's admin port answers, and the tables that show it.
 pub mod status {
+    pub use crate::cli::evidence::{find_evidence, print_evidence};
     pub use crate::cli::snooze::{print_snooze, snooze_path};
     pub use crate::cli::status::{print_as_one, print_verdicts};
     pub use crate::server::request::ADMIN_HEADER;

@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Run as the sidecar's preStop hook: the pod is terminating, and `resume` cannot undo that
     #[arg(long)]
     hook: bool,
+    /// Start no drain, and only tell the app's hooks that the pod is terminating
+    #[arg(long, requires = "hook")]
+    skip: bool,
     #[command(flatten)]
     admin: admin::Args,
 }
@@ -28,6 +31,10 @@ pub(crate) struct Args {
 /// Starts a drain, shows its progress, and returns when it is over.
 pub(crate) async fn drain(args: Args, file: &ConfigFile) -> VerbResult {
     let admin = Admin::new(&args.admin, file)?;
+    if args.skip {
+        admin.call(Method::POST, "/drain?skip", CALL_TIMEOUT).await?;
+        return Ok(true);
+    }
     let path = if args.hook { "/drain?wait&hook" } else { "/drain?wait" };
     // The sidecar answers held requests before it exits, whereas polling could miss the end.
     let ending = async {

@@ -16,6 +16,7 @@ use http::{HeaderMap, HeaderValue, Method};
 use super::{Error, VerbResult};
 use crate::config::load::ConfigText;
 use crate::config::load::POD_IP_VARIABLE;
+use crate::config::route::NO_EVIDENCE;
 use crate::config::{DEFAULT_LISTEN, Env};
 use crate::sidecar::check::inspect::Inspector;
 use crate::sidecar::drain::NotifyRequest;
@@ -37,6 +38,12 @@ pub(crate) struct Args {
     /// Run the hook once the traffic has stopped, and then wait for the rest of the drain
     #[arg(long)]
     notify: bool,
+    /// This is not the container that `onRestart` calls, so its restart fetches nothing
+    #[arg(long = NO_EVIDENCE)]
+    no_evidence: bool,
+    /// Then sleep this long, as a sleep hook does
+    #[arg(long, value_name = "DURATION", conflicts_with_all = ["get", "command", "notify"], value_parser = yaml::field::parse_duration)]
+    sleep: Option<Duration>,
     /// Then call this, as an httpGet hook does
     #[arg(long, value_name = "PORT/PATH", conflicts_with = "command")]
     get: Option<String>,
@@ -53,7 +60,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME:VALUE", requires = "get")]
     header: Vec<String>,
     /// Then run this, as an exec hook does
-    #[arg(last = true, required_unless_present = "get")]
+    #[arg(last = true, required_unless_present_any = ["get", "sleep"])]
     command: Vec<std::ffi::OsString>,
 }
 
@@ -61,7 +68,11 @@ pub(crate) async fn run(args: Args) -> VerbResult {
     if args.notify {
         return run_as_notify(&args).await;
     }
-    wait_for_sidecar(args.port, "/drained", args.wait).await;
+    wait_for_sidecar(&args, None, args.wait).await;
+    if let Some(time) = args.sleep {
+        tokio::time::sleep(time).await;
+        return Ok(true);
+    }
     match own_command(&args) {
         Some(mut command) => {
             // `exec` replaces this process, and returns only if it fails.
@@ -76,8 +87,7 @@ pub(crate) async fn run(args: Args) -> VerbResult {
 async fn run_as_notify(args: &Args) -> VerbResult {
     let began = Instant::now();
     let send = async |request: NotifyRequest| {
-        let path = format!("/drained?{}", request.query());
-        wait_for_sidecar(args.port, &path, args.wait.saturating_sub(began.elapsed())).await;
+        wait_for_sidecar(args, Some(request), args.wait.saturating_sub(began.elapsed())).await;
     };
     let hold_notify_step = async {
         send(NotifyRequest::Pending).await;
@@ -102,9 +112,12 @@ async fn run_as_notify(args: &Args) -> VerbResult {
 
 /// Waits for the probe port's answer. Any failure only ends the wait, since the app's own hook must
 /// run whatever has become of the sidecar.
-async fn wait_for_sidecar(port: u16, path: &str, longest: Duration) {
+async fn wait_for_sidecar(args: &Args, request: Option<NotifyRequest>, longest: Duration) {
+    let mut query = Vec::from_iter(request.map(NotifyRequest::query));
+    query.extend(args.no_evidence.then_some(NO_EVIDENCE));
+    let path = format!("/drained?{}", query.join("&"));
     let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(HOOK_USER_AGENT))]);
-    let answer = call_plainly((Ipv4Addr::LOCALHOST, port).into(), Method::GET, path, headers);
+    let answer = call_plainly((Ipv4Addr::LOCALHOST, args.port).into(), Method::GET, &path, headers);
     _ = tokio::time::timeout(longest, answer).await;
 }
 

@@ -6,6 +6,7 @@ mod check;
 mod check_flags;
 pub(crate) mod config_args;
 mod drain;
+pub(crate) mod evidence;
 mod hook;
 #[cfg_attr(not(feature = "manifests"), path = "without_manifests.rs")]
 pub(crate) mod manifests;
@@ -76,6 +77,8 @@ enum Verb {
     },
     /// Show the running sidecar's verdicts, reasons and history
     Status(status::Args),
+    /// Print what `onRestart` fetched before the app's last restart
+    Evidence(admin::Args),
     #[command(flatten)]
     Manifests(manifests::Verb),
     /// Wait for the drain, then run a container's own preStop hook; `inject` sets this up
@@ -132,6 +135,7 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
         Verb::Resume { args, best_effort } => {
             best_effort.apply(block_on(drain::resume(args, &file)))
         }
+        Verb::Evidence(args) => block_on(evidence::run(args, &file)),
         Verb::Status(args) => block_on(status::run(args, &file)),
         Verb::Manifests(verb) => manifests::run(verb, &file),
         Verb::Hook(args) => block_on(hook::run(args)),

@@ -49,6 +49,12 @@ pub fn print_verdicts(status: &Status) {
         output::line(format_args!("{}: {why}", paint(BAD, "the config file was rejected")));
     }
     print_snooze(status);
+    if let Some(restart) = &status.restart {
+        output::line(restart);
+    }
+    if let Some(evidence) = &status.evidence {
+        output::line(format_args!("{evidence}; probeshim evidence prints it"));
+    }
     print_as_one(table_for_each_check(status, tables::verdicts));
 }
 

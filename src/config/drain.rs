@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::check::Check;
-use super::read_check::{read_source, source_settings};
+use super::read_check::read_lone_source;
 use crate::source::{Scope, Source};
 use crate::yaml::field::{Field, Read};
 use crate::yaml::settings::Shape::{self, Defined, Either, List, Null, Whole, Words};
@@ -146,8 +146,8 @@ fn read_notify(drain: &Field, checks: &[Arc<Check>], scope: &mut Scope) -> Read<
         Some(_) => return notify.refuse("must be hook, or one source, such as {http: URL}"),
         None => {}
     }
-    notify.allow_only(&Vec::from_iter(source_settings()))?;
-    Ok(Some(Notify::Call(read_source(&notify, None, scope)?)))
+
+    Ok(Some(Notify::Call(read_lone_source(&notify, scope)?)))
 }
 
 impl Check {

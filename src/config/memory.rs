@@ -20,6 +20,9 @@ const SPARE_FOR_SEARCHES: usize = 4 * MIB;
 /// is costly in two ways at once.
 const USUAL_COPIES: usize = 5;
 
+/// How much of the answer to `onRestart` is kept.
+pub(crate) const MAX_EVIDENCE: usize = MIB;
+
 /// What the limit grows by if the sidecar copies its program for the app's preStop hooks. The copy
 /// is in a memory-backed volume, whose pages count against the container that wrote them. This fits
 /// the whole `probeshim` command, which a user's own image may hold.
@@ -57,11 +60,13 @@ impl Config {
         (BASE + self.own_size().max(USUAL_CONFIG) + self.memory_for_answers()).div_ceil(MIB)
     }
 
-    /// The bytes that the loaded config holds, with its regexes and tests.
+    /// The bytes that the loaded config holds, with its regexes, tests and evidence.
     fn own_size(&self) -> usize {
         let checks = self.checks.iter().map(|check| size_of_tree(&check.definition));
         let tests = self.checks.iter().flat_map(|check| &check.tests).map(|test| test.size);
-        self.pattern_memory + checks.sum::<usize>() + tests.sum::<usize>()
+        // The old evidence is held until the new one has been made.
+        let evidence = if self.on_restart.is_some() { 2 * MAX_EVIDENCE } else { 0 };
+        evidence + self.pattern_memory + checks.sum::<usize>() + tests.sum::<usize>()
     }
 }
 

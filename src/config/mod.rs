@@ -27,10 +27,12 @@ mod test_run;
 pub(crate) use check::Check;
 pub use drain::Drain;
 pub(crate) use drain::Notify;
+pub(crate) use memory::MAX_EVIDENCE;
 pub(crate) use pod_facts::{PodFacts, ReadinessProbe};
 pub(crate) use read_root::DEFAULT_LISTEN;
 pub use read_root::{DEFAULT_ADMIN, parse, parse_admin, parse_listen};
 pub use root::Config;
+pub(crate) use root::EVIDENCE_TIMEOUT;
 pub use schema::schema;
 
 pub use crate::support::variables::Env;

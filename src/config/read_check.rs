@@ -125,12 +125,14 @@ pub(super) fn source_settings() -> impl Iterator<Item = Setting> {
     KINDS.iter().map(|kind| setting(kind.key, Defined(kind.key), kind.about))
 }
 
+/// Reads a map that has a source and nothing else.
+pub(super) fn read_lone_source(map: &Field, scope: &mut Scope) -> Read<Arc<Source>> {
+    map.allow_only(&Vec::from_iter(source_settings()))?;
+    read_source(map, None, scope)
+}
+
 /// Reads the one source among the keys of `map`. `recipe` is the check that `map` was laid over.
-pub(super) fn read_source(
-    map: &Field,
-    recipe: Option<&Node>,
-    scope: &mut Scope,
-) -> Read<Arc<Source>> {
+fn read_source(map: &Field, recipe: Option<&Node>, scope: &mut Scope) -> Read<Arc<Source>> {
     let mut sources = KINDS.iter().filter_map(|kind| Some((*kind, map.get(kind.key)?)));
     match (sources.next(), sources.next()) {
         (Some((kind, field)), None) => {

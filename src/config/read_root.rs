@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::check::Check;
 use super::drain::{self, Drain};
-use super::read_check::read_check;
+use super::read_check::{read_check, read_lone_source};
 use super::root::Config;
 use super::route::Route;
 use super::rule_set::is_turned_off;
@@ -31,6 +31,11 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("paths", MapOf(&Words(&["ready", "live", "startup"])), "More paths on the probe port."),
     setting("events", Flag, "Post each change as a Kubernetes Event on the pod.").or("false"),
     setting("drain", Keys(drain::SETTINGS), "When a drain is over."),
+    setting(
+        "onRestart",
+        Defined("source"),
+        "One source, fetched just before the kubelet restarts the app.",
+    ),
     setting("checks", MapOf(&Defined("check")), "The checks, by name. With none, it only drains."),
 ];
 /// Reading stops after this many broken checks.
@@ -53,7 +58,9 @@ pub fn parse(text: &str, env: Env) -> Result<Config, Vec<Problem>> {
     let no_keys = node!({});
     let drain = root.get("drain").unwrap_or(root.holding(&no_keys));
     config.drain = Drain::read(&drain, &config.checks, &mut scope).map_err(as_list)?;
+    let on_restart = root.read("onRestart", |field| read_lone_source(field, &mut scope));
     Ok(Config {
+        on_restart: on_restart.map_err(as_list)?,
         variables: scope.variables,
         warnings: scope.warnings,
         literal_credentials: scope.literal_credentials,
@@ -92,7 +99,7 @@ fn read_checks(field: &Field, scope: &mut Scope) -> Result<Vec<Arc<Check>>, Vec<
     if problems.is_empty() { Ok(checks) } else { Err(problems) }
 }
 
-/// Reads the top-level keys other than `checks` and `drain`, which it leaves empty.
+/// Reads the top-level keys other than `checks`, `drain` and `onRestart`, which it leaves empty.
 fn read_settings(root: &Field) -> Read<Config> {
     // A file that was cut short after its anchors must not pass every probe.
     let has_only_anchors =
@@ -119,6 +126,7 @@ fn read_settings(root: &Field) -> Read<Config> {
         paths: root.read("paths", read_paths)?.unwrap_or_default(),
         events: root.read("events", Field::boolean)?.unwrap_or(false),
         drain: Drain::default(),
+        on_restart: None,
         checks: Vec::new(),
         variables: Default::default(),
         warnings: Vec::new(),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::check::Check;
 use super::drain::Drain;
@@ -10,6 +11,9 @@ use crate::rules::verdict::Probe;
 use crate::source::{Shared, Source};
 use crate::support::secrets::Secrets;
 use crate::yaml::Problem;
+
+/// The longest that a preStop hook waits for the answer to `onRestart`.
+pub(crate) const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The settings and checks that the sidecar runs with.
 pub struct Config {
@@ -22,6 +26,8 @@ pub struct Config {
     /// Whether each change is posted as a Kubernetes Event.
     pub events: bool,
     pub drain: Drain,
+    /// The source that is fetched just before the kubelet restarts the app.
+    pub on_restart: Option<Arc<Source>>,
     pub checks: Vec<Arc<Check>>,
     /// The names used as `${NAME}`.
     pub variables: BTreeSet<String>,
@@ -48,10 +54,12 @@ impl Config {
         })
     }
 
-    /// Each source, after the name of its check or `drain.notify`.
+    /// Each source, after the name of its check, `drain.notify` or `onRestart`.
     pub(crate) fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
         let of_checks = self.checks.iter().map(|check| (check.name.as_str(), &*check.source));
-        of_checks.chain(self.drain.notify_source().map(|source| ("drain.notify", &**source)))
+        let notify = self.drain.notify_source().map(|source| ("drain.notify", &**source));
+        let on_restart = self.on_restart.as_deref().map(|source| ("onRestart", source));
+        of_checks.chain(notify).chain(on_restart)
     }
 
     /// Makes the state that all fetchers of a process share: the memory budget and the secrets. It

@@ -7,6 +7,10 @@ use crate::rules::verdict::Probe;
 /// A gRPC method whose status is the verdict, for balancers that read no message.
 pub(crate) const GRPC_READY: &str = "/probeshim.v1.Health/Ready";
 
+/// In the query of `/drained`, it marks the hook of a container that `onRestart` does not call. It
+/// is also a flag of `probeshim hook`.
+pub(crate) const NO_EVIDENCE: &str = "no-evidence";
+
 /// What a request to the probe port asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Route<'a> {

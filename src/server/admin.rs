@@ -42,6 +42,7 @@ impl AdminPort {
             .route("/", get(show_page))
             .route("/status", get(show_status))
             .route("/drain", post(start_drain).delete(resume))
+            .route("/evidence", get(show_evidence))
             .route("/snooze", post(start_snooze))
             .method_not_allowed_fallback(async move || wrong_method().map(Body::from))
             .fallback(async || not_found().map(Body::from));
@@ -89,13 +90,22 @@ async fn show_status(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
     json(&status)
 }
 
+async fn show_evidence(State(sidecar): State<Arc<Sidecar>>) -> Response<Body> {
+    let answer = sidecar.recorder.text();
+    answer.map_or_else(not_found, |text| of_type("text/plain; charset=utf-8", text)).map(Body::from)
+}
+
 /// Starts a drain. With `?hook` it is the sidecar's preStop hook that asks, and with `?wait` the
-/// answer comes when the drain is over.
+/// answer comes when the drain is over. With `?skip` it only releases the app's hooks, for good.
 async fn start_drain(
     State(sidecar): State<Arc<Sidecar>>,
     Extension(caller): Extension<Caller>,
     uri: Uri,
 ) -> Response<Body> {
+    if has_flag(&uri, "skip") {
+        sidecar.drainer.release_waiting_requests().await;
+        return json(&sidecar.drainer.status());
+    }
     let cause = if has_flag(&uri, "hook") { Cause::Hook } else { Cause::Command };
     if cause == Cause::Command && sidecar.drainer.is_ignored_by_readiness() {
         let why = "no readiness probe of this pod calls the sidecar, so a drain cannot take the pod \

@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::plots;
 use crate::rules::verdict::Probe;
-use crate::sidecar::status::{CheckStatus, DrainStatus, Status, Time};
+use crate::sidecar::status::{CheckStatus, DrainStatus, Evidence, Restart, Status, Time};
 use crate::sidecar::tables::{self, Cell, Table, seconds};
 use crate::support::text;
 
@@ -49,12 +49,29 @@ pub(crate) fn render(status: &Status) -> String {
                 @if let Some(snooze) = status.describe_snooze() {
                     section { h2 { "Snooze" } p { b.snoozed { (snooze) } } }
                 }
+                @if let Some(restart) = &status.restart {
+                    (restart_section(restart, status.evidence.as_ref()))
+                }
                 (drain_section(&status.drain))
                 @for check in &status.checks { (check_section(check, status.now)) }
             }
         }
     };
     page.into_string()
+}
+
+/// Shows the app's last restart, and the start of the evidence.
+fn restart_section(restart: &Restart, evidence: Option<&Evidence>) -> Markup {
+    html! {
+        section {
+            h2 { "Last restart" }
+            p { (restart) }
+            @if let Some(evidence) = evidence {
+                p { (evidence) " · " a href="evidence" { "all of it" } }
+                pre { (evidence.excerpt) }
+            }
+        }
+    }
 }
 
 /// Shows the drain's progress, and the load balancers.

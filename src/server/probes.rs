@@ -15,7 +15,7 @@ use super::handler::Handler;
 use super::metrics;
 use super::request::{Request, starts_with};
 use super::response::{not_found, of_type, plain, wrong_method};
-use crate::config::route::Route;
+use crate::config::route::{NO_EVIDENCE, Route};
 use crate::rules::verdict::Probe;
 use crate::sidecar::drain::NotifyRequest;
 use crate::sidecar::{ActiveConfig, Answer, Reply, Sidecar};
@@ -153,15 +153,21 @@ impl ProbePort {
         // Only `probeshim hook`, inside the pod, may take part in the Notify step.
         let is_local = call.caller.address == Ipv4Addr::LOCALHOST;
         let drainer = &self.0.drainer;
-        match query.filter(|_| is_local).and_then(NotifyRequest::from_query) {
-            None => drainer.wait_as_app_hook(call.is_kubelet).await,
+        let parts = || query.unwrap_or_default().split('&');
+        let on_restart = async {
+            if !parts().any(|part| part == NO_EVIDENCE) {
+                self.0.take_evidence().await;
+            }
+        };
+        match parts().find_map(NotifyRequest::from_query).filter(|_| is_local) {
+            None => drainer.wait_as_app_hook(call.is_kubelet, on_restart).await,
             Some(NotifyRequest::Pending) => {
                 let _hook = drainer.hold_notify_step();
                 while !call.caller.may_have_hung_up() {
                     tokio::time::sleep(HOOK_POLL).await;
                 }
             }
-            Some(NotifyRequest::Turn) => drainer.wait_for_turn_to_notify().await,
+            Some(NotifyRequest::Turn) => drainer.wait_for_turn_to_notify(on_restart).await,
             Some(NotifyRequest::Ended { passed }) => drainer.wait_after_notifying(passed).await,
         }
         plain(StatusCode::OK, "ok")

@@ -5,6 +5,7 @@ pub(crate) mod check;
 pub(crate) mod drain;
 pub(crate) mod drain_steps;
 mod events;
+mod evidence;
 mod file_watch;
 mod liveness_paths;
 pub(crate) mod reload;

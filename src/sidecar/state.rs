@@ -12,6 +12,7 @@ use super::check::monitor::{Monitor, Observers};
 use super::check::stats::Stats;
 use super::drain::{self, BusyCheck, Cause, Drainer};
 use super::events::Events;
+use super::evidence::Recorder;
 use super::liveness_paths::LivenessPaths;
 use super::snooze::Snooze;
 use super::status::{Reloads, Status, Time};
@@ -39,6 +40,7 @@ pub(crate) struct Sidecar {
     pub(super) shared: Shared,
     pub(super) liveness_paths: Mutex<LivenessPaths>,
     pub(super) reloads: Mutex<Reloads>,
+    pub recorder: Arc<Recorder>,
     pod: PodFacts,
     started: SystemTime,
 }
@@ -69,6 +71,7 @@ impl Sidecar {
             shared,
             liveness_paths: Mutex::default(),
             reloads: Mutex::default(),
+            recorder: Arc::default(),
             pod,
             started: SystemTime::now(),
         })
@@ -82,6 +85,15 @@ impl Sidecar {
     /// Whether liveness may call the sidecar. It does not in a pod whose wiring has said so.
     pub(crate) fn may_decide_liveness(&self) -> bool {
         self.pod.liveness_calls_sidecar != Some(false)
+    }
+
+    /// Fetches `onRestart`, if the config has it, and waits for the answer.
+    pub(crate) async fn take_evidence(&self) {
+        let source = self.active().config.on_restart.clone();
+        if let Some(source) = source {
+            let reason = || self.status().0.why_not_live();
+            self.recorder.take(source, self.shared.clone(), reason).await;
+        }
     }
 
     /// Notes that a liveness path is in use. `names` is its list of checks, if it has one.
@@ -154,6 +166,8 @@ impl Sidecar {
             checks,
             drain: self.drainer.status(),
             snoozed_until: self.snooze.until(),
+            restart: self.recorder.restart(),
+            evidence: self.recorder.evidence(),
             reloads: self.reloads.lock().clone(),
         };
         (status, stats)

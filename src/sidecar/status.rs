@@ -20,10 +20,22 @@ pub struct Status {
     pub drain: DrainStatus,
     /// When the snooze ends, or `None` if there is none.
     pub snoozed_until: Option<Time>,
+    /// The last restart of the app for which `onRestart` was fetched.
+    pub restart: Option<Restart>,
+    /// The newest answer to `onRestart`.
+    pub evidence: Option<Evidence>,
     pub reloads: Reloads,
 }
 
 impl Status {
+    /// Returns the name and the reason of a check whose `live` list fails, if there is one.
+    pub(crate) fn why_not_live(&self) -> Option<String> {
+        self.checks.iter().filter(|check| !check.optional).find_map(|check| {
+            let live = check.live.as_ref().filter(|live| live.passing == Some(false))?;
+            Some(format!("{}: {}", check.name, live.reason.as_ref()?))
+        })
+    }
+
     /// Says in one line until when liveness is snoozed, if it is.
     pub fn describe_snooze(&self) -> Option<String> {
         let until = self.snoozed_until?;
@@ -262,6 +274,52 @@ pub struct BalancerStatus {
     pub longest_gap_seconds: f64,
     /// How many 503s it has had in this drain.
     pub refusals: u32,
+}
+
+/// A preStop hook that came while the pod was not being deleted. It displays as one line for people.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restart {
+    pub at: Time,
+    /// The check whose `live` list failed at that time, and why.
+    pub reason: Option<String>,
+    /// Why `onRestart` got no answer, if it did not.
+    pub fetch_error: Option<String>,
+}
+
+impl fmt::Display for Restart {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the app's preStop hook announced a restart at {}", self.at)?;
+        if let Some(reason) = &self.reason {
+            write!(f, ", while liveness failed on {reason}")?;
+        }
+        if let Some(error) = &self.fetch_error {
+            write!(f, " [onRestart got no answer: {error}]")?;
+        }
+        Ok(())
+    }
+}
+
+/// Describes an answer to `onRestart`, which `GET /evidence` returns. It displays as one line for
+/// people.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Evidence {
+    pub at: Time,
+    /// What was fetched, in words.
+    pub source: String,
+    pub bytes: usize,
+    /// Says so if the answer is not whole, or has an error status.
+    pub caveat: Option<String>,
+    /// The start of the answer. It may have several lines.
+    pub excerpt: String,
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let size = text::size(self.bytes);
+        write!(f, "evidence taken at {}: {size} from {}", self.at, self.source)?;
+        self.caveat.iter().try_for_each(|caveat| write!(f, " [{caveat}]"))
+    }
 }
 
 /// What became of the edits to the config file.

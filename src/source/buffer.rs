@@ -1,6 +1,9 @@
 //! Holds an answer as it arrives, within `maxBody` and the memory that all checks share.
 
 use std::io::{self, Write};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
@@ -18,11 +21,30 @@ pub(crate) struct Buffer {
     /// The bytes' share of the memory budget. It does not shrink when they are cleared.
     claim: Claim,
     limit: usize,
+    /// If set, the bytes go there when the buffer is dropped before the answer is whole.
+    pub(super) partial_body: Option<PartialBody>,
+}
+
+/// Receives what had arrived of an answer whose fetch failed.
+pub(super) type PartialBody = Arc<Mutex<Vec<u8>>>;
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(partial_body) = self.partial_body.as_ref().filter(|_| !self.bytes.is_empty()) {
+            *partial_body.lock() = std::mem::take(&mut self.bytes);
+        }
+    }
 }
 
 impl Buffer {
     pub(crate) fn new(limit: usize, budget: &MemoryBudget) -> Self {
-        Self { bytes: Vec::new(), claim: budget.empty_claim(), limit }
+        Self { bytes: Vec::new(), claim: budget.empty_claim(), limit, partial_body: None }
+    }
+
+    /// Prepares for an answer of `length` bytes. One that is too long is refused before it is read,
+    /// unless its start is wanted.
+    pub(crate) fn expect_length(&mut self, length: u64) -> Fetched<()> {
+        if self.partial_body.is_some() { Ok(()) } else { self.reserve(length) }
     }
 
     /// Makes space for `more` bytes, or refuses them before they are read.
@@ -56,7 +78,8 @@ impl Buffer {
     /// Returns `rest` with these bytes as its body.
     pub(crate) fn into_body_of(mut self, rest: Observation) -> Observation {
         self.claim.absorb(rest.claim);
-        Observation { body: Some(self.bytes), claim: self.claim, ..rest }
+        let body = Some(std::mem::take(&mut self.bytes));
+        Observation { body, claim: std::mem::take(&mut self.claim), ..rest }
     }
 
     /// An answer that has these bytes as its body, and nothing else.

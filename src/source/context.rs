@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, PartialBody};
 use crate::net::head::HeadLimits;
 use crate::net::transport::Transport;
 use crate::rules::observation::Observation;
@@ -35,6 +35,8 @@ pub(crate) struct FetchContext {
     pub awaits_head: bool,
     /// Whether the request is sent only for its effect, as for `drain.notify`.
     pub ignores_reply: bool,
+    /// Set if the start of a body is wanted even when the rest does not arrive.
+    pub(super) partial_body: Option<PartialBody>,
 }
 
 impl Limits {
@@ -54,12 +56,15 @@ impl FetchContext {
             head: None,
             awaits_head: false,
             ignores_reply: false,
+            partial_body: None,
         }
     }
 
     /// An empty buffer that is held to this fetch's limits.
     pub(crate) fn buffer(&self) -> Buffer {
-        Buffer::new(self.limits.max_body, &self.budget)
+        let mut buffer = Buffer::new(self.limits.max_body, &self.budget);
+        buffer.partial_body.clone_from(&self.partial_body);
+        buffer
     }
 
     /// The limits for the head of an HTTP answer.

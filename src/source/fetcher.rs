@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::buffer::PartialBody;
 use super::client::Client;
 use super::configured::Source;
 use super::context::{FetchContext, Limits};
 use super::file::read_input_file;
+use super::form::Form;
 use super::reader::FileContents;
 use super::shared::Shared;
 use crate::net::connect;
@@ -109,6 +111,29 @@ impl Fetcher {
             }
         };
         Err(CallError::Failed(why))
+    }
+
+    /// Fetches once, for people to read. An answer that is too long, too slow or cut short is
+    /// returned with the part of its body that arrived, and with that as its fault.
+    pub(crate) async fn fetch_what_arrives(mut self) -> Fetched<Observation> {
+        let partial_body = PartialBody::default();
+        // A database's reply is in its protocol, and means nothing until it is whole.
+        if !matches!(self.source.form, Form::Json { .. }) {
+            self.context.partial_body = Some(partial_body.clone());
+        }
+        let fetched = self.fetch().await;
+        let body = std::mem::take(&mut *partial_body.lock());
+        match fetched {
+            Ok(head) if head.body.is_none() && !body.is_empty() => {
+                Ok(Observation { body: Some(body), ..head })
+            }
+            Err(error) if !body.is_empty() => Ok(Observation {
+                fault: Some(error),
+                secrets: self.shared.secrets(),
+                ..Observation::of_body(body)
+            }),
+            fetched => fetched,
+        }
     }
 
     /// The fetch itself, with no deadline.

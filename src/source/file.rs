@@ -110,7 +110,7 @@ fn observe(path: &str, buffer: Option<Buffer>) -> io::Result<Observation> {
             // It may have become a pipe since, and opening one would wait for a writer.
             let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
             let mut file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
-            buffer.reserve(metadata.len()).map_err(io::Error::other)?;
+            buffer.expect_length(metadata.len()).map_err(io::Error::other)?;
             io::copy(&mut file, &mut buffer)?;
             Ok(buffer.into_body_of(seen))
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::text::escape_control_codes;
+use super::text::{char_boundary_before, escape_control_codes};
 use super::url_passwords::{self, range_within};
 
 const HIDDEN: &str = "***";
@@ -152,11 +152,6 @@ fn ends_of(c: char, text: &str, at: usize) -> impl Iterator<Item = usize> {
         is_there.then_some(skipped + c.len_utf8())
     });
     (2..=escape).chain(literal).map(move |length| at + length)
-}
-
-/// The nearest place at or before `index` where `text` can be cut.
-fn char_boundary_before(text: &str, index: usize) -> usize {
-    (0..=index.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -29,6 +29,23 @@ pub(crate) fn escape_control_codes(text: &str) -> String {
     escaped
 }
 
+/// Spells out the control codes and direction overrides that could drive a terminal. Tabs and the
+/// ends of lines stay.
+pub(crate) fn printable_lines(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    let mut characters = text.chars().peekable();
+    while let Some(c) = characters.next() {
+        let is_layout = matches!(c, '\t' | '\n') || (c == '\r' && characters.peek() == Some(&'\n'));
+        let is_override = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if is_override || (c.is_control() && !is_layout) {
+            printable.extend(c.escape_debug());
+        } else {
+            printable.push(c);
+        }
+    }
+    printable
+}
+
 /// The start of a server's message, as text. A copy of all of it could take three times its size,
 /// outside the memory budget.
 pub(crate) fn excerpt(message: &[u8]) -> String {
@@ -86,4 +103,9 @@ pub fn listed(mut names: impl Iterator<Item: ToString>) -> String {
 pub(crate) fn short_hash(text: &str) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
     digest.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The nearest place at or before `index` where `text` can be cut.
+pub(crate) fn char_boundary_before(text: &str, index: usize) -> usize {
+    (0..=index.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0)
 }

@@ -19,4 +19,5 @@ mod plugin;
 mod probes;
 mod rollout;
 mod semaphores;
+mod stuck;
 mod wiring;

@@ -245,6 +245,8 @@ fn the_chart_reads_a_config_as_inject_does() {
         READY_ONLY,
         "checks: {a: {recipe: jira, live: null, maxBody: 64KiB}}",
         "checks: {a: {recipe: jira, failAfter: 1m}}",
+        include_str!("../../config/stuck-consumer.yaml"),
+        "checks: {a: {http: 'http://localhost:1', failAfter: 1m, ready: false, startup: false, live: [{changed: true}]}}",
         "checks: {a: {tcp: '${POD_IP}:1', interval: 9s, live: [], startup: false}, b: {tcp: 'db:1', live: [], optional: true, timeout: 9s}}",
         "drain: {notify: {http: 'http://localhost:1/${POD_NAME}'}}\nchecks: {a: {tcp: 'db:1'}, b: {http: 'http://localhost:1', idleWhen: [{contains: '${NODE_NAME}'}], timeout: 9s}}",
         "checks: {a: {tcp: 'db:1', failAfter: 1m}, b: {http: 'http://localhost:1', ready: [{matches: '$(A)|a$$'}]}}",
@@ -476,6 +478,14 @@ fn bad_values_are_refused() {
             "${SOLR_CORE}",
         ),
         (json!({"config": "checks: {a: {kubernetes: /api/v1/nodes}}"}), "rbac.rules"),
+        (
+            json!({"config": format!("{JIRA}onRestart: {{http: 'http://me:hunter2@localhost:1'}}")}),
+            "credential",
+        ),
+        (
+            json!({"config": format!("{JIRA}onRestart: {{http: 'http://localhost/${{DUMP}}'}}")}),
+            "${DUMP}",
+        ),
         (json!({"config": "checks: {a: {http: 'http://me:hunter2@localhost:1'}}"}), "credential"),
         (
             json!({"config": "checks: {a: {recipe: jira, http: {auth: {username: me, password: 12}}}}"}),

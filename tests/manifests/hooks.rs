@@ -149,3 +149,57 @@ fn wiring_warns_of_a_worker_that_nothing_will_tell_to_finish() {
         }
     }
 }
+
+const ON_RESTART: &str = "onRestart: {http: 'http://localhost:8080/dump'}\n";
+
+#[test]
+fn only_the_container_that_on_restart_calls_takes_evidence() {
+    let input = format!(
+        "{}      - {{name: front}}\n      - {{name: logs, lifecycle: {{preStop: {{exec: {{command: [flush]}}}}}}}}\n",
+        with_hook("{exec: {command: [stop]}}")
+    );
+    let containers =
+        pod(&inject(&input, &format!("{ON_RESTART}{JIRA}"), &[]).stdout)["containers"].take();
+    let own_command = &containers[0]["lifecycle"]["preStop"]["exec"]["command"];
+    assert_eq!(own_command.as_array().unwrap()[3..], ["--wait=35s", "--", "stop"]);
+    assert_eq!(containers[1]["lifecycle"]["preStop"]["httpGet"]["path"], "/drained?no-evidence");
+    assert_eq!(containers[2]["lifecycle"], wrapped(&["--no-evidence", "--", "flush"]));
+}
+
+#[test]
+fn a_pod_that_is_not_held_gets_hooks_for_on_restart_and_still_no_drain() {
+    let sleeping =
+        json!(["/probeshim-hook/probeshim", "hook", "--port=18503", "--wait=10s", "--sleep=7s"]);
+    for (kind, own_hook, hook) in [
+        ("StatefulSet", "{}", held()),
+        ("Job", "{}", held()),
+        (
+            "StatefulSet",
+            "{preStop: {sleep: {seconds: 7}}}",
+            json!({"preStop": {"exec": {"command": sleeping}}}),
+        ),
+    ] {
+        let input = format!(
+            "apiVersion: {}/v1\nkind: {kind}\nmetadata: {{name: db}}\nspec:\n  template:\n    metadata: {{labels: {{app: db}}}}\n    spec:\n      containers:\n      \
+             - {{name: exporter}}\n      - {{name: app, ports: [{{containerPort: 8080}}], lifecycle: {own_hook}}}\n",
+            if kind == "Job" { "batch" } else { "apps" }
+        );
+        let wired = only(&inject(&input, ON_RESTART, &[]).stdout, kind);
+        let pod = &wired["spec"]["template"]["spec"];
+        let sidecars_hook = &pod["initContainers"][0]["lifecycle"]["preStop"]["exec"]["command"];
+        assert_eq!(*sidecars_hook, json!(["/probeshim", "drain", "--hook", "--skip"]));
+        assert_eq!(pod["containers"][0]["lifecycle"], Value::Null);
+        assert_eq!(pod["containers"][1]["lifecycle"], hook);
+        assert_eq!(pod["terminationGracePeriodSeconds"], Value::Null);
+    }
+}
+
+#[test]
+fn the_sidecar_is_told_whether_liveness_calls_it() {
+    for (config, probes, calls) in
+        [(RESTARTING, "all", true), (RESTARTING, "readiness", false), (READY_ONLY, "all", false)]
+    {
+        let wired = inject(APP, config, &["--probes", probes]).stdout;
+        assert_eq!(facts(&wired)["livenessCallsSidecar"], calls, "{probes}: {config}");
+    }
+}

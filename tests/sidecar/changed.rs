@@ -108,5 +108,8 @@ fn a_file_is_read_for_its_content() {
     for (content, is_change) in [("1", true), ("1", false), ("2", true)] {
         folder.write("offset", content);
         assert_eq!(reason_after_a_fetch(&shim).is_empty(), is_change);
+        assert_eq!(shim.status()["checks"][0]["startup"]["passing"], true);
     }
+    std::fs::remove_file(path).unwrap();
+    assert_eq!(shim.probe("/startupz"), 503);
 }

@@ -14,6 +14,7 @@ mod changed;
 mod config;
 mod databases;
 mod draining;
+mod evidence;
 mod fetching;
 mod file_source;
 mod grpc_source;

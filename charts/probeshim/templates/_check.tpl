@@ -41,7 +41,7 @@
   "container" ($check.container | default $values.container)
   "lists" $lists
   "drains" (and (hasKey $check "drainWhen") (not $check.optional))
-  "keepsPass" (and $isOfThePod $lists.ready (or $interval $failAfter) | empty | not)
+  "keepsPass" (and $isOfThePod (or (and $lists.ready (or $interval $failAfter)) (and $lists.live (contains `"changed":true` (toJson $check.live)))) | empty | not)
   "hasInterval" (ne $interval 0)
   "raised" $raised
   "seconds" (div (add $timeout 1200) 1000)

@@ -24,7 +24,8 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
   {{- fail "probeshim.config: drain.notify cannot be hook here, since the chart does not run the app's own hook during the drain; give notify a source, or wire the pod with probeshim inject or the injector" -}}
 {{- end -}}
 {{- include "probeshim.refuseCredentials" (list $drain.notify) -}}
-{{- $variables := include "probeshim.variables" $drain | fromJsonArray -}}
+{{- include "probeshim.refuseCredentials" (list $config.onRestart) -}}
+{{- $variables := include "probeshim.variables" (pick $config "drain" "onRestart") | fromJsonArray -}}
 {{- $hasReady := false -}}
 {{- $bodies := list -}}
 {{- range $name, $written := $config.checks -}}
@@ -32,7 +33,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
   {{- $_ := set $plan.checks $name $check -}}
   {{- $variables = concat $variables $check.variables -}}
   {{- $bodies = append $bodies $check.maxBody -}}
-  {{- $hasReady = or $hasReady $check.lists.ready -}}
+  {{- $hasReady = or $hasReady $check.lists.ready (eq (toString $written.ready) "false") -}}
   {{- if $check.readsApi -}}{{- $_ := set $plan "readsApi" true -}}{{- end -}}
   {{- if $check.token -}}{{- $_ := set $plan "token" true -}}{{- end -}}
 {{- end -}}

@@ -29,6 +29,8 @@ pub enum Verb {
     Status(status::Args),
     /// Drain a pod, and return when the drain is over and the pod is unready
     Drain(drain::Args),
+    /// Print what `onRestart` fetched before the last restart of a pod's app
+    Evidence { pod: String },
     /// Pass a pod's liveness for a while, so that its app can be held in a debugger
     Snooze(snooze::Args),
     /// Undo `drain` and `snooze`

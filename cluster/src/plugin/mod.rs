@@ -6,6 +6,7 @@ mod cluster;
 mod complete;
 mod drain;
 mod event;
+mod evidence;
 mod pod;
 mod printable;
 mod rewire;
@@ -33,6 +34,7 @@ async fn run(Cli { verb, connection }: Cli) -> Result<()> {
     match verb {
         Verb::Status(args) => status::run(&cluster, &args).await,
         Verb::Drain(args) => drain::drain(&cluster, &args).await,
+        Verb::Evidence { pod } => evidence::run(&cluster, &pod).await,
         Verb::Snooze(args) => snooze::run(&cluster, &args).await,
         Verb::Resume { pod } => drain::resume(&cluster, &pod).await,
         Verb::Inject(args) => rewire::inject::run(&cluster, &args).await,

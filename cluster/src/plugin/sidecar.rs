@@ -43,16 +43,27 @@ pub async fn call<T: DeserializeOwned>(
     method: Method,
     path: &str,
 ) -> Result<T> {
+    let body = call_for_bytes(cluster, pod, method, path).await?;
+    // Any pod can name a container `probeshim`, so its answer is not trusted with the terminal.
+    serde_json::from_slice(&body)
+        .and_then(|json| serde_json::from_value(printable_json(json)))
+        .map_err(|_| anyhow!("its sidecar is another version of probeshim than this plugin"))
+}
+
+/// Sends one request to a pod's sidecar, and returns the answer's body. That is not safe to print.
+pub async fn call_for_bytes(
+    cluster: &Cluster,
+    pod: &Pod,
+    method: Method,
+    path: &str,
+) -> Result<Vec<u8>> {
     ensure!(pod.has_sidecar(), "it has no sidecar");
     ensure!(pod.sidecar_is_running(), "its sidecar is not running");
     let request = Request::builder().method(method).uri(path);
     let request = request.header(HOST, "localhost").header(ADMIN_HEADER, "1").body(String::new())?;
     let timeout = cluster.timeout.unwrap_or(DEFAULT_TIMEOUT);
     match tokio::time::timeout(timeout, exchange(cluster, pod, request)).await {
-        // Any pod can name a container `probeshim`, so its answer is not trusted with the terminal.
-        Ok(Ok(body)) => serde_json::from_slice(&body)
-            .and_then(|json| serde_json::from_value(printable_json(json)))
-            .map_err(|_| anyhow!("its sidecar is another version of probeshim than this plugin")),
+        Ok(Ok(body)) => Ok(body),
         Ok(Err(error)) if api_code(&error) == Some(403) => {
             bail!("you have no right to pods/portforward")
         }

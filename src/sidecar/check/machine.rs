@@ -42,6 +42,8 @@ struct Policy {
     pass_after: Duration,
     /// Whether the source is the pod's own app, and not a server that it depends on.
     is_inside_pod: bool,
+    /// Whether any of its rules has `changed`.
+    has_changed: bool,
 }
 
 /// Whether the check is being fetched, or when it will be.
@@ -90,6 +92,7 @@ impl Machine {
                 fail_after,
                 pass_after,
                 is_inside_pod,
+                has_changed: check.rules.has_changed(),
             },
             fetch: if interval.is_zero() {
                 FetchState::Idle { due: None }
@@ -255,6 +258,9 @@ impl Machine {
         match probe {
             Probe::Ready => Delays { fail_after, pass_after: self.policy.pass_after },
             Probe::Live => Delays { fail_after, ..Delays::default() },
+            // Otherwise a working app would show as failing between two changes. A startup probe
+            // still gets the verdict of its own fetch, since it has the earlier pass forgotten.
+            Probe::Startup if self.policy.has_changed => Delays { fail_after, ..Delays::default() },
             Probe::Startup => Delays::default(),
         }
     }

@@ -172,9 +172,10 @@ impl Drainer {
         self.until(|progress| matches!(progress.step, Step::Serving | Step::Over)).await;
     }
 
-    /// Does [`Self::wait`] for one of the app's preStop hooks.
-    pub(crate) async fn wait_as_app_hook(&self, is_kubelet: bool) {
-        self.hold_app_hook(is_kubelet, &[Step::Serving, Step::Over]).await;
+    /// Does [`Self::wait`] for one of the app's preStop hooks. If the pod is not being deleted,
+    /// `on_restart` runs first.
+    pub(crate) async fn wait_as_app_hook(&self, is_kubelet: bool, on_restart: impl Future) {
+        self.hold_app_hook(is_kubelet, &[Step::Serving, Step::Over], on_restart).await;
     }
 
     /// Keeps the Notify step from ending, until the result is dropped. That is for a container
@@ -184,11 +185,11 @@ impl Drainer {
     }
 
     /// Waits until such a hook is to run: in the Notify step, or else when any other hook would.
-    pub(crate) async fn wait_for_turn_to_notify(&self) {
+    pub(crate) async fn wait_for_turn_to_notify(&self, on_restart: impl Future) {
         if self.settings().notify == Some(Notify::Hook) {
-            self.hold_app_hook(true, &[Step::Serving, Step::Notify, Step::Over]).await;
+            self.hold_app_hook(true, &[Step::Serving, Step::Notify, Step::Over], on_restart).await;
         } else {
-            self.wait_as_app_hook(true).await;
+            self.wait_as_app_hook(true, on_restart).await;
         }
     }
 
@@ -203,8 +204,8 @@ impl Drainer {
 
     /// Holds one of the app's preStop hooks until the drain is in one of these `steps`. On a
     /// deletion the sidecar's own hook starts the drain, and it may come second, so this first
-    /// waits a little for it.
-    async fn hold_app_hook(&self, is_kubelet: bool, steps: &[Step]) {
+    /// waits a little for it. If it does not come, the app is being restarted.
+    async fn hold_app_hook(&self, is_kubelet: bool, steps: &[Step], on_restart: impl Future) {
         let _waiting = self.waiting_requests.subscribe();
         let _hook = WaitingHook::arrive(self, false);
         let mut longest = deletion_wait::USUAL;
@@ -213,7 +214,15 @@ impl Drainer {
         }
         longest += self.settings().pod.hook_delay.unwrap_or_default();
         debug!(is_kubelet, wait_for_deletion = ?longest, "a preStop hook waits for the drain");
-        _ = tokio::time::timeout(longest, self.until(|progress| progress.is_terminating)).await;
+        let restart = async {
+            tokio::time::sleep(longest).await;
+            on_restart.await;
+        };
+        tokio::select! {
+            biased;
+            () = self.until(|progress| progress.is_terminating) => {}
+            () = restart => {}
+        }
         self.until(|progress| steps.contains(&progress.step)).await;
         debug!("a preStop hook is released");
     }

@@ -83,7 +83,7 @@ pub(crate) async fn observe(
     } else if is_gzip? {
         buffer = Box::pin(gunzip(&mut body, buffer)).await?;
     } else {
-        buffer.reserve(length.unwrap_or(0))?;
+        buffer.expect_length(length.unwrap_or(0))?;
         while body.length() != Some(0) && body.read(buffer.with_spare_capacity()).await? > 0 {
             buffer.check_size()?;
         }

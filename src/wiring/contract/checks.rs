@@ -6,6 +6,7 @@ use super::endpoint::POD_IP;
 use crate::config::route::Route;
 use crate::config::{Check, Config};
 use crate::rules::verdict::Probe;
+use crate::source::Source;
 
 /// Whether a check of the app itself remembers a pass, through `interval` or `failAfter`. The sidecar
 /// must then hear of the app's restart, or the new process would inherit the old one's pass.
@@ -17,7 +18,12 @@ pub(crate) fn keeps_a_pass(check: &Check) -> bool {
 
 /// The port that a check calls, if that is one of its own pod.
 pub(crate) fn local_port(check: &Check) -> Option<u64> {
-    let address = check.source.needs().address.as_ref()?;
+    port_in_pod(&check.source)
+}
+
+/// The port that a source calls, if that is one of its own pod.
+pub(crate) fn port_in_pod(source: &Source) -> Option<u64> {
+    let address = source.needs().address.as_ref()?;
     let is_local = address.is_local() || address.host == POD_IP;
     is_local.then_some(address.port.into())
 }

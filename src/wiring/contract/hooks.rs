@@ -9,6 +9,8 @@ pub(crate) const FOLDER: &str = "/probeshim-hook";
 pub(crate) const WRAPPER: &str = "/probeshim-hook/probeshim";
 /// The wrapper's flag that makes the own hook the drain's `notify`.
 pub(crate) const NOTIFY_FLAG: &str = "--notify";
+/// The flag of the sidecar's own hook in a pod that has hooks only for `onRestart`.
+pub(crate) const SKIP_FLAG: &str = "--skip";
 /// The word between the wrapper's flags and the hook's own command.
 pub(crate) const SEPARATOR: &str = "--";
 

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::checks::local_port;
+use super::checks::{local_port, port_in_pod};
 use super::conventions::SIDECAR;
 use super::mismatch::Mismatch;
 use crate::config::{Check, Config};
@@ -15,6 +15,8 @@ use crate::wiring::objects::views::{Container, PodSpec};
 pub(crate) struct Placement<'a> {
     /// The container that gets the checks of no container, such as those of a dependency.
     pub main: Container<'a>,
+    /// The container whose restart fetches `onRestart`, if the config has one.
+    pub on_restart: Option<Container<'a>>,
     /// The containers of the other checks, by the check's name.
     by_check: HashMap<String, Container<'a>>,
 }
@@ -52,7 +54,7 @@ impl<'a> Placement<'a> {
             }
         }
         let of_first_check = config.checks.iter().find_map(|it| by_check.get(&it.name).copied());
-        // With no checks, it does not matter which container is the main one.
+        // With no checks, any container will do as the main one.
         let only = containers.first().filter(|_| containers.len() == 1 || config.checks.is_empty());
         let main = app.or(of_first_check).or(only).ok_or_else(|| Mismatch {
             cause: "it has several containers".into(),
@@ -61,7 +63,10 @@ impl<'a> Placement<'a> {
                 names(pod)
             )),
         })?;
-        Ok(Self { main, by_check })
+        let on_restart = config.on_restart.as_deref().map(|source| {
+            port_in_pod(source).and_then(|port| container_serving(pod, port)).unwrap_or(main)
+        });
+        Ok(Self { main, on_restart, by_check })
     }
 
     /// The container whose probes the check of this name answers.

@@ -50,6 +50,9 @@ pub(crate) fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
             "set PROBESHIM_ADMIN in env, so that both use it",
         );
     }
+    if command.contains(&hooks::SKIP_FLAG) {
+        report.mistake(&hook, "with --skip the pod never drains", "remove --skip");
+    }
     if !command.contains(&"--hook") {
         report.mistake(
             &hook,
@@ -237,7 +240,8 @@ pub(crate) fn restarts_do_not_wait_for_a_drain(pod: &SidecarPod, report: &mut Re
 
 /// Finds the hooks that start a drain, or wait for one, in a Job's pod.
 pub(crate) fn job_does_not_drain(pod: &SidecarPod, report: &mut Report) {
-    if !pod.workload.is_job() {
+    let skips_the_drain = pod.sidecar.view.pre_stop().command().contains(&hooks::SKIP_FLAG);
+    if !pod.workload.is_job() || skips_the_drain {
         return;
     }
     let mut hooks = Vec::new();

@@ -20,6 +20,7 @@ pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     let wired = PodTemplate::new(plan.changes.edit_template(&input.workload)).spec();
     facts.liveness_calls_sidecar =
         Some(probes_calling(wired, Probe::Live, input.port()).next().is_some());
+    facts.hook_delay = input.throttling.filter(|_| input.has_hooks()).map(Throttling::hook_delay);
     // The other facts are for the drain, which a Job does not have.
     if input.workload.is_job() {
         return facts;
@@ -35,7 +36,6 @@ pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     if input.is_held {
         // The library chart keeps no record of a sleep that it replaced, so only the old fact shows it.
         facts.least_delay = longest_sleep(input).or(earlier.least_delay);
-        facts.hook_delay = input.throttling.map(Throttling::hook_delay);
     }
     facts.ready_while_terminating = has_local_traffic(input, earlier.ready_while_terminating);
     if let Some(pace) = balancer::pace(&input.options.balancers) {

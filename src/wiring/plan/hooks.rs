@@ -2,7 +2,8 @@
 
 use super::input::Input;
 use crate::config::load::POD_IP_VARIABLE;
-use crate::config::{Notify, PodFacts};
+use crate::config::route::NO_EVIDENCE;
+use crate::config::{EVIDENCE_TIMEOUT, Notify, PodFacts};
 use crate::wiring::Result;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::hooks::{FOLDER, NOTIFY_FLAG, PreStop, SEPARATOR, VOLUME, WRAPPER};
@@ -25,45 +26,81 @@ pub(crate) struct Held {
 }
 
 /// Makes each container wait for the drain, and lengthens the grace period to fit. A pod that is
-/// not held is left alone.
+/// not held gets only the hook that `onRestart` needs, which a deletion releases at once.
 pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<Held> {
-    if !input.is_held {
-        return Ok(Held::default());
-    }
-    let drain_seconds = timing::drain_seconds(&input.config.drain.in_pod(facts));
+    let drain_seconds =
+        if input.is_held { timing::drain_seconds(&input.config.drain.in_pod(facts)) } else { 0 };
     let mut wraps_hooks = false;
     let containers = input.pod().lasting_containers();
     for container in containers.filter(|container| !mesh::owns_the_hook_of(container.name())) {
-        let own_hook = PreStop::of(container, input.port());
-        plan.warnings.extend(why_never_told_to_finish(input, container, &own_hook));
-        match own_hook {
-            PreStop::WaitsForDrain => {}
-            // The kubelet stops a native sidecar only after the app.
-            PreStop::None | PreStop::Sleep(_) if container.is_native_sidecar() => {}
-            PreStop::None | PreStop::Sleep(_) => {
-                let wait = HttpGet::build("/drained", input.port());
-                input.edit_container(container, plan, |mut copy| copy.set_pre_stop(wait));
-            }
-            PreStop::Command(own) => {
-                let arguments = [&[SEPARATOR.into()], own.command_nodes()].concat();
-                wrap(input, container, drain_seconds, arguments, plan);
-                wraps_hooks = true;
-            }
-            PreStop::Get(own) => {
-                let arguments = flags_for_call(input, own, container)?;
-                wrap(input, container, drain_seconds, arguments, plan);
-                give_pod_address(input, container, plan);
-                wraps_hooks = true;
-            }
+        if input.is_held || takes_evidence(input, container) {
+            wraps_hooks |= add_hook(input, container, drain_seconds, plan)?;
         }
     }
     if wraps_hooks {
-        let when = if notifies_by_hook(input) { "during" } else { "after" };
+        let when = if !input.is_held {
+            "after onRestart"
+        } else if notifies_by_hook(input) {
+            "during the drain"
+        } else {
+            "after the drain"
+        };
         plan.warnings.push(format!(
-            "the pod's own preStop hook now runs {when} the drain, through the emptyDir {VOLUME}, so kubectl drain needs --delete-emptydir-data"
+            "the pod's own preStop hook now runs {when}, through the emptyDir {VOLUME}, so kubectl drain needs --delete-emptydir-data"
         ));
     }
-    Ok(Held { wraps_hooks, added_grace_seconds: extend_grace_period(input, drain_seconds, plan) })
+    let added_grace_seconds =
+        if input.is_held { extend_grace_period(input, drain_seconds, plan) } else { 0 };
+    Ok(Held { wraps_hooks, added_grace_seconds })
+}
+
+/// Has a container's preStop hook call the sidecar first. Returns whether that took the wrapper.
+fn add_hook(
+    input: &Input,
+    container: Container,
+    drain_seconds: u64,
+    plan: &mut Plan,
+) -> Result<bool> {
+    let own_hook = PreStop::of(container, input.port());
+    if input.is_held {
+        plan.warnings.extend(why_never_told_to_finish(input, container, &own_hook));
+    }
+    // The kubelet stops a native sidecar only after the app.
+    let needs_no_hook = container.is_native_sidecar() && !takes_evidence(input, container);
+    let arguments = match own_hook {
+        PreStop::WaitsForDrain => return Ok(false),
+        PreStop::None | PreStop::Sleep(_) if needs_no_hook => return Ok(false),
+        // No drain stands in for this sleep.
+        PreStop::Sleep(seconds) if !input.is_held || container.is_native_sidecar() => {
+            vec![format!("--sleep={seconds}s").into()]
+        }
+        PreStop::None | PreStop::Sleep(_) => {
+            let mut path = "/drained".to_owned();
+            if declines_evidence(input, container) {
+                path = format!("{path}?{NO_EVIDENCE}");
+            }
+            let wait = HttpGet::build(&path, input.port());
+            input.edit_container(container, plan, |mut copy| copy.set_pre_stop(wait));
+            return Ok(false);
+        }
+        PreStop::Command(own) => [&[SEPARATOR.into()], own.command_nodes()].concat(),
+        PreStop::Get(own) => {
+            give_pod_address(input, container, plan);
+            flags_for_call(input, own, container)?
+        }
+    };
+    wrap(input, container, drain_seconds, arguments, plan);
+    Ok(true)
+}
+
+/// Whether the restart of this container fetches `onRestart`.
+fn takes_evidence(input: &Input, container: Container) -> bool {
+    input.placement.on_restart.is_some_and(|called| called.is(container))
+}
+
+/// Whether there is an `onRestart`, and it is for another container.
+fn declines_evidence(input: &Input, container: Container) -> bool {
+    input.placement.on_restart.is_some_and(|called| !called.is(container))
 }
 
 fn notifies_by_hook(input: &Input) -> bool {
@@ -104,14 +141,18 @@ fn wrap(
     plan: &mut Plan,
 ) {
     let hook_delay = input.throttling.map_or(0, |throttling| throttling.hook_delay().as_secs());
-    let wait = drain_seconds.saturating_add(hook_delay + WRAPPER_SLACK_SECONDS);
+    let evidence = if takes_evidence(input, container) { EVIDENCE_TIMEOUT.as_secs() } else { 0 };
+    let wait = drain_seconds.saturating_add(hook_delay + evidence + WRAPPER_SLACK_SECONDS);
     let mut command: Vec<Node> = vec![
         WRAPPER.into(),
         "hook".into(),
         format!("--port={}", input.port()).into(),
         format!("--wait={wait}s").into(),
     ];
-    if notifies_by_hook(input) && has_idle_when(input, container) {
+    if declines_evidence(input, container) {
+        command.push(format!("--{NO_EVIDENCE}").into());
+    }
+    if input.is_held && notifies_by_hook(input) && has_idle_when(input, container) {
         command.push(NOTIFY_FLAG.into());
     }
     command.extend(arguments);

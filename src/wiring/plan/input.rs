@@ -42,6 +42,11 @@ pub(crate) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
+    /// Whether the pod gets preStop hooks: for the drain, or only for `onRestart`.
+    pub(crate) fn has_hooks(&self) -> bool {
+        self.is_held || self.config.on_restart.is_some()
+    }
+
     /// The address of the sidecar's probe port.
     pub(crate) fn listen(&self) -> SocketAddr {
         self.options.listen.unwrap_or(self.config.listen)

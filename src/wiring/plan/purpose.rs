@@ -7,12 +7,15 @@ use crate::wiring::Result;
 use crate::wiring::contract::conventions::{CONFIG_ANNOTATION, RECIPE_ANNOTATION};
 use crate::wiring::objects::adoption::Adoption;
 
-/// Refuses a workload in which no probe translates, unless the sidecar can at least drain it.
-/// `adoption` is this run's report on its probes.
+/// Refuses a workload in which no probe translates, unless the sidecar can at least drain it or
+/// fetch `onRestart`. `adoption` is this run's report on its probes.
 pub(crate) fn require_checks_or_a_drain(input: &Input, adoption: Option<&Adoption>) -> Result<()> {
     let Some(adoption) = adoption.filter(|adoption| adoption.config.is_none()) else {
         return Ok(());
     };
+    if input.config.on_restart.is_some() {
+        return Ok(());
+    }
     let declares_a_port = input.pod().containers().iter().any(|own| !own.ports().is_empty());
     let no_drain = if !declares_a_port && !input.chosen.asks_for_drain {
         "no port to drain"

@@ -50,12 +50,12 @@ pub(crate) fn add(
             // The hook of a frozen sidecar would otherwise wait out the pod's whole grace period.
             "terminationGracePeriodSeconds": 2,
         },
-        "lifecycle": {"preStop": {"exec": {"command": ["/probeshim", "drain", "--hook"]}}},
+        "lifecycle": {"preStop": {"exec": {"command": (hook_command(input))}}},
         "resources": (resources(input, wraps_hooks, plan)),
         "securityContext": (security::context(input, List::new(&variables), plan)?),
     });
     sidecar.map_mut().retain(|_, value| !value.is_empty());
-    if !input.is_held {
+    if !input.has_hooks() {
         sidecar.remove(key::LIFECYCLE);
     }
     // A new sidecar goes last, so that it does not run while the other init containers do.
@@ -68,6 +68,12 @@ pub(crate) fn add(
 fn old_index(input: &Input) -> Option<usize> {
     let containers = input.earlier?.workload.pod_spec().init_containers();
     containers.iter().position(|container| container.name() == SIDECAR)
+}
+
+/// The sidecar's preStop hook, from which the app's hooks learn that the pod is being deleted.
+fn hook_command(input: &Input) -> Node {
+    let skip = (!input.is_held).then_some(hooks::SKIP_FLAG);
+    Node::list(["/probeshim", "drain", "--hook"].into_iter().chain(skip))
 }
 
 fn arguments(input: &Input, wraps_hooks: bool) -> Node {

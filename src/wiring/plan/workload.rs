@@ -110,7 +110,7 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
         config: Some(input.config),
         was_wired: input.earlier.is_some(),
     };
-    balancer::mesh::configure(&backend, input.is_held, plan)?;
+    balancer::mesh::configure(&backend, input.has_hooks(), plan)?;
     let has_old_pods = !backend.was_wired && !input.options.waits_for_rollout;
     balancer::configure(&input.options.balancers, &backend, has_old_pods, plan)?;
     rbac::grant(input, backend.sidecar.env(), plan)?;

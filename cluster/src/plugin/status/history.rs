@@ -30,7 +30,7 @@ pub fn of(pod: &Pod, status: Option<&Status>, events: &[Event]) -> Vec<Entry> {
     entries
 }
 
-/// An entry for each change that the sidecar remembers.
+/// An entry for each change that the sidecar remembers, and one for its evidence.
 fn changes(status: &Status) -> Vec<Entry> {
     let of_checks = status.checks.iter().flat_map(|check| {
         check.history().into_iter().map(|change| Entry {
@@ -41,7 +41,14 @@ fn changes(status: &Status) -> Vec<Entry> {
             reason: change.reason.clone().unwrap_or_default(),
         })
     });
-    of_checks.collect()
+    let evidence = status.evidence.iter().map(|evidence| Entry {
+        at: evidence.at,
+        what: "onRestart".into(),
+        state: "fetched",
+        seconds: None,
+        reason: "kubectl probeshim evidence prints the answer".into(),
+    });
+    of_checks.chain(evidence).collect()
 }
 
 /// The end of a container's previous run, and the start of its current one. A pod's status keeps

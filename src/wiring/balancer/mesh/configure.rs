@@ -8,15 +8,15 @@ use crate::wiring::balancer::number_list;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::views::MetadataMut;
 
-/// Fits the pod to each mesh that the input shows. `is_held` says whether its containers wait for a drain.
-pub(crate) fn configure(pod: &Backend, is_held: bool, plan: &mut Plan) -> Result<()> {
-    let caller = if is_held { Caller::Hook } else { Caller::Probe };
+/// Fits the pod to each mesh that the input shows. `has_hooks` says whether any of its hooks calls the sidecar.
+pub(crate) fn configure(pod: &Backend, has_hooks: bool, plan: &mut Plan) -> Result<()> {
+    let caller = if has_hooks { Caller::Hook } else { Caller::Probe };
     for mesh in &MESHES {
         refuse_if_injected(mesh, pod)?;
         if !mesh.is_on(pod) {
             continue;
         }
-        if is_held || mesh.takes_traffic() {
+        if has_hooks || mesh.takes_traffic() {
             ask_for_native_proxy(mesh, pod, plan);
         }
         if mesh.can_reject(caller, pod) {
