@@ -24,9 +24,13 @@ fn redis(name: &str, labels: Value) -> Manifests {
     Manifests(pod.to_string())
 }
 
-/// Freezes the pod's Redis, and returns the seconds until the kubelet killed it, by the node's clock.
-fn seconds_to_kill(pod: &Pod) -> u64 {
-    let frozen: u64 = pod.sh("kill -STOP $(cat /tmp/pid); date +%s").trim().parse().unwrap();
+/// Freezes the pod's Redis, and returns the time on the node's clock, in seconds.
+fn freeze(pod: &Pod) -> u64 {
+    pod.sh("kill -STOP $(cat /tmp/pid); date +%s").trim().parse().unwrap()
+}
+
+/// Waits for the app's restart, and returns the seconds from `frozen` until the kubelet killed it.
+fn seconds_to_kill(pod: &Pod, frozen: u64) -> u64 {
     wait_until("the app is restarted", || pod.restarts("app") > 0);
     let killed = pod.container("app")["lastState"]["terminated"]["finishedAt"].take();
     let killed = humantime::parse_rfc3339(killed.as_str().unwrap()).unwrap();
@@ -43,10 +47,8 @@ fn a_hung_app_is_restarted_as_soon_as_it_was() {
     pods.iter().for_each(|pod| pod.wait_until_ready(true));
     assert_has(&pods[1].probeshim(&["status"]), "app-live");
 
-    let [own, labelled] = std::thread::scope(|scope| {
-        let threads = pods.each_ref().map(|pod| scope.spawn(|| seconds_to_kill(pod)));
-        threads.map(|thread| thread.join().unwrap())
-    });
+    let frozen = pods.each_ref().map(freeze);
+    let [own, labelled] = [0, 1].map(|index| seconds_to_kill(&pods[index], frozen[index]));
     println!("killed after {own}s with no sidecar, and {labelled}s with the label");
     // The probes of two pods are out of step, and the hook that asks for a drain takes a moment.
     // A liveness probe through the sidecar would add half a minute.
