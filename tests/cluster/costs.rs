@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use serde_json::json;
 
-use crate::harness::{Manifests, Namespace, holds_for, wait_until};
+use crate::harness::{Injector, Manifests, Namespace, holds_for, wait_until};
 use crate::support::{assert_has, assert_lacks};
 
 /// Serves 1 MB of JSON through HAProxy's TLS on port 8443, and a Redis that needs a password.
@@ -133,4 +133,42 @@ fn a_hung_app_is_killed_after_its_old_grace_period_however_long_a_drain_may_take
         "--grace-period=1",
         "--wait=false",
     ]);
+}
+
+#[test]
+#[ignore = "needs a cluster: see docs/cluster-tests.md"]
+fn the_injector_holds_a_labelled_pod_only_if_its_owner_replaces_it_early() {
+    let apps = Namespace::new("owners");
+    let _injector = Injector::install(&apps, "owners-injector", json!({}));
+    let surge = json!({"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}});
+    for (name, kind, field, strategy, is_held) in [
+        ("rolling", "Deployment", "strategy", json!({}), true),
+        ("recreate", "Deployment", "strategy", json!({"type": "Recreate"}), false),
+        ("surging", "DaemonSet", "updateStrategy", surge, true),
+        ("daemon", "DaemonSet", "updateStrategy", json!({}), false),
+    ] {
+        let app = apps.app().with_app("readinessProbe", json!({"tcpSocket": {"port": 8080}}));
+        // These pods need only be admitted.
+        let app = app.edit_pod(|pod| pod["schedulerName"] = "none".into());
+        apps.apply(app.edit("Deployment", |workload| {
+            let labels = json!({"case": name, "probeshim/inject": "true"});
+            workload["kind"] = kind.into();
+            workload["metadata"]["name"] = name.into();
+            workload["spec"][field] = strategy;
+            workload["spec"]["selector"]["matchLabels"] = labels.clone();
+            workload["spec"]["template"]["metadata"]["labels"] = labels;
+        }));
+        let selector = format!("case%3D{name}");
+        // On a busy node, the first pod may come before the injector is reached or has its answer.
+        wait_until(&format!("the pod of {name} has is_held={is_held}"), || {
+            let Some(pod) = apps.pods(&selector).pop() else { return false };
+            let spec = pod.object()["spec"].take();
+            let is_as_wanted = spec["initContainers"][0]["name"] == "probeshim"
+                && spec["containers"][0]["lifecycle"].is_object() == is_held;
+            if !is_as_wanted {
+                apps.try_kubectl(&["delete", "pod", &pod.name], "");
+            }
+            is_as_wanted
+        });
+    }
 }

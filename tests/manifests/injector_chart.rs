@@ -68,7 +68,14 @@ fn with_cert_manager_it_only_reads() {
     let rules: Vec<_> =
         objects(&text).into_iter().filter_map(|it| it.get("rules").cloned()).collect();
     let reading = json!({"apiGroups": [""], "resources": ["namespaces", "limitranges"], "verbs": ["list", "watch"]});
-    assert_eq!(rules, [json!([reading])]);
+    let getting = |group: &str, resources: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": ["get"]});
+    let wanted = json!([
+        reading,
+        getting("apps", &["replicasets", "deployments", "daemonsets"]),
+        getting("", &["replicationcontrollers"]),
+        getting("apps.openshift.io", &["deploymentconfigs"]),
+    ]);
+    assert_eq!(rules, [wanted]);
 }
 
 #[test]

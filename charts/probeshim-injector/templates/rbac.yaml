@@ -26,6 +26,10 @@ metadata:
   labels: {{- include "injector.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [namespaces, limitranges], verbs: [list, watch]}
+  # A pod's owner shows whether the pod is replaced late.
+  - {apiGroups: [apps], resources: [replicasets, deployments, daemonsets], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [get]}
   {{- if not .Values.certificates.certManager }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

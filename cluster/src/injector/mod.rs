@@ -10,6 +10,7 @@ mod identity;
 mod listener;
 mod metrics;
 mod namespaces;
+mod owners;
 mod planner;
 mod review;
 mod rotation;
@@ -35,6 +36,7 @@ use crate::usage;
 use identity::Identity;
 use listener::{Listener, Phase};
 use namespaces::Namespaces;
+use owners::Owners;
 use planner::pool::Pool;
 use planner::worker::{self, WORKER_FLAG};
 
@@ -61,7 +63,8 @@ struct Args {
     /// Deny a pod whose own config does not load, in place of admitting it with no sidecar
     #[arg(long)]
     deny_bad_config: bool,
-    /// Read the namespaces from the cluster, to learn of their defaults, meshes and LimitRanges
+    /// Read the namespaces from the cluster, to learn of their defaults, meshes and LimitRanges,
+    /// and look up the workload that owns each pod
     #[arg(long)]
     watch_namespaces: bool,
     /// Where to serve HTTPS
@@ -118,14 +121,16 @@ async fn serve(args: Args) -> Result<()> {
         None => rotation::start(args.rotation, api_server()?, identity.clone(), metrics.clone()),
     }
     let namespaces = Arc::new(Namespaces::default());
+    let mut owners = None;
     if args.watch_namespaces {
         namespaces.clone().follow(api_server()?).await;
+        owners = Some(Owners::new(api_server()?));
     }
     let pool = Pool::start(namespaces, metrics.clone()).await?;
 
     let (phase, _) = watch::channel(Phase::Serving);
     let monitoring = routes::monitoring(metrics.clone());
-    let webhook = routes::webhook(pool, settings, metrics).merge(monitoring.clone());
+    let webhook = routes::webhook(pool, owners, settings, metrics).merge(monitoring.clone());
     let listener = Listener::bind(args.listen, Some(identity.acceptor()?))?;
     info!(address = %listener.address()?, %image, "listening");
     tokio::spawn(listener.serve(webhook, phase.subscribe()));

@@ -10,13 +10,17 @@ use probeshim::api::terminal::one_line;
 use probeshim::api::wiring::{CONFIG_ANNOTATION, INJECT_LABEL, RECIPE_ANNOTATION};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::owners::Owner;
 use crate::NOT_WIRED_ANNOTATION;
 
 pub const API_VERSION: &str = "admission.k8s.io/v1";
 /// The kubelet puts this on the API's copy of a static pod, which no change would affect.
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+/// A longer list of owners is left unread, since it could take much memory.
+const MAX_OWNERS_JSON: usize = 16 << 10;
 /// The labels and annotations that are read here.
 const KEPT_KEYS: [&str; 5] =
     [INJECT_LABEL, CONFIG_ANNOTATION, RECIPE_ANNOTATION, NOT_WIRED_ANNOTATION, MIRROR_ANNOTATION];
@@ -41,6 +45,9 @@ pub struct NewPod {
     pub annotations: AnnotationSummary,
     /// The same for pods that are very likely to be planned alike, such as a ReplicaSet's.
     pub fingerprint: u64,
+    pub controller: Option<Owner>,
+    /// The objects of its owners, once they have been looked up.
+    pub owners: Vec<Value>,
 }
 
 /// What a decision depends on, of a pod's annotations.
@@ -145,6 +152,8 @@ impl NewPod {
             json: json.to_owned(),
             annotations: pod.annotation_summary(),
             fingerprint: pod.fingerprint(&namespace),
+            controller: pod.controller(),
+            owners: Vec::new(),
             namespace,
         };
         Ok(Some(pod))
@@ -175,6 +184,11 @@ impl Pod<'_> {
         label.is_some_and(|value| value == "false")
             || namespace == "kube-system"
             || self.annotation(MIRROR_ANNOTATION).is_some()
+    }
+
+    fn controller(&self) -> Option<Owner> {
+        let json = self.metadata.owner_references.filter(|it| it.get().len() <= MAX_OWNERS_JSON)?;
+        Owner::controller_among(serde_json::from_str(json.get()).ok()?)
     }
 
     fn annotation_summary(&self) -> AnnotationSummary {

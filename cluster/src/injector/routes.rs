@@ -20,6 +20,7 @@ use tracing::{info, warn};
 use super::decision::{Decision, Outcome};
 use super::edit::Edit;
 use super::metrics::Metrics;
+use super::owners::Owners;
 use super::planner::pool::{Pool, SMALL_POD};
 use super::review::{NewPod, ReadSubject, Review};
 use crate::settings::Settings;
@@ -36,6 +37,8 @@ const MAX_BYTES_HELD: usize = 16 << 20;
 /// What every call of the API server shares.
 struct Webhook {
     pool: Arc<Pool>,
+    /// `None` if the injector does not read from the cluster.
+    owners: Option<Arc<Owners>>,
     /// The settings for the pods of each rule, by its name, and for those of no rule.
     settings: BTreeMap<Option<String>, Arc<Settings>>,
     metrics: Arc<Metrics>,
@@ -51,7 +54,12 @@ struct Webhook {
 type HttpError = (StatusCode, String);
 
 /// `/mutate`, `/mutate/RULE` and `/validate`
-pub fn webhook(pool: Arc<Pool>, mut settings: Settings, metrics: Arc<Metrics>) -> Router {
+pub fn webhook(
+    pool: Arc<Pool>,
+    owners: Option<Arc<Owners>>,
+    mut settings: Settings,
+    metrics: Arc<Metrics>,
+) -> Router {
     let rules = std::mem::take(&mut settings.rules).into_iter().map(Some).chain([None]);
     let settings = rules.map(|rule| {
         let name = rule.as_ref().map(|rule| rule.name.clone());
@@ -59,6 +67,7 @@ pub fn webhook(pool: Arc<Pool>, mut settings: Settings, metrics: Arc<Metrics>) -
     });
     let webhook = Webhook {
         pool,
+        owners,
         settings: settings.collect(),
         metrics,
         memory_for_small: Semaphore::new(MAX_BYTES_HELD),
@@ -159,8 +168,11 @@ impl Webhook {
         review.map_err(|why| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {why}")))
     }
 
-    async fn decide(&self, pod: NewPod, rule: Option<String>, deadline: Instant) -> Decision {
+    async fn decide(&self, mut pod: NewPod, rule: Option<String>, deadline: Instant) -> Decision {
         let name = pod.printable_name.clone();
+        if let (Some(owners), Some(controller)) = (&self.owners, &pod.controller) {
+            pod.owners = owners.of(&pod.namespace, controller).await;
+        }
         let decision = match self.settings.get(&rule) {
             Some(settings) => self.pool.decide(pod, settings.clone(), deadline).await,
             None => {

@@ -34,8 +34,8 @@ pub struct PodPlan {
 
 /// Wires a pod that the caller has decided on. The pod needs no name, and no other object is made.
 ///
-/// `surroundings` are its Namespace and the LimitRanges there, as far as those are known. `options`
-/// give way to the annotations of the pod and of its Namespace.
+/// `surroundings` are its Namespace, the LimitRanges there and its owners, as far as those are known.
+/// `options` give way to the annotations of the pod and of its Namespace.
 pub fn plan_pod(
     pod: &serde_json::Value,
     surroundings: &[serde_json::Value],

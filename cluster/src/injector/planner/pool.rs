@@ -213,7 +213,8 @@ impl Pool {
                 Subject::Pod(pod, settings) => Task::Pod(Box::new(PodTask {
                     pod: &pod.json,
                     annotations: pod.annotations.clone(),
-                    surroundings: self.namespaces.get(&pod.namespace),
+                    surroundings: [self.namespaces.get(&pod.namespace), pod.owners.clone()]
+                        .concat(),
                     settings: Settings::clone(settings),
                 })),
             };

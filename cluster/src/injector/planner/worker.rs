@@ -36,7 +36,7 @@ pub struct PodTask<'a> {
     #[serde(borrow)]
     pub pod: &'a RawValue,
     pub annotations: AnnotationSummary,
-    /// The pod's Namespace, and the LimitRanges in it.
+    /// The pod's Namespace, the LimitRanges in it, and the pod's owners.
     pub surroundings: Vec<Value>,
     /// The injector's settings, with no rule but the one that selected the pod.
     pub settings: Settings,
