@@ -27,6 +27,12 @@ impl Refusal {
         Self { message: message.into(), is_of_config: false }
     }
 
+    /// Adds lines that are safe to print already.
+    pub(super) fn followed_by(mut self, lines: &[String]) -> Self {
+        self.message.extend(lines.iter().map(|line| format!("\n{line}")));
+        self
+    }
+
     /// Marks the refusal as that of a config that does not load.
     pub(super) fn of_config(self) -> Self {
         Self { is_of_config: true, ..self }

@@ -169,6 +169,19 @@ fn a_namespaces_bad_annotation_is_ignored_and_a_pods_is_refused() {
 }
 
 #[test]
+fn a_misspelt_annotation_is_named_whether_or_not_the_pod_is_wired() {
+    let mut layers = Layers::new(json!({"probeshim/confg": READY_ONLY}), json!({}));
+    assert_has(&layers.plan().warnings[0], "did you mean probeshim/config?");
+    layers.pod["spec"]["containers"] = json!([{"name": "app"}]);
+    assert_has(&layers.try_plan().err().unwrap(), "did you mean probeshim/config?");
+    let unlabelled = json!({"apiVersion": "v1", "kind": "Pod", "metadata": layers.pod["metadata"], "spec": layers.pod["spec"]});
+    assert_has(
+        &verb(&["inject"], &unlabelled.to_string()).stderr,
+        "did you mean probeshim/config?",
+    );
+}
+
+#[test]
 fn the_digest_changes_just_when_the_wiring_would() {
     let variants = [
         json!({}),

@@ -52,22 +52,19 @@ impl Decision {
         if faults.mistakes.is_empty() {
             return Self::allowed_edit(faults.warnings);
         }
-        Self { outcome: Outcome::Denied, remarks: faults.mistakes, patch: None }
+        Self::denied(faults.mistakes.join("\n"))
     }
 
-    /// Decides by the result of planning the pod. It is denied only for its own bad config, and only
-    /// with `deny_bad_config`.
-    pub fn from_plan(
-        plan: Result<PodPlan, Refusal>,
-        annotations: &AnnotationSummary,
-        deny_bad_config: bool,
-    ) -> Self {
+    /// Denies a pod, with a reason that is safe to print.
+    pub fn denied(why: String) -> Self {
+        Self { outcome: Outcome::Denied, remarks: vec![why], patch: None }
+    }
+
+    /// Admits a pod, with the sidecar if it has a plan.
+    pub fn from_plan(plan: Result<PodPlan, Refusal>, annotations: &AnnotationSummary) -> Self {
         match plan {
             Ok(plan) if plan.patch.is_empty() => Self::skipped(),
             Ok(plan) => Self::wired(plan, annotations),
-            Err(refusal) if deny_bad_config && refusal.is_of_config && annotations.has_config => {
-                Self { outcome: Outcome::Denied, remarks: vec![refusal.to_string()], patch: None }
-            }
             Err(refusal) => Self::not_wired(&refusal.to_string(), annotations),
         }
     }

@@ -55,8 +55,6 @@ pub struct NewPod {
 pub struct AnnotationSummary {
     /// The bytes in their keys and values. `None` if the pod has no `annotations` field.
     pub size: Option<usize>,
-    /// Whether they give a config or a recipe.
-    pub has_config: bool,
     /// Why an earlier entry of the webhook did not wire the pod. Each that matches it gets a try.
     pub earlier_refusal: Option<String>,
 }
@@ -194,8 +192,6 @@ impl Pod<'_> {
     fn annotation_summary(&self) -> AnnotationSummary {
         AnnotationSummary {
             size: self.metadata.annotations.as_ref().map(|annotations| annotations.size),
-            has_config: self.annotation(CONFIG_ANNOTATION).is_some()
-                || self.annotation(RECIPE_ANNOTATION).is_some(),
             earlier_refusal: self.annotation(NOT_WIRED_ANNOTATION).cloned(),
         }
     }

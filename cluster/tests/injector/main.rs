@@ -61,7 +61,7 @@ impl Injector {
     fn start_with(flags: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let client = write_certificate(&folder);
-        let rule = CONFIG.replace("own", "of-the-rule");
+        let rule = format!("admin: 19000\n{}", CONFIG.replace("own", "of-the-rule"));
         let mut process = command(&folder, &rule, flags).stdout(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
         let address = log
@@ -206,15 +206,18 @@ fn why_a_rule_did_not_wire_a_pod_survives_the_next_entry() {
 #[test]
 fn a_pod_is_denied_only_for_its_own_bad_config_and_only_on_request() {
     let lenient = Injector::start();
-    let injector = Injector::start_with(&["--image=shim:1", "--deny-bad-config"]);
+    let injector = Injector::start_with(&[&WITH_A_RULE[..], &["--deny-bad-config"]].concat());
     for (annotations, why) in [
         (json!({"probeshim/config": "cheks: {}"}), "cheks"),
         (json!({"probeshim/recipe": "jria"}), "jria"),
+        (json!({"probeshim/config": "checks: {a: {tpc: a}, b: {htp: b}}"}), "htp"),
+        (json!({"probeshim/probes": "most"}), "readiness"),
     ] {
         let before = pod(annotations);
         let (response, after) = lenient.review("/mutate", &creating(&before));
         assert!(response["allowed"] == true && after["spec"] == before["spec"]);
-        assert_has(&after["metadata"]["annotations"]["probeshim/not-wired"], why);
+        let reason = after["metadata"]["annotations"]["probeshim/not-wired"].as_str().unwrap();
+        assert!(reason.contains(why) && !reason.contains("\\n"), "{reason}");
         let (response, _) = injector.review("/mutate", &creating(&before));
         assert_eq!(response["allowed"], false);
         assert_has(&response["status"]["message"], why);
@@ -228,6 +231,7 @@ fn a_pod_is_denied_only_for_its_own_bad_config_and_only_on_request() {
         ("/mutate", on_the_host, "the keys listen and admin"),
         ("/mutate", huge, "larger than 1MiB"),
         ("/mutate/newer", own(), "no rule newer"),
+        ("/mutate/brokers", pod(json!({"probeshim/config": "listen: 19000"})), "different ports"),
     ] {
         let (response, after) = injector.review(path, &creating(&before));
         assert!(response["allowed"] == true && after["spec"] == before["spec"], "{why}");

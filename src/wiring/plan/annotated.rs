@@ -19,6 +19,12 @@ pub(super) fn choices(workload: &Workload) -> Result<Choices> {
     Ok(choices)
 }
 
+/// A warning for each of a pod's annotations that looks like probeshim's, but is not.
+pub(super) fn unknown<'a>(workload: &Workload<'a>) -> impl Iterator<Item = String> + use<'a> {
+    let unknown = annotations::unknown(workload.pod_template().annotations(), Holder::Pod);
+    unknown.take(annotations::MOST_WARNINGS).map(|it| it.why)
+}
+
 /// Puts the pod's image and resources into `options`. They give way to this run's flags, and win
 /// over what an earlier run left.
 pub(super) fn apply(
@@ -27,8 +33,6 @@ pub(super) fn apply(
     options: &mut Options,
     plan: &mut Plan,
 ) -> Result<()> {
-    let unknown = annotations::unknown(workload.pod_template().annotations(), Holder::Pod);
-    plan.warnings.extend(unknown.take(annotations::MOST_WARNINGS).map(|it| it.why));
     let own = choices(workload)?;
     if let Some(image) = own.image {
         if *options.image.get_or_insert_with(|| image.clone()) != image {

@@ -59,7 +59,7 @@ pub(super) struct PodSettings {
     pub config_from: String,
     /// It changes whenever a setting that holds for the pod does.
     pub digest: String,
-    /// What was ignored of the Namespace's annotations.
+    /// The annotations of the pod and of its Namespace that were ignored. These are safe to print.
     pub warnings: Vec<String>,
 }
 
@@ -77,7 +77,8 @@ pub(super) fn settings_of(
     chart: &Options,
 ) -> Result<PodSettings, Refusal> {
     let own = annotated::choices(pod)?;
-    let (shared, warnings) = namespace.map(choices_of_namespace).unwrap_or_default();
+    let (shared, mut warnings) = namespace.map(choices_of_namespace).unwrap_or_default();
+    warnings.extend(annotated::unknown(pod));
     let rule_config = fleet.rule_config();
     let default_config = fleet.default_config();
     let resources = [&own.resources, &shared.resources, &chart.resources];

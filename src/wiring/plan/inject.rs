@@ -1,7 +1,7 @@
 //! Plans a run of `inject`: chooses the workloads of a stream, and wires each.
 
 use super::request::{Options, Request};
-use super::{choose, image, leftovers, quota, skipped, workload};
+use super::{annotated, choose, image, leftovers, quota, skipped, workload};
 use crate::config::load::ConfigText;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::IMAGE_ANNOTATION;
@@ -29,6 +29,11 @@ pub fn plan(objects: &[Object], config: Option<&ConfigText>, options: &Options) 
     } else {
         choose::labelled_or_wired(objects, &mut plan)
     };
+    // These cover every workload, since a misspelt annotation may be why one is not wired.
+    for workload in objects.iter().flat_map(Workload::all_in).filter(|it| !it.is_derived()) {
+        let object = workload.object;
+        plan.warnings.extend(annotated::unknown(&workload).map(|why| format!("{object}: {why}")));
+    }
     skipped::warn(&request, &chosen, &mut plan);
     if !is_named {
         skipped::drop_unfit(&mut chosen, &mut plan);

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::process::parent_id;
 use std::time::Duration;
 
-use probeshim::api::wiring;
+use probeshim::api::wiring::{self, Holder};
 use rlimit::Resource;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -79,8 +79,18 @@ fn plan(task: &PodTask, deny_bad_config: bool) -> Decision {
         Err(error) => return Decision::not_wired(&error.to_string(), &task.annotations),
     };
     let rule = task.settings.rules.first().map(|rule| rule.name.as_str());
-    let plan = task.settings.plan(&pod, &task.surroundings, rule);
-    Decision::from_plan(plan, &task.annotations, deny_bad_config)
+    match task.settings.plan(&pod, &task.surroundings, rule) {
+        Err(refusal) if deny_bad_config && refusal.is_of_config && has_own_mistake(&pod) => {
+            Decision::denied(refusal.to_string())
+        }
+        plan => Decision::from_plan(plan, &task.annotations),
+    }
+}
+
+/// Whether a pod's annotations are wrong in themselves, and not just together with a rule.
+fn has_own_mistake(pod: &Value) -> bool {
+    let annotations = &pod["metadata"]["annotations"];
+    !wiring::check_edit(&Value::Null, annotations, Holder::Pod).mistakes.is_empty()
 }
 
 fn check(edit: &Edit) -> serde_json::Result<Decision> {
