@@ -8,7 +8,8 @@ use crate::support::assert_has;
 /// A Redis with a liveness probe that translates. A shell runs it, since process 1 cannot be frozen
 /// from inside its container. The shell ignores SIGTERM, as a hung app does.
 fn redis(name: &str, labels: Value) -> Manifests {
-    let ping = ["sh", "-c", "redis-cli ping | grep -q PONG"];
+    // The children of a shell would outlive the timeout, and the runtime would wait for them.
+    let ping = ["redis-cli", "ping"];
     let app = json!({
         "name": "app",
         "image": variable("STAND_IN_IMAGE"),
