@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Times the injector on loopback, and `kubectl probeshim status` on modelled and real pods.
+"""Times the injector on loopback, and the plugin on modelled and real clusters.
 
 Needs openssl. With --pods it also needs kubectl set up, and both images loaded in the cluster.
+With --workloads it needs kubectl set up, and the injector installed.
 """
 
 import asyncio
@@ -263,10 +264,37 @@ def real_seconds(plugin: Path, pods: Sequence[str]) -> float:
         return statistics.median(status_seconds([plugin], len(pods)) for _ in range(5))
 
 
+def precheck_seconds(plugin: Path, count: int) -> float:
+    """The Deployments differ from one another, and have no replicas."""
+
+    def deployment(name: str) -> str:
+        app = {"name": name, "image": f"{name}:1", "readinessProbe": PROBE}
+        template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [app]}}
+        spec = {"replicas": 0, "selector": {"matchLabels": {"app": name}}, "template": template}
+        head = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}}
+        return json.dumps({**head, "spec": spec})
+
+    def once(namespace: str) -> float:
+        began = time.perf_counter()
+        output = subprocess.check_output([plugin, "precheck", "-n", namespace, "-o=json"])
+        took = time.perf_counter() - began
+        if json.loads(output)["summary"]["wouldBeWired"] != count or b"not checked" in output:
+            raise SystemExit(f"not every workload was checked: {output[:1000]!r}")
+        return took
+
+    with kube.namespace("precheck") as namespace:
+        namespace.create([deployment(f"app{number}") for number in range(count)])
+        # The controller makes 20 requests a second, and would share the API server with the runs.
+        observed = "--for=jsonpath={.status.observedGeneration}"
+        namespace.kubectl("wait", observed, f"deployment/app{count - 1}", "--timeout=10m")
+        return statistics.median(once(namespace.name) for _ in range(5))
+
+
 def main() -> None:
     parser = kube.arguments(__doc__)
     parser.add_argument("--calls", type=int, default=2000, help="admissions of each kind")
     parser.add_argument("--pods", type=int, default=0, help="real pods to start and ask")
+    parser.add_argument("--workloads", type=int, default=0, help="real Deployments to precheck")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     sidecar = harness.release_binary(args.binary)
@@ -281,6 +309,9 @@ def main() -> None:
         bare = [kube.pod(f"pod{number}", args.busybox, None) for number in range(args.pods)]
         pods = [kube.wired(pod, sidecar, args.image, kube.READY) for pod in bare]
         rows.append([f"`status -A`, {len(pods)} real pods", f"{real_seconds(plugin, pods):.2f} s"])
+    if args.workloads:
+        seconds = precheck_seconds(plugin, args.workloads)
+        rows.append([f"`precheck`, {args.workloads:,} real Deployments", f"{seconds:.2f} s"])
     status = sidecar_status(sidecar)
     for count in (30, 250, 1000):
         seconds = asyncio.run(modelled_seconds(plugin, count, status))

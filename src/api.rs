@@ -34,8 +34,8 @@ pub mod wiring {
         CONFIG_FROM_ANNOTATION, DIGEST_ANNOTATION, EditFaults, Fleet, Holder, NOT_WIRED_ANNOTATION,
         Rule, WARNINGS_ANNOTATION, check_edit, digest_of_settings, parse_image,
     };
+    pub use crate::wiring::{NeededRight, Wiring, inspect, plan_removal};
     pub use crate::wiring::{PodChange, quota_shortfalls};
-    pub use crate::wiring::{Wiring, inspect, plan_removal};
 }
 
 /// The YAML tree that wiring reads and edits.

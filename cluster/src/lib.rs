@@ -39,7 +39,10 @@ fn describe(error: &anyhow::Error) -> String {
     let mut parts: Vec<String> = Vec::new();
     for cause in error.chain() {
         if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
-            parts.push(probeshim::api::terminal::one_line(&status.message, 1000));
+            parts.push(probeshim::api::terminal::one_line(
+                &status.message.trim().replace('\n', "; "),
+                1000,
+            ));
             break;
         }
         let text = cause.to_string();

@@ -1,4 +1,4 @@
-//! The built plugin, against an API server that lets it read pods and Events and nothing else.
+//! The built plugin, against an API server that lets it read pods, Events and little else.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -37,29 +37,47 @@ fn answer(target: &str) -> (u16, Value) {
             "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": THEN}},
         })),
     );
+    let mut finished = pod("finished", json!({}), Some(json!({})));
+    finished["status"] = json!({"phase": "Succeeded"});
     let page = match target.split('?').next().unwrap().trim_start_matches("/api/v1/namespaces/shop")
     {
+        "/version" => json!({"gitVersion": "v1.28.9-eks-1"}),
+        "" => json!({"kind": "Namespace", "metadata": {"name": "shop"}}),
+        "/apis/apps/v1/namespaces/shop/replicasets" => {
+            let set = |name: &str, made: u32| {
+                json!({
+                    "metadata": {"name": name, "uid": name, "namespace": "shop"},
+                    "spec": {"replicas": 2, "template": {"metadata": {"labels": {"app": name}}}},
+                    "status": {"replicas": made},
+                })
+            };
+            json!({"items": [set("web-1", 1), set("mended", 2)]})
+        }
         "/pods/crashing" => crashing,
+        "/pods/finished" => finished,
         "/pods" if target.contains("continue=") => json!({"items": [
             pod("missed", json!({"labels": {"probeshim/inject": "true"}}), None),
-            pod("refused", json!({"annotations": {"probeshim/not-wired": "it has no probe"}}), None),
+            pod("refused", json!({"annotations": {"probeshim/not-wired": "it has no probe\\nnor a port"}}), None),
+            finished,
             pod("stranger", json!({}), None),
         ]}),
         "/pods" => {
             json!({"metadata": {"continue": "2"}, "items": [pod("failing", json!({}), Some(json!({}))), crashing]})
         }
         "/events" if target.contains("FailedCreate") => {
-            let event = |at: &str, webhook: &str, why: &str| {
+            let event = |set: &str, at: &str, webhook: &str, why: &str| {
                 json!({
-                    "involvedObject": {"kind": "ReplicaSet", "name": "web-1", "namespace": "shop"},
+                    "involvedObject": {"kind": "ReplicaSet", "name": set, "uid": set, "namespace": "shop"},
                     "lastTimestamp": at,
                     "message": format!("Error creating: admission webhook {webhook:?} denied the request: {why}"),
                 })
             };
             json!({"items": [
-                event("2026-01-02T00:00:00Z", "pod.injector.probeshim.local", "unknown recipe"),
-                event(THEN, "pod.injector.probeshim.local", "an older mistake"),
-                event("2026-01-03T00:00:00Z", "other.example", "not probeshim's"),
+                event("web-1", "2026-01-02T00:00:00Z", "pod.injector.probeshim.local", "unknown recipe\nin line 2"),
+                event("mended", THEN, "pod.injector.probeshim.local", "has all its pods now"),
+                event("deleted", THEN, "pod.injector.probeshim.local", "is gone"),
+                event("web-1", THEN, "pod.injector.probeshim.local", "an older mistake"),
+                event("web-1", "2026-01-03T00:00:00Z", "other.example", "not probeshim's"),
             ]})
         }
         "/events" => json!({"items": [{
@@ -113,14 +131,17 @@ fn run(program: impl AsRef<Path>, args: &[&str]) -> (i32, String) {
 #[test]
 fn each_pod_gets_one_row_that_says_what_is_known() {
     let (code, table) = run(PLUGIN, &["status", "--unready"]);
-    let rows: Vec<_> = table.lines().skip(1).collect();
-    assert!(code == 0 && rows.len() == 5 && !table.contains('\u{1b}'), "{table}");
+    let rows: Vec<_> = table.lines().skip(1).filter(|line| !line.is_empty()).collect();
+    assert!(code == 0 && rows.len() == 7, "{table}");
+    assert!(!table.contains('\u{1b}') && !table.contains("\\n"), "{table}");
     for (row, parts) in rows.iter().zip([
         ["crashing", "CrashLoopBackOff, exit code 137 (OOMKilled)", "no right to pods/portforward"],
         ["failing", "app is unready", "check app: ready is failing"],
         ["missed", "unwired", "no injector answered"],
         ["refused", "unwired", "it has no probe"],
-        ["warning: ReplicaSet/web-1", "could not create a pod", "unknown recipe"],
+        ["4 pods", "0 ready", "2 unwired"],
+        ["warning: ReplicaSet/web-1", "could not create a pod", "unknown recipe; in line 2"],
+        ["warning", "cannot tell which pods are stale", "forbidden"],
     ]) {
         assert!(parts.iter().all(|part| row.contains(part)), "{parts:?} in {row}");
     }
@@ -129,11 +150,37 @@ fn each_pod_gets_one_row_that_says_what_is_known() {
 }
 
 #[test]
+fn a_denial_follows_the_selector_and_a_finished_pod_is_not_unready() {
+    assert!(run(PLUGIN, &["status", "-l", "app=web-1"]).1.contains("ReplicaSet/web-1"));
+    assert!(!run(PLUGIN, &["status", "-l", "app=other"]).1.contains("ReplicaSet/web-1"));
+    assert!(!run(PLUGIN, &["status"]).1.contains("finished"));
+    let one = run(PLUGIN, &["status", "finished"]).1;
+    assert!(one.contains("done") && !one.contains('?'), "{one}");
+}
+
+#[test]
+fn precheck_says_what_it_could_not_check() {
+    let (code, said) = run(PLUGIN, &["precheck"]);
+    assert!(code == 1 && said.lines().next().unwrap().contains("1 thing would break"), "{said}");
+    for part in [
+        "v1.28.9-eks-1 has no native sidecars",
+        "the injector was not checked",
+        "Deployments were not checked",
+        "ResourceQuotas were not checked",
+    ] {
+        assert!(said.contains(part), "{part} in {said}");
+    }
+}
+
+#[test]
 fn a_failure_exits_with_1_and_bad_usage_with_2() {
     for (args, code, why) in [
         (&["status", "-n", "other"][..], 1, "forbidden"),
         (&["status", "--context", "b"], 1, "context"),
         (&["drain", "crashing"], 1, "pods/portforward"),
+        (&["status", "--strict"], 1, "not compared"),
+        (&["precheck", "-n", "other"], 1, "forbidden"),
+        (&["uninject", "job/web"], 2, "expected a Deployment"),
         (&["inject", "pod/crashing"], 2, "expected a Deployment"),
         (&["inject", "deploy/web", "--adopt", "--recipe=jira"], 2, "not both"),
         (&["status", "deploy/web"], 2, "expected a pod's name"),

@@ -39,6 +39,7 @@ pub(crate) use objects::adoption::Fate;
 pub use objects::changes::Plan;
 pub(crate) use objects::object::Object;
 pub use objects::probes::Probes;
+pub use objects::rights::NeededRight;
 pub(crate) use objects::views::probe_field;
 pub(crate) use plan::adoption;
 pub use plan::{EditFaults, Fleet, Rule, check_edit, digest_of_settings};

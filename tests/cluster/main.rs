@@ -16,6 +16,7 @@ mod no_worse;
 mod node;
 mod operating;
 mod plugin;
+mod plugin_with_injector;
 mod probes;
 mod rollout;
 mod semaphores;

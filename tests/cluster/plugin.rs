@@ -28,6 +28,7 @@ fn status_says_why_a_pod_is_unready_with_any_rights() {
     assert!(namespace.status(&["-l", "app=other"]).is_empty());
 
     assert_has(&plugin(&["drain", &pod.name]), "drained");
+    assert!(!pod.is_ready());
     assert_eq!(pod.probe("/healthz"), "draining");
     assert_eq!(namespace.status(&["--unready"])[0]["verdicts"]["ready"], "draining");
     assert_eq!(plugin(&["resume", &pod.name]), "resumed\n");
@@ -60,10 +61,13 @@ fn status_says_why_a_pod_is_unready_with_any_rights() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn inject_changes_the_balancers_check_only_when_every_pod_has_the_sidecar() {
+fn the_balancer_checks_the_sidecar_only_while_every_pod_has_one() {
     let namespace = Namespace::new("live");
     let name = &namespace.name;
     let old = namespace.deploy(namespace.app());
+    let template =
+        || namespace.kubectl(&["get", "deployment", name, "-o=jsonpath={.spec.template}"]);
+    let original = template();
     namespace.apply(json!({
         "apiVersion": "v1",
         "kind": "Service",
@@ -116,10 +120,73 @@ fn inject_changes_the_balancers_check_only_when_every_pod_has_the_sidecar() {
     );
     assert!(running.wait_with_output().unwrap().status.success());
     assert_eq!(output_of(&mut inject("WARM", &["--dry-run"]), ""), "");
+
+    let uninject = ["uninject", &format!("deploy/{name}"), "--balancer-delay=1s"];
+    let diff = output_of(namespace.plugin(&uninject).arg("--dry-run"), "");
+    let at = |kind| diff.find(&format!("+++ {kind}/")).unwrap_or_else(|| panic!("{diff}"));
+    assert!(at("Service") < at("Deployment") && at("Deployment") < at("Role") && is_checked());
+    let running = namespace.plugin(&uninject).stdout(Stdio::piped()).spawn().unwrap();
+    wait_until("the wired pod is being deleted", || {
+        new.object()["metadata"]["deletionTimestamp"].is_string()
+    });
+    assert!(!is_checked());
+    // Its drain still needs the rights.
+    assert_has(&namespace.kubectl(&["get", "roles"]), name);
     // The balancer's drain would keep it for minutes.
-    namespace.kubectl(&["delete", "deployment", name, "--cascade=orphan"]);
-    namespace.kubectl(&["delete", "replicasets", "--all", "--cascade=orphan"]);
-    namespace.kubectl(&["delete", "pods", "--all", "--grace-period=1", "--wait=false"]);
+    namespace.kubectl(&["delete", "pod", &new.name, "--grace-period=0", "--force"]);
+    assert!(running.wait_with_output().unwrap().status.success());
+    assert_eq!(namespace.kubectl(&["get", "roles,rolebindings", "-o=name"]), "");
+    assert_eq!(template(), original);
+    assert_eq!(output_of(&mut namespace.plugin(&uninject), ""), "");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn inject_leaves_a_helm_release_alone_unless_forced() {
+    let namespace = Namespace::new("managed");
+    namespace.apply(namespace.app().edit("Deployment", |it| {
+        it["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "Helm"});
+        it["spec"]["replicas"] = 0.into();
+    }));
+    let inject =
+        ["inject", &format!("deploy/{}", namespace.name), "--recipe=jira", "--image=unused"];
+    let is_wired =
+        || namespace.kubectl(&["get", "deployments", "-o=yaml"]).contains("image: unused");
+    let refused = finish(&mut namespace.plugin(&inject), b"");
+    assert!(refused.code == 1 && !is_wired(), "{}", refused.output());
+    assert_has(&refused.stderr, "app.kubernetes.io/managed-by=Helm");
+    assert_has(&refused.stderr, "probeshim/inject=true");
+    output_of(namespace.plugin(&inject).arg("--force"), "");
+    assert!(is_wired());
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn drain_keeps_to_a_disruption_budget() {
+    let namespace = Namespace::new("budget");
+    let app = namespace.app().inject(CONFIG);
+    namespace.apply(app.edit("Deployment", |it| it["spec"]["replicas"] = 2.into()));
+    let selector = format!("--selector=app={}", namespace.name);
+    namespace.kubectl(&["create", "poddisruptionbudget", "one", &selector, "--min-available=1"]);
+    let allowed =
+        || namespace.kubectl(&["get", "pdb/one", "-o=jsonpath={.status.disruptionsAllowed}"]);
+    wait_until("the budget allows one disruption", || allowed() == "1");
+    let [first, second] = &namespace.pods("app")[..] else { panic!("expected two pods") };
+    let assert_refused = || {
+        let refused = finish(&mut namespace.plugin(&["drain", &second.name]), b"");
+        assert_eq!(refused.code, 1, "{}", refused.output());
+        assert_has(&refused.stderr, "PodDisruptionBudget one");
+        assert_eq!(second.probe("/healthz"), "ok");
+    };
+
+    // The first pod is still Ready for some seconds, so the budget does not show its drain yet.
+    let mut running = namespace.plugin(&["drain", &first.name]).spawn().unwrap();
+    first.wait_until_healthz("draining");
+    assert_refused();
+    assert!(running.wait().unwrap().success() && !first.is_ready());
+    assert_refused();
+    output_of(&mut namespace.plugin(&["drain", &second.name, "--force"]), "");
+    assert!(!second.is_ready());
 }
 
 #[test]

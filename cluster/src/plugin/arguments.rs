@@ -3,9 +3,9 @@
 use clap::{Parser, Subcommand};
 
 use super::rewire::{inject, uninject};
-use super::{cluster, drain, snooze, status};
+use super::{cluster, drain, precheck, snooze, status};
 
-/// Shows why pods are unready, drains them, and wires live workloads
+/// Shows what a label would do and why pods are unready, drains pods, and wires live workloads
 #[derive(Parser)]
 #[command(name = "kubectl-probeshim", bin_name = "kubectl probeshim", version, after_help = AFTER_HELP)]
 pub struct Cli {
@@ -17,6 +17,7 @@ pub struct Cli {
 
 const AFTER_HELP: &str = "\
 Examples:
+  kubectl probeshim precheck -n shop
   kubectl probeshim status -A --unready
   kubectl probeshim status web-6d4cf56db6-x2x7k
   kubectl probeshim inject deployment/web --adopt --image IMAGE --balancer gke --dry-run
@@ -25,6 +26,8 @@ Exit status: 0 done, 1 failed, 2 bad usage or config.";
 
 #[derive(Subcommand)]
 pub enum Verb {
+    /// Check the injector, and say what a label would do to each workload; it changes nothing
+    Precheck(precheck::Args),
     /// List the pods that are wired or ask to be, with their verdicts; or show one pod's history
     Status(status::Args),
     /// Drain a pod, and return when the drain is over and the pod is unready

@@ -3,7 +3,7 @@
 //! An object that may be written back stays JSON, so that fields which this build does not know
 //! survive.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::pod::Pod;
+use super::printable::shell_word;
 use crate::{api_code, usage};
 
 /// How many objects are listed in one request.
@@ -64,7 +65,7 @@ pub struct Flags {
     /// Do not check the API server's certificate
     #[arg(long, global = true)]
     insecure_skip_tls_verify: bool,
-    /// How long to wait for one request, or one pod; 0 is for ever [default: 30s, and 5s for a pod]
+    /// How long to wait for one request, or one pod; 0 is for ever [default: 30s, and 8s for a pod]
     #[arg(long, global = true, value_name = "DURATION", value_parser = parse_timeout)]
     request_timeout: Option<Duration>,
 }
@@ -79,6 +80,7 @@ pub fn parse_timeout(text: &str) -> Result<Duration, humantime::DurationError> {
 impl Flags {
     /// Loads the kubeconfig, and applies the flags over it. It sends no request yet.
     pub async fn connect(self) -> Result<Cluster> {
+        let kubectl_flags = self.for_kubectl();
         let options =
             KubeConfigOptions { context: self.context, cluster: self.cluster, user: self.user };
         let is_chosen =
@@ -107,7 +109,26 @@ impl Flags {
         }
         let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
         let server = config.cluster_url.authority().map(ToString::to_string).unwrap_or_default();
-        Ok(Cluster { client: config.try_into()?, server, namespace, timeout: self.request_timeout })
+        Ok(Cluster {
+            client: config.try_into()?,
+            server,
+            namespace,
+            timeout: self.request_timeout,
+            kubectl_flags,
+        })
+    }
+
+    /// The flags that aim a printed kubectl command at the same cluster, each after a space.
+    fn for_kubectl(&self) -> String {
+        let given = [
+            ("kubeconfig", self.kubeconfig.as_ref().map(|path| path.display().to_string())),
+            ("context", self.context.clone()),
+            ("cluster", self.cluster.clone()),
+            ("server", self.server.as_ref().map(ToString::to_string)),
+        ];
+        let flag =
+            |(name, value): (_, Option<String>)| Some(format!(" --{name} {}", shell_word(&value?)));
+        given.into_iter().filter_map(flag).collect()
     }
 }
 
@@ -120,16 +141,33 @@ pub struct Cluster {
     pub namespace: String,
     /// The value of `--request-timeout`.
     pub timeout: Option<Duration>,
+    /// See [`Flags::for_kubectl`].
+    pub kubectl_flags: String,
 }
 
 impl Cluster {
     /// Reads one object. `namespace` is `None` for a kind that has none.
     pub async fn get(&self, kind: Kind<'_>, namespace: Option<&str>, name: &str) -> Result<Value> {
+        Ok(without_managed_fields(self.get_whole(kind, namespace, name).await?))
+    }
+
+    /// Reads one object with its `managedFields`.
+    pub async fn get_whole(
+        &self,
+        kind: Kind<'_>,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Value> {
         self.send(collection(kind, namespace).get(name, &GetParams::default())?).await
     }
 
     /// Reads a pod of the chosen namespace. `name` may be as `kubectl get -o name` prints it.
     pub async fn pod(&self, name: &str) -> Result<Pod> {
+        Ok(serde_json::from_value(self.pod_json(name).await?)?)
+    }
+
+    /// The same pod, with all of its fields.
+    pub async fn pod_json(&self, name: &str) -> Result<Value> {
         let bare = ["pod/", "pods/", "po/"].iter().find_map(|kind| name.strip_prefix(kind));
         let name = bare.unwrap_or(name);
         if name.contains('/') {
@@ -137,17 +175,49 @@ impl Cluster {
                 "expected a pod's name; `status -l SELECTOR` lists a workload's pods",
             ));
         }
-        Ok(serde_json::from_value(self.get(POD, Some(&self.namespace), name).await?)?)
+        self.get_whole(POD, Some(&self.namespace), name).await
     }
 
-    /// Lists the objects that `keep` accepts, in one namespace or with `None` in all. Each page is
-    /// filtered as it comes, so that a large cluster takes little memory.
+    /// The API server's version, as in `v1.34.2`.
+    pub async fn version(&self) -> Result<String> {
+        let answer = self.send(hyper::Request::get("/version").body(Vec::new())?).await?;
+        Ok(text(&answer, "/gitVersion").into())
+    }
+
+    /// Lists the objects that `keep` accepts, in one namespace or with `None` in all.
     pub async fn list<T: DeserializeOwned>(
         &self,
         kind: Kind<'_>,
         namespace: Option<&str>,
         params: ListParams,
         keep: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let read =
+            |item| Ok(Some(serde_json::from_value(without_managed_fields(item))?).filter(&keep));
+        self.list_whole(kind, namespace, params, read).await
+    }
+
+    /// Lists all objects of a kind, by the name of their namespace.
+    pub async fn list_by_namespace(
+        &self,
+        kind: Kind<'_>,
+        namespace: Option<&str>,
+    ) -> Result<HashMap<String, Vec<Value>>> {
+        let mut all = HashMap::<_, Vec<_>>::new();
+        for object in self.list(kind, namespace, ListParams::default(), |_| true).await? {
+            all.entry(text(&object, "/metadata/namespace").into()).or_default().push(object);
+        }
+        Ok(all)
+    }
+
+    /// Gives each object to `read` with its `managedFields`, and returns what that keeps. Each page
+    /// is read as it comes, so that a large cluster takes little memory.
+    pub async fn list_whole<T>(
+        &self,
+        kind: Kind<'_>,
+        namespace: Option<&str>,
+        params: ListParams,
+        mut read: impl FnMut(Value) -> Result<Option<T>>,
     ) -> Result<Vec<T>> {
         let mut params = params.limit(PAGE_SIZE);
         let mut all = Vec::new();
@@ -157,10 +227,7 @@ impl Cluster {
                 // A list's items come without these two.
                 item["apiVersion"] = kind.0.into();
                 item["kind"] = kind.1.into();
-                let object = serde_json::from_value(without_managed_fields(item.take()))?;
-                if keep(&object) {
-                    all.push(object);
-                }
+                all.extend(read(item.take())?);
             }
             match text(&page, "/metadata/continue") {
                 "" => return Ok(all),
@@ -178,7 +245,7 @@ impl Cluster {
             "" => collection.create(&params, body)?,
             _ => collection.replace(name(object), &params, body)?,
         };
-        self.send(request).await
+        Ok(without_managed_fields(self.send(request).await?))
     }
 
     /// Deletes an object. One that is gone already counts as deleted.
@@ -196,7 +263,7 @@ impl Cluster {
         let answer = tokio::time::timeout(timeout, self.client.request(request)).await;
         let no_answer = || format!("no answer from the API server at {}", self.server);
         match answer.with_context(no_answer)? {
-            Ok(object) => Ok(without_managed_fields(object)),
+            Ok(object) => Ok(object),
             Err(refusal @ kube::Error::Api(_)) => Err(refusal.into()),
             Err(error) => Err(error).with_context(no_answer),
         }

@@ -7,7 +7,9 @@ mod complete;
 mod drain;
 mod event;
 mod evidence;
+mod fleet;
 mod pod;
+mod precheck;
 mod printable;
 mod rewire;
 mod sidecar;
@@ -32,6 +34,7 @@ pub fn main() -> ExitCode {
 async fn run(Cli { verb, connection }: Cli) -> Result<()> {
     let cluster = connection.connect().await?;
     match verb {
+        Verb::Precheck(args) => precheck::run(&cluster, &args).await,
         Verb::Status(args) => status::run(&cluster, &args).await,
         Verb::Drain(args) => drain::drain(&cluster, &args).await,
         Verb::Evidence { pod } => evidence::run(&cluster, &pod).await,

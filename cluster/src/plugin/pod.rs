@@ -7,11 +7,10 @@ use std::fmt;
 use std::time::Duration;
 
 use probeshim::api::config::{CONFIG_TEXT, ConfigText, DEFAULT_ADMIN, parse_admin};
+use probeshim::api::rules::Probe;
 use probeshim::api::status::Time;
 use probeshim::api::wiring::SIDECAR;
 use serde::{Deserialize, Deserializer};
-
-use crate::NOT_WIRED_ANNOTATION;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -28,7 +27,6 @@ pub struct Metadata {
     pub namespace: String,
     pub uid: String,
     pub labels: BTreeMap<String, String>,
-    annotations: BTreeMap<String, String>,
     #[serde(deserialize_with = "optional_time")]
     pub creation_timestamp: Option<Time>,
     deletion_timestamp: Option<String>,
@@ -48,12 +46,14 @@ struct Container {
     name: String,
     args: Vec<String>,
     env: Vec<Variable>,
-    readiness_probe: Option<Probe>,
+    readiness_probe: Option<ProbeTiming>,
+    liveness_probe: Option<ProbeTiming>,
+    startup_probe: Option<ProbeTiming>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Probe {
+struct ProbeTiming {
     period_seconds: u64,
     failure_threshold: u64,
 }
@@ -96,6 +96,8 @@ pub struct Condition {
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     pub name: String,
+    started: bool,
+    ready: bool,
     pub restart_count: u64,
     pub state: ContainerState,
     /// How the container's previous run ended.
@@ -149,11 +151,6 @@ impl Pod {
         self.container_statuses().any(|it| it.name == SIDECAR && it.state.running.is_some())
     }
 
-    /// Why the injector did not wire the pod, if it said so.
-    pub fn not_wired_reason(&self) -> Option<&str> {
-        self.metadata.annotations.get(NOT_WIRED_ANNOTATION).map(String::as_str)
-    }
-
     /// The status of each init container, and then of each other one.
     pub fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
         self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
@@ -168,11 +165,33 @@ impl Pod {
         self.condition("Ready").is_true()
     }
 
-    /// The longest that its readiness probes take to notice that they are refused.
-    pub fn time_to_turn_unready(&self) -> Duration {
-        let probes = self.spec.containers.iter().filter_map(|it| it.readiness_probe.as_ref());
+    /// The longest that the app's probes of this kind take to act on a failure. `None` if it has none.
+    pub fn longest_reaction(&self, kind: Probe) -> Option<Duration> {
+        let probes = self.spec.containers.iter().filter_map(|container| match kind {
+            Probe::Ready => container.readiness_probe.as_ref(),
+            Probe::Live => container.liveness_probe.as_ref(),
+            Probe::Startup => container.startup_probe.as_ref(),
+        });
         let seconds = probes.map(|it| it.period_seconds.saturating_mul(it.failure_threshold + 1));
-        Duration::from_secs(seconds.max().unwrap_or(0))
+        seconds.max().map(Duration::from_secs)
+    }
+
+    /// Whether all of the app's containers run, and have passed their startup probes.
+    pub fn has_started(&self) -> bool {
+        let all = &self.status.container_statuses;
+        !all.is_empty() && all.iter().all(|container| container.started)
+    }
+
+    /// When the last of the app's containers began to run.
+    pub fn last_start(&self) -> Option<Time> {
+        let running =
+            self.status.container_statuses.iter().filter_map(|it| it.state.running.as_ref());
+        running.filter_map(|running| running.started_at).max_by_key(|time| time.0)
+    }
+
+    /// Whether the app's containers pass their readiness probes. Readiness gates do not count.
+    pub fn containers_are_ready(&self) -> bool {
+        self.status.container_statuses.iter().all(|container| container.ready)
     }
 
     pub fn is_terminating(&self) -> bool {

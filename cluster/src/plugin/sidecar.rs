@@ -19,7 +19,8 @@ use crate::api_code;
 /// How many sidecars are asked at a time. Each takes a connection to the API server, and one from
 /// there to a kubelet.
 pub const ASKED_AT_ONCE: usize = 32;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A sidecar may take 4 s to fetch the checks that no probe calls.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_ANSWER: usize = 8 << 20;
 
 /// A port-forward that closes its connection when it is dropped, which kube's own does not.

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use super::adoption::Adoption;
 use super::object::{InputIndex, Object};
+use super::rights::NeededRights;
 use super::workload::Workload;
 use crate::support::text::one_line;
 use crate::yaml::Node;
@@ -22,6 +23,8 @@ pub struct Plan {
     pub adoptions: Vec<Adoption>,
     /// Whether a workload gets the default image, which works only where it is preloaded.
     pub lacks_image: bool,
+    /// The rights that a webhook's pod needs, since a webhook cannot grant them.
+    pub rights: Option<NeededRights>,
 }
 
 impl Plan {

@@ -11,6 +11,7 @@ pub(crate) mod patch;
 pub(crate) mod probes;
 pub(crate) mod references;
 pub(crate) mod report;
+pub(crate) mod rights;
 pub(crate) mod templates;
 pub(crate) mod views;
 pub(crate) mod workload;

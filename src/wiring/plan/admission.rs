@@ -7,6 +7,7 @@ use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
 use crate::wiring::objects::patch;
+use crate::wiring::objects::rights::NeededRights;
 use crate::wiring::objects::views::PodSpecMut;
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::record::sidecar;
@@ -24,6 +25,7 @@ pub struct PodPlan {
     pub patch: Vec<serde_json::Value>,
     /// These are safe to print. They include the rights that the config needs, since none are granted.
     pub warnings: Vec<String>,
+    pub rights: Option<NeededRights>,
     /// The pod as the patch leaves it.
     pub wired: serde_json::Value,
     /// Where its config comes from, such as `rule brokers` or `adopted + namespace`.
@@ -80,6 +82,7 @@ pub fn plan_pod(
     Ok(PodPlan {
         patch,
         wired: wired.to_json(),
+        rights: plan.rights.take(),
         warnings: plan.fit_to_print().warnings,
         config_from: settings.config_from,
         digest: settings.digest,

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
 use super::input::Input;
 use crate::support::text::listed;
 use crate::wiring::Result;
 use crate::wiring::contract::needs;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::owned::Made;
+use crate::wiring::objects::rights::{NeededRight, NeededRights};
 use crate::wiring::objects::views::{EnvVar, List, ServiceAccount};
 use crate::yaml::{Node, node};
 
@@ -54,6 +57,25 @@ impl Right {
         }
     }
 
+    /// The `spec` of a SubjectAccessReview, without its user.
+    fn to_review(&self, scope: &Scope, own_namespace: &str) -> serde_json::Value {
+        let namespace = match scope {
+            Scope::OwnNamespace => own_namespace,
+            Scope::Namespace(other) => other,
+            Scope::Cluster => "",
+        };
+        match self {
+            Self::GetUrl(path) => json!({"nonResourceAttributes": {"verb": "get", "path": path}}),
+            Self::Resource { verb, group, resource, name } => {
+                let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+                json!({"resourceAttributes": {
+                    "namespace": namespace, "verb": verb, "group": group,
+                    "resource": resource, "subresource": subresource, "name": name,
+                }})
+            }
+        }
+    }
+
     /// The right in words, such as `get deployments.apps web in its namespace`.
     fn describe(&self, scope: &Scope) -> String {
         let action = match self {
@@ -83,7 +105,9 @@ pub(crate) fn grant(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result
         return Ok(());
     }
     if !input.request.can_create {
-        plan.warnings.push(warning_of_rights(input, &rights));
+        let needed = not_granted(input, &rights, namespace.unwrap_or_default());
+        plan.warnings.push(needed.warning.clone());
+        plan.rights = Some(needed);
         return Ok(());
     }
     let account = service_account(input, plan)?;
@@ -114,10 +138,25 @@ pub(crate) fn grant(input: &Input, env: List<EnvVar>, plan: &mut Plan) -> Result
     Ok(())
 }
 
-fn warning_of_rights(input: &Input, rights: &BTreeMap<Scope, Vec<Right>>) -> String {
-    let all = rights.iter().flat_map(|(scope, rights)| rights.iter().map(|it| it.describe(scope)));
+/// Lists the rights for a caller that cannot grant them. `namespace` is the pod's.
+fn not_granted(
+    input: &Input,
+    rights: &BTreeMap<Scope, Vec<Right>>,
+    namespace: &str,
+) -> NeededRights {
+    let pairs = rights.iter().flat_map(|(scope, rights)| rights.iter().map(move |it| (scope, it)));
+    let needed = |(scope, right): (&Scope, &Right)| NeededRight {
+        words: right.describe(scope),
+        review: right.to_review(scope, namespace),
+        is_for_events: matches!(right, Right::Resource { verb: "create", .. }),
+    };
+    let all: Vec<_> = pairs.map(needed).collect();
+    let words = listed(all.iter().map(|right| &right.words));
     let account = input.pod().service_account().unwrap_or("default");
-    format!("the service account {account} needs the right to {}", listed(all))
+    NeededRights {
+        warning: format!("the service account {account} needs the right to {words}"),
+        all,
+    }
 }
 
 /// Guesses the namespace of a workload that names none, and warns of that. It is the one that the

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use hyper::Method;
+use probeshim::api::rules::Probe;
 use probeshim::api::status::DrainStatus;
 use probeshim::api::terminal::{duration, output};
 
@@ -72,7 +73,8 @@ async fn begin(cluster: &Cluster, pod: &Pod, force: bool) -> Result<DrainStatus>
 /// budgets stop counting it.
 async fn wait_until_unready(cluster: &Cluster, pod: &Pod) -> Result<()> {
     let name = &pod.metadata.name;
-    let patience = pod.time_to_turn_unready().saturating_add(KUBELET_LAG);
+    let patience =
+        pod.longest_reaction(Probe::Ready).unwrap_or_default().saturating_add(KUBELET_LAG);
     let began = Instant::now();
     loop {
         match cluster.pod(name).await {

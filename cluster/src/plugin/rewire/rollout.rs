@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::target::Target;
 use crate::plugin::cluster::{Cluster, POD, items, labels, selects, text};
+use crate::plugin::fleet::workloads::keeps_old_pods;
 use crate::plugin::pod::Pod;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -106,10 +107,7 @@ fn rest_of_rollout(workload: &Value) -> Result<Option<Awaited>> {
     if items(status, "/conditions").iter().any(|it| it["reason"] == "ProgressDeadlineExceeded") {
         bail!("the rollout has passed its deadline; {HINT}");
     }
-    let strategy = &spec["updateStrategy"];
-    let keeps_old_pods =
-        strategy["type"] == "OnDelete" || strategy["rollingUpdate"]["partition"].as_u64() > Some(0);
-    if keeps_old_pods && pods.updated < pods.all {
+    if keeps_old_pods(workload) && pods.updated < pods.all {
         bail!("the workload's updateStrategy leaves old pods until you replace them");
     }
     Ok(Some(Awaited::Pods(pods)))

@@ -1,28 +1,40 @@
 //! `kubectl probeshim status`, which lists pods with their sidecars' verdicts, or shows one pod's
 //! history.
 
+mod disagreement;
 mod history;
 mod opt_in;
+mod restart;
 mod row;
+mod selector;
+mod summary;
 mod uncreated;
+mod wiring;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{IsTerminal, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures_util::{StreamExt, stream};
 use kube::api::ListParams;
 use probeshim::api::status::Status;
 use probeshim::api::terminal::output;
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::cluster::{Cluster, EVENT, POD};
 use super::event::Event;
+use super::fleet::admission::Admission;
+use super::fleet::metadata::controller;
+use super::fleet::workloads::Controllers;
 use super::pod::Pod;
+use super::printable::shell_word;
 use super::sidecar;
-use crate::describe;
-use opt_in::OptIn;
+use crate::{api_code, describe};
+use opt_in::Unwired;
 use row::Row;
+use summary::Summary;
+use wiring::{Comparer, Outlook, PodWiring};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +50,9 @@ pub struct Args {
     /// List only the pods that are not Ready, or whose readiness has begun to fail
     #[arg(long)]
     unready: bool,
+    /// Exit with 1 if a pod is stale, disagrees with its sidecar, or lacks a sidecar that a new one would get
+    #[arg(long)]
+    strict: bool,
     /// Print JSON instead of a table
     #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
     output: Option<String>,
@@ -53,13 +68,27 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
 /// Prints a row for each pod that is wired, or that asks to be.
 async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     let namespace = (!args.all_namespaces).then_some(&*cluster.namespace);
-    let (opt_in, uncreated) =
-        tokio::join!(OptIn::read(cluster, namespace), uncreated::warnings(cluster, namespace));
+    let (admission, controllers, denials) = tokio::join!(
+        Admission::read(cluster, namespace),
+        Controllers::read(cluster, namespace),
+        uncreated::denials(cluster, namespace),
+    );
+    let mut comparer = Comparer::new(&admission, &controllers);
+    let read = |json: Value| {
+        let pod = Pod::deserialize(&json)?;
+        let is_of_job = controller(&json).is_some_and(|owner| owner["kind"] == "Job");
+        if pod.has_succeeded() || (pod.has_ended() && is_of_job) {
+            return Ok(None);
+        }
+        let wiring = comparer.wiring_of(&json, &pod);
+        Ok((wiring.unwired != Some(Unwired::NotAsked)).then_some((pod, wiring)))
+    };
     let params = ListParams { label_selector: args.selector.clone(), ..ListParams::default() };
-    let is_listed = |pod: &Pod| pod.has_sidecar() || opt_in.includes(pod);
-    let pods = cluster.list(POD, namespace, params, is_listed).await?;
+    let pods = cluster.list_whole(POD, namespace, params, read).await?;
 
-    let asks = pods.iter().map(|pod| async move { Row::new(pod, &ask(cluster, pod).await) });
+    let asks = pods
+        .iter()
+        .map(|(pod, wiring)| async move { row_of(cluster, pod, wiring, &ask(cluster, pod).await) });
     let mut answers = stream::iter(asks).buffer_unordered(sidecar::ASKED_AT_ONCE);
     let mut rows = Vec::new();
     while let Some(row) = answers.next().await {
@@ -76,43 +105,110 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
         }
     }
 
+    let mut warnings = uncreated::warnings(denials, &controllers, args.selector.as_deref());
+    warnings.extend(warnings_of_admission(&admission, pods.iter().map(|(_, wiring)| wiring)));
+    let summary = Summary::of(&rows);
     if args.output.is_some() {
-        output::line(format_args!("{:#}", json!({"items": rows})));
+        let whole = json!({"items": rows, "summary": summary, "warnings": warnings});
+        output::line(format_args!("{whole:#}"));
     } else if rows.is_empty() {
         let which = if args.unready { "unready pods" } else { "pods" };
         let location = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
         output::note(format_args!("No {which}{location} are wired or ask to be."));
     } else {
         row::print(&rows, args.all_namespaces);
+        summary::print_warnings(&rows, args.all_namespaces);
+        summary::print_restarts(&rows);
     }
-    uncreated.iter().for_each(|warning| output::warning(warning));
-    Ok(())
+    warnings.iter().for_each(|warning| output::warning(warning));
+    if args.output.is_none() && !rows.is_empty() {
+        output::line(format_args!("\n{summary}"));
+    }
+    judge(&summary, args)
 }
 
 /// Prints one pod's row, its verdicts and its history.
 async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
-    let pod = &cluster.pod(name).await?;
+    let json = cluster.pod_json(name).await?;
+    let pod = &Pod::deserialize(&json)?;
+    let namespace = Some(&*cluster.namespace);
     let only_its = format!("involvedObject.name={}", pod.metadata.name);
-    let (answer, mut events) =
-        tokio::join!(ask(cluster, pod), events(cluster, Some(&pod.metadata.namespace), &only_its));
-    let mut row = Row::new(pod, &answer);
+    let (answer, mut events, admission, controllers) = tokio::join!(
+        ask(cluster, pod),
+        events(cluster, namespace, &only_its),
+        Admission::read(cluster, namespace),
+        Controllers::read(cluster, namespace),
+    );
+    let wiring = Comparer::new(&admission, &controllers).wiring_of(&json, pod);
+    let mut row = row_of(cluster, pod, &wiring, &answer);
     let events = events.remove(&row.uid).unwrap_or_default();
     row.add_events(&events);
     let status = answer.ok();
     let history = history::of(pod, status.as_ref(), &events);
+    let rows = std::slice::from_ref(&row);
     if args.output.is_some() {
         let mut whole = json!(row);
         whole["sidecar"] = json!(status);
         whole["history"] = json!(history);
         output::line(format_args!("{whole:#}"));
-        return Ok(());
+    } else {
+        row::print(rows, false);
+        if let Some(status) = &status {
+            output::line("");
+            probeshim::api::status::print_verdicts(status);
+        }
+        history::print(&history);
+        summary::print_warnings(rows, false);
+        summary::print_restarts(rows);
     }
-    row::print(&[row], false);
-    if let Some(status) = &status {
-        output::line("");
-        probeshim::api::status::print_verdicts(status);
+    warnings_of_admission(&admission, [&wiring]).iter().for_each(|it| output::warning(it));
+    judge(&Summary::of(rows), args)
+}
+
+/// A pod's row, with the command that restarts it if that would help.
+fn row_of(
+    cluster: &Cluster,
+    pod: &Pod,
+    wiring: &PodWiring,
+    answer: &Result<Status, String>,
+) -> Row {
+    let mut row = Row::new(pod, wiring, answer);
+    if wiring.outlook.calls_for_restart() && wiring.stopped_injector.is_none() {
+        let flags = format!("-n {}{}", shell_word(&pod.metadata.namespace), cluster.kubectl_flags);
+        row.restart = Some(wiring.restart.command(&flags));
     }
-    history::print(&history);
+    row
+}
+
+/// Warns of each injector that these pods need and that is down, and of what could not be read.
+fn warnings_of_admission<'a>(
+    admission: &Admission,
+    pods: impl IntoIterator<Item = &'a PodWiring>,
+) -> BTreeSet<String> {
+    let mut warnings = BTreeSet::new();
+    for pod in pods {
+        if let Some(name) = &pod.stopped_injector {
+            warnings.insert(format!(
+                "the injector {name} has no ready replica; restart no pod until it has"
+            ));
+        }
+        if pod.outlook == Outlook::Unknown {
+            let error = admission.injectors.as_ref().err().or(admission.namespaces.as_ref().err());
+            let why = error.map_or("the injector's chart is older than 0.3".into(), describe);
+            warnings.insert(format!("cannot tell which pods are stale: {why}"));
+        }
+    }
+    let errors = [admission.injectors.as_ref().err(), admission.namespaces.as_ref().err()];
+    for error in errors.into_iter().flatten().filter(|error| api_code(error) >= Some(500)) {
+        warnings.insert(format!("unwired pods may be missing: {}", describe(error)));
+    }
+    warnings
+}
+
+/// Fails if `--strict` was given, and the pods are not all in order.
+fn judge(summary: &Summary, args: &Args) -> Result<()> {
+    let objections = summary.objections();
+    ensure!(!args.strict || objections.is_empty(), "--strict found {}", objections.join(", "));
     Ok(())
 }
 

@@ -1,75 +1,91 @@
-//! Which pods asked to be wired: by their label, their namespace's, or a rule of the injector.
+//! Which pods asked to be wired, and why such a pod has no sidecar. Pure.
 
-use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 
-use kube::api::ListParams;
-use probeshim::api::terminal::output;
-use probeshim::api::wiring::INJECT_LABEL;
+use probeshim::api::wiring::{INJECT_LABEL, NOT_WIRED_ANNOTATION};
 use serde_json::Value;
 
-use crate::plugin::cluster::{Cluster, NAMESPACE, items, labels, name, selects};
-use crate::plugin::pod::Pod;
-use crate::{api_code, describe};
+use crate::plugin::cluster::text;
+use crate::plugin::fleet::admission::{Admission, Entry};
+use crate::plugin::fleet::metadata::{annotation, created, is_mirror, labelled, last_change};
 
-/// The cluster's settings that opt pods in, apart from the pods' own labels.
-pub struct OptIn {
-    /// Each namespace's labels, by its name.
-    namespace_labels: HashMap<String, BTreeMap<String, String>>,
-    /// The entries of every injector's webhook.
-    webhooks: Vec<Value>,
+/// Why a pod has no sidecar.
+#[derive(Clone, PartialEq)]
+pub enum Unwired {
+    /// Neither its label, nor its namespace's, nor a rule asks for one.
+    NotAsked,
+    /// The injector saw it, and gave this reason.
+    Refused(String),
+    NoInjector,
+    /// The injector's values leave out its namespace.
+    OutOfReach,
+    OlderThanLabel,
+    OlderThanInjector,
+    OlderThanRules,
+    NoAnswer,
 }
 
-impl OptIn {
-    /// Reads the namespaces and the injectors' webhooks. It does without what the user may not
-    /// read.
-    pub async fn read(cluster: &Cluster, namespace: Option<&str>) -> Self {
-        let namespaces = async {
-            match namespace {
-                Some(name) => Ok(vec![cluster.get(NAMESPACE, None, name).await?]),
-                None => cluster.list(NAMESPACE, None, ListParams::default(), |_| true).await,
-            }
-        };
-        let kind = ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
-        let ours = ListParams::default().labels("app.kubernetes.io/name=probeshim-injector");
-        let (namespaces, injectors) =
-            tokio::join!(namespaces, cluster.list(kind, None, ours, |_| true));
-        let namespaces = or_nothing(namespaces);
-        let injectors = or_nothing(injectors);
-        Self {
-            namespace_labels: namespaces.iter().map(|it| (name(it).into(), labels(it))).collect(),
-            webhooks: injectors.iter().flat_map(|it| items(it, "/webhooks")).cloned().collect(),
+impl Unwired {
+    pub fn of(pod: &Value, admission: &Admission) -> Self {
+        let namespace = admission.namespace(text(pod, "/metadata/namespace"));
+        // The pod's own label wins over its namespace's.
+        let label = |object: &Value| object["metadata"]["labels"][INJECT_LABEL].clone();
+        if label(pod) == "false" || is_mirror(pod) {
+            return Self::NotAsked;
         }
-    }
-
-    /// Whether the pod asked to be wired.
-    pub fn includes(&self, pod: &Pod) -> bool {
-        let namespace = &pod.metadata.namespace;
-        // Even a namespace that could not be read is known to have this label.
-        let name_label =
-            BTreeMap::from([("kubernetes.io/metadata.name".into(), namespace.clone())]);
-        let namespace_labels = self.namespace_labels.get(namespace).unwrap_or(&name_label);
-        let selects_pod = |webhook: &Value| {
-            selects(&webhook["namespaceSelector"], namespace_labels)
-                && selects(&webhook["objectSelector"], &pod.metadata.labels)
-        };
-        match pod.metadata.labels.get(INJECT_LABEL).map(String::as_str) {
-            Some("false") => false,
-            Some("true") => true,
-            _ => {
-                namespace_labels.get(INJECT_LABEL).is_some_and(|value| value == "true")
-                    || pod.not_wired_reason().is_some()
-                    || self.webhooks.iter().any(selects_pod)
+        if let Some(why) = annotation(pod, NOT_WIRED_ANNOTATION) {
+            // The injector of 0.2 spelt out the line breaks of its reason.
+            return Self::Refused(why.replace("\\n", "\n"));
+        }
+        let with_label: Vec<_> =
+            [pod].into_iter().chain(namespace).filter(|it| label(it) == "true").collect();
+        let entries = admission.entries_for(pod);
+        if entries.is_empty() {
+            match &admission.injectors {
+                _ if with_label.is_empty() => return Self::NotAsked,
+                Ok(injectors) if injectors.is_empty() => return Self::NoInjector,
+                Ok(_) => return Self::OutOfReach,
+                Err(_) => {}
             }
+        }
+
+        // Times are in whole seconds. Within one second the pod is taken to have come first.
+        let is_older_than = |time| created(pod).is_some() && created(pod) <= time;
+        let is_older_than_label = |object: &&Value| is_older_than(labelled(object, INJECT_LABEL));
+        let had_label = !with_label.iter().all(is_older_than_label);
+        let is_older_than_rules = |entry: &Entry| {
+            is_older_than(last_change(&entry.injector.webhook, |fields| {
+                // The injector's own changes are to the certificates alone.
+                fields.get("f:metadata").is_some()
+            }))
+        };
+        if !with_label.is_empty() && !had_label {
+            Self::OlderThanLabel
+        } else if entries.is_empty() {
+            Self::NoAnswer
+        } else if entries.iter().all(|entry| is_older_than(created(&entry.injector.webhook))) {
+            Self::OlderThanInjector
+        } else if !had_label && entries.iter().all(is_older_than_rules) {
+            Self::OlderThanRules
+        } else {
+            Self::NoAnswer
         }
     }
 }
 
-/// The objects that were read, or none. It warns if the API server itself failed.
-fn or_nothing(listed: anyhow::Result<Vec<Value>>) -> Vec<Value> {
-    listed.unwrap_or_else(|error| {
-        if api_code(&error).is_some_and(|code| code >= 500) {
-            output::warning(&format!("unwired pods may be missing: {}", describe(&error)));
-        }
-        Vec::new()
-    })
+impl fmt::Display for Unwired {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotAsked => "no label or rule asks for it",
+            Self::Refused(why) => why,
+            Self::NoInjector => "no injector is installed",
+            Self::OutOfReach => "the injector leaves out its namespace",
+            Self::OlderThanLabel => "it is older than the label",
+            Self::OlderThanInjector => "it is older than the injector",
+            Self::OlderThanRules => "it is older than the injector's rules",
+            Self::NoAnswer => {
+                "no injector answered when it was created; `kubectl probeshim precheck` shows whether one does now"
+            }
+        })
+    }
 }

@@ -9,6 +9,8 @@ use probeshim::api::terminal::duration;
 use probeshim::api::terminal::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 use serde::Serialize;
 
+use super::disagreement::Disagreement;
+use super::wiring::{Outlook, PodWiring};
 use crate::plugin::event::Event;
 use crate::plugin::pod::{ContainerStatus, Pod};
 use crate::plugin::printable::printable;
@@ -26,13 +28,32 @@ pub struct Row {
     pub uid: String,
     /// The pod's Ready condition.
     ready: bool,
-    wired: bool,
+    pub wired: bool,
+    pub workload: String,
+    /// The sidecar's own version, or else that of its wiring.
+    version: Option<String>,
+    config_from: Option<String>,
+    /// Whether a new pod would be wired otherwise. `None` if that is not known.
+    pub stale: Option<bool>,
+    /// Whether it has no sidecar, although a new pod would.
+    pub would_be_wired: bool,
+    /// Whether the sidecar's verdict is not that of the pod's own probe. `None` if the sidecar runs
+    /// and could not be asked.
+    pub disagrees: Option<bool>,
+    /// The injector's warnings.
+    pub warnings: Vec<String>,
+    /// The command that brings it up to date.
+    pub restart: Option<String>,
     restarts: u64,
     /// What the sidecar says to each probe that it has a list for.
     verdicts: BTreeMap<&'static str, Overall>,
     reasons: Vec<Reason>,
     /// Why the sidecar could not be asked.
     not_asked: Option<String>,
+    #[serde(skip)]
+    pub outlook: Outlook,
+    #[serde(skip)]
+    has_ended: bool,
     #[serde(skip)]
     has_succeeded: bool,
     #[serde(skip)]
@@ -59,13 +80,28 @@ enum Source {
 
 impl Row {
     /// The row for a pod. `answer` is its sidecar's status, or why that could not be asked.
-    pub fn new(pod: &Pod, answer: &Result<Status, String>) -> Self {
+    pub fn new(pod: &Pod, wiring: &PodWiring, answer: &Result<Status, String>) -> Self {
+        let status = answer.as_ref().ok();
+        let disagreement =
+            status.and_then(|status| Disagreement::of(pod, status, &wiring.probes_to_sidecar));
+        let is_stale = matches!(wiring.outlook, Outlook::Stale(_));
         let mut row = Self {
             namespace: printable(&pod.metadata.namespace),
             name: printable(&pod.metadata.name),
             uid: printable(&pod.metadata.uid),
             ready: pod.is_ready(),
             wired: pod.has_sidecar(),
+            workload: wiring.workload.clone(),
+            version: status.map(|status| status.version.clone()).or_else(|| wiring.version.clone()),
+            config_from: wiring.config_from.clone(),
+            stale: (wiring.outlook != Outlook::Unknown).then_some(is_stale),
+            would_be_wired: wiring.outlook == Outlook::WouldBeWired,
+            disagrees: (status.is_some() || !pod.sidecar_is_running())
+                .then_some(disagreement.is_some()),
+            warnings: wiring.warnings.clone(),
+            restart: None,
+            outlook: wiring.outlook.clone(),
+            has_ended: pod.has_ended(),
             restarts: pod.restarts(),
             verdicts: BTreeMap::new(),
             reasons: Vec::new(),
@@ -77,14 +113,22 @@ impl Row {
             row.add_verdicts(status);
         }
         row.add_pod_status(pod);
-        if !row.wired {
-            let likely_cause = if pod.has_ended() {
-                "no injector answered for it"
-            } else {
-                "it is older than the label, or no injector answered; replace the pod"
-            };
-            let why = pod.not_wired_reason().unwrap_or(likely_cause);
+        if let Some(disagreement) = disagreement {
+            row.add(Source::Sidecar, None, format!("disagrees: {disagreement}"));
+        }
+        if let Some(why) = &wiring.unwired {
             row.add(Source::Injector, pod.metadata.creation_timestamp, format!("not wired: {why}"));
+        }
+        match &wiring.outlook {
+            Outlook::Stale(why) => row.add(Source::Injector, None, format!("stale: {why}")),
+            Outlook::WouldStayUnwired(why) => {
+                row.add(
+                    Source::Injector,
+                    None,
+                    format!("a new pod would not be wired either: {why}"),
+                );
+            }
+            Outlook::Same | Outlook::Unknown | Outlook::WouldBeWired => {}
         }
         row
     }
@@ -160,10 +204,15 @@ impl Row {
         }
     }
 
-    /// Whether the pod is not Ready, or soon will not be. One that has finished its work does not
+    /// Whether the pod is not Ready, or its sidecar says that it should not be. One that has finished its work does not
     /// count.
     pub fn is_unready(&self) -> bool {
         !self.has_succeeded && (!self.ready || self.sidecar_fails_readiness())
+    }
+
+    /// Whether its Ready condition is true.
+    pub fn is_ready(&self) -> bool {
+        self.ready
     }
 
     fn sidecar_fails_readiness(&self) -> bool {
@@ -197,22 +246,29 @@ impl Row {
             Some(verdict @ Overall::Passing) => paint(GOOD, verdict.name()),
             Some(verdict @ Overall::Failing) => paint(BAD, verdict.name()),
             Some(verdict) => paint(DOUBTFUL, verdict.name()),
+            None if self.has_ended => paint(FAINT, "-"),
             None if !self.wired && probe == Probe::Ready => paint(DOUBTFUL, "unwired"),
             None if self.wired && self.not_asked.is_some() => paint(FAINT, "?"),
             None => paint(FAINT, "-"),
         };
         let since = self.reasons.iter().find_map(|reason| reason.since);
-        let not_asked = self.not_asked.iter().filter(|_| self.wired && !self.has_succeeded);
+        let not_asked = self.not_asked.iter().filter(|_| self.wired && !self.has_ended);
         let reasons = self.reasons.iter().map(|reason| reason.text.clone());
         let reasons: Vec<_> =
             reasons.chain(not_asked.map(|why| format!("not asked: {why}"))).collect();
         vec![
             self.namespace.clone(),
             self.name.clone(),
-            if self.ready { paint(GOOD, "yes") } else { paint(BAD, "no") },
+            match (self.ready, self.has_succeeded) {
+                (true, _) => paint(GOOD, "yes"),
+                (false, true) => paint(FAINT, "done"),
+                (false, false) => paint(BAD, "no"),
+            },
             verdict(Probe::Ready),
             verdict(Probe::Live),
             self.restarts.to_string(),
+            self.version.clone().unwrap_or_else(|| paint(FAINT, "-")),
+            self.config_from.clone().unwrap_or_else(|| paint(FAINT, "-")),
             since.map(|since| age(since, now)).unwrap_or_default(),
             reasons.join("; "),
         ]
@@ -221,8 +277,18 @@ impl Row {
 
 /// Prints rows as a table.
 pub fn print(rows: &[Row], with_namespace: bool) {
-    let headings =
-        ["NAMESPACE", "POD", "READY", "READINESS", "LIVENESS", "RESTARTS", "FOR", "REASON"];
+    let headings = [
+        "NAMESPACE",
+        "POD",
+        "READY",
+        "READINESS",
+        "LIVENESS",
+        "RESTARTS",
+        "VERSION",
+        "CONFIG",
+        "FOR",
+        "REASON",
+    ];
     let now = Time(SystemTime::now());
     let mut lines = vec![headings.map(String::from).to_vec()];
     lines.extend(rows.iter().map(|row| row.cells(now)));

@@ -1,0 +1,105 @@
+//! What follows the list of pods: the injector's warnings, the commands that restart pods, and the
+//! counts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use probeshim::api::terminal::listed;
+use probeshim::api::terminal::output::{self, STRONG, paint};
+use serde::Serialize;
+
+use super::row::Row;
+use super::wiring::Outlook;
+use crate::plugin::printable::counted;
+
+/// How many of the listed pods are in each state.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pods: usize,
+    unready: usize,
+    unwired: usize,
+    /// Those of the unwired whose successor would be wired.
+    would_be_wired: usize,
+    stale: usize,
+    disagree: usize,
+    /// Those whose running sidecar could not be asked.
+    not_asked: usize,
+    /// Those that could not be compared with a new pod.
+    not_compared: usize,
+}
+
+impl Summary {
+    pub fn of(rows: &[Row]) -> Self {
+        let count = |holds: fn(&Row) -> bool| rows.iter().filter(|row| holds(row)).count();
+        Self {
+            pods: rows.len(),
+            unready: count(|row| !row.is_ready()),
+            unwired: count(|row| !row.wired),
+            would_be_wired: count(|row| row.would_be_wired),
+            stale: count(|row| row.stale == Some(true)),
+            disagree: count(|row| row.disagrees == Some(true)),
+            not_asked: count(|row| row.disagrees.is_none()),
+            not_compared: count(|row| row.outlook == Outlook::Unknown),
+        }
+    }
+
+    /// What `--strict` fails on. A pod that could not be compared is not taken to be in order.
+    pub fn objections(&self) -> Vec<String> {
+        let all = [
+            (self.stale, "stale"),
+            (self.disagree, "in disagreement with the sidecar"),
+            (self.would_be_wired, "unwired although a new one would be wired"),
+            (self.not_compared, "not compared with a new one"),
+        ];
+        let found = all.into_iter().filter(|(count, _)| *count > 0);
+        found.map(|(count, what)| format!("{} {what}", counted(count, "pod"))).collect()
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {} ready", counted(self.pods, "pod"), self.pods - self.unready)?;
+        for (count, what) in [
+            (self.unready, "unready"),
+            (self.unwired, "unwired"),
+            (self.stale, "stale"),
+            (self.disagree, "in disagreement"),
+            (self.not_asked, "not asked"),
+            (self.not_compared, "not compared with a new pod"),
+        ] {
+            if count > 0 {
+                write!(f, ", {count} {what}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Prints each of the injector's warnings once, with the workloads that have it.
+pub fn print_warnings(rows: &[Row], with_namespace: bool) {
+    let mut workloads = BTreeMap::<_, BTreeSet<_>>::new();
+    for row in rows {
+        let prefix = if with_namespace { format!("{}/", row.namespace) } else { String::new() };
+        for warning in &row.warnings {
+            workloads.entry(warning).or_default().insert(format!("{prefix}{}", row.workload));
+        }
+    }
+    let line = |(warning, own): (_, BTreeSet<_>)| format!("{}: {warning}", listed(own.iter()));
+    print_section("The injector's warnings:", workloads.into_iter().map(line).collect());
+}
+
+/// Prints each command that brings pods up to date, once.
+pub fn print_restarts(rows: &[Row]) {
+    let commands: BTreeSet<_> = rows.iter().filter_map(|row| row.restart.clone()).collect();
+    let heading =
+        "To bring these pods up to date, run one at a time, and wait until its pods are ready:";
+    print_section(heading, commands.into_iter().collect());
+}
+
+fn print_section(heading: &str, lines: Vec<String>) {
+    if !lines.is_empty() {
+        output::line(format_args!("\n{}", paint(STRONG, heading)));
+        lines.iter().for_each(|line| output::line(format_args!("  {line}")));
+    }
+}
