@@ -18,7 +18,7 @@ pub(crate) const PASSWORD: Setting =
     setting("password", Text, "The password, as ${NAME} or ${file:PATH}.");
 pub(crate) const DATABASE: Setting = setting("database", Text, "The database to connect to.");
 pub(crate) const QUERY: Setting =
-    setting("query", Text, "Runs read-only. Rules see its rows at $.rows.");
+    setting("query", Text, "The SQL to run. Rules see its rows at $.rows.");
 
 /// The keys of a database source: where to connect, as whom, and what to ask.
 pub(crate) struct Login {
@@ -44,6 +44,12 @@ impl Login {
             database: read_text(reader, DATABASE.key, expand)?,
             query: read_text(reader, QUERY.key, query)?,
         })
+    }
+
+    /// The keys for the same server, with no login.
+    pub(crate) fn anonymous(&self) -> Self {
+        let endpoint = self.endpoint.clone();
+        Self { endpoint, user: None, password: None, database: None, query: None }
     }
 }
 

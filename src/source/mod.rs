@@ -31,7 +31,9 @@ pub(crate) mod http;
 pub(crate) mod kubernetes;
 mod mongodb;
 mod mysql;
+mod optional_login;
 mod postgres;
+mod query_kind;
 mod redis;
 mod tcp;
 

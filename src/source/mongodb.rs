@@ -3,7 +3,6 @@
 use bson::raw::{RawBsonRef, RawDocument};
 use serde_json::Value;
 
-use super::buffer::Buffer;
 use super::buffered_stream::BufferedStream;
 use super::client::{Client, FetchFuture};
 use super::connection_keys::{ADDRESS, SOCKET, USE_TLS};
@@ -14,6 +13,7 @@ use crate::net::errors::{malformed, protocol_error};
 use crate::net::transport::{Alpn, Endpoint};
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchErrorKind, Fetched};
+use crate::support::memory_budget::Claim;
 
 /// The operation that every command and reply uses.
 const OP_MSG: u32 = 2013;
@@ -23,6 +23,8 @@ const HEADER: usize = 16;
 const PREAMBLE: usize = 5;
 /// The most that is read. A reply is under a kilobyte, or a few in the largest replica set.
 const MAX_REPLY: usize = 64 << 10;
+/// The code of the error for a command that the server does not know.
+const COMMAND_NOT_FOUND: u64 = 59;
 const MAX_DEPTH: usize = 32;
 /// The most memory that a byte of the reply takes as a JSON tree, as in a list of tiny documents.
 const TREE_BYTES_PER_BYTE: usize = 96;
@@ -43,10 +45,12 @@ impl Client for Mongodb {
         Box::pin(async move {
             let connection = context.transport.connect(&self.0, Alpn::None);
             let mut stream = BufferedStream::new(connection.await?, context);
-            stream.send(&hello()).await;
-            let json = read_reply(&mut stream, context).await;
+            let mut tree = context.budget.empty_claim();
+            let reply = say_hello(&mut stream, &mut tree).await;
             stream.close(b"").await;
-            self.accept(json?.into_observation())
+            let mut json = context.buffer();
+            json.push(reply?.to_string().as_bytes())?;
+            self.accept(json.into_observation())
         })
     }
 
@@ -62,15 +66,33 @@ impl Client for Mongodb {
     }
 }
 
-/// The whole message that asks `hello`.
-fn hello() -> Vec<u8> {
-    let command = bson::rawdoc! {"hello": 1, "$db": "admin"}.into_bytes();
+/// Asks `hello`. A server that is too old for it is asked `isMaster`, and the reply gains the one
+/// field that has another name there. `tree` covers the reply's memory.
+async fn say_hello(stream: &mut BufferedStream, tree: &mut Claim) -> Fetched<Value> {
+    stream.send(&message(&bson::rawdoc! {"hello": 1, "$db": "admin"})).await;
+    let reply = read_reply(stream, tree).await?;
+    if reply["code"] != COMMAND_NOT_FOUND {
+        return Ok(reply);
+    }
+    drop(reply);
+    stream.send(&message(&bson::rawdoc! {"isMaster": 1, "$db": "admin"})).await;
+    let mut reply = read_reply(stream, tree).await?;
+    if let Some(is_primary) = reply.get("ismaster").and_then(Value::as_bool) {
+        reply["isWritablePrimary"] = is_primary.into();
+    }
+    Ok(reply)
+}
+
+/// The whole message that carries `command`.
+fn message(command: &RawDocument) -> Vec<u8> {
+    let command = command.as_bytes();
     let header = [(HEADER + PREAMBLE + command.len()) as u32, 1, 0, OP_MSG].map(u32::to_le_bytes);
-    [header.as_flattened(), &[0; PREAMBLE], &command].concat()
+    [header.as_flattened(), &[0; PREAMBLE], command].concat()
 }
 
 /// Reads one reply, and returns its document as JSON.
-async fn read_reply(stream: &mut BufferedStream, context: &FetchContext) -> Fetched<Buffer> {
+async fn read_reply(stream: &mut BufferedStream, tree: &mut Claim) -> Fetched<Value> {
+    stream.clear();
     let not_mongodb = || malformed("it is not MongoDB's protocol");
     let length = match stream.read_array().await {
         Ok(length) => u32::from_le_bytes(length) as usize,
@@ -93,11 +115,8 @@ async fn read_reply(stream: &mut BufferedStream, context: &FetchContext) -> Fetc
         .filter(|_| header.ends_with(&OP_MSG.to_le_bytes()))
         .ok_or_else(not_mongodb)?;
     let document = RawDocument::from_bytes(document).map_err(protocol_error)?;
-    let mut tree = context.budget.empty_claim();
     tree.cover(length * TREE_BYTES_PER_BYTE)?;
-    let mut json = context.buffer();
-    json.push(to_json(RawBsonRef::Document(document), 0)?.to_string().as_bytes())?;
-    Ok(json)
+    to_json(RawBsonRef::Document(document), 0)
 }
 
 /// Converts BSON to plain JSON values, not Extended JSON, so that rules can compare them. A date

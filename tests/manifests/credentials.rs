@@ -37,7 +37,7 @@ fn check_in(wired: &str) -> Value {
 
 #[test]
 fn a_user_gets_the_password_that_belongs_to_it() {
-    let login = |user: &str, password: &str| json!({"user": user, "password": password});
+    let login = |user: &str, password: &str| json!({"user": user, "password": password, "optionalLogin": true});
     for (recipe, env, wanted) in [
         (
             "postgres",
@@ -68,6 +68,21 @@ fn a_user_gets_the_password_that_belongs_to_it() {
     ] {
         let wired = wire(&format!("recipe: {recipe}"), &format!("env: [{env}]"));
         assert_eq!(check_in(&wired), json!({recipe: wanted}), "{env}");
+    }
+}
+
+#[test]
+fn a_login_is_optional_only_where_the_check_can_do_without_it() {
+    let env = "env: [{name: MYSQL_ROOT_PASSWORD, SECRET}, {name: POSTGRESQL_PASSWORD, SECRET}]";
+    for (check, kind, wanted) in [
+        ("recipe: pgbouncer", "postgres", json!(true)),
+        ("recipe: galera", "mysql", Value::Null),
+        ("recipe: postgres, postgres: {query: select 1}", "postgres", Value::Null),
+        ("recipe: mysql, mysql: {optionalLogin: false}", "mysql", json!(false)),
+    ] {
+        let source = check_in(&wire(check, env))[kind].take();
+        assert!(source["password"].is_string(), "{check}");
+        assert_eq!(source["optionalLogin"], wanted, "{check}");
     }
 }
 

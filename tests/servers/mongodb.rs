@@ -10,10 +10,15 @@ use crate::support::{assert_lacks, output_of};
 const MAX_CONNECTIONS: usize = 30;
 
 pub fn mongod(folder: &Folder, port: u16, options: &str) -> Server {
+    mongod_from("mongodb", folder, port, options)
+}
+
+/// `release` is the folder that it is installed in.
+fn mongod_from(release: &str, folder: &Folder, port: u16, options: &str) -> Server {
     Server::start(command(&format!(
         "{} --dbpath {folder} --bind_ip 127.0.0.1 --port {port} --nounixsocket
          --wiredTigerCacheSizeGB 0.26 {options}",
-        tool("mongodb/bin/mongod")
+        tool(&format!("{release}/bin/mongod"))
     )))
 }
 
@@ -79,4 +84,18 @@ fn a_lone_server_needs_no_login_keeps_no_session_and_is_unready_when_full() {
     watcher.expect_ready();
     drop(server);
     watcher.expect_restart("refused");
+}
+
+#[test]
+#[ignore = "needs mongodb 4.2.8"]
+fn a_release_with_no_hello_is_judged_by_the_same_recipe() {
+    let (folder, port) = (Folder::new(), free_port());
+    let _server = mongod_from("mongodb-old", &folder, port, "--replSet shop");
+    let watcher = watch(port, "");
+    watcher.expect_unready("isWritablePrimary");
+    let mut shell = command(&format!("{} --quiet --port {port}", tool("mongodb-old/bin/mongo")));
+    output_of(shell.args(["--eval", "rs.initiate()"]), "");
+    watcher.expect_ready();
+    let rule = "{ json: $.isWritablePrimary, equals: true }";
+    Watcher::with(&format!("mongodb: 'localhost:{port}', ready: [{rule}]")).expect_ready();
 }

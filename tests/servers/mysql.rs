@@ -119,6 +119,7 @@ fn judge_every_state(flavour: Flavour) {
     primary.add_users();
     leave_no_trace(&primary);
     log_in_each_way(&primary);
+    outlive_a_login(&primary);
     run_queries(&primary);
     follow(&primary, &replica);
     overload(&primary);
@@ -163,6 +164,28 @@ fn log_in_each_way(database: &Database) {
     database.log_in("user: secure").expect_unready("Access denied");
     database.log_in("user: probe, database: mysql").expect_unready("Access denied");
     database.watch("").expect_ready();
+    if database.flavour == Flavour::MariaDb {
+        database.sql(&format!(
+            "SET sql_log_bin = 0; INSTALL SONAME 'auth_ed25519';
+             CREATE USER curve IDENTIFIED VIA ed25519 USING PASSWORD('{PASSWORD}')"
+        ));
+        database.log_in("user: curve").expect_ready();
+        database.watch("user: curve, password: wrong").expect_unready("Access denied");
+    }
+}
+
+/// An optional login that stops working is tried once, and the greeting then decides.
+fn outlive_a_login(database: &Database) {
+    for change in ["IDENTIFIED BY 'changed'", "ACCOUNT LOCK", "PASSWORD EXPIRE", "REQUIRE SSL"] {
+        database.sql(&format!("CREATE USER stale IDENTIFIED BY '{PASSWORD}'"));
+        let watcher = database.log_in("user: stale, optionalLogin: true");
+        watcher.expect_ready();
+        database.sql(&format!("ALTER USER stale {change}"));
+        let log =
+            database.server.log_during(|| assert!((0..20).all(|_| watcher.is_ready()), "{change}"));
+        assert!(log.matches("'stale'").count() <= 1, "{log}");
+        database.sql("DROP USER stale");
+    }
 }
 
 fn run_queries(database: &Database) {
@@ -172,6 +195,17 @@ fn run_queries(database: &Database) {
     database
         .sql("CREATE DATABASE shop; CREATE TABLE shop.t (n INT); INSERT INTO shop.t VALUES (1)");
     database.ask("insert into shop.t values (2)", "live: []").expect_unready("READ ONLY");
+    let read_only = match database.flavour {
+        Flavour::MariaDb => "tx_read_only",
+        Flavour::MySql => "transaction_read_only",
+    };
+    for (query, column, value) in [
+        (format!("select @@{read_only} v"), "v", "0"),
+        (format!("show variables like '{read_only}';"), "Value", "'OFF'"),
+        (format!("with t as (select @@{read_only} v) select v from t"), "v", "1"),
+    ] {
+        Watcher::query("mysql", database.port, "user: root", &query, column, value).expect_ready();
+    }
 
     database.ask("select n from shop.t where sleep(600)", "").expect_unready("");
     wait_until("the query has stopped", || database.counter("Threads_connected") == 1);
@@ -207,6 +241,7 @@ fn overload(database: &Database) {
     };
     wait_until("it is full", || is_full() && is_full());
     watcher.expect_unready("Too many connections");
+    database.log_in("user: probe, optionalLogin: true").expect_unready("Too many connections");
     drop(crowd);
     watcher.expect_ready();
 }

@@ -45,6 +45,9 @@ fn the_pooler_is_ready_without_its_database_and_a_query_through_it_is_not() {
     let settings = "SHOW transaction_read_only; SHOW statement_timeout;";
     assert_eq!(output_of(client.env("PGPASSWORD", PASSWORD), settings), "off\n0\n");
     watch("password: wrong").expect_unready("authentication failed");
+    for stale in ["password: wrong", "user: gone, password: wrong"] {
+        assert!(watch(&format!("{stale}, optionalLogin: true")).is_ready(), "{stale}");
+    }
 
     let crowd = [(); MAX_CLIENTS].map(|()| {
         let mut stream = TcpStream::connect(loopback(port)).unwrap();

@@ -116,7 +116,7 @@ fn each_way_to_log_in_works_and_a_wrong_password_is_unready() {
 
 #[test]
 #[ignore = "needs postgresql"]
-fn a_query_gives_typed_values_cannot_write_and_is_stopped_when_late() {
+fn a_query_gives_what_psql_would_or_else_cannot_write_and_is_stopped_when_late() {
     let postgres = Postgres::start("");
     let asking = |query: &str, rest: &str| {
         let port = postgres.port;
@@ -130,8 +130,49 @@ fn a_query_gives_typed_values_cannot_write_and_is_stopped_when_late() {
     asking(query, &rule).expect_ready();
     asking("create table t ()", "live: []").expect_unready("read-only");
 
+    asking("select 1; create table t ()", "live: []").expect_unready("read-only");
+    asking("select from from", "live: []").expect_unready("syntax error");
+    for (query, column, value) in [
+        ("show transaction_read_only", "transaction_read_only", "'off'"),
+        ("show statement_timeout;", "statement_timeout", "'0'"),
+        ("select current_setting('transaction_read_only') v, ';' w", "v", "'off'"),
+        ("table pg_am; show transaction_read_only", "transaction_read_only", "'on'"),
+    ] {
+        Watcher::query(
+            "postgres",
+            postgres.port,
+            "user: admin, database: postgres",
+            query,
+            column,
+            value,
+        )
+        .expect_ready();
+    }
+
     asking("select pg_sleep(600)", "").expect_unready("time");
+    asking("do 'begin perform pg_sleep(600); end'", "").expect_unready("time");
     wait_until("the query has stopped", || sessions(postgres.port) == 0);
+}
+
+#[test]
+#[ignore = "needs postgresql"]
+fn an_optional_login_that_goes_stale_leaves_the_verdict_to_pg_isready() {
+    let postgres = Postgres::start("");
+    let watchers = ["postgres", "legacy", "plain"]
+        .map(|user| (user, postgres.log_in(&format!("user: {user}, optionalLogin: true"))));
+    for (user, watcher) in &watchers {
+        watcher.expect_ready();
+        sql(postgres.port, &format!("ALTER ROLE {user} PASSWORD 'changed'"));
+        let log = postgres.server.log_during(|| assert!((0..20).all(|_| watcher.is_ready())));
+        assert_eq!(log.matches("authentication failed").count(), 1, "{log}");
+    }
+    postgres
+        .log_in("user: admin, optionalLogin: true, database: nowhere")
+        .expect_unready("does not exist");
+
+    let _session = postgres.session();
+    postgres.server.signal("TERM");
+    watchers[0].1.expect_unready("shutting down");
 }
 
 /// Besides the one that asks.
@@ -149,6 +190,7 @@ fn a_full_server_and_one_that_shuts_down_are_unready() {
 
     let mut sessions = vec![postgres.session(), postgres.session()];
     logged_in.expect_unready("connection slots");
+    postgres.log_in("optionalLogin: true").expect_unready("connection slots");
     anonymous.expect_ready();
     sessions.pop();
     logged_in.expect_ready();

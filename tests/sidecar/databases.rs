@@ -49,7 +49,6 @@ fn mysql_session() -> Vec<u8> {
         mysql(2, b"\x01\x03"),
         mysql(3, ok),
         mysql(1, ok),
-        mysql(1, ok),
         mysql(1, b"\x02"),
         mysql(2, &column(b'n', 8)),
         mysql(3, &column(b'z', 253)),
@@ -218,6 +217,58 @@ fn an_error_is_unready_and_says_why_but_restarts_nothing() {
     let app = App::tcp(|_| {});
     script(&app, full);
     assert_eq!(watch(&app, "postgres", "", "").probe("/readyz"), 200);
+}
+
+/// Has a server send `replies`, and returns whether the check is ready and all that the server got.
+fn converse(kind: &str, keys: &str, replies: Vec<u8>) -> (bool, String) {
+    let (sender, received) = std::sync::mpsc::channel();
+    let app = App::tcp(move |stream| {
+        _ = stream.write_all(&replies);
+        let mut bytes = Vec::new();
+        _ = stream.read_to_end(&mut bytes);
+        _ = sender.send(String::from_utf8_lossy(&bytes).into_owned());
+    });
+    (watch(&app, kind, keys, "").probe("/readyz") == 200, received.recv().unwrap())
+}
+
+#[test]
+fn a_server_that_refuses_the_time_limit_still_gets_the_query() {
+    let ready = postgres(b'Z', b"I");
+    let refusal = postgres(b'E', b"SERROR\0C42704\0Munknown setting\0\0");
+    let done = postgres(b'C', b"SELECT 0\0");
+    let replies = [&postgres(b'R', &[0; 4])[..], &ready, &refusal, &ready, &done, &ready].concat();
+    for (query, second_try) in
+        [("select 1", "select 1"), ("table t", "SET TRANSACTION READ ONLY; table t")]
+    {
+        let (is_ready, sent) = converse("postgres", &format!("query: {query}"), replies.clone());
+        assert!(is_ready, "{sent:?}");
+        assert_has(&sent, "statement_timeout");
+        let message = postgres(b'Q', format!("{second_try}\0").as_bytes());
+        assert_has(&sent, &String::from_utf8_lossy(&message));
+    }
+
+    let (ok, refusal) = (b"\0\0\0\x02\0\0\0", mysql(1, b"\xff\xd3\x04only a noop"));
+    let greeting = mysql(0, b"\x0a8.0.11-TiDB\0\x01\0\0\0abcdefgh\0\xff\xf7");
+    let replies = [greeting, mysql(2, ok), refusal, mysql(1, ok)].concat();
+    let (is_ready, sent) = converse("mysql", "user: me, query: select 1", replies.clone());
+    assert!(is_ready && sent.contains("max_execution_time"), "{sent:?}");
+    assert_lacks(&sent, "READ ONLY");
+    // What it refuses here is the read-only session, without which a write is never sent.
+    let (is_ready, sent) = converse("mysql", "user: me, query: drop table t", replies);
+    assert!(!is_ready && sent.contains("READ ONLY"), "{sent:?}");
+    assert_lacks(&sent, "drop table");
+}
+
+#[test]
+fn an_optional_login_says_when_it_is_refused_and_cannot_carry_a_query() {
+    let app = App::tcp(|_| {});
+    script(&app, postgres(b'E', b"SFATAL\0C28P01\0Mwrong password\0\0"));
+    let shim = watch(&app, "postgres", "password: hunter2, optionalLogin: true", "");
+    assert_eq!(shim.probe("/readyz"), 200);
+    shim.expect_log("does not take the optional login");
+
+    let config = one_check("mysql: {address: db, user: me, query: select 1, optionalLogin: true}");
+    assert_refused(&run_with_config(config, &["validate"]), "a query needs its login");
 }
 
 #[test]

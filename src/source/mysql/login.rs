@@ -5,12 +5,14 @@ use rsa::pkcs8::DecodePublicKey;
 use rsa::rand_core::UnwrapErr;
 use rsa::{Oaep, PublicKey};
 
+use super::ed25519;
 use super::packet::{END, Fields, OK, Packets};
 use crate::net::errors::malformed;
 use crate::net::transport::Alpn;
 use crate::source::buffered_stream::BufferedStream;
 use crate::source::context::FetchContext;
 use crate::source::database::Login;
+use crate::source::optional_login::LoginError;
 use crate::support::failure::{FetchErrorKind, Fetched};
 
 // The login methods that probeshim speaks.
@@ -18,6 +20,7 @@ const NATIVE: &[u8] = b"mysql_native_password";
 const CACHING_SHA2: &[u8] = b"caching_sha2_password";
 const SHA2: &[u8] = b"sha256_password";
 const CLEAR: &[u8] = b"mysql_clear_password";
+const ED25519: &[u8] = b"client_ed25519";
 
 /// What the client says that it supports: long passwords, protocol 4.1, transactions, that
 /// protocol's form of login, and login methods by name.
@@ -42,6 +45,9 @@ const MAX_LOGIN_PACKET: usize = 16 << 10;
 const MORE: u8 = 0x01;
 /// No login takes more packets than this.
 const MAX_STEPS: usize = 8;
+/// The errors that refuse an account: access denied (1045, 1698), its method is not loaded (1524), its
+/// password has expired (1820, 1862), it needs TLS (3159), or it is locked (the rest).
+const ACCOUNT_ERRORS: [u16; 10] = [1045, 1698, 1524, 1820, 1862, 3159, 3118, 3955, 4150, 4151];
 
 /// The first packet, in which the server introduces itself.
 pub(crate) struct Greeting {
@@ -99,7 +105,23 @@ pub(crate) async fn log_in(
     packets: &mut Packets,
     greeting: &Greeting,
     login: &Login,
-) -> Fetched<()> {
+) -> Result<(), LoginError> {
+    match answer_requests(packets, greeting, login).await {
+        Err(LoginError::Other(error))
+            if packets.last_error_code().is_some_and(|code| ACCOUNT_ERRORS.contains(&code)) =>
+        {
+            Err(LoginError::Refused(error))
+        }
+        result => result,
+    }
+}
+
+/// Answers each of the server's requests, until it accepts the login or sends an error.
+async fn answer_requests(
+    packets: &mut Packets,
+    greeting: &Greeting,
+    login: &Login,
+) -> Result<(), LoginError> {
     let password = login.password.as_deref().unwrap_or_default().as_bytes();
     let is_private = login.endpoint.tls.is_some() || login.endpoint.socket.is_some();
     let in_the_clear = [password, b"\0"].concat();
@@ -107,16 +129,17 @@ pub(crate) async fn log_in(
     let mut nonce = greeting.nonce.clone();
     // What each method sends first. The password itself goes only over TLS or a Unix socket.
     let first_answer = |method: &[u8], nonce: &[u8]| match method {
+        ED25519 => Ok(ed25519::sign(password, nonce)),
         SHA2 if password.is_empty() => Ok(vec![0]),
         _ if password.is_empty() => Ok(Vec::new()),
         NATIVE => Ok(scramble(&SHA1, password, |hashed| [nonce, hashed].concat())),
         CACHING_SHA2 => Ok(scramble(&SHA256, password, |hashed| [hashed, nonce].concat())),
         SHA2 if login.endpoint.tls.is_none() => Ok(vec![SHA2_KEY_REQUEST]),
         SHA2 | CLEAR if is_private => Ok(in_the_clear.clone()),
-        _ => Err(malformed(&format!(
+        _ => Err(LoginError::Refused(malformed(&format!(
             "it asks for {}, which probeshim lacks or would send only over TLS",
             String::from_utf8_lossy(method)
-        ))),
+        )))),
     };
     packets.send(&login_packet(login, &method, &first_answer(&method, &nonce)?)).await;
     for _ in 0..MAX_STEPS {
@@ -129,7 +152,8 @@ pub(crate) async fn log_in(
             // The server asks for another login method, and gives a new nonce.
             (END, _) => {
                 method = fields.text().into();
-                nonce = fields.0.iter().take(NONCE_LENGTH).copied().collect();
+                let length = if method == ED25519 { ed25519::NONCE_LENGTH } else { NONCE_LENGTH };
+                nonce = fields.0.iter().take(length).copied().collect();
                 first_answer(&method, &nonce)?
             }
             (MORE, [FAST_LOGIN_DONE]) => continue,
@@ -141,7 +165,7 @@ pub(crate) async fn log_in(
         };
         packets.send(&answer).await;
     }
-    Err(malformed("a bad answer to the login"))
+    Err(malformed("a bad answer to the login").into())
 }
 
 /// Begins a login that names no method, and reads the server's request for one. The caller then

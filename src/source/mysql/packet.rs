@@ -57,6 +57,14 @@ impl Packets {
         &self.stream.held.bytes
     }
 
+    /// The number of the error that was received last, if that packet was an error.
+    pub(crate) fn last_error_code(&self) -> Option<u16> {
+        match self.last_received() {
+            [_, _, _, _sequence, ERROR, low, high, ..] => Some(u16::from_le_bytes([*low, *high])),
+            _ => None,
+        }
+    }
+
     /// Sends `payload` as the next packet: its length in three bytes, its number, and then itself.
     pub(crate) async fn send(&mut self, payload: &[u8]) {
         let [a, b, c, _] = (payload.len() as u32).to_le_bytes();

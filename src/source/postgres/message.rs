@@ -9,6 +9,7 @@ use postgres_protocol::message::backend::{ErrorResponseBody, Message};
 use crate::net::errors::{closed_early, malformed, protocol_error};
 use crate::source::buffered_stream::BufferedStream;
 use crate::source::database::declined;
+use crate::source::optional_login::LoginError;
 use crate::support::failure::{FetchError, Fetched};
 use crate::support::text::excerpt;
 
@@ -16,6 +17,11 @@ use crate::support::text::excerpt;
 const UNASKED_TAGS: &[u8] = b"NSA";
 /// Another protocol's text, read as a length, is more than this.
 const MAX_LENGTH: usize = 512 << 20;
+/// How the SQLSTATE of a refused user or password starts.
+const INVALID_AUTHORIZATION: &str = "28";
+/// What a pooler says of those. It gives nearly all of its errors the same SQLSTATE.
+const POOLER_REFUSALS: [&str; 4] =
+    ["authentication failed", "no such user", "not allowed", "login rejected"];
 
 /// An error that the server has sent.
 pub struct ServerError {
@@ -85,5 +91,13 @@ impl ServerError {
 impl From<ServerError> for FetchError {
     fn from(error: ServerError) -> Self {
         declined(format!("{} {}", error.sqlstate, error.message))
+    }
+}
+
+impl From<ServerError> for LoginError {
+    fn from(error: ServerError) -> Self {
+        let is_refusal = error.sqlstate.starts_with(INVALID_AUTHORIZATION)
+            || POOLER_REFUSALS.iter().any(|words| error.message.contains(words));
+        if is_refusal { Self::Refused(error.into()) } else { Self::Other(error.into()) }
     }
 }

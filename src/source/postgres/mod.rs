@@ -1,12 +1,12 @@
-//! The `postgres` source, which also speaks to PgBouncer.
+//! The `postgres` source, which also speaks to PgBouncer and Pgpool.
 
 mod message;
+mod query;
 mod scram;
 
 use std::path::Path;
 
 use bytes::BytesMut;
-use fallible_iterator::FallibleIterator;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
@@ -17,8 +17,9 @@ use super::connection_keys::{ADDRESS, SOCKET, USE_TLS};
 use super::context::FetchContext;
 use super::database::{DATABASE, Login, PASSWORD, QUERY, USER, declined, query_time};
 use super::kind::Kind;
-use super::reply_json::{ColumnType, Rows};
-use crate::net::errors::{malformed, protocol_error};
+use super::optional_login::{LoginError, LoginPolicy, OPTIONAL_LOGIN};
+use super::reply_json::Rows;
+use crate::net::errors::malformed;
 use crate::net::transport::Alpn;
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchErrorKind, Fetched};
@@ -35,16 +36,28 @@ const TERMINATE: &[u8] = b"X\0\0\0\x04";
 pub(crate) const KIND: Kind = Kind {
     key: "postgres",
     about: "Ask PostgreSQL or PgBouncer, as pg_isready does or with a query.",
-    settings: &[ADDRESS, USER.or(r#""postgres""#), DATABASE, PASSWORD, QUERY, USE_TLS, SOCKET],
+    settings: &[
+        ADDRESS,
+        USER.or(r#""postgres""#),
+        DATABASE,
+        PASSWORD,
+        OPTIONAL_LOGIN,
+        QUERY,
+        USE_TLS,
+        SOCKET,
+    ],
     is_shared: false,
     read: |reader| {
-        Ok(Box::new(Postgres { login: Login::read(reader, 5432)?, keys: scram::Cache::default() }))
+        let login = Login::read(reader, 5432)?;
+        let policy = LoginPolicy::read(reader, &login)?;
+        Ok(Box::new(Postgres { login, policy, keys: scram::Cache::default() }))
     },
 };
 
 /// The client of the `postgres` source.
 struct Postgres {
     login: Login,
+    policy: LoginPolicy,
     keys: scram::Cache,
 }
 
@@ -59,10 +72,14 @@ impl Postgres {
     async fn exchange(&self, context: &mut FetchContext) -> Fetched<Observation> {
         let mut stream = self.connect(context).await?;
         let mut rows = Rows::new(context)?;
-        let is_logged_in = self.log_in(&mut stream, context).await;
+        let is_logged_in = self.policy.judge(self.log_in(&mut stream, context).await);
         let mut outcome = Ok(());
         if let (Ok(true), Some(query)) = (&is_logged_in, &self.login.query) {
-            outcome = self.run_query(query, &mut stream, &mut rows, context).await;
+            outcome = if self.login.database.as_deref() == Some(PGBOUNCER_CONSOLE) {
+                query::run_as_written(query, &mut stream, &mut rows).await
+            } else {
+                query::run_guarded(query, &mut stream, &mut rows, query_time(context)).await
+            };
         }
         // Before the login is over, the server logs a goodbye as an error.
         stream.close(if let Ok(true) = is_logged_in { TERMINATE } else { b"" }).await;
@@ -97,7 +114,11 @@ impl Postgres {
 
     /// Logs in, and returns whether it did. With no password and no query, it stops where
     /// `pg_isready` does, and returns `false`.
-    async fn log_in(&self, stream: &mut BufferedStream, context: &FetchContext) -> Fetched<bool> {
+    async fn log_in(
+        &self,
+        stream: &mut BufferedStream,
+        context: &FetchContext,
+    ) -> Result<bool, LoginError> {
         let Login { user, database, password, query, .. } = &self.login;
         let user = user.as_deref().unwrap_or(DEFAULT_USER);
         let parameters = [
@@ -107,8 +128,9 @@ impl Postgres {
             ("client_encoding", "UTF8"),
         ];
         send(stream, |out| frontend::startup_message(parameters, out)).await?;
+        let password = password.as_deref().filter(|_| !self.policy.is_paused());
         let acts_as_pg_isready = password.is_none() && query.is_none();
-        let password = || password.as_deref().ok_or_else(|| declined("it asks for a password"));
+        let password = || password.ok_or_else(|| declined("it asks for a password"));
         loop {
             match receive(stream).await? {
                 Message::ReadyForQuery(_) => return Ok(true),
@@ -133,57 +155,12 @@ impl Postgres {
                     scram::log_in(stream, password()?, &self.keys, &context.transport.worker)
                         .await?;
                 }
-                _ => return Err(malformed("it asks for a kind of login that probeshim lacks")),
+                other => {
+                    let error = malformed("it asks for a kind of login that probeshim lacks");
+                    let is_request = is_login_request(&other);
+                    return Err(if is_request { LoginError::Refused(error) } else { error.into() });
+                }
             }
         }
-    }
-
-    /// Runs `query`, read-only and with a time limit, and adds its result to `rows`.
-    async fn run_query(
-        &self,
-        query: &str,
-        stream: &mut BufferedStream,
-        rows: &mut Rows,
-        context: &FetchContext,
-    ) -> Fetched<()> {
-        // One message is one transaction, so these settings cannot leak into a pooled connection.
-        let millis = query_time(context).as_millis().min(i32::MAX as u128);
-        let guarded =
-            format!("SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = {millis}; {query}");
-        let is_console = self.login.database.as_deref() == Some(PGBOUNCER_CONSOLE);
-        send(stream, |out| frontend::query(if is_console { query } else { &guarded }, out)).await?;
-        loop {
-            match receive(stream).await? {
-                Message::RowDescription(description) => {
-                    rows.begin_result();
-                    let mut columns = description.fields();
-                    while let Some(column) = columns.next().map_err(protocol_error)? {
-                        rows.add_column(column.name().as_bytes(), type_of(column.type_oid()))?;
-                    }
-                }
-                Message::DataRow(row) => {
-                    let values = row.ranges().map(|at| Ok(at.and_then(|at| row.buffer().get(at))));
-                    rows.add_row(&values.collect::<Vec<_>>().map_err(protocol_error)?)?;
-                }
-                Message::ErrorResponse(body) => {
-                    let error = ServerError::parse(body)?;
-                    // A goodbye that comes before the server has finished may be lost to a reset.
-                    _ = receive(stream).await;
-                    return Err(error.into());
-                }
-                Message::CommandComplete(_) | Message::EmptyQueryResponse => {}
-                Message::ReadyForQuery(_) => return Ok(()),
-                _ => return Err(malformed("the query gives something other than rows")),
-            }
-        }
-    }
-}
-
-/// The JSON type for a column, by its type's number in `pg_type`.
-fn type_of(oid: u32) -> ColumnType {
-    match oid {
-        16 => ColumnType::Boolean,
-        20 | 21 | 23 | 26 | 700 | 701 | 1700 => ColumnType::Number,
-        _ => ColumnType::Text,
     }
 }

@@ -14,7 +14,8 @@ use super::message::{ServerError, receive, send};
 use crate::net::errors::{malformed, protocol_error};
 use crate::net::worker::Worker;
 use crate::source::buffered_stream::BufferedStream;
-use crate::support::failure::{FetchError, Fetched};
+use crate::source::optional_login::LoginError;
+use crate::support::failure::Fetched;
 use crate::support::text::excerpt;
 
 /// The most rounds of hashing that a server may ask for, which is about a second of work.
@@ -41,7 +42,7 @@ pub(crate) async fn log_in(
     password: &str,
     cache: &Cache,
     worker: &Worker,
-) -> Fetched<()> {
+) -> Result<(), LoginError> {
     let mut nonce = [0; 18];
     getrandom::fill(&mut nonce).map_err(protocol_error)?;
     let nonce = BASE64.encode(nonce);
@@ -117,12 +118,12 @@ fn prove(key: &Key, transcript: &str) -> (String, String) {
 }
 
 /// The error for a message that is not the next step of the login.
-fn unexpected(message: Message) -> FetchError {
+fn unexpected(message: Message) -> LoginError {
     match message {
         Message::ErrorResponse(body) => match ServerError::parse(body) {
             Ok(refusal) => refusal.into(),
-            Err(unreadable) => unreadable,
+            Err(unreadable) => unreadable.into(),
         },
-        _ => malformed("the server does not prove that it knows the password"),
+        _ => malformed("the server does not prove that it knows the password").into(),
     }
 }

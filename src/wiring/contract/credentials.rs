@@ -3,7 +3,8 @@
 //! A recipe's `x-pod.credentials` maps a source to a list of logins, best first. A login names the
 //! variables that may hold its `password` and its `user`, and may have a `defaultUser`. The images
 //! also read each of them from the file that `NAME_FILE` names. `x-pod.needsLogin` says that the check
-//! fails without one, on a server that asks for it.
+//! fails without one, on a server that asks for it. Any other recipe gets its login as an optional one,
+//! since the images read these variables only at the first start, and the password may have changed.
 
 use super::access::{self, Readers};
 use super::conventions::has_header;
@@ -78,6 +79,9 @@ pub(crate) fn fill(
             source.entry(parent).set(user_key, user);
         }
         source.entry(parent).set("password", login.password);
+        if !needs_login && source.get("query").is_none() && source.get("optionalLogin").is_none() {
+            source.set("optionalLogin", true);
+        }
         check.remove("tcp");
         check.set(kind, source);
     }

@@ -29,6 +29,22 @@ impl Watcher {
         Self::with(&format!("recipe: {recipe}, {source}, live: [], timeout: 10s"))
     }
 
+    /// A check that is ready if `query` gives `value` in the first row's `column`. `keys` are the
+    /// source's others.
+    pub fn query(
+        source: &str,
+        port: u16,
+        keys: &str,
+        query: &str,
+        column: &str,
+        value: &str,
+    ) -> Self {
+        let source =
+            format!("{source}: {{ address: 'localhost:{port}', {keys}, query: {query:?} }}");
+        let rule = format!("{{ json: '$.rows[0].{column}', equals: {value} }}");
+        Self::with(&format!("{source}, ready: [{rule}], live: [], timeout: 10s"))
+    }
+
     pub fn tcp(recipe: &str, port: u16) -> Self {
         Self::with(&format!("recipe: {recipe}, tcp: 'localhost:{port}'"))
     }
