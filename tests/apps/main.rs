@@ -1,0 +1,9 @@
+//! The recipes beside their real apps. `.ci/apps` runs each app's `install`, and then its tests.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+// The apps need only a part of what the servers do.
+#[allow(dead_code, unused_imports)]
+#[path = "../servers/harness/mod.rs"]
+mod harness;
