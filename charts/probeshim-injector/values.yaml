@@ -60,8 +60,8 @@ excludeNamespaces: []
 # With Fail, such a pod is not created.
 failurePolicy: Ignore
 timeoutSeconds: 5
-# Before each install or upgrade, a Job loads the rules and the defaults, and starts the sidecar's
-# image. If either fails, nothing changes. Skip it if this release's namespace cannot pull that image.
+# Before each install, upgrade or rollback, a Job loads the rules and the defaults, and starts the
+# sidecar's image. If either fails, nothing changes. Skip it if this release's namespace cannot pull that image.
 skipCheck: false
 
 certificates:

@@ -165,6 +165,15 @@ fn the_values_of_0_2_keep_their_meaning_even_without_the_new_defaults() {
     }
 }
 
+/// A plain `helm rollback` goes back one revision, even if that one failed its check.
+#[test]
+#[ignore = "needs helm"]
+fn the_check_comes_before_every_change_of_the_settings() {
+    let check = only(&render(json!({})).stdout, "Job");
+    let hooks = &check["metadata"]["annotations"]["helm.sh/hook"];
+    assert_eq!(hooks, "pre-install,pre-upgrade,pre-rollback");
+}
+
 #[test]
 #[ignore = "needs helm"]
 fn the_guard_never_fails_closed() {

@@ -1,4 +1,7 @@
-{{- /* Helm changes nothing until this Job has passed, so a bad rule or image never reaches a pod. */}}
+{{- /*
+Helm changes nothing until this Job has passed, so a bad rule or image never reaches a pod.
+A rollback is checked too, since the revision before the current one may be one that failed here.
+*/}}
 {{- if not .Values.skipCheck }}
 apiVersion: batch/v1
 kind: Job
@@ -7,7 +10,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "injector.labels" . | nindent 4 }}
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
     helm.sh/hook-output-log-policy: hook-failed
 spec:
