@@ -39,6 +39,8 @@ fn answer(target: &str) -> (u16, Value) {
     );
     let mut finished = pod("finished", json!({}), Some(json!({})));
     finished["status"] = json!({"phase": "Succeeded"});
+    let mut replaced = pod("replaced", json!({"deletionTimestamp": THEN}), Some(json!({})));
+    replaced["status"] = json!({"phase": "Failed"});
     let page = match target.split('?').next().unwrap().trim_start_matches("/api/v1/namespaces/shop")
     {
         "/version" => json!({"gitVersion": "v1.28.9-eks-1"}),
@@ -59,6 +61,7 @@ fn answer(target: &str) -> (u16, Value) {
             pod("missed", json!({"labels": {"probeshim/inject": "true"}}), None),
             pod("refused", json!({"annotations": {"probeshim/not-wired": "it has no probe\\nnor a port"}}), None),
             finished,
+            replaced,
             pod("stranger", json!({}), None),
         ]}),
         "/pods" => {
@@ -153,7 +156,8 @@ fn each_pod_gets_one_row_that_says_what_is_known() {
 fn a_denial_follows_the_selector_and_a_finished_pod_is_not_unready() {
     assert!(run(PLUGIN, &["status", "-l", "app=web-1"]).1.contains("ReplicaSet/web-1"));
     assert!(!run(PLUGIN, &["status", "-l", "app=other"]).1.contains("ReplicaSet/web-1"));
-    assert!(!run(PLUGIN, &["status"]).1.contains("finished"));
+    let all = run(PLUGIN, &["status"]).1;
+    assert!(!all.contains("finished") && !all.contains("replaced"), "{all}");
     let one = run(PLUGIN, &["status", "finished"]).1;
     assert!(one.contains("done") && !one.contains('?'), "{one}");
 }

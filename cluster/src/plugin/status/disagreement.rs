@@ -25,10 +25,10 @@ impl Disagreement {
         match (verdict(Probe::Ready), pod.containers_are_ready()) {
             (Some(Overall::Failing), true) => Some(Self::FailsReadiness),
             (Some(Overall::Passing), false) => Some(Self::PassesReadiness),
-            _ if verdict(Probe::Live).is_some() && outlived_failure(pod, status) => {
-                Some(Self::FailsLiveness)
+            _ => {
+                let fails_liveness = verdict(Probe::Live) == Some(Overall::Failing);
+                (fails_liveness && outlived_failure(pod, status)).then_some(Self::FailsLiveness)
             }
-            _ => None,
         }
     }
 }
@@ -114,5 +114,12 @@ mod tests {
         for (row, (pod, status, to_sidecar, expected)) in cases.into_iter().enumerate() {
             assert_eq!(Disagreement::of(&pod, &status, to_sidecar), expected, "row {row}");
         }
+    }
+
+    #[test]
+    fn a_snoozed_liveness_passes() {
+        let mut status = status(true, &list(false, LONG_AGO));
+        status.snoozed_until = Some(status.now);
+        assert_eq!(Disagreement::of(&pod(true, true), &status, &[]), None);
     }
 }

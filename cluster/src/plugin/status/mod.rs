@@ -77,7 +77,8 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     let read = |json: Value| {
         let pod = Pod::deserialize(&json)?;
         let is_of_job = controller(&json).is_some_and(|owner| owner["kind"] == "Job");
-        if pod.has_succeeded() || (pod.has_ended() && is_of_job) {
+        // An app that dies of SIGTERM leaves its deleted pod in the phase Failed for a moment.
+        if pod.has_succeeded() || (pod.has_ended() && (is_of_job || pod.is_terminating())) {
             return Ok(None);
         }
         let wiring = comparer.wiring_of(&json, &pod);

@@ -137,7 +137,8 @@ impl Row {
         self.reasons.push(Reason { from, since, text: printable(text.as_ref()) });
     }
 
-    /// Adds the sidecar's verdicts, with a reason for a drain and for each list that does not pass.
+    /// Adds the sidecar's verdicts, with a reason for a drain, for a snooze, and for each list that
+    /// does not pass.
     fn add_verdicts(&mut self, status: &Status) {
         let verdict = |probe: Probe| Some((probe.name(), status.overall(probe)?));
         self.verdicts = Probe::ALL.into_iter().filter_map(verdict).collect();
@@ -145,6 +146,9 @@ impl Row {
             let elapsed = Duration::try_from_secs_f64(status.drain.elapsed_seconds).ok();
             let since = elapsed.and_then(|elapsed| status.now.0.checked_sub(elapsed));
             self.add(Source::Sidecar, since.map(Time), status.drain.to_string());
+        }
+        if let Some(snooze) = status.describe_snooze() {
+            self.add(Source::Sidecar, None, snooze);
         }
         for check in &status.checks {
             let name = format!("{}{}", check.name, if check.optional { " (optional)" } else { "" });
