@@ -187,6 +187,7 @@ impl RuleReader<'_, '_> {
         let fill = |piece: &Piece| match *piece {
             Piece::Text(text) => Ok(text.to_owned()),
             Piece::Stray => Ok("${".into()),
+            Piece::Trimmed(_) => Err("${trim:NAME} works only in a source".to_owned()),
             Piece::File(_) => Err("${file:PATH} works only in a source".to_owned()),
             Piece::Variable(name) => {
                 self.uses_variables = true;

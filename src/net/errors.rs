@@ -59,7 +59,7 @@ pub(crate) fn closed_early() -> FetchError {
 
 /// Advice for a TLS handshake that the server turned down.
 pub(super) const NO_COMMON_CIPHER: &str = "the server may share no cipher or version with probeshim, \
-    which needs TLS 1.2 or 1.3 with ECDHE, and AES-GCM or ChaCha20";
+    which needs TLS 1.2 or 1.3 with ECDHE, and AES-GCM or ChaCha20, not CBC";
 
 /// Turns a TLS error into a failed fetch, with advice on its likely cause.
 fn classify_tls(error: &rustls::Error) -> FetchError {

@@ -10,7 +10,7 @@ use super::form::Form;
 use super::needs::Needs;
 use super::scope::Scope;
 use crate::support::credentials::{named_value, random_words};
-use crate::support::variables::{Piece, pieces};
+use crate::support::variables::{BLANKS, Piece, pieces};
 use crate::yaml::Node;
 use crate::yaml::field::{Field, Read};
 
@@ -211,12 +211,14 @@ impl<'r, 's> Reader<'r, 's> {
         for piece in pieces(part) {
             match piece {
                 Piece::Text(text) => whole.text.push_str(text),
-                Piece::Variable(name) => {
+                Piece::Variable(name) | Piece::Trimmed(name) => {
                     match self.scope.variable(name).map_err(|why| field.problem(why))? {
                         Some(value) => {
-                            whole.text.push_str(&value);
-                            self.variables.insert(name.into(), value.clone());
-                            whole.supplied.push(value);
+                            let is_trimmed = piece == Piece::Trimmed(name);
+                            let used = if is_trimmed { value.trim_matches(BLANKS) } else { &value };
+                            whole.text.push_str(used);
+                            whole.supplied.push(used.into());
+                            self.variables.insert(name.into(), value);
                         }
                         None => whole.push_placeholder(&format!("${{{name}}}")),
                     }

@@ -1,4 +1,7 @@
-//! Finds the references `${NAME}` and `${file:PATH}` in a config's strings. Pure.
+//! Finds the references `${NAME}`, `${trim:NAME}` and `${file:PATH}` in a config's strings. Pure.
+
+/// The characters at which a shell splits an unquoted value.
+pub(crate) const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
 /// Where `${NAME}` gets its value.
 #[derive(Clone, Copy)]
@@ -28,9 +31,11 @@ pub(crate) enum Piece<'a> {
     Text(&'a str),
     /// The name in `${NAME}`.
     Variable(&'a str),
+    /// The name in `${trim:NAME}`, whose value loses the [`BLANKS`] around it.
+    Trimmed(&'a str),
     /// The path in `${file:PATH}`.
     File(&'a str),
-    /// A `${` that opens neither kind of reference.
+    /// A `${` that opens no kind of reference.
     Stray,
 }
 
@@ -59,11 +64,14 @@ pub(crate) fn pieces(template: &str) -> Vec<Piece<'_>> {
 /// that follows it.
 fn reference(text: &str) -> Option<(Piece<'_>, &str)> {
     let (inside, after) = text.split_at(text.find(['{', '}'])?);
-    let is_name = inside.starts_with(|c: char| !c.is_ascii_digit())
-        && inside.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let piece = match inside.strip_prefix("file:") {
-        Some(path) if !path.is_empty() => Piece::File(path),
-        None if is_name => Piece::Variable(inside),
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let piece = match inside.split_once(':') {
+        Some(("file", path)) if !path.is_empty() => Piece::File(path),
+        Some(("trim", name)) if is_name(name) => Piece::Trimmed(name),
+        None if is_name(inside) => Piece::Variable(inside),
         _ => return None,
     };
     Some((piece, after.strip_prefix('}')?))
@@ -71,12 +79,13 @@ fn reference(text: &str) -> Option<(Piece<'_>, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use super::Piece::{File, Stray, Text, Variable};
+    use super::Piece::{File, Stray, Text, Trimmed, Variable};
     use super::*;
 
     #[test]
     fn references_are_found_and_a_doubled_dollar_is_text() {
         assert_eq!(pieces("a${B}${file:/c d}"), [Text("a"), Variable("B"), File("/c d")]);
+        assert_eq!(pieces("${trim:B}${trim:}"), [Trimmed("B"), Stray, Text("trim:}")]);
         assert_eq!(pieces("$${B}"), [Text("$"), Text("{"), Text("B}")]);
         assert_eq!(pieces("${2}${}"), [Stray, Text("2}"), Stray, Text("}")]);
     }

@@ -36,6 +36,16 @@ fn adopt_script(script: &str) -> Ran {
     )
 }
 
+/// Adopts a script in a container that has a known user, and `PW` from a Secret.
+fn adopt_as_user(script: &str) -> Ran {
+    let container = json!({
+        "securityContext": {"runAsUser": 1001},
+        "env": [{"name": "PW", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}],
+        "readinessProbe": {"exec": {"command": ["bash", "-c", script]}},
+    });
+    run(&["adopt"], &pod_with(container))
+}
+
 #[track_caller]
 fn checks(ran: &Ran) -> Value {
     assert_eq!(ran.code, 0, "{}", ran.stderr);
@@ -72,6 +82,7 @@ fn what_is_not_understood_stays_with_its_reason() {
         ("curl -s localhost:8080 2>&1 | grep OK", "error messages"),
         ("curl -s localhost:8080 | grep -v DOWN", "the flag -v of grep"),
         ("curl -f localhost:8080 && touch /shared/seen", "the program touch"),
+        ("wget -T 0.5 -O - localhost:8080", "-T 0.5 limits each wait"),
         ("wget localhost:8080", "writes a file"),
         ("pg_isready -U shop", "uses a socket"),
         ("mysqladmin -h localhost ping", "uses a socket"),
@@ -86,8 +97,6 @@ fn what_is_not_understood_stays_with_its_reason() {
             "-rpc-timeout",
         ),
         ("redis-cli -s /shared/redis.sock ping | grep -q PONG", "no right to"),
-        ("grep -q Started /shared/out", "may be a log"),
-        ("cat /shared/out | grep -q Started", "may be a log"),
         ("[[ -f /shared/ready ]]", "may not be bash"),
         ("/health.sh", "in the image"),
         ("pgrep shop", "looks for a process"),
@@ -96,6 +105,13 @@ fn what_is_not_understood_stays_with_its_reason() {
         let ran = adopt_script(script);
         assert_eq!((ran.code, &*ran.stdout), (1, ""), "{script}: {}", ran.stderr);
         assert_has(&ran.stderr, reason);
+    }
+}
+
+#[test]
+fn a_log_is_not_searched() {
+    for script in ["grep -q Started /shared/out", "cat /shared/out | grep -q Started"] {
+        assert_has(&adopt_as_user(script).stderr, "/shared/out may be a log");
     }
 }
 
@@ -311,10 +327,44 @@ fn a_pod_of_which_only_liveness_translates_keeps_its_readiness() {
 }
 
 #[test]
-fn a_marker_file_needs_no_known_user() {
+fn a_file_that_the_app_could_make_private_needs_a_known_user() {
     for script in ["test -f /shared/ready", "cat /shared/ready"] {
-        assert_eq!(checks(&adopt_script(script))["app"]["ready"], json!([{"exists": true}]));
+        assert_has(&adopt_script(script).stderr, "give the pod one runAsUser");
+        assert_eq!(checks(&adopt_as_user(script))["app"]["ready"], json!([{"exists": true}]));
     }
+}
+
+#[test]
+fn a_secret_is_trimmed_only_where_the_shell_would_trim_it() {
+    for (word, password) in
+        [("$PW", "${trim:PW}"), (r#""$(echo "$PW")""#, "${trim:PW}"), (r#""$PW""#, "${PW}")]
+    {
+        let ran = adopt_as_user(&format!("redis-cli -e -a {word} ping"));
+        assert_eq!(checks(&ran)["app"]["redis"]["password"], password, "{word}");
+    }
+}
+
+#[test]
+fn wget_that_checks_no_certificate_checks_none_after_a_redirect() {
+    let ran = adopt_script("wget --no-check-certificate -qO- http://localhost:8080");
+    assert_eq!(checks(&ran)["app"]["http"]["tls"], json!({"insecure": true}));
+}
+
+#[test]
+fn curl_finds_a_subdomain_of_localhost_without_dns() {
+    let http = json!({
+        "url": "https://localhost:8443/up",
+        "tls": {"insecure": true, "serverName": "app.localhost"},
+        "headers": {"Host": "app.localhost:8443"},
+    });
+    assert_eq!(checks(&adopt_script("curl -k https://app.localhost:8443/up"))["app"]["http"], http);
+}
+
+#[test]
+fn mariadbs_ping_keeps_its_login_and_does_not_depend_on_it() {
+    let ran = adopt_as_user(r#"mariadb-admin ping -h 127.0.0.1 -ushop -p"$PW""#);
+    let mysql = json!({"address": "127.0.0.1:3306", "user": "shop", "password": "${PW}", "optionalLogin": true});
+    assert_eq!(checks(&ran)["app"]["mysql"], mysql);
 }
 
 #[test]
@@ -322,7 +372,7 @@ fn a_redirect_to_another_host_is_unready_and_restarts_nothing() {
     let app = App::saying("");
     for (script, location, ready, live) in [
         ("wget -q --spider URL", &["Location: http://login.invalid/"][..], 1, 0),
-        ("wget -q --spider URL", &[], 1, 1),
+        ("wget -q --spider URL", &[], 0, 0),
         ("wget -qO- URL | grep -q OK", &["Location: http://login.invalid/"], 1, 0),
     ] {
         app.behave(move |_, stream| _ = stream.write_all(&response(302, location, "")));

@@ -39,7 +39,8 @@ fn one_path_cannot_show_two_folders() {
         two("test -f /run/up", |name| {
             let mount =
                 json!({"name": "a", "mountPath": "/run", key: folder.replace("NAME", name)});
-            json!({"volumeMounts": [mount], "env": [{"name": "ROLE", "value": name}]})
+            let env = json!([{"name": "ROLE", "value": name}]);
+            json!({"volumeMounts": [mount], "env": env, "securityContext": {"runAsUser": 1}})
         })
     };
     assert_adopted(&mounting("subPath", "both"));
@@ -85,7 +86,7 @@ fn the_sidecar_cannot_be_two_users() {
     };
     let reads = r#"[ "$(cat /NAME/private/state)" = up ]"#;
     assert_adopted(&running(reads, [1, 1]));
-    assert_adopted(&running("test -f /NAME/up", [1, 2]));
+    assert_left(&running("test -f /NAME/up", [1, 2]), "no right to");
     assert_left(&running(reads, [1, 2]), "no right to");
     let config = verb(&["adopt"], &running(reads, [1, 1])).stdout;
     assert_has(&inject(&running(reads, [1, 2]), &config, &[]).stderr, "run as different users");

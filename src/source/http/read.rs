@@ -124,7 +124,9 @@ fn read_url(reader: &mut Reader, target: &Field) -> Read<Url> {
 
 /// Notes the parts of a URL that must never be shown, and any credential that it spells out.
 fn note_secrets_in_url(reader: &mut Reader, target: &Field, written: &UrlText) -> Read<()> {
-    let password = written.credentials.split_once(':').map(|(_, password)| password);
+    // The colon of a `${trim:NAME}` starts no password.
+    let credentials = written.credentials.replace("${trim:", "${");
+    let password = credentials.split_once(':').map(|(_, password)| password);
     reader.note_if_literal(target, password.unwrap_or_default().trim_end_matches('@'));
 
     // A variable may put a token anywhere but in the host, which is no secret.

@@ -15,15 +15,6 @@ use crate::wiring::objects::workload::Workload;
 /// The mode of a ConfigMap's or a Secret's file, unless its volume sets another.
 const DEFAULT_FILE_MODE: u64 = 0o644;
 
-/// What the sidecar must be able to do with a path.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
-    /// See or read a file, which the usual umask lets anyone do.
-    Read,
-    /// Connect to a socket, which the usual umask lets only its owner do.
-    Connect,
-}
-
 /// A container, with its pod and the other objects of the input.
 #[derive(Clone, Copy)]
 pub(crate) struct ProbedContainer<'a> {
@@ -82,6 +73,14 @@ impl<'a> ProbedContainer<'a> {
             }
         }
         Variable::Absent
+    }
+
+    /// Whether a variable that the container has takes its value from a ConfigMap or a Secret.
+    pub(crate) fn is_from_an_object(&self, name: &str) -> bool {
+        match self.spec.env().named(name) {
+            Some(variable) => matches!(variable.value_from(), Some(ValueFrom::Data(_))),
+            None => matches!(self.variable(name), Variable::Supplied(_)),
+        }
     }
 
     fn variable_in_env(&self, variable: EnvVar<'a>) -> Variable<'a> {
@@ -177,8 +176,9 @@ impl<'a> ProbedContainer<'a> {
         })
     }
 
-    /// Refuses a file or socket that the sidecar could not be sure to reach.
-    pub(crate) fn check_shared(&self, path: &str, access: Access) -> OrReason<()> {
+    /// Refuses a file or socket that the sidecar could not be sure to reach. An app may close any
+    /// volume that it can write to, as with `chmod 700`, so only its own user is sure to get in.
+    pub(crate) fn check_shared(&self, path: &str) -> OrReason<()> {
         let Some((mount, _)) = self.locate(path) else {
             return Err(format!("{path} is on no volume, so the sidecar cannot see it"));
         };
@@ -186,7 +186,7 @@ impl<'a> ProbedContainer<'a> {
         let is_public = readers(self.pod(), self.spec, path) == Readers::All;
         if self.pod().has_projected_volume(mount.name()) {
             if is_public { Ok(()) } else { refusal("give the pod an fsGroup") }
-        } else if self.sidecar_gets_its_user() || (is_public && access == Access::Read) {
+        } else if self.sidecar_gets_its_user() {
             Ok(())
         } else {
             refusal("give the pod one runAsUser other than root")

@@ -7,7 +7,6 @@
 
 use std::time::Duration;
 
-use super::container::Access;
 use super::reason::OrReason;
 use super::simulation::{Fact, Path, STATUS_CODES, Simulation, Source};
 use crate::rules::verdict::Probe;
@@ -148,7 +147,9 @@ fn propose_check(
     };
     // The sidecar follows no redirect to another host. Such a redirect fails readiness, but must
     // not restart the app.
-    if target.follows_redirects && probe != Probe::Ready {
+    if target.follows_redirects && probe == Probe::Ready {
+        rules.push(is_no_redirect());
+    } else if target.follows_redirects {
         let redirect = node!({"all": [{"status": "3xx"}, {"header": "Location", "exists": true}]});
         rules = vec![node!({"any": [(all_of(rules)), redirect]})];
     }
@@ -159,14 +160,12 @@ fn propose_check(
     if source.0 == "file" && rules.is_empty() {
         return Err("it passes whether or not the file is there".into());
     }
-    // To read a file takes more rights than to see that it is there.
-    let is_read = |(of, fact): &(usize, Fact)| {
-        *of == index && matches!(fact, Fact::Holds(rule) if *rule != node!({"exists": true}))
-    };
-    if let Some(path) = target.file().filter(|_| simulation.facts.iter().any(is_read)) {
-        simulation.container.check_shared(&path, Access::Read)?;
-    }
     Ok(ProposedCheck { source: source.clone(), timeout: target.timeout, rules })
+}
+
+/// The rule that an answer does not point to another address.
+pub(crate) fn is_no_redirect() -> Node {
+    node!({"any": [{"status": "2xx"}, {"header": "Location", "exists": false}]})
 }
 
 /// A condition on a target's answer.

@@ -100,7 +100,8 @@ impl Adoption {
         for caveat in caveats {
             self.note(caveat.into());
         }
-        let reads_the_answer = |rule: &Node| rule.get("status").is_none();
+        let reads_the_answer =
+            |rule: &Node| rule.get("status").is_none() && *rule != derive::is_no_redirect();
         if probe == Probe::Ready
             && !checks.iter().flat_map(|proposed| &proposed.rules).any(reads_the_answer)
             && let Some(recipe) = recipe_for(container, &original)

@@ -17,6 +17,8 @@ const FIRST_SYMBOL: u32 = 0xF_0000;
 pub(crate) enum Symbol {
     /// One of the container's variables, with its value if the input shows it.
     Variable(String, Option<String>),
+    /// A variable from a Secret or a ConfigMap, less the blanks around it, which the shell dropped.
+    Trimmed(String),
     /// The content of a Secret's file.
     SecretFile(String),
     /// The answer of the target with this index.
@@ -96,6 +98,7 @@ impl Symbols {
                 one.len() + other.len()
             }
             Symbol::SecretFile(text)
+            | Symbol::Trimmed(text)
             | Symbol::Base64(text)
             | Symbol::MaybeSet(text)
             | Symbol::Unknown(text) => text.len(),
@@ -130,6 +133,7 @@ impl Symbols {
                     return Err("a $ stands before a variable".into());
                 }
                 Some(Symbol::Variable(name, _)) => template.extend(["${", name, "}"]),
+                Some(Symbol::Trimmed(name)) => template.extend(["${trim:", name, "}"]),
                 Some(Symbol::SecretFile(path)) if !path.contains(['{', '}']) => {
                     template.extend(["${file:", path, "}"]);
                 }
@@ -144,7 +148,9 @@ impl Symbol {
     /// Why a probe that depends on this symbol's value is left as it is.
     fn doubt(&self) -> String {
         match self {
-            Self::Variable(name, _) => format!("it depends on the value of ${name}"),
+            Self::Variable(name, _) | Self::Trimmed(name) => {
+                format!("it depends on the value of ${name}")
+            }
             Self::SecretFile(path) => format!("it depends on the content of {path}"),
             Self::Body(_) | Self::StatusCode(_) | Self::TcpReply(..) => {
                 "it uses an answer in a way that no rule can".into()

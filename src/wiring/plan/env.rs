@@ -90,8 +90,8 @@ impl<'a> SidecarEnv<'a> {
     /// The index of the container that a variable of the config is taken from. That is the container
     /// of the checks that use it, and they must agree on its value.
     fn owner_of(&self, name: &str, checks: &[(Container, String)]) -> Result<usize> {
-        let reference = format!("${{{name}}}");
-        let using = checks.iter().filter(|(_, text)| text.contains(&reference));
+        let references = [format!("${{{name}}}"), format!("${{trim:{name}}}")];
+        let using = checks.iter().filter(|(_, text)| references.iter().any(|it| text.contains(it)));
         let users: BTreeSet<_> = using.map(|(container, _)| self.index_of(*container)).collect();
         let defines_it = |index: &usize| {
             let copied = &self.copies[*index];

@@ -17,6 +17,10 @@ fn says(line: &str, words: &str) -> bool {
     finish(&mut command(line), b"").output().contains(words)
 }
 
+fn pod_whose_secret_ends_in_a_newline(port: u16) -> Pod {
+    Pod::new(&[("PORT", &port), ("PW", &format!("{PASSWORD}\n"))])
+}
+
 #[test]
 #[ignore = "needs postgresql"]
 fn postgres_clients_agree_with_their_configs() {
@@ -80,6 +84,10 @@ fn mysql_clients_agree(flavour: Flavour, image: &'static str, admin: &str, clien
     pod.put_secret(PASSWORD);
     pod.adopt(MYSQL);
     pod.compare("up");
+    let mut with_newline = pod_whose_secret_ends_in_a_newline(database.port);
+    with_newline.adopt(&format!("{admin} status -h 127.0.0.1 -P $PORT -ushop -p$PW"));
+    with_newline.compare("a newline");
+    assert_eq!(with_newline.probes[0].seen, [false, true]);
     database.sql("DROP TABLE d.t");
     pod.compare("no table");
     database.sql("ALTER USER shop IDENTIFIED BY 'other'; SET GLOBAL connect_timeout = 600;");
@@ -134,6 +142,13 @@ fn redis_cli_agrees_with_its_configs() {
     order(port, "replicaof no one");
     order(port, &format!("config set requirepass {PASSWORD}"));
     pod.compare("the password");
+    let mut with_newline = pod_whose_secret_ends_in_a_newline(port);
+    with_newline.adopt(
+        r#"redis-cli -p $PORT -a $PW ping | grep PONG
+           redis-cli -p $PORT -a "$PW" ping | grep PONG"#,
+    );
+    with_newline.compare("a newline");
+    assert_eq!(with_newline.probes[0].seen, [false, true]);
     order(port, &format!("-a {PASSWORD} config set requirepass other"));
     pod.compare("another password");
     server.stop();

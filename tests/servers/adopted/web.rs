@@ -7,8 +7,8 @@ use base64::Engine;
 
 use super::{Adopted, Pod};
 use crate::grpc::health_server;
-use crate::harness::{free_port, wait_until};
-use crate::support::{App, response, run};
+use crate::harness::{command, free_port, wait_until};
+use crate::support::{App, finish, response, run};
 
 const PASSWORD: &str = "p%41@/:x";
 
@@ -18,6 +18,7 @@ const HTTP: &str = r#"
     curl --fail-with-body -s $URL | grep -q OK
     curl -sf $URL | grep -q OK
     curl -sI -f $URL
+    curl -f app.localhost:$PORT/status
     curl -f -u ops:$PW http://localhost:$PORT/private
     bash: export LOGIN=$(< $DIR/secret/password); curl -s --user "ops:$LOGIN" localhost:$PORT/private | grep --quiet '\"status\":\"OK\"'
     curl -fsS -H "X-Key: $PW" http://localhost:$PORT/private
@@ -64,7 +65,10 @@ fn web_clients_agree_with_their_configs() {
         (200, r#"{"status":"OK"} lag=123 aab"#),
         (200, "DOWN a+b"),
         (204, ""),
+        (207, "OK"),
+        (300, "OK"),
         (302, "ONLINE"),
+        (304, ""),
         (401, "OK"),
         (404, "nothing"),
         (503, "NOT OK"),
@@ -86,6 +90,21 @@ fn web_clients_agree_with_their_configs() {
     }
     drop(app);
     pod.compare_when_down();
+}
+
+#[test]
+#[ignore = "needs wget and busybox"]
+fn a_status_passes_if_either_wget_passes_on_it() {
+    let app = App::saying("");
+    let mut pod = Pod::new(&[]);
+    let script = format!("wget -q -O /dev/null {}", app.url());
+    pod.adopt(&script);
+    for status in [200, 204, 205, 299, 300, 301, 304, 305, 308, 400] {
+        app.behave(move |_, stream| _ = stream.write_all(&response(status, &[], "")));
+        let passes = |line: String| finish(&mut command(&line), b"").code == 0;
+        let wanted = passes(script.clone()) || passes(format!("busybox {script}"));
+        assert_eq!(run(&["check", "-c", &pod.probes[0].config]).code == 0, wanted, "{status}");
+    }
 }
 
 #[test]

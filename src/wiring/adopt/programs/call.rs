@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crate::wiring::adopt::container::Access;
 use crate::wiring::adopt::environment::Environment;
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::Simulation;
@@ -143,7 +142,7 @@ impl Call<'_, '_> {
     /// reach.
     pub(super) fn at_socket(&self, path: &str) -> OrReason<Node> {
         let path = self.literal(path)?;
-        self.simulation.container.check_shared(&path, Access::Connect)?;
+        self.simulation.container.check_shared(&path)?;
         Ok(node!({"socket": (self.template(&path)?)}))
     }
 

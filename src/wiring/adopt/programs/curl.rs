@@ -6,6 +6,7 @@ use super::http;
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::Target;
 use crate::wiring::adopt::symbols::Symbol;
+use crate::yaml::Node;
 
 const FLAGS: &str = "-s|--silent -S|--show-error -v|--verbose --no-progress-meter -f|--fail \
     --fail-with-body -k|--insecure -I|--head -X|--request= -o|--output= -w|--write-out= \
@@ -29,6 +30,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let agent = flags.get("-A").map(|agent| format!("User-Agent: {agent}"));
     let mut source =
         http::source(call, url, flags.has("-k"), flags.all("-H").chain(agent.as_deref()))?;
+    call_subdomain_of_localhost(call, &mut source, url)?;
     if flags.has("-I") {
         source.set("method", "HEAD");
     }
@@ -56,6 +58,25 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let code = call.simulation.symbols.text_for(Symbol::StatusCode(target));
     stdout += &written_out(call, format, &code);
     Ok(Exit { status: if is_failing { Status::Failure } else { Status::SUCCESS }, stdout })
+}
+
+/// Points a source at `localhost` if its host is a name such as `app.localhost`. curl resolves such
+/// a name by itself, where the sidecar would ask DNS. The server still sees the name.
+fn call_subdomain_of_localhost(call: &Call, source: &mut Node, url: &str) -> OrReason<()> {
+    let url = call.simulation.symbols.with_known_values(url);
+    let http::Url { scheme, login, host, port, path } = http::Url::split(&url);
+    if !host.trim_end_matches('.').to_ascii_lowercase().ends_with(".localhost") {
+        return Ok(());
+    }
+    source.set("url", call.template(&format!("{scheme}://{login}localhost{port}{path}"))?);
+    if scheme == "https" {
+        source.entry(&["tls"]).set("serverName", call.template(host)?);
+    }
+    let is_usual_port = matches!((scheme, port), ("http", ":80") | ("https", ":443"));
+    let name = if is_usual_port { host.into() } else { format!("{host}{port}") };
+    // This fails if the command sets its own `Host`, which then stays.
+    _ = http::add_header(source, "Host", call.template(&name)?);
+    Ok(())
 }
 
 /// What `--write-out` prints. Of its variables, only the status code is modelled.

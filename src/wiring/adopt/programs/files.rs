@@ -2,7 +2,6 @@
 
 use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
-use crate::wiring::adopt::container::Access;
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::{Fact, Simulation, Target};
 use crate::wiring::adopt::symbols::{Symbol, escape};
@@ -55,7 +54,7 @@ fn find(path: &str, kind: Option<&str>, simulation: &mut Simulation) -> OrReason
     }
     // Anyone may see that a mount is there.
     if kind == Some(REGULAR) || !simulation.container.is_mount(&path) {
-        simulation.container.check_shared(&path, Access::Read)?;
+        simulation.container.check_shared(&path)?;
     }
     // A Secret's file is always there, so it needs no check. Scripts test for one only to learn
     // whether their password comes from a file or a variable.

@@ -12,6 +12,32 @@ const MAX_HEADERS: usize = 1000;
 const PROXY_VARIABLES: [&str; 5] =
     ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
+/// The parts of a URL as a command line has it. All but the scheme and the host may be empty.
+pub(super) struct Url<'u> {
+    pub scheme: &'u str,
+    /// The user and the password, with the `@` after them.
+    pub login: &'u str,
+    pub host: &'u str,
+    /// The port, with the `:` before it.
+    pub port: &'u str,
+    /// The path and the query.
+    pub path: &'u str,
+}
+
+impl<'u> Url<'u> {
+    pub(super) fn split(url: &'u str) -> Self {
+        let (scheme, rest) = match url.split_once("://") {
+            Some((scheme, rest)) if !scheme.contains('/') => (scheme, rest),
+            _ => ("http", url),
+        };
+        let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let (login, server) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        let colon = server.rfind(':').filter(|_| !server.ends_with(']'));
+        let (host, port) = server.split_at(colon.unwrap_or(server.len()));
+        Self { scheme, login, host, port, path }
+    }
+}
+
 /// Refuses a path and query that clients do not all send as they are written.
 pub(crate) fn check_path(path: &str) -> OrReason<()> {
     let is_safe =
@@ -53,16 +79,13 @@ pub(super) fn source<'h>(
     } else {
         call.literal(url)?
     };
-    let (scheme, rest) = match url.split_once("://") {
-        Some((scheme, rest)) if !scheme.contains('/') => (scheme, rest),
-        _ => ("http", &*url),
-    };
-    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    if authority.contains(['{', '#', '\\', ' ']) {
-        return Err("its URL is not understood".into());
+    let Url { scheme, login, host, port, path } = Url::split(&url);
+    let authority = [login, host, port].concat();
+    if let Some(odd) = authority.chars().find(|c| "{#\\ ".contains(*c)) {
+        return Err(format!("the {odd:?} before its URL's path is not understood"));
     }
     check_path(path)?;
-    let mut source = node!({"url": (call.template(&format!("{scheme}://{rest}"))?)});
+    let mut source = node!({"url": (call.template(&format!("{scheme}://{authority}{path}"))?)});
     match scheme {
         "http" => {}
         "https" if is_insecure => source.set("tls", node!({"insecure": true})),

@@ -24,8 +24,10 @@ pub(crate) fn admin(call: &mut Call) -> OrReason<Exit> {
         return Err(format!("only ping, status and version of {} are followed", call.name));
     }
     let server = server(call, &flags)?;
-    let strict = login(call, &flags, server.clone()).map(|source| ("mysql", source));
-    let lenient = if verb == "ping" { any_answer(call, server) } else { None };
+    let with_login = login(call, &flags, server.clone());
+    let lenient =
+        if verb == "ping" { any_answer(call, server, with_login.as_ref().ok()) } else { None };
+    let strict = with_login.map(|source| ("mysql", source));
     let Some(target) = call.simulation.ask(Target {
         strict,
         lenient,
@@ -45,14 +47,23 @@ pub(crate) fn admin(call: &mut Call) -> OrReason<Exit> {
 /// The source that passes whenever `ping` does, if there is one. A server that is out of
 /// connections sends an error in place of its greeting. MySQL's own `ping` passes on that, and
 /// MariaDB's fails.
-fn any_answer(call: &mut Call, mut server: Node) -> Option<(&'static str, Node)> {
+fn any_answer(
+    call: &mut Call,
+    mut server: Node,
+    with_login: Option<&Node>,
+) -> Option<(&'static str, Node)> {
+    // The server counts a connection with no login as aborted, so the command's login is kept.
+    let mut greeting = with_login.unwrap_or(&server).clone();
+    if with_login.is_some() {
+        greeting.set("optionalLogin", true);
+    }
     let image = call.simulation.container.image_name();
     if call.name == "mariadb-admin" || image.contains("mariadb") {
-        return Some(("mysql", server));
+        return Some(("mysql", greeting));
     }
     if !image.contains("mysql") && !image.contains("percona") {
         call.simulation.warn("a server that is out of connections is unready, as with MariaDB's mysqladmin ping; MySQL's passes");
-        return Some(("mysql", server));
+        return Some(("mysql", greeting));
     }
     // The server blocks an address that keeps hanging up after the greeting, unless it is loopback.
     let is_local = server.text("address").is_none_or(|address| {

@@ -115,7 +115,7 @@ fn database(call: &mut Call, flags: &Flags) -> OrReason<Option<String>> {
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c) || is_symbol(c));
     let may_be_connection_string = |symbol: &Symbol| match symbol {
-        Symbol::Variable(variable, None) => {
+        Symbol::Variable(variable, None) | Symbol::Trimmed(variable) => {
             ["URL", "URI", "DSN", "CONN"].iter().any(|word| variable.contains(word))
         }
         _ => false,

@@ -1,12 +1,13 @@
-//! Models `wget` as an `http` source, as far as GNU's and BusyBox's agree. It follows redirects,
-//! and fails on any status but 2xx.
+//! Models `wget` as an `http` source. A manifest does not show whether the image has GNU's or
+//! BusyBox's, so a status passes if it does with either.
 
-use super::call::{Call, Exit};
+use super::call::{Call, Exit, shorter_timeout};
 use super::flags::{Flags, Style};
 use super::http;
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::Target;
 use crate::wiring::adopt::symbols::Symbol;
+use crate::yaml::node;
 
 const FLAGS: &str = "-q|--quiet -nv|--no-verbose -S|--server-response --spider \
     --no-check-certificate -O|--output-document= -T|--timeout= -t|--tries= --header= -U|--user-agent=";
@@ -25,18 +26,34 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let headers = flags.all("--header").chain(agent.as_deref());
     let mut source = http::source(call, url, flags.has("--no-check-certificate"), headers)?;
     source.set("followRedirects", true);
-    call.limit_time(flags.get("-T"))?;
+    // The flag also covers an HTTPS address that an HTTP one redirects to.
+    if flags.has("--no-check-certificate") {
+        source.set("tls", node!({"insecure": true}));
+    }
+    if let Some(seconds) = flags.get("-T") {
+        let seconds = call.literal(seconds)?;
+        if shorter_timeout(call.timeout, &seconds)? < call.timeout {
+            return Err(format!(
+                "wget's -T {seconds} limits each wait, and a check's timeout the whole call; use timeoutSeconds alone"
+            ));
+        }
+    }
     call.simulation
         .warn("the sidecar follows no redirect to another host, so one fails readiness and restarts nothing");
 
     let target = Target { follows_redirects: true, ..Target::new(("http", source), call.timeout) };
     let answered = call.simulation.ask(target);
-    let Some(target) = answered.filter(|it| call.simulation.status_fits(*it, |code| code < 300))
-    else {
+    let Some(target) = answered.filter(|it| call.simulation.status_fits(*it, passes_on)) else {
         return Ok(Exit::FAILURE);
     };
     if prints_body {
         return Ok(Exit::success(call.simulation.symbols.text_for(Symbol::Body(target))));
     }
     Ok(Exit::success(""))
+}
+
+/// Whether some wget passes on a final answer with this status. Only GNU's does from 205 to 299.
+/// A redirect is final if it has no `Location`: both pass on 300, and BusyBox's on the others.
+fn passes_on(status: u16) -> bool {
+    matches!(status, 200..=303 | 307 | 308)
 }

@@ -2,13 +2,12 @@
 
 use super::state::{Flow, Shell, Stop, final_status};
 use super::test::Pattern;
+use crate::support::variables::BLANKS;
 use crate::wiring::adopt::programs::call::Status;
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::Simulation;
 use crate::wiring::adopt::symbols::Symbol;
 use crate::wiring::adopt::syntax::tree::{Command, Dialect, Piece, PieceKind, Word, is_name};
-
-const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
 impl Shell {
     /// Expands words into a command's arguments, which are split at blanks outside quotes.
@@ -126,8 +125,10 @@ impl Shell {
             return self.joined(default, simulation);
         }
         // A variable that the manifest supplies is taken not to be empty.
-        let is_supplied =
-            matches!(simulation.symbols.sole_symbol(&value), Some(Symbol::Variable(..)));
+        let is_supplied = matches!(
+            simulation.symbols.sole_symbol(&value),
+            Some(Symbol::Variable(..) | Symbol::Trimmed(_))
+        );
         if default.is_empty() || is_supplied {
             return Ok(value);
         }
@@ -145,7 +146,11 @@ impl Shell {
             shell.exits_on_error = false;
         }
         self.substitution_status = final_status(shell.run(command, simulation))?;
-        Ok(shell.stdout.trim_end_matches('\n').into())
+        let mut output = shell.stdout.trim_end_matches('\n').to_owned();
+        if let Some(last) = output.pop() {
+            output += &trimmed(last, simulation);
+        }
+        Ok(output)
     }
 }
 
@@ -170,7 +175,17 @@ fn unquoted(text: &str, simulation: &mut Simulation) -> OrReason<String> {
         Some(Symbol::Body(_) | Symbol::ErrorReply(_) | Symbol::TcpReply(..)) => {
             Ok(simulation.symbols.unknown("it splits an answer into words"))
         }
-        _ => Ok(c.into()),
+        _ => Ok(trimmed(c, simulation)),
     };
     text.chars().map(part).collect()
+}
+
+/// What is left of `c` where the shell drops blanks. A Secret's value often ends in a newline.
+fn trimmed(c: char, simulation: &mut Simulation) -> String {
+    match simulation.symbols.get(c) {
+        Some(Symbol::Variable(name, None)) if simulation.container.is_from_an_object(name) => {
+            simulation.symbols.text_for(Symbol::Trimmed(name.clone()))
+        }
+        _ => c.into(),
+    }
 }

@@ -58,6 +58,7 @@ pub(crate) fn matches(
         (
             Some(
                 Symbol::Variable(_, None)
+                | Symbol::Trimmed(_)
                 | Symbol::SecretFile(_)
                 | Symbol::ErrorReply(_)
                 | Symbol::Failure,
