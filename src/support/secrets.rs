@@ -186,9 +186,16 @@ mod tests {
             "jdbc:mysql://db:3306/shop?user=app&password=PW&ssl=true",
             "jdbc:sqlserver://db;user=app;password=PW;",
             "next=https%3A%2F%2Fme%3APW%40host",
-            "http://host:8080/users/a@b http://[::1]:80/a@b ssh://git@host:22 http://a:@b",
+            "next=jdbc%3Amysql%3A%2F%2Fdb%3Fuser%3Dapp%26password%3DPW%26ssl%3Dtrue",
+            r#"{"error":"postgres://db/shop?user=app\u0026password=PW\u0026ssl=true"}"#,
+            r#"{"error":"jdbc:mysql://db/shop?user\u003dapp\u0026password\u003dPW"}"#,
+            "http://localhost:8080/users/a@b http://10.0.0.1:80/a@b http://[::1]:80/a@b",
+            "http://host:8080/users http://host/users/a@b ssh://git@host:22 http://a:@b",
         ] {
-            for password in ["x", "12345", "hunter2", "p@ss:wörd", "a/b+c='"] {
+            let ordinary = ["x", "12345", "hunter2", "p@ss:wörd", "a/b+c='"];
+            let like_a_port_or_a_host =
+                ["123/abc", r"123\/abc", "p@ss/word", "123?abc", "p@ss?word"];
+            for password in ordinary.into_iter().chain(like_a_port_or_a_host) {
                 let shown = Secrets::default().show(&template.replace("PW", password), 200);
                 assert_eq!(shown, template.replace("PW", "***"), "{password}");
             }

@@ -2,6 +2,7 @@
 //!
 //! An app's error often quotes the URL of its own database, whose password no config names.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use super::credentials::is_credential_name;
@@ -12,15 +13,39 @@ struct Spelling {
     slashes: &'static str,
     colon: &'static str,
     at_sign: &'static str,
+    question_mark: &'static str,
+    /// What may come between two parameters.
+    separators: &'static [&'static str],
+    /// What may come between a parameter's name and its value.
+    equals_signs: &'static [&'static str],
 }
+
+/// The JSON writers of Go and Java escape `&` and `=` even where they leave slashes alone.
+const PLAIN: Spelling = Spelling {
+    slashes: "://",
+    colon: ":",
+    at_sign: "@",
+    question_mark: "?",
+    separators: &["&", ";", r"\u0026"],
+    equals_signs: &["=", r"\u003d"],
+};
+
+const PERCENT_ENCODED: Spelling = Spelling {
+    slashes: "%3A%2F%2F",
+    colon: "%3A",
+    at_sign: "%40",
+    question_mark: "%3F",
+    separators: &["%26", "%3B", "%3b", "&"],
+    equals_signs: &["%3D", "%3d", "="],
+};
 
 /// As it is, and as JSON, HTML and percent-encoding may escape it.
 const SPELLINGS: [Spelling; 5] = [
-    Spelling { slashes: "://", colon: ":", at_sign: "@" },
-    Spelling { slashes: r":\/\/", colon: ":", at_sign: "@" },
-    Spelling { slashes: ":&#x2F;&#x2F;", colon: ":", at_sign: "@" },
-    Spelling { slashes: "%3A%2F%2F", colon: "%3A", at_sign: "%40" },
-    Spelling { slashes: "%3a%2f%2f", colon: "%3a", at_sign: "%40" },
+    PLAIN,
+    Spelling { slashes: r":\/\/", ..PLAIN },
+    Spelling { slashes: ":&#x2F;&#x2F;", ..PLAIN },
+    PERCENT_ENCODED,
+    Spelling { slashes: "%3a%2f%2f", colon: "%3a", question_mark: "%3f", ..PERCENT_ENCODED },
 ];
 
 /// The byte range of each password in `text`, ordered by where it starts.
@@ -31,7 +56,7 @@ pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
         for piece in text.split(spelling.slashes).skip(1) {
             let url = piece.split(ends_a_url).next().unwrap_or_default();
             let passwords = password_before_host(url, spelling).into_iter();
-            let passwords = passwords.chain(passwords_in_query(url));
+            let passwords = passwords.chain(passwords_in_query(url, spelling));
             found.extend(passwords.filter_map(|password| range_within(text, password)));
         }
     }
@@ -53,25 +78,39 @@ fn ends_a_url(c: char) -> bool {
 
 /// The password in `user:password@host/path`.
 ///
-/// A password may hold an unescaped `@` or `/`, which is often the very reason for the error.
+/// A password may hold an unescaped `@`, `/` or `?`, which is often the very reason for the error.
+/// So `name:8080/a@b` may be a user and a password, or a host, a port and a path. On doubt, it is
+/// taken for a password.
 fn password_before_host<'a>(url: &'a str, spelling: &Spelling) -> Option<&'a str> {
     let (user, rest) = url.split_once(spelling.colon)?;
-    if user.contains(['/', '?', '#', '[']) {
-        // The colon is in a path, a query or an IPv6 address.
+    let colon_is_in_path_or_ipv6 = user.contains(['/', '?', '#', '[']);
+    let is_plainly_a_host = user == "localhost" || user.parse::<Ipv4Addr>().is_ok();
+    if colon_is_in_path_or_ipv6 || is_plainly_a_host {
         return None;
     }
     let first_at_sign = rest.find(spelling.at_sign)?;
-    let after_digits = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-    let is_port = after_digits.len() < rest.len() && after_digits.starts_with(['/', '?', '\\']);
-    if is_port {
-        return None;
-    }
-    let path = rest[first_at_sign..].find(['/', '?']).map_or(rest.len(), |at| first_at_sign + at);
-    rest[..path].rsplit_once(spelling.at_sign).map(|(password, _host)| password)
+    let query = query_start(&rest[first_at_sign..]).map_or(rest.len(), |at| first_at_sign + at);
+    rest[..query].rsplit_once(spelling.at_sign).map(|(password, _host)| password)
+}
+
+/// Where the first `?name=` is in `text`.
+fn query_start(text: &str) -> Option<usize> {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let starts_a_parameter =
+        |at: &usize| text[at + 1..].trim_start_matches(is_in_name).starts_with('=');
+    text.match_indices('?').map(|(at, _)| at).find(starts_a_parameter)
 }
 
 /// The values of parameters such as `?password=…`, or `;password=…` in a JDBC URL.
-fn passwords_in_query(url: &str) -> impl Iterator<Item = &str> {
-    let parameters = url.split(['?', '&', ';']).skip(1).filter_map(|pair| pair.split_once('='));
+fn passwords_in_query<'a>(url: &'a str, spelling: &Spelling) -> impl Iterator<Item = &'a str> {
+    let mut pieces: Vec<&str> = url.splitn(2, spelling.question_mark).collect();
+    for separator in spelling.separators {
+        pieces = pieces.into_iter().flat_map(|piece| piece.split(separator)).collect();
+    }
+    let name_and_value = |piece: &'a str| {
+        let splits = spelling.equals_signs.iter().filter_map(|sign| piece.split_once(sign));
+        splits.min_by_key(|(name, _)| name.len())
+    };
+    let parameters = pieces.into_iter().skip(1).filter_map(name_and_value);
     parameters.filter(|(name, _)| is_credential_name(name)).map(|(_, value)| value)
 }

@@ -194,7 +194,8 @@ fn a_json_value_that_is_a_short_piece_of_a_secret_is_hidden() {
 #[test]
 fn a_password_in_a_url_is_hidden_though_no_config_names_it() {
     let app = App::saying("");
-    app.say(500, "cannot reach postgres://app:swordfish@db/shop");
+    let urls = "postgres://app:swordfish@db/shop, redis://app:12/swordfish@cache";
+    app.say(500, &format!("cannot reach {urls}"));
     for rule in ["", "{contains: UP}", r"{regex: 'app:(\w+)', equals: UP}"] {
         let outputs = outputs(&format!("http: {}", app.url()), rule);
         assert_has(&outputs[0], "***");
