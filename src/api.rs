@@ -49,6 +49,7 @@ pub mod status {
     pub use crate::cli::snooze::{print_snooze, snooze_path};
     pub use crate::cli::status::{print_as_one, print_verdicts};
     pub use crate::server::request::ADMIN_HEADER;
+    pub use crate::sidecar::badge::{Badge, Tone};
     pub use crate::sidecar::snooze::parse_snooze;
     pub use crate::sidecar::status::{DrainStatus, Overall, Standing, Status, Time};
     pub use crate::sidecar::tables::{Cell, Table, seconds};

@@ -8,6 +8,7 @@ use super::admin::{self, Admin, CALL_TIMEOUT};
 use super::config_args::ConfigFile;
 use super::output::{self, BAD, DOUBTFUL, FAINT, GOOD, paint};
 use super::snooze::print_snooze;
+use crate::sidecar::badge::Tone;
 use crate::sidecar::status::{CheckStatus, Status, Time};
 use crate::sidecar::tables::{self, Cell, Table};
 use crate::support::text;
@@ -92,9 +93,14 @@ pub fn print_as_one(tables: Vec<(Option<&str>, Table)>) {
 fn painted(cell: Cell) -> String {
     match cell {
         Cell::Plain(text) | Cell::Reason(text) => text,
-        Cell::State(state @ "passing") => paint(GOOD, state),
-        Cell::State(state @ "failing") => paint(BAD, state),
-        Cell::State(state @ ("unprobed" | "not met" | "idle" | "busy")) => paint(FAINT, state),
-        Cell::State(state) => paint(DOUBTFUL, state),
+        Cell::State(badge) => {
+            let colour = match badge.tone {
+                Tone::Good => GOOD,
+                Tone::Doubtful => DOUBTFUL,
+                Tone::Bad => BAD,
+                Tone::Neutral => FAINT,
+            };
+            paint(colour, badge.word)
+        }
     }
 }

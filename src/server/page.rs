@@ -3,8 +3,9 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::plots;
+use super::plots::{self, css_class};
 use crate::rules::verdict::Probe;
+use crate::sidecar::badge::Badge;
 use crate::sidecar::status::{CheckStatus, DrainStatus, Evidence, Restart, Status, Time};
 use crate::sidecar::tables::{self, Cell, Table, seconds};
 use crate::support::text;
@@ -35,19 +36,19 @@ pub(crate) fn render(status: &Status) -> String {
                 section.overall {
                     @for probe in Probe::ALL {
                         @if let Some(state) = status.overall(probe) {
-                            span { code { (probe.path()) } " " (badge(state.name())) }
+                            span { code { (probe.path()) } " " (badge(state.into())) }
                         }
                     }
                 }
                 @if let Some(why) = &status.reloads.rejection {
                     section {
-                        h2.failing { "The config file was rejected" }
+                        h2.bad { "The config file was rejected" }
                         p { "The previous config is in force." }
                         code { (why) }
                     }
                 }
                 @if let Some(snooze) = status.describe_snooze() {
-                    section { h2 { "Snooze" } p { b.snoozed { (snooze) } } }
+                    section { h2 { "Snooze" } p { b.doubtful { (snooze) } } }
                 }
                 @if let Some(restart) = &status.restart {
                     (restart_section(restart, status.evidence.as_ref()))
@@ -79,7 +80,7 @@ fn drain_section(drain: &DrainStatus) -> Markup {
     html! {
         section {
             h2 { "Drain" }
-            p { b class=(if drain.draining { "draining" } else { "passing" }) { (drain) } }
+            p { b class=(if drain.draining { "doubtful" } else { "good" }) { (drain) } }
             @if drain.draining && !drain.over {
                 progress value=(drain.elapsed_seconds) max=(drain.timeout_seconds) {}
                 p { (seconds(drain.elapsed_seconds)) " of at most " (seconds(drain.timeout_seconds)) }
@@ -133,7 +134,7 @@ fn table(table: &Table) -> Markup {
                         td {
                             @match cell {
                                 Cell::Plain(text) => (text),
-                                Cell::State(state) => (badge(state)),
+                                Cell::State(state) => (badge(*state)),
                                 Cell::Reason(text) => code { (text) },
                             }
                         }
@@ -144,7 +145,7 @@ fn table(table: &Table) -> Markup {
     }
 }
 
-/// Shows a word such as `passing` in its colour. The word is also its CSS class.
-fn badge(state: &str) -> Markup {
-    html! { b class=(state) { (state) } }
+/// Shows a word such as `passing` in its colour.
+fn badge(state: Badge) -> Markup {
+    html! { b class=(css_class(state.tone)) { (state.word) } }
 }

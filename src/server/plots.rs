@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use crate::sidecar::badge::{Badge, Tone};
 use crate::sidecar::status::{CheckStatus, Fetch, Time};
 use crate::support::text;
 
@@ -14,15 +15,25 @@ const PLOT_HEIGHT: f64 = 60.0;
 /// The least size of a bar, so that the briefest failure still shows.
 const THINNEST: f64 = 2.0;
 
+/// The class in `page.css` that has the tone's colour.
+pub(super) fn css_class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "good",
+        Tone::Doubtful => "doubtful",
+        Tone::Bad => "bad",
+        Tone::Neutral => "neutral",
+    }
+}
+
 /// Draws a row for each of a check's lists, coloured by its verdict over time.
 pub(crate) fn timeline(check: &CheckStatus, now: Time) -> Markup {
     let start = check.changes.first().map_or(now, |change| change.at);
     let x_of = |time| position(time, start, now, THINNEST);
-    let bar = |y: f64, from: Time, to: Time, state: &str, reason: Option<&str>| {
+    let bar = |y: f64, from: Time, to: Time, state: Badge, reason: Option<&str>| {
         let width = (x_of(to) - x_of(from)).max(THINNEST);
         html! {
-            rect class=(state) x=(rounded(x_of(from))) y=(y) width=(rounded(width)) height="15" {
-                title { (from) ": " (reason.unwrap_or(state)) }
+            rect class=(css_class(state.tone)) x=(rounded(x_of(from))) y=(y) width=(rounded(width)) height="15" {
+                title { (from) ": " (reason.unwrap_or(state.word)) }
             }
         }
     };
@@ -38,10 +49,10 @@ pub(crate) fn timeline(check: &CheckStatus, now: Time) -> Markup {
             @let changes = changes_of(probe.name());
             text y=(y + 12.0) { (probe.name()) }
             @if changes.is_empty() {
-                (bar(y, start, now, list.state_name(), list.reason.as_deref()))
+                (bar(y, start, now, list.state.into(), list.reason.as_deref()))
             }
             @for change in changes {
-                (bar(y, change.at, change.until.unwrap_or(now), change.state.name(), change.reason.as_deref()))
+                (bar(y, change.at, change.until.unwrap_or(now), change.state.into(), change.reason.as_deref()))
             }
         }
     };
@@ -64,7 +75,7 @@ pub(crate) fn latency(fetches: &[Fetch], now: Time) -> Markup {
         line x1=(LABEL_WIDTH) x2=(WIDTH) y1="0.5" y2="0.5" {}
         @for fetch in fetches {
             @let height = (fetch.seconds / slowest * PLOT_HEIGHT).max(THINNEST);
-            rect class=(if fetch.answered { "unprobed" } else { "failing" })
+            rect class=(if fetch.answered { "neutral" } else { "bad" })
                 x=(rounded(position(fetch.at, start, now, BAR_WIDTH))) y=(rounded(PLOT_HEIGHT - height))
                 width=(BAR_WIDTH) height=(rounded(height))
             {

@@ -1,6 +1,7 @@
 //! The sidecar's state: each check's verdicts, the drain, and the config in force.
 
 mod answer;
+pub(crate) mod badge;
 pub(crate) mod check;
 pub(crate) mod drain;
 pub(crate) mod drain_steps;

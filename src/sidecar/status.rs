@@ -158,12 +158,6 @@ pub struct ListStatus {
     pub last_failure: Option<Change>,
 }
 
-impl ListStatus {
-    pub(crate) fn state_name(&self) -> &'static str {
-        self.state.map_or("unprobed", Standing::name)
-    }
-}
-
 /// What a list says, in the words of logs and status pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

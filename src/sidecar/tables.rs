@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::badge::{Badge, Tone};
 use super::status::{Change, CheckStatus, DrainStatus, Time};
 use crate::support::text;
 
@@ -15,7 +16,7 @@ pub struct Table {
 pub enum Cell {
     Plain(String),
     /// A word such as `passing`, which has a colour.
-    State(&'static str),
+    State(Badge),
     /// Why a list fails. It may quote the app.
     Reason(String),
 }
@@ -28,13 +29,18 @@ pub(crate) fn verdicts(check: &CheckStatus, now: Time) -> Table {
     };
     let mut rows = Vec::new();
     for (probe, list) in check.lists() {
-        rows.push(row(probe.name(), list.state_name(), list.since, list.reason.as_ref()));
+        rows.push(row(probe.name(), list.state.into(), list.since, list.reason.as_ref()));
     }
     if let Some(is_met) = check.draining {
-        rows.push(row("drainWhen", if is_met { "draining" } else { "not met" }, None, None));
+        let state = if is_met {
+            Badge::new("draining", Tone::Doubtful)
+        } else {
+            Badge::new("not met", Tone::Neutral)
+        };
+        rows.push(row("drainWhen", state, None, None));
     }
     if let Some(idle) = &check.idle {
-        let state = if idle.passing { "idle" } else { "busy" };
+        let state = Badge::new(if idle.passing { "idle" } else { "busy" }, Tone::Neutral);
         rows.push(row("idleWhen", state, None, idle.reason.as_ref()));
     }
     Table { headings: &["List", "Verdict", "For", "Reason"], rows }
@@ -46,7 +52,7 @@ pub(crate) fn changes(changes: &[&Change], now: Time) -> Table {
         vec![
             plain(change.at),
             plain(&change.list),
-            Cell::State(change.state.name()),
+            Cell::State(change.state.into()),
             plain(text::duration(change.lasted(now))),
             reason(change.reason.as_ref()),
         ]

@@ -1,6 +1,6 @@
 //! One pod's history: the changes in its sidecar's verdicts, and its containers' last restarts.
 
-use probeshim::api::status::{Cell, Status, Table, Time, print_as_one, seconds};
+use probeshim::api::status::{Badge, Cell, Status, Table, Time, Tone, print_as_one, seconds};
 use serde::Serialize;
 
 use crate::plugin::event::Event;
@@ -13,7 +13,7 @@ pub struct Entry {
     at: Time,
     /// A check and its list, a container, or an Event's reason.
     what: String,
-    state: &'static str,
+    state: Badge,
     /// How long the state lasted, if that is known.
     seconds: Option<f64>,
     reason: String,
@@ -36,7 +36,7 @@ fn changes(status: &Status) -> Vec<Entry> {
         check.history().into_iter().map(|change| Entry {
             at: change.at,
             what: format!("{}: {}", check.name, change.list),
-            state: change.state.name(),
+            state: change.state.into(),
             seconds: Some(change.lasted(status.now).as_secs_f64()),
             reason: change.reason.clone().unwrap_or_default(),
         })
@@ -44,7 +44,7 @@ fn changes(status: &Status) -> Vec<Entry> {
     let evidence = status.evidence.iter().map(|evidence| Entry {
         at: evidence.at,
         what: "onRestart".into(),
-        state: "fetched",
+        state: Badge::new("fetched", Tone::Neutral),
         seconds: None,
         reason: "kubectl probeshim evidence prints the answer".into(),
     });
@@ -54,8 +54,9 @@ fn changes(status: &Status) -> Vec<Entry> {
 /// The end of a container's previous run, and the start of its current one. A pod's status keeps
 /// nothing of earlier restarts but their count.
 fn last_restart(container: &ContainerStatus) -> Vec<Entry> {
-    let entry = |at, state, reason: String| {
+    let entry = |at, word, reason: String| {
         let what = printable(&format!("container {}", container.name));
+        let state = Badge::new(word, Tone::Doubtful);
         Entry { at, what, state, seconds: None, reason: printable(&reason) }
     };
     let mut entries = Vec::new();
@@ -80,7 +81,11 @@ fn of_event(event: &Event) -> Option<Entry> {
     Some(Entry {
         at: Time(event.last_seen()?),
         what: printable(&format!("Event {}", event.reason)),
-        state: if event.is_warning() { "warning" } else { "normal" },
+        state: if event.is_warning() {
+            Badge::new("warning", Tone::Doubtful)
+        } else {
+            Badge::new("normal", Tone::Neutral)
+        },
         seconds: None,
         reason: printable(&event.message),
     })
