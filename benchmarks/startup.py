@@ -16,7 +16,8 @@ from threading import Event
 import harness
 import kube
 
-ROUNDS, PATIENCE = 6, 60
+ROUNDS = 6
+MAX_WAIT = 60  # seconds
 OWN_PROBE = {"httpGet": {"path": "/status", "port": 8080}, "periodSeconds": 5}
 LIVE = {"live": [{"not": {"json": "$.state", "equals": "DEADLOCKED"}}]}
 BARE, ADOPTED = "No sidecar", "`--adopt`"
@@ -93,9 +94,9 @@ def run(namespace: kube.Namespace, trials: Mapping[str, Trial]) -> None:
                 if done := [pod for pod in running if trials[pod].seconds is not None]:
                     namespace.delete_pods("--wait=false", *done)
                     running = [pod for pod in running if pod not in done]
-                if not trial.has_sandbox.wait(PATIENCE):
+                if not trial.has_sandbox.wait(MAX_WAIT):
                     raise SystemExit(f"{name} did not start")
-            if not wait([following], PATIENCE).done:
+            if not wait([following], MAX_WAIT).done:
                 raise SystemExit("a pod did not become Ready; are both images loaded?")
             following.result()
         finally:

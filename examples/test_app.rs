@@ -261,9 +261,9 @@ fn make_load(kind: &str) -> String {
 }
 
 fn connect(address: &str) -> io::Result<TcpStream> {
-    let patience = Duration::from_secs(10);
-    let stream = TcpStream::connect_timeout(&address.parse().map_err(io::Error::other)?, patience)?;
-    stream.set_read_timeout(Some(patience)).map(|()| stream)
+    let timeout = Duration::from_secs(10);
+    let stream = TcpStream::connect_timeout(&address.parse().map_err(io::Error::other)?, timeout)?;
+    stream.set_read_timeout(Some(timeout)).map(|()| stream)
 }
 
 fn get(address: &str, path: &str) -> io::Result<String> {

@@ -28,7 +28,7 @@ pub(crate) struct Accepted<'a> {
     socket: EagerSocket,
     prefix: PrefixState,
     /// Set by the server once the connection will end after the answer being written.
-    closes_next: &'a AtomicBool,
+    closes_after_answer: &'a AtomicBool,
 }
 
 /// How far the reading has got through the prefix.
@@ -40,11 +40,11 @@ enum PrefixState {
 }
 
 impl<'a> Accepted<'a> {
-    pub(crate) fn new(socket: Arc<Socket>, closes_next: &'a AtomicBool) -> Self {
+    pub(crate) fn new(socket: Arc<Socket>, closes_after_answer: &'a AtomicBool) -> Self {
         Self {
             socket: EagerSocket::new(socket),
             prefix: PrefixState::Undecided(Vec::new()),
-            closes_next,
+            closes_after_answer,
         }
     }
 }
@@ -95,7 +95,8 @@ impl AsyncWrite for Accepted<'_> {
         cx: &mut Context,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let flags = if self.closes_next.load(Ordering::Relaxed) { SEND_WITH_CLOSE } else { 0 };
+        let flags =
+            if self.closes_after_answer.load(Ordering::Relaxed) { SEND_WITH_CLOSE } else { 0 };
         self.socket.poll_send(cx, data, flags)
     }
 

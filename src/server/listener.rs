@@ -1,4 +1,5 @@
-//! Binds a port, accepts its connections, and serves each with HTTP/1 or HTTP/2. Both ports use it.
+//! Binds a port, accepts its connections, and serves each with HTTP/1 or HTTP/2.
+//! The probe port and the admin port both use it.
 
 use std::convert::Infallible;
 use std::io;
@@ -76,7 +77,7 @@ impl Listener {
         loop {
             let mut readiness = self.0.readable().await?;
             if let Ok(accepted) = readiness.try_io(|listener| accept(listener.get_ref())) {
-                // Clearing it now saves an `accept` call that would only fail.
+                // Marking the socket as not ready now saves an `accept` call that would only fail.
                 if !crate::net::sys::has_pending_connection(self.0.get_ref()) {
                     readiness.clear_ready();
                 }
@@ -89,8 +90,8 @@ impl Listener {
 /// Answers the requests on one connection until it closes.
 async fn serve_connection(socket: Arc<Socket>, handler: Arc<impl Handler>, slot: SlotGuard) {
     let (handler, caller) = (&*handler, &slot.caller);
-    let closes_next = &AtomicBool::new(false);
-    let stream = TokioIo::new(Accepted::new(socket, closes_next));
+    let closes_after_answer = &AtomicBool::new(false);
+    let stream = TokioIo::new(Accepted::new(socket, closes_after_answer));
     let respond = |request: http::Request<Incoming>| async move {
         let caller_closes = match request.headers().get(CONNECTION) {
             Some(value) => value.as_bytes().eq_ignore_ascii_case(b"close"),
@@ -102,7 +103,7 @@ async fn serve_connection(socket: Arc<Socket>, handler: Arc<impl Handler>, slot:
         caller.set_priority(Priority::Idle);
         if caller_closes || caller.is_port_congested() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-            closes_next.store(true, Ordering::Relaxed);
+            closes_after_answer.store(true, Ordering::Relaxed);
         }
         Ok::<_, Infallible>(response.map(Full::new))
     };

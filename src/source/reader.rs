@@ -55,7 +55,7 @@ pub(crate) struct Expanded {
     /// False if `text` still holds a reference.
     pub is_resolved: bool,
     /// The values that variables put into it.
-    supplied: Vec<String>,
+    variable_values: Vec<String>,
 }
 
 impl<'r, 's> Reader<'r, 's> {
@@ -169,7 +169,7 @@ impl<'r, 's> Reader<'r, 's> {
         separators: Option<&[char]>,
     ) -> Read<String> {
         let expanded = self.expand_part(field, written)?;
-        expanded.supplied.iter().for_each(|value| self.scope.secrets.add(value));
+        expanded.variable_values.iter().for_each(|value| self.scope.secrets.add(value));
         for piece in separators.into_iter().flat_map(|separators| written.split(separators)) {
             self.note_secrets_in(field, piece);
         }
@@ -207,7 +207,8 @@ impl<'r, 's> Reader<'r, 's> {
 
     /// Fills in the references in `part`, and blames `field` for any problem.
     pub(crate) fn expand_part(&mut self, field: &Field, part: &str) -> Read<Expanded> {
-        let mut whole = Expanded { text: String::new(), is_resolved: true, supplied: Vec::new() };
+        let mut whole =
+            Expanded { text: String::new(), is_resolved: true, variable_values: Vec::new() };
         for piece in pieces(part) {
             match piece {
                 Piece::Text(text) => whole.text.push_str(text),
@@ -217,7 +218,7 @@ impl<'r, 's> Reader<'r, 's> {
                             let is_trimmed = piece == Piece::Trimmed(name);
                             let used = if is_trimmed { value.trim_matches(BLANKS) } else { &value };
                             whole.text.push_str(used);
-                            whole.supplied.push(used.into());
+                            whole.variable_values.push(used.into());
                             self.variables.insert(name.into(), value);
                         }
                         None => whole.push_placeholder(&format!("${{{name}}}")),
@@ -261,14 +262,14 @@ impl Expanded {
     pub(crate) fn bracket_host(&mut self, written: &str) {
         let is_ipv6 = |value: &&String| value.parse::<Ipv6Addr>().is_ok();
         if let Some(address) =
-            self.supplied.iter().find(is_ipv6).filter(|_| written.starts_with('$'))
+            self.variable_values.iter().find(is_ipv6).filter(|_| written.starts_with('$'))
         {
             self.text = self.text.replacen(address, &format!("[{address}]"), 1);
         }
     }
 
     /// The values that variables put into the text.
-    pub(crate) fn supplied(&self) -> impl Iterator<Item = &str> {
-        self.supplied.iter().map(String::as_str)
+    pub(crate) fn variable_values(&self) -> impl Iterator<Item = &str> {
+        self.variable_values.iter().map(String::as_str)
     }
 }

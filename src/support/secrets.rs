@@ -58,7 +58,8 @@ impl Secrets {
         let Some(range) = range_within(whole, part) else {
             return self.hide(part, width);
         };
-        // A secret counts as one character, so a text made of secrets needs this second limit.
+        // A whole secret uses up only one character of `width`. So the bytes are limited too, or a
+        // huge text made of secrets would be searched to its end.
         let longest = width.saturating_mul(char::MAX.len_utf8()).saturating_add(SURROUNDINGS);
         let end = range.start + part.len().min(longest);
         let window_start = char_boundary_before(whole, range.start.saturating_sub(SURROUNDINGS));

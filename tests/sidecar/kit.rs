@@ -150,7 +150,7 @@ impl Gate {
         let gate = Self { is_open: is_open.clone(), is_holding: is_holding.clone() };
         app.behave(move |_, stream| {
             is_holding.store(true, Ordering::SeqCst);
-            within(PATIENCE * 3, || is_open.load(Ordering::SeqCst));
+            within(MAX_WAIT * 3, || is_open.load(Ordering::SeqCst));
             _ = stream.write_all(&response(200, &[], body));
         });
         gate

@@ -95,7 +95,7 @@ fn a_proxy_prefix_may_be_split_at_any_byte() {
 fn a_kept_connection_gets_a_fresh_verdict_each_time() {
     let (app, shim) = running();
     let mut stream = TcpStream::connect(shim.probes).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(MAX_WAIT)).unwrap();
     for (state, status) in [("RUNNING", "200"), ("STARTING", "503"), ("RUNNING", "200")] {
         app.say(200, state);
         stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: web\r\n\r\n").unwrap();

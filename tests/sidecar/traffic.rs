@@ -103,7 +103,7 @@ fn a_connection_that_lasts_an_instant_holds_the_drain_for_quiet() {
 fn traffic_just_before_a_drain_counts_and_none_at_all_costs_nothing() {
     let scene = Scene::new("delay: 0s, quiet: 1h");
     begin_drain(&scene.shim);
-    within(PATIENCE, || scene.shim.status()["drain"]["over"] == true);
+    within(MAX_WAIT, || scene.shim.status()["drain"]["over"] == true);
     assert_eq!(scene.waiting_for(), json!([]));
     assert_passes(&scene.shim.verb(&["resume"]));
     // Both ends close first, as a silent connection that has only just opened is not judged yet.

@@ -19,7 +19,7 @@ pub use shim::Shim;
 
 /// How long a test waits for something that should happen. It is generous, because it only bounds
 /// how long a failing test takes.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const MAX_WAIT: Duration = Duration::from_secs(20);
 
 /// The binary, with none of its variables inherited. `PROBESHIM_BIN` names another build.
 pub fn probeshim() -> Command {
@@ -112,7 +112,7 @@ pub fn signal(name: &str, target: impl std::fmt::Display) -> bool {
 /// Polls until `holds` is true. `what` completes the message "gave up waiting until".
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
-    assert!(within(PATIENCE, holds), "gave up waiting until {what}");
+    assert!(within(MAX_WAIT, holds), "gave up waiting until {what}");
 }
 
 /// Whether `holds` comes true in time. Do not use it to show that something does not happen: on a

@@ -9,7 +9,7 @@ use std::time::Duration;
 use regex::Captures;
 use tempfile::TempDir;
 
-use super::{PATIENCE, Ran, client, eventually, finish, probeshim, signal, within};
+use super::{MAX_WAIT, Ran, client, eventually, finish, probeshim, signal, within};
 
 /// A running sidecar, which is stopped when this is dropped. It prints its log if the test is
 /// failing.
@@ -140,7 +140,7 @@ impl Shim {
 
     #[track_caller]
     pub fn expect_exit(&mut self, code: i32) {
-        within(PATIENCE, || self.exit_code().is_some());
+        within(MAX_WAIT, || self.exit_code().is_some());
         assert_eq!(self.exit_code(), Some(code));
     }
 
@@ -162,7 +162,7 @@ impl Drop for Shim {
     fn drop(&mut self) {
         // A sidecar that is killed leaves a drain that was ordered by hand in /dev/shm.
         if self.exit_code().is_none() && signal("INT", self.pid()) {
-            within(PATIENCE / 10, || self.exit_code().is_some());
+            within(MAX_WAIT / 10, || self.exit_code().is_some());
         }
         _ = self.child.kill();
         _ = self.child.wait();

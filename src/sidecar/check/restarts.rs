@@ -19,8 +19,8 @@ pub(crate) struct RestartWatch {
 }
 
 impl RestartWatch {
-    /// Returns `None` for a check that never answers from an earlier pass, or calls no port in the
-    /// pod.
+    /// Returns `None` if the check calls no port in the pod, or if its verdict never rests on an
+    /// earlier fetch, since a restart then leaves it nothing to forget.
     pub(crate) fn of(check: &Check) -> Option<Self> {
         let port = check.source.needs().address.as_ref()?.port;
         let is_watched = check.keeps_a_pass() && check.source.is_inside_pod();

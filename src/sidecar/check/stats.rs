@@ -20,7 +20,7 @@ pub(crate) struct Stats {
     pub durations: Histogram,
     /// How many fetches failed in each way, in the order of [`FetchErrorKind::ALL`].
     pub failures: [u64; FetchErrorKind::ALL.len()],
-    /// After how many fetches probeshim could not tell whether a list holds.
+    /// How many fetches left probeshim unable to judge the `ready`, `live` or `startup` rules.
     pub inconclusive: u64,
     /// The latest fetches, oldest first.
     pub recent: VecDeque<Fetch>,

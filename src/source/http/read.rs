@@ -28,9 +28,11 @@ pub(crate) const AUTH: &[Setting] = &[
     setting("passwordFile", Text, "A file that holds the password."),
 ];
 
-/// The characters to escape in a password that a variable puts into a URL. They would end the host,
-/// and so send the rest of the password to the wrong one.
+/// The characters to escape in a password that a variable puts into a URL. Unescaped, any of them
+/// would make the user's name read as the host, and the rest of the password be sent to it as a path.
 const ENDS_CREDENTIALS: &AsciiSet = &AsciiSet::EMPTY.add(b'/').add(b'\\').add(b'?').add(b'#');
+/// What parts one field of a request's body from the next, in a form, in JSON or in lines of text.
+const BODY_SEPARATORS: &[char] = &['&', ',', '\n'];
 /// Stands in for a host that is known only in the pod.
 const UNRESOLVED_HOST: &str = "unresolved.invalid";
 
@@ -42,7 +44,7 @@ pub(crate) fn read(reader: &mut Reader) -> Read<Box<dyn Client>> {
     let method = reader.optional("method", read_method)?.unwrap_or(Method::GET);
     reader.form = if method == Method::HEAD { Form::HttpHead } else { Form::Http };
     let body = |reader: &mut Reader, body: &Field| {
-        reader.payload(body, body.text()?, Some(&['&', ',', '\n']))
+        reader.payload(body, body.text()?, Some(BODY_SEPARATORS))
     };
     let body = reader.optional("body", body)?.unwrap_or_default();
     let mut request =
@@ -108,14 +110,14 @@ fn read_url(reader: &mut Reader, target: &Field) -> Read<Url> {
     note_secrets_in_url(reader, target, &written)?;
 
     // A URL with no path takes the recipe's.
-    let own = UrlText::split(&expanded.text);
+    let given = UrlText::split(&expanded.text);
     let recipe_url = reader.recipe.and_then(|source| source.get("url").unwrap_or(source).as_text());
     if let Some(recipe) = recipe_url.map(UrlText::split)
-        && own.path.is_empty()
+        && given.path.is_empty()
     {
         let path = reader.expand_part(target, recipe.path)?.text;
-        let query = if own.query.is_empty() { recipe.query } else { own.query };
-        expanded.text = UrlText { path: &path, query, ..own }.join();
+        let query = if given.query.is_empty() { recipe.query } else { given.query };
+        expanded.text = UrlText { path: &path, query, ..given }.join();
         written.path = recipe.path;
     }
     reader.display_text = written.without_secrets();
@@ -131,12 +133,12 @@ fn note_secrets_in_url(reader: &mut Reader, target: &Field, written: &UrlText) -
 
     // A variable may put a token anywhere but in the host, which is no secret.
     for part in [written.path, written.query] {
-        for value in reader.expand_part(target, part)?.supplied() {
+        for value in reader.expand_part(target, part)?.variable_values() {
             reader.scope.secrets.add(value);
         }
     }
     // A variable in the host's place may hold a whole URL, with a path and a query.
-    for value in reader.expand_part(target, written.host)?.supplied() {
+    for value in reader.expand_part(target, written.host)?.variable_values() {
         let UrlText { path, query, .. } = UrlText::split(value);
         for word in random_words(&path.replace('/', " ")) {
             reader.scope.secrets.add(word);

@@ -3,8 +3,8 @@
 use crate::config::load::ConfigText;
 use crate::yaml::{self, Dialect, Node};
 
-/// The settings whose own keys are merged one by one. Any other is replaced whole, since half of
-/// one source and half of another would call nothing that anyone meant.
+/// The settings whose own keys are merged one by one. Any other is replaced whole, so that a
+/// source such as `onRestart` never gets its URL from one config and its headers from another.
 const MERGED_BY_KEY: [&str; 2] = ["drain", "paths"];
 
 /// Collects the keys of `configs` other than their checks. For each key, the last config wins.
@@ -23,7 +23,7 @@ pub(crate) fn settings<'a>(configs: impl IntoIterator<Item = &'a ConfigText>) ->
 }
 
 /// Writes a config with the checks of `base`, and these `settings` in place of its own. Returns
-/// `None` if `base` will do as it is, so that its comments and layout stay.
+/// `None` if `base` needs no change, so that its comments and layout stay.
 pub(crate) fn with_settings(base: &ConfigText, mut settings: Node) -> Option<String> {
     if settings.is_empty() || settings.to_json() == self::settings([base]).to_json() {
         return None;

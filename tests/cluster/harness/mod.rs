@@ -24,7 +24,7 @@ pub use outside::Outside;
 pub use pod::Pod;
 
 /// Longer than the liveness window and a restart. It only bounds how long a failing test takes.
-const PATIENCE: Duration = Duration::from_secs(180);
+const MAX_WAIT: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(200);
 
 pub fn variable(name: &str) -> String {
@@ -33,7 +33,7 @@ pub fn variable(name: &str) -> String {
 
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + MAX_WAIT;
     loop {
         if let Some(found) = find() {
             return found;

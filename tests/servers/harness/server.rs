@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::NamedTempFile;
 
 use super::command;
-use crate::support::{Folder, PATIENCE, output_of, signal, within};
+use crate::support::{Folder, MAX_WAIT, output_of, signal, within};
 
 const NOBODY: u32 = 65534;
 const SHOWN_LOG_LINES: usize = 40;
@@ -50,7 +50,7 @@ impl Server {
         let group = format!("-{}", child.id());
         signal("CONT", &group);
         signal(self.stop_signal, &group);
-        if !within(PATIENCE, || child.try_wait().unwrap().is_some()) {
+        if !within(MAX_WAIT, || child.try_wait().unwrap().is_some()) {
             signal("KILL", &group);
         }
         _ = child.wait();

@@ -73,7 +73,7 @@ async fn begin(cluster: &Cluster, pod: &Pod, force: bool) -> Result<DrainStatus>
 /// budgets stop counting it.
 async fn wait_until_unready(cluster: &Cluster, pod: &Pod) -> Result<()> {
     let name = &pod.metadata.name;
-    let patience =
+    let max_wait =
         pod.longest_reaction(Probe::Ready).unwrap_or_default().saturating_add(KUBELET_LAG);
     let began = Instant::now();
     loop {
@@ -85,9 +85,9 @@ async fn wait_until_unready(cluster: &Cluster, pod: &Pod) -> Result<()> {
         let drain = sidecar::status(cluster, pod).await.map(|status| status.drain);
         ensure!(drain.map_or(true, |it| it.draining), "the drain was called off by resume");
         ensure!(
-            began.elapsed() < patience,
+            began.elapsed() < max_wait,
             "{name} is drained, but still Ready after {}; does its readiness probe call the sidecar?",
-            duration(patience)
+            duration(max_wait)
         );
         tokio::time::sleep(POLL_INTERVAL).await;
     }

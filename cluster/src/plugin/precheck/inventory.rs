@@ -27,8 +27,9 @@ pub struct Inventory {
     sample_pods: Vec<Value>,
     /// By the workload's ID.
     pod_counts: HashMap<String, PodCount>,
-    /// These two are by namespace.
+    /// By namespace.
     autoscalers: HashMap<String, Vec<Value>>,
+    /// By namespace.
     quotas: HashMap<String, Vec<Value>>,
     /// A warning for each kind that could not be read.
     pub gaps: Vec<Finding>,

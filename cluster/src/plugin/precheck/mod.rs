@@ -1,5 +1,5 @@
-//! `kubectl probeshim precheck`, which checks the injector, and says what a label would do to each
-//! workload. Its only writes are dry runs.
+//! `kubectl probeshim precheck`, which checks the injector, and says what its opt-in label would
+//! do to each workload. Its only writes are dry runs.
 
 mod certificate;
 mod changes;

@@ -56,7 +56,7 @@ impl Finding {
     }
 }
 
-/// What the label would do to a workload's new pods.
+/// What the injector's opt-in label would do to a workload's new pods.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
@@ -69,7 +69,7 @@ pub enum Outcome {
     AlreadyWired,
     OptedOut,
     /// The injector leaves out its namespace.
-    OutOfReach,
+    NamespaceLeftOut,
 }
 
 impl fmt::Display for Outcome {
@@ -80,7 +80,7 @@ impl fmt::Display for Outcome {
             Self::Denied => "denied",
             Self::AlreadyWired => "already wired",
             Self::OptedOut => "opted out",
-            Self::OutOfReach => "namespace left out",
+            Self::NamespaceLeftOut => "namespace left out",
         })
     }
 }
@@ -114,8 +114,9 @@ pub struct Summary {
     workloads: usize,
     would_be_wired: usize,
     with_moved_probes: usize,
-    /// These two count findings.
+    /// How many findings are of [`Level::Breaks`].
     pub breaks: usize,
+    /// How many findings are of [`Level::Warning`].
     warnings: usize,
 }
 

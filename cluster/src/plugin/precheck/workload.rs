@@ -1,4 +1,4 @@
-//! Works out what the label would do to one workload, and what could go wrong.
+//! Works out what the opt-in label would do to one workload, and what could go wrong.
 
 use probeshim::api::wiring::{self, INJECT_LABEL, PodPlan, Refusal};
 use serde_json::Value;
@@ -86,7 +86,7 @@ impl<'a> Assessor<'a> {
         if new.pod["metadata"]["labels"][INJECT_LABEL] == "false" {
             return Err(Unchanged::Skipped(Outcome::OptedOut));
         }
-        let is_out_of_reach =
+        let is_namespace_left_out =
             !self.admission.injectors().is_empty() || workload.namespace() == SYSTEM_NAMESPACE;
         match self.admission.preview(new) {
             Preview::Wired(_, plan) => Ok(plan),
@@ -94,7 +94,9 @@ impl<'a> Assessor<'a> {
                 let is_denied = why.is_of_config && entry.denies_bad_config();
                 Err(Unchanged::Refused { why, is_denied })
             }
-            Preview::NotSelected if is_out_of_reach => Err(Unchanged::Skipped(Outcome::OutOfReach)),
+            Preview::NotSelected if is_namespace_left_out => {
+                Err(Unchanged::Skipped(Outcome::NamespaceLeftOut))
+            }
             Preview::NotSelected | Preview::Unknown => {
                 let image = format!("probeshim:{}", env!("CARGO_PKG_VERSION"));
                 let defaults = Settings { image, ..Settings::default() };

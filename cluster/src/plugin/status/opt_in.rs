@@ -18,7 +18,7 @@ pub enum Unwired {
     Refused(String),
     NoInjector,
     /// The injector's values leave out its namespace.
-    OutOfReach,
+    NamespaceLeftOut,
     OlderThanLabel,
     OlderThanInjector,
     OlderThanRules,
@@ -44,7 +44,7 @@ impl Unwired {
             match &admission.injectors {
                 _ if with_label.is_empty() => return Self::NotAsked,
                 Ok(injectors) if injectors.is_empty() => return Self::NoInjector,
-                Ok(_) => return Self::OutOfReach,
+                Ok(_) => return Self::NamespaceLeftOut,
                 Err(_) => {}
             }
         }
@@ -79,7 +79,7 @@ impl fmt::Display for Unwired {
             Self::NotAsked => "no label or rule asks for it",
             Self::Refused(why) => why,
             Self::NoInjector => "no injector is installed",
-            Self::OutOfReach => "the injector leaves out its namespace",
+            Self::NamespaceLeftOut => "the injector leaves out its namespace",
             Self::OlderThanLabel => "it is older than the label",
             Self::OlderThanInjector => "it is older than the injector",
             Self::OlderThanRules => "it is older than the injector's rules",
