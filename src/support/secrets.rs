@@ -186,6 +186,7 @@ mod tests {
             r#"{"url":"mongodb+srv:\/\/me@corp:PW@db\/x"}"#,
             "jdbc:mysql://db:3306/shop?user=app&password=PW&ssl=true",
             "jdbc:sqlserver://db;user=app;password=PW;",
+            r"a:\\/\\/me:PW@db b:\u002F\u002Fme:PW@db c:&#x2f;&#x2f;me:PW@db d:&#47;&#47;me:PW@db",
             "next=https%3A%2F%2Fme%3APW%40host",
             "next=jdbc%3Amysql%3A%2F%2Fdb%3Fuser%3Dapp%26password%3DPW%26ssl%3Dtrue",
             r#"{"error":"postgres://db/shop?user=app\u0026password=PW\u0026ssl=true"}"#,

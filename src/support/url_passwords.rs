@@ -40,10 +40,14 @@ const PERCENT_ENCODED: Spelling = Spelling {
 };
 
 /// As it is, and as JSON, HTML and percent-encoding may escape it.
-const SPELLINGS: [Spelling; 5] = [
+const SPELLINGS: [Spelling; 9] = [
     PLAIN,
     Spelling { slashes: r":\/\/", ..PLAIN },
+    Spelling { slashes: r":\\/\\/", ..PLAIN },
+    Spelling { slashes: r":\u002F\u002F", ..PLAIN },
     Spelling { slashes: ":&#x2F;&#x2F;", ..PLAIN },
+    Spelling { slashes: ":&#x2f;&#x2f;", ..PLAIN },
+    Spelling { slashes: ":&#47;&#47;", ..PLAIN },
     PERCENT_ENCODED,
     Spelling { slashes: "%3a%2f%2f", colon: "%3a", question_mark: "%3f", ..PERCENT_ENCODED },
 ];
