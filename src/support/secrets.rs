@@ -192,6 +192,7 @@ mod tests {
             r#"{"error":"postgres://db/shop?user=app\u0026password=PW\u0026ssl=true"}"#,
             r#"{"error":"jdbc:mysql://db/shop?user\u003dapp\u0026password\u003dPW"}"#,
             "http://localhost:8080/users/a@b http://10.0.0.1:80/a@b http://[::1]:80/a@b",
+            "http://host:8080/login?user=a@b",
             "http://host:8080/users http://host/users/a@b ssh://git@host:22 http://a:@b",
         ] {
             let ordinary = ["x", "12345", "hunter2", "p@ss:wörd", "a/b+c='"];

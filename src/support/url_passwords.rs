@@ -93,8 +93,17 @@ fn password_before_host<'a>(url: &'a str, spelling: &Spelling) -> Option<&'a str
         return None;
     }
     let first_at_sign = rest.find(spelling.at_sign)?;
+    if is_port_path_and_query(&rest[..first_at_sign]) {
+        return None;
+    }
     let query = query_start(&rest[first_at_sign..]).map_or(rest.len(), |at| first_at_sign + at);
     rest[..query].rsplit_once(spelling.at_sign).map(|(password, _host)| password)
+}
+
+/// Whether `text` starts as `8080/login?user=` does, which is too much for a password to match by chance.
+fn is_port_path_and_query(text: &str) -> bool {
+    let Some((port, path)) = text.split_once('/') else { return false };
+    port.parse::<u16>().is_ok() && query_start(path).is_some()
 }
 
 /// Where the first `?name=` is in `text`.
