@@ -116,14 +116,17 @@ fn query_start(text: &str) -> Option<usize> {
 
 /// The values of parameters such as `?password=…`, or `;password=…` in a JDBC URL.
 fn passwords_in_query<'a>(url: &'a str, spelling: &Spelling) -> impl Iterator<Item = &'a str> {
-    let mut pieces: Vec<&str> = url.splitn(2, spelling.question_mark).collect();
+    let mut pieces = vec![url];
     for separator in spelling.separators {
         pieces = pieces.into_iter().flat_map(|piece| piece.split(separator)).collect();
     }
+    // A `?` may start the query or be part of a value, so its piece is read both ways.
+    let after_question_mark = |piece: &&'a str| Some(piece.split_once(spelling.question_mark)?.1);
+    let first_in_query: Vec<&str> = pieces.iter().filter_map(after_question_mark).collect();
     let name_and_value = |piece: &'a str| {
         let splits = spelling.equals_signs.iter().filter_map(|sign| piece.split_once(sign));
         splits.min_by_key(|(name, _)| name.len())
     };
-    let parameters = pieces.into_iter().skip(1).filter_map(name_and_value);
+    let parameters = pieces.into_iter().skip(1).chain(first_in_query).filter_map(name_and_value);
     parameters.filter(|(name, _)| is_credential_name(name)).map(|(_, value)| value)
 }
