@@ -8,6 +8,7 @@
 #   your own URL.
 # Warning: a failure makes all workers unready, which halts a rollout that caused it. To
 #   restart the connector then, call a pod.
+# Warning: a worker that loses its brokers goes on giving the last status, and stays ready.
 # Source: https://docs.confluent.io/platform/7.1/connect/monitoring.html
 # Source: github.com/apache/kafka, AbstractStatus.java
 checks:
@@ -71,6 +72,11 @@ checks:
         given:
           status: 404
           body: '{"error_code": 404, "message": "HTTP 404 Not Found"}'
+        expect: { ready: false }
+      - name: a worker that is starting gives an HTML 404
+        given:
+          status: 404
+          body: '<html><body><h2>HTTP ERROR 404 Not Found</h2></body></html>'
         expect: { ready: false }
       - name: an HTML error page
         given:

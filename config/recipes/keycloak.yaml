@@ -28,6 +28,11 @@ checks:
         given:
           body: '{"status": "UP", "checks": []}'
         expect: { ready: true, draining: false }
+      - name: starting is not a drain
+        given:
+          status: 503
+          body: '{"status": "DOWN", "checks": [{"name": "Graceful Shutdown", "status": "UP"}, {"name": "Keycloak Initialized", "status": "DOWN"}]}'
+        expect: { ready: false, draining: false }
       - name: a lost database is not a drain
         given:
           status: 503

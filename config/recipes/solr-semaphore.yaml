@@ -1,7 +1,7 @@
 # Solr: ready while a core's healthcheck file exists
 #
 # This runs no query. Both "enabled" and "disabled" come with a 200. An operator drains
-# the node with action=disable and brings it back with action=enable.
+# the node with action=disable and brings it back with action=enable. A new core is disabled.
 # You supply: the core's name, in the environment variable SOLR_CORE or in your own URL,
 #   and a healthcheckFile on its ping handler.
 #   The file is each pod's own, so send both actions to the pod, not to the Service.

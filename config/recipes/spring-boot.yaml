@@ -2,6 +2,8 @@
 #
 # The top-level status includes dependencies, and UNKNOWN comes with a 200. Only the
 # livenessState component speaks for the app itself, so only it restarts the app.
+# It is also DOWN from when the port opens until the app has started. readinessState is
+# OUT_OF_SERVICE then, so an app that says both is not restarted.
 # OUT_OF_SERVICE also occurs at start-up, so it is not a drain.
 # You supply: Actuator. For liveness to see livenessState, set
 #   management.endpoint.health.probes.enabled=true and
@@ -20,10 +22,13 @@ checks:
         equals: UP
     live:
       - status: any
-      - not:
-          json: $.components.livenessState.status
-          equals: DOWN
-        unknown: pass
+      - any:
+          - not:
+              json: $.components.livenessState.status
+              equals: DOWN
+            unknown: pass
+          - json: $.components.readinessState.status
+            equals: OUT_OF_SERVICE
     tests:
       - name: up
         given:
@@ -53,6 +58,16 @@ checks:
           status: 503
           body: '{"status": "DOWN", "components": {"livenessState": {"status": "DOWN"}}}'
         expect: { ready: false, live: false }
+      - name: broken after it has started
+        given:
+          status: 503
+          body: '{"status": "DOWN", "components": {"livenessState": {"status": "DOWN"}, "readinessState": {"status": "UP"}}}'
+        expect: { ready: false, live: false }
+      - name: the port is open before the app has started
+        given:
+          status: 503
+          body: '{"status": "DOWN", "components": {"livenessState": {"status": "DOWN"}, "readinessState": {"status": "OUT_OF_SERVICE"}}}'
+        expect: { ready: false, live: true }
       - name: an HTML error page is no reason to restart
         given:
           status: 500

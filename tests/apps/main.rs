@@ -7,3 +7,10 @@ mod support;
 #[allow(dead_code, unused_imports)]
 #[path = "../servers/harness/mod.rs"]
 mod harness;
+
+mod java;
+
+mod kafka_connect;
+mod keycloak;
+mod solr;
+mod spring_boot;
