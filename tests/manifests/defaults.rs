@@ -225,6 +225,7 @@ fn inject_reads_the_same_annotations_and_its_flags_win() {
     assert_eq!(sidecar(&ran.stdout)["image"], "own:1");
     assert_eq!(sidecar(&ran.stdout)["resources"]["requests"]["cpu"], "20m");
     assert_has(&ran.stderr, "probeshim/confg: unknown annotation; did you mean probeshim/config?");
+    assert_eq!(ran.stderr.matches("unknown annotation").count(), 1);
     assert_lacks(&ran.stderr, "no image is published");
     assert_eq!(verb(&["inject"], &ran.stdout).stdout, ran.stdout);
 

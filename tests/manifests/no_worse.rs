@@ -328,6 +328,7 @@ fn the_sidecars_resources_follow_the_pods() {
         ("cpu=1", "expected requests or limits"),
         ("limits.cpu=fast", "not a quantity"),
         ("limits.memory=64m", "under a megabyte"),
+        ("limits.memory=1Mi", "too little memory"),
         ("limits.cpu=1,requests.cpu=2", "above its limit"),
     ] {
         assert_refused(APP, config, &["--resources", list], because);

@@ -62,8 +62,9 @@ fn warn_of_mistakes(documents: &Documents, workloads: &IndexSet<String>) {
         !object.templates.is_empty() && workloads.contains(&object.to_string())
     };
     let left = lint::lint(&documents.objects(), None, &command_line::parser(), is_wired).findings;
-    for Finding { location, consequence, fix, .. } in left.iter().filter(|found| found.is_mistake())
-    {
+    // The plan has warned of unknown annotations already.
+    let is_news = |found: &&Finding| found.is_mistake() && found.rule != lint::annotations::RULE;
+    for Finding { location, consequence, fix, .. } in left.iter().filter(is_news) {
         output::warning(&format!("{location}: {consequence}; {fix}"));
     }
 }

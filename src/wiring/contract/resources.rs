@@ -18,6 +18,8 @@ const CPU_REQUEST_PERCENT: u64 = 5;
 const MEMORY_REQUEST_MIB: u64 = 16;
 /// An amount of memory below this many bytes is a typing mistake, such as `64m` for `64Mi`.
 const LEAST_MEMORY: f64 = 1e6;
+/// Under a lower memory limit the sidecar's container may never start, and then nor does its pod.
+const LEAST_MEMORY_LIMIT: f64 = 8e6;
 
 /// A pod's quality-of-service class, which decides the order in which a node evicts pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -224,6 +226,11 @@ impl FromStr for Choice {
         };
         if resource == "memory" && number > 0.0 && number < LEAST_MEMORY {
             return Err(format!("{amount:?} is under a megabyte; write memory as in 64Mi"));
+        }
+        if resource == "memory" && list == LIMITS && number > 0.0 && number < LEAST_MEMORY_LIMIT {
+            return Err(format!(
+                "{amount:?} is too little memory to start a container; give 8Mi or more"
+            ));
         }
         Ok(Self { list, resource: resource.into(), amount: amount.into() })
     }

@@ -8,7 +8,7 @@ use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::StringMap;
 use crate::wiring::objects::workload::Workload;
 
-pub(super) const RULE: &str = "annotations";
+pub(crate) const RULE: &str = "annotations";
 
 /// Finds annotations that are unknown, or whose values are wrong.
 pub(super) fn lint(object: &Object, report: &mut Report) {

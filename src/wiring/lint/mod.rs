@@ -1,6 +1,6 @@
 //! Finds mistakes in how workloads are wired, and in the probes of those that have no sidecar.
 
-mod annotations;
+pub(crate) mod annotations;
 mod balancers;
 mod calls;
 mod checks;
