@@ -150,6 +150,14 @@ fn wiring_warns_of_a_worker_that_nothing_will_tell_to_finish() {
     }
 }
 
+#[test]
+fn wiring_warns_that_notify_by_hook_does_nothing_without_idle_when() {
+    let out = inject(&with_hook(QUIET_HOOK), &format!("{JIRA}drain: {{notify: hook}}"), &[]);
+    assert_eq!(app(&out.stdout)["lifecycle"], wrapped(&["--", "kill", "-TSTP", "1"]));
+    assert_has(&out.stderr, "no check has idleWhen");
+    assert_has(&out.stderr, "now runs after the drain");
+}
+
 const ON_RESTART: &str = "onRestart: {http: 'http://localhost:8080/dump'}\n";
 
 #[test]

@@ -66,7 +66,8 @@ impl Settings {
     /// Returns how long the Traffic step may last, or `None` if it may take the whole timeout.
     /// Some traffic never stops, and it must not use up the time that the app needs to finish.
     pub(crate) fn traffic_step_limit(&self) -> Option<Duration> {
-        let app_needs_time = self.notify.is_some() || self.has_idle_when;
+        // `notify: hook` tells only a container that has an `idleWhen`, so alone it needs no time.
+        let app_needs_time = matches!(self.notify, Some(Notify::Call(_))) || self.has_idle_when;
         // Even `notify` waits as long as a preStop hook slept before the drain replaced it.
         app_needs_time.then(|| (self.timeout / 2).max(self.pod.least_delay.unwrap_or_default()))
     }

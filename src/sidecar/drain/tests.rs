@@ -143,6 +143,13 @@ fn endless_traffic_leaves_half_of_the_timeout_for_the_work_but_cuts_no_sleep_sho
 }
 
 #[test]
+fn notify_by_hook_with_no_idle_when_leaves_the_whole_timeout_to_the_traffic() {
+    let settings = Settings { notify: Some(Notify::Hook), ..settings(false) };
+    let script = Script { connections_until: Some(15_000), ..deletion(0) };
+    assert_eq!(play(settings, &script), Seen { notified: Vec::new(), over: 17_000 });
+}
+
+#[test]
 fn notify_at_half_of_the_timeout_cuts_neither_the_delay_nor_a_balancer_short() {
     let long_delay = Settings { delay: Duration::from_secs(20), ..settings(true) };
     assert_eq!(play(long_delay, &deletion(0)), Seen { notified: vec![12_500], over: 20_000 });

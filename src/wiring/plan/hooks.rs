@@ -38,9 +38,16 @@ pub(crate) fn hold(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<H
         }
     }
     if wraps_hooks {
+        let waits_until_idle = input.config.checks.iter().any(|it| it.holds_drain_until_idle());
+        if input.is_held && notifies_by_hook(input) && !waits_until_idle {
+            plan.warnings.push(
+                "drain.notify is hook, but no check has idleWhen, so no hook runs as notify; add that list to a check of the container that is to be told"
+                    .into(),
+            );
+        }
         let when = if !input.is_held {
             "after onRestart"
-        } else if notifies_by_hook(input) {
+        } else if notifies_by_hook(input) && waits_until_idle {
             "during the drain"
         } else {
             "after the drain"
