@@ -109,7 +109,7 @@ async fn start_drain(
     let cause = if has_flag(&uri, "hook") { Cause::Hook } else { Cause::Command };
     if cause == Cause::Command && sidecar.drainer.is_ignored_by_readiness() {
         let why = "no readiness probe of this pod calls the sidecar, so a drain cannot take the pod \
-            out of its Services; wire it with probeshim/probes set to readiness or all\n";
+            out of its Services; that needs a ready list, and probeshim/probes set to readiness or all\n";
         return plain(StatusCode::CONFLICT, why).map(Body::from);
     }
     sidecar.drainer.add_cause(cause);

@@ -40,7 +40,7 @@ fn seconds_to_kill(pod: &Pod, frozen: u64) -> u64 {
 
 #[test]
 #[ignore = "needs a cluster: see docs/cluster-tests.md"]
-fn a_hung_app_is_restarted_as_soon_as_it_was() {
+fn a_hung_app_is_killed_at_most_20_seconds_later_than_with_no_label() {
     let namespace = Namespace::new("label-alone");
     namespace.apply(redis("own", json!({})));
     namespace.apply(redis("labelled", json!({"probeshim/inject": "true"})).inject_with(&[]));
@@ -51,7 +51,8 @@ fn a_hung_app_is_restarted_as_soon_as_it_was() {
     let frozen = pods.each_ref().map(freeze);
     let [own, labelled] = [0, 1].map(|index| seconds_to_kill(&pods[index], frozen[index]));
     println!("killed after {own}s with no sidecar, and {labelled}s with the label");
-    // The probes of two pods are out of step, and the hook that asks for a drain takes a moment.
+    // The probe's grace period is 10 s longer, and the kubelet adds 2 s if the hook uses it up.
+    // The probes of two pods are up to 3 s out of step, and the rest is for a slow machine.
     // A liveness probe through the sidecar would add half a minute.
     assert!(labelled <= own + 20, "{labelled}s with the label, and {own}s without");
     assert_eq!(pods[1].restarts("probeshim"), 0);

@@ -92,6 +92,18 @@ fn a_restart_keeps_the_old_grace_period_and_follows_the_users_edits() {
     assert_eq!(graces(&inject(&sleeping, &no_longer, &[]).stdout), json!([30, [null, null, null]]));
 }
 
+#[test]
+fn the_run_says_once_that_a_hung_app_is_killed_later() {
+    let times_said = |input: &str| {
+        verb(&["inject", "--adopt"], input).stderr.matches("a restart allows 10s more").count()
+    };
+    let other = edit(&only(APP, "Deployment").to_string(), r#""name":"web""#, r#""name":"other""#);
+    assert_eq!(times_said(&format!("{APP}---\n{other}\n")), 1);
+    let with_own_grace = edit(APP, "initialDelaySeconds: 20", "terminationGracePeriodSeconds: 3");
+    assert_eq!(times_said(&with_own_grace), 0);
+    assert_eq!(times_said(&edit(APP, "kind: Deployment", "kind: StatefulSet")), 0);
+}
+
 /// The Deployment of [`APP`] as another kind of workload, with a preStop hook of its own.
 fn workload(api_version: &str, kind: &str, spec: &Value) -> Value {
     let app = with_container(APP, "lifecycle: {preStop: {exec: {command: [stop]}}}");

@@ -13,7 +13,8 @@ fn get(path: &str) -> Value {
 fn a_deployment_gets_the_whole_wiring() {
     let input = edit(APP, "/status", "/actuator/health");
     let out = inject(&input, RESTARTING, &["--image", "example.test/probeshim:1"]);
-    assert_eq!(out.stderr.lines().count(), 1, "{}", out.stderr);
+    assert_eq!(out.stderr.lines().count(), 2, "{}", out.stderr);
+    assert_has(&out.stderr, "a restart allows 10s more");
     assert_has(&out.stderr, "from 21s (3 × 7s) to 42s (6 × 7s)");
     let (app, sidecar, pod) = (app(&out.stdout), sidecar(&out.stdout), pod(&out.stdout));
     assert_eq!(

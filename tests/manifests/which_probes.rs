@@ -212,3 +212,32 @@ fn the_report_tells_a_watched_probe_from_one_that_moved() {
     assert_has(&said, "livenessProbe   left as it is, and watched as app-live\n");
     assert_lacks(&said, "liveness now passes");
 }
+
+#[test]
+fn a_probe_that_was_edited_while_it_stayed_on_the_app_is_adopted_afresh() {
+    let wired = objects(&wire(&labelled(json!({})), &[])).remove(0);
+    let config_after = |kind: &str, key: &str, value: Value| {
+        let mut edited = wired.clone();
+        edited["spec"]["template"]["spec"]["containers"][0][kind][key] = value;
+        let moved = verb(&["inject", "--probes=all"], &edited.to_string()).stdout;
+        variable(&moved, "PROBESHIM_CONFIG_TEXT").to_string()
+    };
+    for (kind, old_path) in KINDS.into_iter().zip(["8080/ready", "8080/live", "8080/started"]) {
+        let config =
+            config_after(kind, "exec", json!({"command": ["curl", "-f", "localhost:8080/new"]}));
+        assert_has(&config, "8080/new");
+        assert_lacks(&config, old_path);
+    }
+    assert_has(&config_after("livenessProbe", "timeoutSeconds", 7.into()), "7s");
+}
+
+#[test]
+fn the_api_servers_defaults_in_a_probe_do_not_count_as_an_edit() {
+    let mut input = labelled(json!({}));
+    let pointer = "/spec/template/spec/containers/0/readinessProbe";
+    *input.pointer_mut(pointer).unwrap() = json!({"httpGet": {"port": 8080}});
+    let mut wired = objects(&wire(&input, &[])).remove(0);
+    *wired.pointer_mut(pointer).unwrap() =
+        json!({"httpGet": {"port": 8080, "path": "/", "scheme": "HTTP"}, "timeoutSeconds": 1});
+    assert_lacks(&verb(&["inject"], &wired.to_string()).stderr, "readinessProbe");
+}

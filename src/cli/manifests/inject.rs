@@ -51,6 +51,7 @@ fn wire(
     if !plan.workloads.is_empty() {
         warn_of_mistakes(documents, &plan.workloads);
     }
+    plan.notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
     adopt::report(&plan.adoptions);
     Ok(patch)
 }

@@ -17,6 +17,8 @@ pub struct Plan {
     pub changes: Changes,
     /// What the user should know. These are safe to print.
     pub warnings: Vec<String>,
+    /// What wiring costs by design. Each is said once, however many workloads it holds for.
+    pub notes: IndexSet<String>,
     /// The workloads that it wires, each as its object displays itself.
     pub workloads: IndexSet<String>,
     /// What became of the probes of each workload that was adopted.

@@ -1,8 +1,8 @@
 //! Gets a workload's config from its own probes, and tells when such a config is out of date.
 
-use super::choose;
 use super::earlier::{Earlier, unwired};
 use super::request::{Options, Request};
+use super::{choose, digests};
 use crate::config::load::ConfigText;
 use crate::rules::verdict::Probe;
 use crate::wiring::adopt::adopt;
@@ -10,9 +10,8 @@ use crate::wiring::objects::adoption::Adoption;
 use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::object::Object;
-use crate::wiring::objects::views::{Container, PodSpec};
+use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
-use crate::wiring::record::stored::AdoptionDigests;
 use crate::wiring::{Refusal, Result};
 
 /// The config of a workload in which no probe translates. An empty one would be refused, so it
@@ -73,41 +72,17 @@ pub(crate) fn is_adopted(workload: Workload) -> bool {
 /// Whether the sidecar's config was adopted, and nobody has edited it since.
 pub(crate) fn has_adopted_config(earlier: &Earlier) -> bool {
     let both = earlier.record.settings.adopted.as_ref().zip(earlier.config_in_variable());
-    both.is_some_and(|(adopted, config)| adopted.config == digest(&config))
+    both.is_some_and(|(adopted, config)| adopted.config == digests::of_text(&config))
 }
 
 /// Whether to translate a wired workload's probes again, in place of keeping its config.
 pub(crate) fn must_adopt_again(request: &Request, earlier: &Earlier) -> bool {
     let options = request.options;
     match earlier.record.settings.adopted.as_ref().filter(|_| has_adopted_config(earlier)) {
-        // The values of the probes' variables went into the config, so new values outdate it.
         Some(adopted) => {
-            options.adopt || adopted.variables != digest_of_variables(earlier.workload.pod_spec())
+            options.adopt || digests::is_outdated(adopted, earlier.workload.pod_spec())
         }
         // A config that someone wrote is replaced only if `--workload` names its workload.
         None => options.adopt && !options.workloads.is_empty(),
     }
-}
-
-/// The digests to record for a config that was just adopted from `pod`.
-pub(crate) fn digests(config: &str, pod: PodSpec) -> AdoptionDigests {
-    AdoptionDigests { config: digest(config), variables: digest_of_variables(pod) }
-}
-
-/// A digest of the values that the pod's containers spell out in `env`.
-fn digest_of_variables(pod: PodSpec) -> String {
-    let mut all = String::new();
-    for variable in pod.containers().iter().flat_map(Container::env) {
-        // The API server drops an empty value.
-        if let Some(value) = variable.value().filter(|value| !value.is_empty()) {
-            all.push_str(&format!("{}={value}\0", variable.name()));
-        }
-    }
-    digest(&all)
-}
-
-/// The first eight bytes of a text's SHA-256, in hexadecimal.
-fn digest(text: &str) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    digest.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

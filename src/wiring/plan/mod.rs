@@ -10,6 +10,7 @@ mod annotated;
 mod choose;
 mod config;
 mod copied_env;
+mod digests;
 mod earlier;
 mod env;
 mod facts;

@@ -10,6 +10,9 @@ use crate::wiring::contract::timing::RESTART_HOOK_SECONDS;
 use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::views::PodTemplate;
 
+/// The probes that can restart a container.
+const RESTARTING: [Probe; 2] = [Probe::Live, Probe::Startup];
+
 /// Gives the app's own grace period, and time for its hook, to each liveness and startup probe that
 /// has none. `added_seconds` is how much the pod's grace period has grown.
 pub(crate) fn keep_restarts_quick(input: &Input, added_seconds: u64, plan: &mut Plan) {
@@ -18,7 +21,7 @@ pub(crate) fn keep_restarts_quick(input: &Input, added_seconds: u64, plan: &mut 
     let grace = (added_seconds > 0).then(|| with_hook(apps_own));
     let given_before = input.earlier.and_then(Earlier::grace_before_wiring).map(with_hook);
     for container in input.pod().lasting_containers() {
-        for kind in [Probe::Live, Probe::Startup] {
+        for kind in RESTARTING {
             if container.probe(kind).grace_seconds().is_some() {
                 continue;
             }
@@ -32,6 +35,18 @@ pub(crate) fn keep_restarts_quick(input: &Input, added_seconds: u64, plan: &mut 
             });
         }
     }
+}
+
+/// Tells the user what the time for the hook costs, if one of the app's own probes gets it.
+pub(crate) fn describe_cost(input: &Input, added_seconds: u64) -> Option<String> {
+    let containers = input.pod().lasting_containers();
+    let mut probes = containers.flat_map(|own| RESTARTING.map(|kind| own.probe(kind)));
+    let gets_it = probes.any(|probe| !probe.is_empty() && probe.grace_seconds().is_none());
+    (added_seconds > 0 && gets_it).then(|| {
+        format!(
+            "a restart allows {RESTART_HOOK_SECONDS}s more for the preStop hook, so an app that ignores SIGTERM is killed that much later; a probe's own terminationGracePeriodSeconds overrides this"
+        )
+    })
 }
 
 fn with_hook(grace_seconds: u64) -> u64 {

@@ -208,26 +208,19 @@ fn probe_via_sidecar(
     if widened.failures != timing.failures {
         probe.set_failure_threshold(widened.failures);
         if !apps_own.is_empty() {
-            plan.warnings.push(describe_widening(input, container, kind, &timing, &widened));
+            plan.warnings.push(describe_widening(container, kind, &timing, &widened));
         }
     }
     node
 }
 
 /// Tells the user how much longer one of the app's own probes now takes to restart it.
-fn describe_widening(
-    input: &Input,
-    container: Container,
-    kind: Probe,
-    own: &Timing,
-    widened: &Timing,
-) -> String {
+fn describe_widening(container: Container, kind: Probe, own: &Timing, widened: &Timing) -> String {
     let window = |it: &Timing| format!("{}s ({} × {}s)", it.window(), it.failures, it.period);
     format!(
-        "to outlast a restart of the sidecar, the {} of the container {} in {} has its window changed from {} to {}",
+        "to outlast a restart of the sidecar, the {} of the container {} has its window changed from {} to {}",
         probe_field(kind),
         container.name(),
-        input.workload.object,
         window(own),
         window(widened)
     )

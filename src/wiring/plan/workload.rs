@@ -4,7 +4,7 @@ use super::earlier::Earlier;
 use super::input::Input;
 use super::request::Request;
 use super::{
-    adopting, annotated, choose, config, facts, holding, hooks, image, ports, probe_choice,
+    annotated, choose, config, digests, facts, holding, hooks, image, ports, probe_choice,
     probe_grace, probes, purpose, rbac, shape, sidecar,
 };
 use crate::config::PodFacts;
@@ -92,6 +92,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     if let Some(why) = limit_violation::new_violation(&ranges, input.pod(), wired) {
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
+    plan.notes.extend(probe_grace::describe_cost(&input, added_grace_seconds));
     store_record(&input, facts, taken_over, added_grace_seconds, plan);
     Ok(())
 }
@@ -137,6 +138,8 @@ fn store_record(
     plan: &mut Plan,
 ) {
     let Input { options, chosen, .. } = input;
+    let template = plan.changes.edit_template(&input.workload);
+    let wired = PodTemplate::new(template).spec();
     let settings = Settings {
         container: options.container.clone(),
         namespace: options.namespace.clone(),
@@ -146,11 +149,12 @@ fn store_record(
         probes: options.probes,
         default_probes: Some(input.default_probes),
         limit_range: input.limit_range.cloned(),
-        adopted: chosen.is_adopted.then(|| adopting::digests(&chosen.text.text, input.pod())),
+        adopted: chosen
+            .is_adopted
+            .then(|| digests::of_adoption(&chosen.text.text, input.pod(), wired)),
         facts,
         timeouts,
     };
-    let template = plan.changes.edit_template(&input.workload);
     MetadataMut::of(template).set_label(WIRED_LABEL, "true");
     let changes =
         diff::between(input.workload.pod_template().node(), template, added_grace_seconds);

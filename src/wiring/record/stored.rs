@@ -59,11 +59,13 @@ pub(crate) struct Settings {
     pub timeouts: String,
 }
 
-/// Digests that show whether an adopted config, or the variables it was made from, were edited.
+/// Digests that show whether an adopted config, or what it was made from, was edited.
 #[derive(Clone)]
 pub(crate) struct AdoptionDigests {
     pub config: String,
     pub variables: String,
+    /// Of the probes that stayed on the app. 0.2 did not record it.
+    pub own_probes: Option<String>,
 }
 
 /// Changes by JSON Pointer. In a pointer, the name of a list's item stands for its index.
@@ -162,6 +164,7 @@ impl Settings {
             adopted: adopted.map(|(config, variables)| AdoptionDigests {
                 config: config.into(),
                 variables: variables.into(),
+                own_probes: root.text("ownProbes").map(String::from),
             }),
             facts: PodFacts::from_json(root.text("facts").unwrap_or("{}")).ok()?,
             timeouts: root.text("timeouts").unwrap_or_default().into(),
@@ -180,6 +183,7 @@ impl Settings {
             ("probes", self.probes.map(|probes| probes.to_string())),
             ("defaultProbes", self.default_probes.map(|probes| probes.to_string())),
             ("adopted", adopted.map(|it| format!("{}/{}", it.config, it.variables))),
+            ("ownProbes", adopted.and_then(|it| it.own_probes.clone())),
             ("facts", (self.facts != PodFacts::default()).then(|| self.facts.to_json())),
             ("timeouts", Some(self.timeouts.clone())),
         ];

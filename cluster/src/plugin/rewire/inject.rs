@@ -41,6 +41,7 @@ struct Injection {
     steps: Steps,
     warnings: Vec<String>,
     adoptions: Vec<Adoption>,
+    notes: Vec<String>,
     /// Whether the sidecar is new to the workload, and the user has not named its image.
     lacks_image: bool,
 }
@@ -61,7 +62,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
         refuse_if_managed(target).await?;
     }
 
-    let Injection { steps, warnings, adoptions, .. } = retry_on_conflict(async || {
+    let Injection { steps, warnings, adoptions, notes, .. } = retry_on_conflict(async || {
         let injection = request.plan().await?;
         if !dry_run {
             // A missing image is no mere warning here. A StatefulSet's pod stops before its
@@ -76,6 +77,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     })
     .await?;
     warnings.iter().for_each(|warning| output::warning(warning));
+    notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
     print_adoptions(&adoptions);
     if *dry_run {
         steps.print("once every pod has the sidecar");
@@ -121,7 +123,7 @@ impl Request<'_> {
         let documents = live.documents()?;
         let objects = documents.objects();
         let plan = |options| wiring::plan(&objects, self.config.as_ref(), options).map_err(usage);
-        let wiring::Plan { changes, mut warnings, adoptions, lacks_image, .. } =
+        let wiring::Plan { changes, mut warnings, adoptions, notes, lacks_image, .. } =
             plan(&self.options)?;
         // A plan with no balancer changes an Ingress only to keep its check on the app. That is
         // what the Ingress needs in the interim, while old pods still run.
@@ -152,7 +154,7 @@ impl Request<'_> {
             };
             steps.add(self.target.cluster, stage, step).await?;
         }
-        Ok(Injection { steps, warnings, adoptions, lacks_image })
+        Ok(Injection { steps, warnings, adoptions, notes: Vec::from_iter(notes), lacks_image })
     }
 
     /// Writes the changes that had to wait for the rollout. It plans anew, because the objects may
