@@ -109,6 +109,54 @@ fn what_is_not_understood_stays_with_its_reason() {
 }
 
 #[test]
+fn a_reason_names_the_word_at_fault() {
+    for (script, reason) in [
+        ("ls /", "ls: / is on no volume"),
+        ("ls /shared/a /shared/b", "the argument /shared/b of ls"),
+        ("ls /shared/*", "the wildcard *"),
+        ("test -s /shared/a", "the test -s"),
+        ("[ -f /shared/a -o -f /shared/b ]", "the test -o"),
+        ("until false; do :; done", "a loop with until"),
+        ("echo ${A%x}", "${A% is a form of expansion"),
+        ("curl localhost > /tmp/out", "with >/tmp/out it redirects"),
+        ("curl -X POST localhost", "-X POST"),
+        ("curl 'localhost/a|b'", r#"the "|" in its path"#),
+        ("if true; fi", "does not parse at fi"),
+        ("timeout -k 1 2 true", "the flag -k of timeout"),
+        ("env -i curl localhost", "the flag -i of env"),
+        ("http_proxy=a curl --noproxy other localhost", "$http_proxy changes"),
+        ("curl localhost:$(hostname -f)", "the flag -f of hostname"),
+        ("curl localhost | grep ^a | grep b$", "both ^a and b$"),
+        ("echo a | nc -q 0 localhost 1 | grep b", "with -q 0"),
+        ("cat </dev/tcp/localhost/1", "cat sends or reads text"),
+        ("sh -c ': </dev/tcp/localhost/1'", "/dev/tcp under sh"),
+        ("redis-cli get a", "this GET of redis-cli"),
+        ("redis-cli info | grep 'role:master$'", "role:master$ is not a name:value"),
+        ("find /shared/beat -mmin +2 | grep .", "-mmin +2"),
+        ("find /shared -mmin -2 | grep .", "/shared is a folder"),
+        ("mysqladmin ping -p hunter2", "a blank follows the -p"),
+    ] {
+        let ran = adopt_as_user(script);
+        assert_eq!(ran.code, 1, "{script}: {}", ran.stdout);
+        assert_has(&ran.stderr, reason);
+        assert_lacks(&ran.stderr, "hunter2");
+    }
+}
+
+#[test]
+fn the_pods_own_name_and_address_come_from_the_sidecars_variables() {
+    for (host, address) in
+        [("$(hostname)", "${HOSTNAME}:6379"), ("`hostname -i`", "${POD_IP}:6379")]
+    {
+        let script = format!("redis-cli -e -h {host} ping");
+        assert_eq!(checks(&adopt_script(&script))["app"]["redis"], address);
+        let pod = pod_with(json!({"livenessProbe": {"exec": {"command": ["sh", "-c", script]}}}));
+        let wired = verb(&["inject", "--adopt", "--probes=all"], &pod).stdout;
+        assert_has(&lint(&wired).stdout, "no mistakes: 1 workload");
+    }
+}
+
+#[test]
 fn a_log_is_not_searched() {
     for script in ["grep -q Started /shared/out", "cat /shared/out | grep -q Started"] {
         assert_has(&adopt_as_user(script).stderr, "/shared/out may be a log");

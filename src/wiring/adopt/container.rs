@@ -83,6 +83,15 @@ impl<'a> ProbedContainer<'a> {
         }
     }
 
+    /// Refuses a container whose own `POD_IP` would give the sidecar's another meaning.
+    pub(crate) fn check_pod_ip(&self) -> OrReason<()> {
+        let is_set = matches!(self.variable("POD_IP"), Variable::Fixed(_) | Variable::Supplied(_));
+        if is_set && !self.spec.env().named("POD_IP").is_some_and(EnvVar::is_pod_address) {
+            return Err("the container's POD_IP is not the pod's address".into());
+        }
+        Ok(())
+    }
+
     fn variable_in_env(&self, variable: EnvVar<'a>) -> Variable<'a> {
         match variable.value_from() {
             None => match variable.value().unwrap_or_default() {

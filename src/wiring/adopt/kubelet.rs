@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::container::{ProbedContainer, Variable};
+use super::container::ProbedContainer;
 use super::derive::{ProposedCheck, derive_checks};
 use super::programs::call::address;
 use super::programs::http;
@@ -85,10 +85,7 @@ fn translate_call(
 /// The address that the kubelet calls by default, which is the pod's. `localhost` would not do,
 /// since an app may listen on only one of the two.
 fn pod_address(container: ProbedContainer, port: u64) -> OrReason<String> {
-    let is_set = matches!(container.variable("POD_IP"), Variable::Fixed(_) | Variable::Supplied(_));
-    if is_set && !container.spec.env().named("POD_IP").is_some_and(EnvVar::is_pod_address) {
-        return Err("the container's POD_IP is not the pod's address".into());
-    }
+    container.check_pod_ip()?;
     Ok(format!("{POD_IP}:{port}"))
 }
 
@@ -97,7 +94,9 @@ fn pod_address(container: ProbedContainer, port: u64) -> OrReason<String> {
 fn named_address(container: ProbedContainer, host: &str, port: u64) -> OrReason<String> {
     let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-".contains(c));
     if !is_plain || !container.pod().has_host_network() {
-        return Err("it names a host, which the kubelet calls from the node's network".into());
+        return Err(format!(
+            "it names the host {host}, which the kubelet calls from the node's network"
+        ));
     }
     Ok(address(host, &port.to_string()))
 }
@@ -107,7 +106,7 @@ fn http_source(get: HttpGet, address: &str) -> OrReason<Node> {
     let path = from_input(get.written_path().unwrap_or_default())?;
     // The kubelet would read what follows as a host.
     if path.starts_with("//") {
-        return Err(http::AMBIGUOUS_PATH.into());
+        return Err(http::ambiguous_path("//"));
     }
     http::check_path(path)?;
     let scheme = get.scheme().to_ascii_lowercase();

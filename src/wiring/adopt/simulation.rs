@@ -247,7 +247,7 @@ impl<'a> Simulation<'a> {
         }
         self.spend(MAX_REGEX_SIZE)?;
         let regex = RegexBuilder::new(pattern).size_limit(MAX_REGEX_SIZE).build();
-        let regex = regex.map_err(|_| "a pattern is not understood")?;
+        let regex = regex.map_err(|_| format!("the pattern {pattern} is not understood"))?;
         self.regexes.insert(pattern.into(), regex.clone());
         Ok(regex)
     }

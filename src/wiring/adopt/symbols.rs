@@ -25,8 +25,15 @@ pub(crate) enum Symbol {
     Body(usize),
     /// The HTTP status code of the target with this index.
     StatusCode(usize),
-    /// A server's error message. It never contains the given word, which a good reply has.
-    ErrorReply(&'static str),
+    /// A server's error message. It never contains the given words, which a good reply has.
+    ErrorReply(&'static [&'static str]),
+    /// The lines that this regex finds in the answer of the target with this index. There is at
+    /// least one.
+    Lines(usize, String),
+    /// The lines of `name:value` that Redis, as the target with this index, gives for `INFO`.
+    RedisFields(usize),
+    /// The reply of that target to `ROLE`.
+    RedisRole(usize),
     /// What a server says to `nc`: the server's address, the text that was sent, and the timeout.
     TcpReply(String, String, Duration),
     /// This text in base64.
@@ -99,10 +106,16 @@ impl Symbols {
             }
             Symbol::SecretFile(text)
             | Symbol::Trimmed(text)
+            | Symbol::Lines(_, text)
             | Symbol::Base64(text)
             | Symbol::MaybeSet(text)
             | Symbol::Unknown(text) => text.len(),
-            Symbol::Body(_) | Symbol::StatusCode(_) | Symbol::ErrorReply(_) | Symbol::Failure => 0,
+            Symbol::Body(_)
+            | Symbol::RedisFields(_)
+            | Symbol::RedisRole(_)
+            | Symbol::StatusCode(_)
+            | Symbol::ErrorReply(_)
+            | Symbol::Failure => 0,
         });
         text.len() + held.sum::<usize>()
     }
@@ -152,8 +165,16 @@ impl Symbol {
                 format!("it depends on the value of ${name}")
             }
             Self::SecretFile(path) => format!("it depends on the content of {path}"),
-            Self::Body(_) | Self::StatusCode(_) | Self::TcpReply(..) => {
+            Self::Body(_) | Self::StatusCode(_) => {
                 "it uses an answer in a way that no rule can".into()
+            }
+            Self::TcpReply(..) => "it uses the output of nc for other than a grep".into(),
+            Self::Lines(..) => "it uses the output of grep in a way that no rule can".into(),
+            Self::RedisFields(_) => {
+                "it uses Redis's INFO for other than a grep of name:value".into()
+            }
+            Self::RedisRole(_) => {
+                "it uses Redis's ROLE for other than a grep or head of the role".into()
             }
             Self::Base64(_) => "it uses base64 for other than a login".into(),
             Self::ErrorReply(_) => "it tells the server's errors apart".into(),

@@ -24,7 +24,7 @@ pub(crate) fn local_port(check: &Check) -> Option<u64> {
 /// The port that a source calls, if that is one of its own pod.
 pub(crate) fn port_in_pod(source: &Source) -> Option<u64> {
     let address = source.needs().address.as_ref()?;
-    let is_local = address.is_local() || address.host == POD_IP;
+    let is_local = address.is_local() || [POD_IP, "${HOSTNAME}"].contains(&&*address.host);
     is_local.then_some(address.port.into())
 }
 

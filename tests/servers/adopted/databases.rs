@@ -133,6 +133,11 @@ fn redis_cli_agrees_with_its_configs() {
         r#"redis-cli -p $PORT ping
            redis-cli -e -h localhost -p $PORT PING
            redis-cli -p $PORT ping | grep -q PONG
+           env REDISCLI_AUTH="$PW" redis-cli -p $PORT role | grep -qx master
+           redis-cli -p $PORT role | grep -E 'slave|connected'
+           [ "$(redis-cli -p $PORT role | head -n 1)" = slave ]
+           redis-cli -p $PORT info | grep -q '^role:master'
+           redis-cli -a $PW -p $PORT info replication | grep -E 'link_status:(up|down)|^ole:master'
            r=$(timeout -s 9 20 redis-cli -a $PW --no-auth-warning -p $PORT ping); if [ "$r" != PONG ]; then echo "$r"; exit 1; fi
            bash: export REDISCLI_AUTH="$(< $DIR/secret/password)"; r=$(timeout 20 redis-cli -p $PORT ping); [ "$?" -eq 124 ] && exit 1; [[ $r == PONG ]]"#,
     );
@@ -151,6 +156,22 @@ fn redis_cli_agrees_with_its_configs() {
     assert_eq!(with_newline.probes[0].seen, [false, true]);
     order(port, &format!("-a {PASSWORD} config set requirepass other"));
     pod.compare("another password");
+    server.stop();
+    pod.compare_when_down();
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn the_state_of_a_redis_cluster_agrees_with_its_config() {
+    let (folder, port) = (Folder::new(), free_port());
+    let options = format!("--cluster-enabled yes --cluster-port {}", free_port());
+    let mut server = redis(port, &folder, &options);
+    let mut pod = Pod::new(&[("PORT", &port)]);
+    pod.adopt("redis-cli -p $PORT cluster info | grep -q cluster_state:ok");
+    pod.compare("no slots");
+    order(port, "cluster addslotsrange 0 16383");
+    wait_until("it is up", || says(&format!("redis-cli -p {port} cluster info"), "state:ok"));
+    pod.compare("every slot");
     server.stop();
     pod.compare_when_down();
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 
@@ -44,6 +45,15 @@ const HTTP: &str = r#"
     wget -q --spider $URL
     wget -nv -t1 -T 20 -O /dev/null $URL || exit 1
     nc -z 127.0.0.1 $PORT
+    /usr/bin/env http_proxy=http://127.0.0.1:1 curl --noproxy '*' -f $URL
+    curl -s $URL | grep lag | grep -q '[0-9]$'
+    curl -s $URL | grep -E '^(x|DOWN)' | grep -iE '(A|ok)'
+    [ -n "$(curl -s $URL | grep OK)" ]
+    bash: </dev/tcp/127.0.0.1/$PORT
+    bash: (echo > "/dev/tcp/localhost/$PORT") >/dev/null 2>&1
+    bash: cat </dev/null >/dev/tcp/127.0.0.1/$PORT
+    bash: exec 3<>/dev/tcp/127.0.0.1/$PORT || exit 1
+    bash: set -e; : >/dev/tcp/127.0.0.1/$PORT; true
 "#;
 
 #[test]
@@ -81,7 +91,7 @@ fn web_clients_agree_with_their_configs() {
             let reply = match status {
                 _ if !is_let_in => response(403, &[], "no"),
                 302 if request.contains("/moved") => response(200, &[], "OK"),
-                302 => response(302, &["Location: /moved"], body),
+                302 => response(302, &["Location: /moved", "Connection: close"], body),
                 _ => response(status, &[], body),
             };
             _ = stream.write_all(&reply);
@@ -114,6 +124,7 @@ fn a_dialogue_agrees_with_its_config() {
     let mut pod = Pod::new(&[("PORT", &app.address.port())]);
     pod.adopt(
         r"echo ruok | nc localhost $PORT | grep imok
+          echo ruok | nc -q 1 localhost $PORT | grep imok
           printf 'ruok\r\n' | nc -w 20 127.0.0.1 $PORT | grep -q imok",
     );
     for reply in ["imok", "", "not serving\n", "x\nimok\n"] {
@@ -179,5 +190,24 @@ fn file_tests_agree_with_their_configs() {
     pod.compare("a folder");
     pod.folder.write("x/inner", "");
     pod.compare("a full folder");
+    assert!(pod.probes.iter().all(|probe| probe.seen == [true; 2]));
+}
+
+#[test]
+#[ignore = "needs find"]
+fn the_age_of_a_heartbeat_agrees_with_its_config() {
+    let mut pod = Pod::new(&[]);
+    pod.adopt(
+        r#"find $DIR/beat -mmin -2 | grep -q .
+           test -n "$(find $DIR/beat -type f -mmin -2)"
+           [ $(find $DIR/beat -mmin -2 | wc -l) -eq 1 ]
+           find $DIR/beat -mmin -2"#,
+    );
+    pod.compare("missing");
+    for seconds in [0, 90, 130, 4000] {
+        let file = fs::File::create(format!("{}/beat", pod.folder)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(seconds)).unwrap();
+        pod.compare(&format!("{seconds} s old"));
+    }
     assert!(pod.probes.iter().all(|probe| probe.seen == [true; 2]));
 }

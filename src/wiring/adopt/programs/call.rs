@@ -58,12 +58,12 @@ impl Status {
     pub(crate) fn parse(text: &str, simulation: &Simulation) -> OrReason<Self> {
         match simulation.symbols.sole_symbol(text) {
             Some(Symbol::Failure) => Ok(Self::Failure),
-            _ => simulation
-                .symbols
-                .literal(text)?
-                .parse()
-                .map(Self::Code)
-                .map_err(|_| "an exit status is not from 0 to 255".into()),
+            _ => {
+                let text = simulation.symbols.literal(text)?;
+                text.parse()
+                    .map(Self::Code)
+                    .map_err(|_| format!("the exit status {text} is not from 0 to 255"))
+            }
         }
     }
 }
@@ -162,6 +162,6 @@ pub(crate) fn shorter_timeout(limit: Duration, seconds: &str) -> OrReason<Durati
     match seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
         Some(Duration::ZERO) => Ok(limit),
         Some(own) => Ok(own.min(limit)),
-        None => Err("a time limit is not a number of seconds".into()),
+        None => Err(format!("the time limit {seconds} is not a number of seconds")),
     }
 }

@@ -10,23 +10,30 @@ use crate::yaml::Node;
 
 const FLAGS: &str = "-s|--silent -S|--show-error -v|--verbose --no-progress-meter -f|--fail \
     --fail-with-body -k|--insecure -I|--head -X|--request= -o|--output= -w|--write-out= \
-    -m|--max-time= --connect-timeout= -H|--header= -A|--user-agent= -u|--user= --unix-socket=";
+    -m|--max-time= --connect-timeout= -H|--header= -A|--user-agent= -u|--user= --unix-socket= \
+    --noproxy=";
 
 pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, FLAGS)?;
     let [url] = flags.operands(call)?;
-    let has_equals = |word: &String| word.starts_with("--") && word.contains('=');
-    if call.arguments.iter().any(has_equals) || (flags.has("-f") && flags.has("--fail-with-body")) {
-        return Err("curl's versions differ on its flags".into());
+    let mut long_flags = call.arguments.iter().filter(|word| word.starts_with("--"));
+    if let Some((flag, _)) = long_flags.find_map(|word| word.split_once('=')) {
+        return Err(format!("curl's versions differ on the = after {flag}"));
     }
-    if flags.all("-X").any(|method| method != "GET" || flags.has("-I")) {
-        return Err("its method is not GET".into());
+    if flags.has("-f") && flags.has("--fail-with-body") {
+        return Err("curl's versions differ on -f beside --fail-with-body".into());
+    }
+    if let Some(method) = flags.all("-X").find(|method| *method != "GET" || flags.has("-I")) {
+        return Err(format!("curl's -X {method} is not a plain GET"));
     }
     let prints_body = match flags.all("-o").next() {
         None | Some("-") => true,
         Some("/dev/null") => false,
-        Some(_) => return Err("curl writes a file".into()),
+        Some(path) => return Err(format!("with -o {path}, curl writes a file")),
     };
+    if !is_exempt_from_proxies(call, flags.get("--noproxy"), url) {
+        call.refuse_variables(&http::PROXY_VARIABLES)?;
+    }
     let agent = flags.get("-A").map(|agent| format!("User-Agent: {agent}"));
     let mut source =
         http::source(call, url, flags.has("-k"), flags.all("-H").chain(agent.as_deref()))?;
@@ -58,6 +65,14 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let code = call.simulation.symbols.text_for(Symbol::StatusCode(target));
     stdout += &written_out(call, format, &code);
     Ok(Exit { status: if is_failing { Status::Failure } else { Status::SUCCESS }, stdout })
+}
+
+/// Whether the list that `--noproxy` gives surely has the URL's host.
+fn is_exempt_from_proxies(call: &Call, list: Option<&str>, url: &str) -> bool {
+    let known = |text| call.simulation.symbols.with_known_values(text);
+    let url = known(url);
+    let host = http::Url::split(&url).host;
+    list.map(known).is_some_and(|list| list == "*" || list.split(',').any(|entry| entry == host))
 }
 
 /// Points a source at `localhost` if its host is a name such as `app.localhost`. curl resolves such

@@ -14,13 +14,15 @@ pub(crate) const FOLDER: &str = "folder";
 pub(crate) fn cat(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [path] = flags.operands(call)?;
-    Ok(content(path, call.simulation)?.map_or(Exit::FAILURE, Exit::success))
+    Ok(content(path, call.simulation)
+        .map_err(|why| format!("cat: {why}"))?
+        .map_or(Exit::FAILURE, Exit::success))
 }
 
 pub(crate) fn ls_or_stat(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, "")?;
     let [path] = flags.operands(call)?;
-    Ok(if exists(path, None, call.simulation)? {
+    Ok(if exists(path, None, call.simulation).map_err(|why| format!("{}: {why}", call.name))? {
         Exit::success(call.unmodelled_output())
     } else {
         Exit::FAILURE
@@ -49,12 +51,15 @@ fn find(path: &str, kind: Option<&str>, simulation: &mut Simulation) -> OrReason
     if path.is_empty() {
         return Ok(None);
     }
-    if path.contains('?') || (path.ends_with('/') && kind != Some(FOLDER)) {
-        return Err(format!("{path} is not the plain name of a file"));
+    if path.contains('?') {
+        return Err(format!("the ? in {path} may be a wildcard"));
     }
     // Anyone may see that a mount is there.
     if kind == Some(REGULAR) || !simulation.container.is_mount(&path) {
         simulation.container.check_shared(&path)?;
+    }
+    if path.ends_with('/') && kind != Some(FOLDER) {
+        return Err(format!("the final / of {path} is followed only in test -d"));
     }
     // A Secret's file is always there, so it needs no check. Scripts test for one only to learn
     // whether their password comes from a file or a variable.

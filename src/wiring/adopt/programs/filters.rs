@@ -1,7 +1,9 @@
-//! Models the few uses of `head`, `awk`, `dirname`, `printf` and `base64` that health scripts make.
+//! Models the few uses of `head`, `awk`, `wc`, `dirname`, `printf` and `base64` that health scripts
+//! make.
 
 use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
+use super::redis;
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::symbols::Symbol;
 
@@ -39,12 +41,20 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
             };
         }
         ("head", ["-n1" | "-1"] | ["-n", "1"]) => {
-            |text| text.split_inclusive('\n').take(1).collect()
+            match call.simulation.symbols.sole_symbol(call.stdin.trim_end_matches('\n')) {
+                Some(&Symbol::RedisRole(target)) => {
+                    return Ok(Exit::success(redis::role(call, target)));
+                }
+                Some(Symbol::ErrorReply(_)) => return Ok(Exit::success(&call.stdin)),
+                _ => |text| text.split_inclusive('\n').take(1).collect(),
+            }
         }
+        ("wc", ["-l"]) => |text| format!("{}\n", text.matches('\n').count()),
         ("awk", ["{print $1;}" | "{print $1}" | "{ print $1 }"]) => |text| {
             text.split_terminator('\n').map(|line| format!("{}\n", first_word(line))).collect()
         },
-        _ => return Err(format!("the arguments of {} are not understood", call.name)),
+        ("printf", _) => return Err("printf's format is not followed".into()),
+        _ => return Err(format!("{} {} is not followed", call.name, words.join(" "))),
     };
     Ok(Exit::success(match call.literal(&call.stdin) {
         Ok(text) => filter(&text),

@@ -127,7 +127,14 @@ impl Flags {
     pub(crate) fn operands<const N: usize>(&self, call: &Call) -> OrReason<&[String; N]> {
         self.operands[..].try_into().map_err(|_| {
             let doubt = self.operands.iter().find_map(|operand| call.literal(operand).err());
-            doubt.unwrap_or_else(|| format!("the arguments of {} are not understood", call.name))
+            doubt.unwrap_or_else(|| match self.operands.get(N) {
+                // The word may be a password that was meant for the flag before it.
+                Some(_) if self.get("-p") == Some("") => {
+                    format!("a blank follows the -p of {}", call.name)
+                }
+                Some(extra) => format!("the argument {extra} of {} is not understood", call.name),
+                None => format!("the arguments of {} are too few", call.name),
+            })
         })
     }
 }

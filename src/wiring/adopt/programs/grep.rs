@@ -4,7 +4,7 @@
 
 use super::call::{Call, Exit, Status};
 use super::flags::{Flags, Style};
-use super::{files, nc};
+use super::{files, nc, redis};
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::Fact;
 use crate::wiring::adopt::symbols::{Symbol, escape};
@@ -14,7 +14,6 @@ const FLAGS: &str = "-q|--quiet|--silent -s|--no-messages -i|--ignore-case -x|--
     -E|--extended-regexp -F|--fixed-strings -e|--regexp=";
 /// A regex can take far longer over a byte than a copy does.
 const COST_OF_A_SEARCHED_BYTE: usize = 32;
-const NOT_UNDERSTOOD: &str = "grep's pattern is not understood";
 
 /// The kinds of pattern: grep's default, `-E` and `-F`.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,22 +36,24 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let (patterns, paths): (Vec<_>, _) = match (flags.has("-e"), &flags.operands[..]) {
         (true, paths) => (flags.all("-e").collect(), paths),
         (false, [pattern, paths @ ..]) => (vec![pattern], paths),
-        (false, []) => return Err(NOT_UNDERSTOOD.into()),
+        (false, []) => return Err("grep is given no pattern".into()),
     };
     let search = Search::new(call, &flags, &patterns)?;
     let regex = call.simulation.compile(&search.regex)?;
     // Such a search would turn on whether there is any line at all, which no rule can tell.
     if regex.is_match("") {
-        return Err("grep's pattern matches an empty line".into());
+        return Err(format!("grep's pattern {} matches an empty line", search.regex));
     }
     let input = match paths {
         [] => Some(call.stdin.clone()),
         [path] => files::content(path, call.simulation)?,
-        _ => return Err("grep is given several files".into()),
+        [_, second, ..] => return Err(format!("grep is given a second file, {second}")),
     };
     let Some(input) = input else {
         return Ok(Exit::FAILURE);
     };
+    // What grep prints if it finds a line, where that is known.
+    let mut lines = None;
     let is_found = match call.simulation.symbols.sole_symbol(input.trim_end_matches('\n')).cloned()
     {
         Some(Symbol::Body(target)) => {
@@ -60,28 +61,38 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
             if let Some(path) = file.filter(|path| call.simulation.container.may_be_log(path)) {
                 return Err(format!("{path} may be a log that outgrows what the sidecar reads"));
             }
+            let found = Symbol::Lines(target, search.regex.clone());
+            lines = Some(call.simulation.symbols.text_for(found) + "\n");
             call.simulation.decide(target, Fact::Holds(search.rule()))
+        }
+        Some(Symbol::Lines(target, earlier)) => {
+            call.simulation.decide(target, Fact::Holds(search.rule_after(&earlier)?))
         }
         Some(Symbol::TcpReply(address, sent, timeout)) => {
             call.timeout = call.timeout.min(timeout);
-            nc::reply_contains(call, &address, &sent, search.literal.as_deref())?
+            let not_fixed =
+                format!("{} is not fixed text, as is needed for nc's reply", search.regex);
+            nc::reply_contains(call, &address, &sent, &search.literal.ok_or(not_fixed)?)?
         }
-        Some(Symbol::ErrorReply(good))
-            if patterns
-                .iter()
-                .all(|pattern| pattern.trim_matches(['^', '$']).eq_ignore_ascii_case(good)) =>
-        {
-            false
-        }
+        Some(Symbol::RedisFields(target)) => redis::fields_match(call, target, &search.regex)?,
+        Some(Symbol::RedisRole(target)) => redis::role_matches(call, target, &search.regex)?,
+        Some(Symbol::ErrorReply(good)) if redis::misses_errors(call, &search.regex, good)? => false,
         _ => {
             call.simulation
                 .spend(call.simulation.symbols.full_size(&input) * COST_OF_A_SEARCHED_BYTE)?;
-            let has_match = |text: &str| text.split('\n').any(|line| regex.is_match(line));
-            call.simulation.test_text(&input, has_match)?
+            let matching = |text: &str| -> String {
+                let found = text.split('\n').filter(|line| regex.is_match(line));
+                found.flat_map(|line| [line, "\n"]).collect()
+            };
+            lines = call.literal(&input).ok().map(|text| matching(&text));
+            call.simulation.test_text(&input, |text| !matching(text).is_empty())?
         }
     };
-    let stdout =
-        if is_found && !flags.has("-q") { call.unmodelled_output() } else { String::new() };
+    let stdout = if is_found && !flags.has("-q") {
+        lines.unwrap_or_else(|| call.unmodelled_output())
+    } else {
+        String::new()
+    };
     Ok(Exit { status: Status::of(is_found), stdout })
 }
 
@@ -95,13 +106,14 @@ impl Search {
             (false, false) => Syntax::Basic,
             (true, false) => Syntax::Extended,
             (false, true) => Syntax::Fixed,
-            (true, true) => return Err(NOT_UNDERSTOOD.into()),
+            (true, true) => return Err("grep is given both -E and -F".into()),
         };
         let patterns =
             patterns.iter().map(|pattern| call.literal(pattern)).collect::<OrReason<Vec<_>>>()?;
-        let regexes =
-            patterns.iter().map(|pattern| translate(pattern, syntax)).collect::<Option<Vec<_>>>();
-        let mut regex = regexes.ok_or(NOT_UNDERSTOOD)?.join("|");
+        let regexes = patterns.iter().map(|pattern| {
+            translate(pattern, syntax).ok_or(format!("grep's pattern {pattern} is not understood"))
+        });
+        let mut regex = regexes.collect::<OrReason<Vec<_>>>()?.join("|");
         if flags.has("-x") {
             regex = format!("^(?:{regex})$");
         }
@@ -123,6 +135,23 @@ impl Search {
             Some(text) if text.trim() == text => node!({"contains": (escape(text))}),
             _ => node!({"regex": ".+", "matches": (escape(&self.regex)), "exists": true}),
         }
+    }
+
+    /// The rule that holds if some line matches both this search and an `earlier` one.
+    fn rule_after(&self, earlier: &str) -> OrReason<Node> {
+        // One regex picks lines from the whole answer. There an anchor would mean another place,
+        // and a class could match a newline.
+        let can_pick_lines = |regex: &str| !regex.contains(['^', '$', '[']);
+        let (picker, other) = if can_pick_lines(earlier) {
+            (earlier, &*self.regex)
+        } else if can_pick_lines(&self.regex) {
+            (&*self.regex, earlier)
+        } else {
+            return Err(format!("both {earlier} and {} have an anchor or a class", self.regex));
+        };
+        Ok(
+            node!({"regex": (format!("(.*(?:{picker}).*)")), "matches": (escape(other)), "exists": true}),
+        )
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         (true, true) => source.set("tls", node!({"insecure": true})),
         _ => {
             return Err(
-                "it trusts the image's certificates, which the sidecar does not have".into()
+                "without both -tls and -tls-no-verify it trusts the image's certificates, which the sidecar does not have".into()
             );
         }
     }

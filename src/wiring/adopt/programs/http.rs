@@ -6,10 +6,9 @@ use crate::wiring::adopt::symbols::{Symbol, is_symbol};
 use crate::wiring::contract::conventions::{has_header, is_sidecars_header};
 use crate::yaml::{Node, node};
 
-pub(crate) const AMBIGUOUS_PATH: &str = "clients differ on how to send its path";
 const MAX_HEADERS: usize = 1000;
 /// The variables that make curl or wget call through a proxy, which the sidecar never does.
-const PROXY_VARIABLES: [&str; 5] =
+pub(super) const PROXY_VARIABLES: [&str; 5] =
     ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
 /// The parts of a URL as a command line has it. All but the scheme and the host may be empty.
@@ -42,13 +41,20 @@ impl<'u> Url<'u> {
 pub(crate) fn check_path(path: &str) -> OrReason<()> {
     let is_safe =
         |c: char| c.is_ascii_alphanumeric() || "-._~/?&=%:,+@;!*()$".contains(c) || is_symbol(c);
-    let has_dots = path
-        .split(['/', '?'])
-        .any(|part| matches!(&*part.to_ascii_lowercase().replace("%2e", "."), "." | ".."));
-    if has_dots || !path.chars().all(is_safe) {
-        return Err(AMBIGUOUS_PATH.into());
+    let is_dots =
+        |part: &&str| matches!(&*part.to_ascii_lowercase().replace("%2e", "."), "." | "..");
+    if let Some(dots) = path.split(['/', '?']).find(is_dots) {
+        return Err(ambiguous_path(dots));
+    }
+    if let Some(odd) = path.chars().find(|c| !is_safe(*c)) {
+        return Err(ambiguous_path(&odd.to_string()));
     }
     Ok(())
+}
+
+/// The reason for leaving a probe whose path has this `part`.
+pub(crate) fn ambiguous_path(part: &str) -> String {
+    format!("clients differ on how to send the {part:?} in its path")
 }
 
 /// Adds a header to a source. `value` is already escaped as a config's string.
@@ -72,7 +78,6 @@ pub(super) fn source<'h>(
     is_insecure: bool,
     headers: impl Iterator<Item = &'h str>,
 ) -> OrReason<Node> {
-    call.refuse_variables(&PROXY_VARIABLES)?;
     // Variables stay references only if the written text shows where the URL's parts end.
     let url = if url.contains(['/', ':']) && !url.starts_with(is_symbol) {
         url.into()
@@ -91,13 +96,14 @@ pub(super) fn source<'h>(
         "https" if is_insecure => source.set("tls", node!({"insecure": true})),
         "https" => {
             return Err(
-                "it trusts the image's certificates, which the sidecar does not have".into()
+                "for https it trusts the image's certificates, which the sidecar does not have"
+                    .into(),
             );
         }
-        _ => return Err("its URL is not HTTP".into()),
+        _ => return Err(format!("its URL's scheme {scheme} is not HTTP")),
     }
     for header in headers {
-        let (name, value) = header.split_once(':').ok_or("a header is not understood")?;
+        let (name, value) = header.split_once(':').ok_or("a header has no colon")?;
         let token = value
             .trim()
             .strip_prefix("Basic ")

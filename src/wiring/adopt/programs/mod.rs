@@ -7,9 +7,11 @@ pub(crate) mod call;
 mod curl;
 pub(crate) mod files;
 mod filters;
+mod find;
 mod flags;
 mod grep;
 mod grpc;
+mod hostname;
 pub(crate) mod http;
 mod mongo;
 mod mysql;
@@ -31,6 +33,8 @@ pub(crate) fn follow(mut call: Call) -> OrReason<Exit> {
         "nc" | "ncat" | "netcat" => nc::follow,
         "cat" => files::cat,
         "ls" | "stat" => files::ls_or_stat,
+        "find" => find::follow,
+        "hostname" => hostname::follow,
         "pg_isready" => postgres::is_ready,
         "psql" => postgres::query,
         "mysqladmin" | "mariadb-admin" => mysql::admin,
@@ -38,13 +42,16 @@ pub(crate) fn follow(mut call: Call) -> OrReason<Exit> {
         "redis-cli" | "valkey-cli" | "keydb-cli" => redis::follow,
         "mongosh" | "mongo" => mongo::follow,
         "grpc_health_probe" | "grpc-health-probe" => grpc::follow,
-        "head" | "awk" | "dirname" | "printf" => filters::follow,
+        "head" | "awk" | "wc" | "dirname" | "printf" => filters::follow,
         "base64" => filters::base64,
         "true" => return Ok(Exit::success("")),
         "false" => return Ok(Exit { status: Status::Code(1), stdout: String::new() }),
         "pgrep" | "pidof" | "ps" | "kill" => {
             call.simulation.looks_for_a_process = true;
-            return Err("it looks for a process, which the sidecar cannot see".into());
+            return Err(format!(
+                "with {} it looks for a process, which the sidecar cannot see",
+                call.name
+            ));
         }
         name if name.ends_with(".sh") => {
             return Err(format!("{name} is in the image, where it cannot be read"));

@@ -21,7 +21,10 @@ pub(crate) fn admin(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, ADMIN_FLAGS)?;
     let [verb] = flags.operands(call)?;
     if !matches!(verb.as_str(), "ping" | "status" | "version") {
-        return Err(format!("only ping, status and version of {} are followed", call.name));
+        return Err(format!(
+            "{} {verb} is not followed, as ping, status and version are",
+            call.name
+        ));
     }
     let server = server(call, &flags)?;
     let with_login = login(call, &flags, server.clone());
@@ -101,7 +104,7 @@ pub(crate) fn query(call: &mut Call) -> OrReason<Exit> {
 /// Adds the user and the password to a source.
 fn login(call: &mut Call, flags: &Flags, mut source: Node) -> OrReason<Node> {
     if flags.get("-p") == Some("") {
-        return Err(format!("{} asks for a password", call.name));
+        return Err(format!("with an empty -p, {} asks for a password", call.name));
     }
     let password = call.setting(flags.get("-p"), "MYSQL_PWD")?;
     call.set(&mut source, "user", flags.get("-u"))?;
@@ -128,7 +131,7 @@ fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
         }
         _ => {
             return Err(
-                "MySQL's and MariaDB's clients differ on whether that is TCP or a socket".into()
+                "MySQL's and MariaDB's clients differ on whether that -h, -P, -S or --protocol means TCP".into()
             );
         }
     }
@@ -139,7 +142,7 @@ fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
 /// The `port` and `socket` that a mounted `my.cnf` gives clients. Other client settings are
 /// refused, unless they are known to be harmless.
 fn client_options<'a>(simulation: &mut Simulation<'a>) -> OrReason<HashMap<&'a str, &'a str>> {
-    const UNFOLLOWED: &str = "a mounted my.cnf has settings that are not followed";
+    let unfollowed = |key: &str| format!("{key} in a mounted my.cnf is not followed");
     let mut options = HashMap::new();
     let container = simulation.container;
     for mount in container.mount_paths() {
@@ -147,7 +150,7 @@ fn client_options<'a>(simulation: &mut Simulation<'a>) -> OrReason<HashMap<&'a s
         let path =
             if is_file { mount.into() } else { format!("{}/my.cnf", mount.trim_end_matches('/')) };
         let text = match container.projected_file(&path).and_then(|file| file.text) {
-            None if is_file => return Err(UNFOLLOWED.into()),
+            None if is_file => return Err(format!("{path} is in no ConfigMap of the input")),
             text => text.unwrap_or_default(),
         };
         simulation.spend_on_lookup()?;
@@ -166,14 +169,14 @@ fn client_options<'a>(simulation: &mut Simulation<'a>) -> OrReason<HashMap<&'a s
                         || section.contains("admin")
                         || section == "[mysql]"
                 }
-                "require-secure-transport" => return Err(UNFOLLOWED.into()),
-                directive if directive.starts_with('!') => return Err(UNFOLLOWED.into()),
+                "require-secure-transport" => return Err(unfollowed(key)),
+                directive if directive.starts_with('!') => return Err(unfollowed(key)),
                 _ if !is_for_clients => {}
                 "default-character-set" | "plugin-dir" => {}
                 "port" | "socket"
                     if value.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
                         && *options.entry(key).or_insert(value) == value => {}
-                _ => return Err(UNFOLLOWED.into()),
+                _ => return Err(unfollowed(key)),
             }
         }
     }

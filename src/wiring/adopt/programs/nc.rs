@@ -9,10 +9,17 @@ use crate::wiring::adopt::symbols::{Symbol, escape};
 use crate::yaml::node;
 
 pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
-    let flags = Flags::parse(call, Style::Getopt, "-z -v -w=")?;
+    let flags = Flags::parse(call, Style::Getopt, "-z -v -w= -q=")?;
     let [host, port] = flags.operands(call)?;
-    if call.literal(port).is_ok_and(|port| port.parse::<u16>().is_err()) {
-        return Err("nc's port is not one number".into());
+    if let Some(port) = call.literal(port).ok().filter(|port| port.parse::<u16>().is_err()) {
+        return Err(format!("nc's port {port} is not one number"));
+    }
+    // Some kinds of nc end this long after their input does, and others wait for the server first.
+    if let Some(seconds) = flags.get("-q").filter(|_| !flags.has("-z")) {
+        let seconds = call.literal(seconds)?;
+        if !seconds.parse::<u16>().is_ok_and(|seconds| seconds > 0) {
+            return Err(format!("with -q {seconds}, nc may end before the reply comes"));
+        }
     }
     call.limit_time(flags.get("-w"))?;
     if flags.has("-z") {
@@ -33,10 +40,11 @@ pub(crate) fn reply_contains(
     call: &mut Call,
     address: &str,
     sent: &str,
-    wanted: Option<&str>,
+    wanted: &str,
 ) -> OrReason<bool> {
-    let wanted =
-        wanted.filter(|_| sent.is_ascii()).ok_or("only fixed text is looked for in nc's reply")?;
+    if !sent.is_ascii() {
+        return Err("nc is given text that is not ASCII".into());
+    }
     let mut source = node!({"address": (call.template(address)?)});
     call.set(&mut source, "send", Some(sent))?;
     source.set("until", escape(&regex::escape(wanted)));

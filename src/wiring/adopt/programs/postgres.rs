@@ -92,7 +92,7 @@ fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
     })?;
     match call.simulation.symbols.with_known_values(&host) {
         hosts if hosts.contains([',', '@']) => {
-            Err("it names several hosts, or an abstract socket".into())
+            Err(format!("{hosts} is several hosts, or an abstract socket"))
         }
         folder if folder.starts_with('/') => {
             call.at_socket(&format!("{}/.s.PGSQL.{port}", folder.trim_end_matches('/')))
@@ -121,7 +121,7 @@ fn database(call: &mut Call, flags: &Flags) -> OrReason<Option<String>> {
         _ => false,
     };
     if !is_name || call.simulation.symbols.all_in(name).any(may_be_connection_string) {
-        return Err("its connection string is not followed".into());
+        return Err("the connection string in its -d is not followed".into());
     }
     Ok(Some(name.into()))
 }

@@ -9,10 +9,11 @@ pub(crate) fn reading_query(call: &Call, text: &str) -> OrReason<String> {
     let text = call.literal(text)?;
     let query = text.trim().trim_end_matches(';').trim_end();
     let lower = query.to_ascii_lowercase();
-    let is_plain = query.chars().all(|c| c.is_ascii_alphanumeric() || " _.,*=".contains(c));
-    let has_effect = lower.split(' ').any(|word| matches!(word, "into" | "for" | "lock"));
-    if !lower.starts_with("select ") || !is_plain || has_effect {
-        return Err("its query is not a plain SELECT".into());
+    let other_verb = lower.split(' ').next().filter(|_| !lower.starts_with("select "));
+    let odd = query.matches(|c: char| !c.is_ascii_alphanumeric() && !" _.,*=".contains(c)).next();
+    let effect = lower.split(' ').find(|word| matches!(*word, "into" | "for" | "lock"));
+    if let Some(fault) = other_verb.or(odd).or(effect) {
+        return Err(format!("with {fault:?}, its query is not a plain SELECT"));
     }
     Ok(query.into())
 }

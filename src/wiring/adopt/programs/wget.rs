@@ -20,8 +20,10 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         _ if flags.has("--spider") => false,
         Some("-") => true,
         Some("/dev/null") => false,
-        _ => return Err("wget writes a file".into()),
+        Some(path) => return Err(format!("with -O {path}, wget writes a file")),
+        None => return Err("without -O or --spider, wget writes a file".into()),
     };
+    call.refuse_variables(&http::PROXY_VARIABLES)?;
     let agent = flags.get("-U").map(|agent| format!("User-Agent: {agent}"));
     let headers = flags.all("--header").chain(agent.as_deref());
     let mut source = http::source(call, url, flags.has("--no-check-certificate"), headers)?;

@@ -1,5 +1,5 @@
 //! The commands that change a shell's own state, such as `set` and `exit`, or that start another
-//! command, such as `sh` and `timeout`.
+//! command, such as `sh`, `env` and `timeout`.
 
 use std::mem::replace;
 
@@ -10,7 +10,7 @@ use crate::wiring::adopt::programs::call::{Status, shorter_timeout};
 use crate::wiring::adopt::reason::OrReason;
 use crate::wiring::adopt::simulation::Simulation;
 use crate::wiring::adopt::symbols::is_symbol;
-use crate::wiring::adopt::syntax::tree::Dialect;
+use crate::wiring::adopt::syntax::tree::{Dialect, is_name};
 
 impl Shell {
     /// Follows a builtin command. Returns `None` if there is none of that name.
@@ -74,7 +74,12 @@ impl Shell {
                     ('u', _) | (_, "nounset") => self.refuses_unset = is_on,
                     ('x', _) | (_, "xtrace") => {}
                     (_, "pipefail") if self.dialect == Dialect::Bash => self.pipes_fail = is_on,
-                    _ => return Err("a shell option is not understood".into()),
+                    _ => {
+                        return Err(format!("the shell's option -{letter} {long}")
+                            .trim_end()
+                            .to_owned()
+                            + " is not understood");
+                    }
                 }
             }
         }
@@ -112,6 +117,33 @@ impl Shell {
         Ok(status)
     }
 
+    /// `env [NAME=VALUE]... COMMAND`
+    pub(super) fn with_variables(
+        &mut self,
+        arguments: &[String],
+        mut variables: Environment,
+        simulation: &mut Simulation,
+    ) -> Flow {
+        let mut command = arguments;
+        while let [word, rest @ ..] = command {
+            if word.starts_with('-') {
+                let flag = word.split('=').next().unwrap_or_default();
+                return Err(format!("the flag {flag} of env is not understood").into());
+            }
+            let Some((name, value)) = word.split_once('=') else { break };
+            if !is_name(name) || name == "PATH" {
+                return Err(format!("env sets {name}").into());
+            }
+            simulation.spend_on_lookup()?;
+            variables.set(name, vec![value.into()], simulation).is_exported = true;
+            command = rest;
+        }
+        if command.is_empty() {
+            return Err("env is given no command".into());
+        }
+        self.nested(|shell| shell.launch(command, variables, false, simulation))
+    }
+
     /// `timeout [-s SIGNAL] SECONDS COMMAND`
     pub(super) fn with_timeout(
         &mut self,
@@ -127,7 +159,10 @@ impl Shell {
                 (seconds, command)
             }
             [seconds, command @ ..] if !seconds.starts_with('-') => (seconds, command),
-            _ => return Err("a flag of timeout is not understood".into()),
+            [flag, ..] => {
+                return Err(format!("the flag {flag} of timeout is not understood").into());
+            }
+            [] => return Err("timeout is given no command".into()),
         };
         let seconds = simulation.symbols.literal(seconds)?;
         let limit = shorter_timeout(self.timeout, seconds.strip_suffix('s').unwrap_or(&seconds))?;

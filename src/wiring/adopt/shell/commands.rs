@@ -8,9 +8,7 @@ use crate::wiring::adopt::environment::{Binding, Environment, size_of_texts};
 use crate::wiring::adopt::programs;
 use crate::wiring::adopt::programs::call::{Call, Exit, Status};
 use crate::wiring::adopt::simulation::Simulation;
-use crate::wiring::adopt::syntax::tree::{
-    Assigned, Assignment, Command, Dialect, Operator, Redirect, Word,
-};
+use crate::wiring::adopt::syntax::tree::{Assigned, Assignment, Command, Dialect, Operator, Word};
 
 const MAX_ARGUMENTS: usize = 1000;
 /// The work that one command counts for, beside that for its text.
@@ -70,17 +68,8 @@ impl Shell {
                 self.functions.insert(name.clone(), body.clone());
                 Ok(Status::SUCCESS)
             }
-            Command::Redirected(inner, redirect) => {
-                let length = self.stdout.len();
-                let flow = self.run(inner, simulation);
-                self.stdout.truncate(length);
-                if *redirect == Redirect::ErrorsToOutput {
-                    self.stdout +=
-                        &simulation.symbols.unknown("it reads a program's error messages");
-                }
-                flow
-            }
-            Command::Unsupported(what) => Err((*what).into()),
+            Command::Redirected(inner, redirect) => self.redirected(inner, redirect, simulation),
+            Command::Unsupported(what) => Err(what.into()),
         }
     }
 
@@ -293,6 +282,7 @@ impl Shell {
                 self.start_shell(Dialect::Posix, arguments, variables, simulation)
             }
             "bash" => self.start_shell(Dialect::Bash, arguments, variables, simulation),
+            "env" => self.with_variables(arguments, variables, simulation),
             "timeout" => self.with_timeout(arguments, variables, simulation),
             "test" | "[" => Ok(test::command(name, arguments, Dialect::Posix, simulation)?),
             _ => {

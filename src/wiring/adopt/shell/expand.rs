@@ -162,8 +162,10 @@ fn not_in_manifest(name: &str) -> String {
 /// taken for one word.
 fn unquoted(text: &str, simulation: &mut Simulation) -> OrReason<String> {
     let is_braced = text.contains('{') && (text.contains(',') || text.contains(".."));
-    if is_braced || text.contains('*') || (text.contains('[') && text != "[") {
-        return Err("it has a wildcard".into());
+    let is_wildcard =
+        |c: &char| *c == '*' || (*c == '[' && text != "[") || (*c == '{' && is_braced);
+    if let Some(wildcard) = text.chars().find(is_wildcard) {
+        return Err(format!("it has the wildcard {wildcard} outside quotes"));
     }
     let part = |c: char| match simulation.symbols.get(c) {
         Some(Symbol::Variable(name, Some(value))) if value.is_empty() || value.contains(BLANKS) => {
@@ -172,9 +174,14 @@ fn unquoted(text: &str, simulation: &mut Simulation) -> OrReason<String> {
                 _ => Err(format!("${name} is split into words")),
             }
         }
-        Some(Symbol::Body(_) | Symbol::ErrorReply(_) | Symbol::TcpReply(..)) => {
-            Ok(simulation.symbols.unknown("it splits an answer into words"))
-        }
+        Some(
+            Symbol::Body(_)
+            | Symbol::ErrorReply(_)
+            | Symbol::TcpReply(..)
+            | Symbol::Lines(..)
+            | Symbol::RedisFields(_)
+            | Symbol::RedisRole(_),
+        ) => Ok(simulation.symbols.unknown("it splits an answer into words")),
         _ => Ok(trimmed(c, simulation)),
     };
     text.chars().map(part).collect()

@@ -1,11 +1,12 @@
 //! A model of a shell. It follows a script's variables, conditions and pipes, and runs nothing.
 //!
-//! `state` holds one shell process. `commands`, `builtins` and `expand` add its behaviour, and call
-//! one another as the parts of a real shell do.
+//! `state` holds one shell process. `commands`, `builtins`, `expand` and `redirects` add its
+//! behaviour, and call one another as the parts of a real shell do.
 
 mod builtins;
 mod commands;
 mod expand;
+mod redirects;
 mod state;
 mod test;
 

@@ -32,7 +32,7 @@ impl Pattern {
                     self.literal = None;
                 }
                 '?' | '[' | '(' | '\\' if !is_quoted => {
-                    return Err("a pattern is not understood".into());
+                    return Err(format!("the {c} in the pattern {text} is not understood"));
                 }
                 _ => {
                     self.regex.push_str(&regex::escape(&c.to_string()));
@@ -59,6 +59,7 @@ pub(crate) fn matches(
             Some(
                 Symbol::Variable(_, None)
                 | Symbol::Trimmed(_)
+                | Symbol::Lines(..)
                 | Symbol::SecretFile(_)
                 | Symbol::ErrorReply(_)
                 | Symbol::Failure,
@@ -66,7 +67,11 @@ pub(crate) fn matches(
             Some(""),
         ) => Ok(false),
         (Some(Symbol::Failure), Some("0")) => Ok(false),
-        (Some(Symbol::ErrorReply(good)), Some(literal)) if literal.contains(good) => Ok(false),
+        (Some(Symbol::ErrorReply(good)), Some(literal))
+            if good.iter().any(|word| literal.contains(word)) =>
+        {
+            Ok(false)
+        }
         // A body gets here through `$(...)`, which drops the newlines at its end.
         (Some(&Symbol::Body(target)), Some("")) => {
             Ok(!simulation.decide(target, Fact::Holds(node!({"regex": r"[^\n]", "exists": true}))))
@@ -142,7 +147,14 @@ fn holds(words: &[&str], dialect: Dialect, simulation: &mut Simulation) -> OrRea
         [a, operator @ ("-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge"), b] => {
             compare(a, operator, b, simulation)
         }
-        _ => Err("that kind of test is not followed".into()),
+        _ => {
+            let is_operator = |word: &&str| word.starts_with('-') || *word == "==";
+            let joiner = words.iter().copied().find(|word| matches!(*word, "-a" | "-o"));
+            Err(match joiner.or_else(|| words.iter().copied().find(is_operator)) {
+                Some(operator) => format!("the test {operator} is not followed here"),
+                None => format!("a test of {} words is not followed", words.len()),
+            })
+        }
     }
 }
 
@@ -161,8 +173,11 @@ fn compare(text: &str, operator: &str, bound: &str, simulation: &mut Simulation)
     let number = |text: &str| {
         text.parse::<u32>().ok().filter(|number| *number == 0 || !text.starts_with('0'))
     };
-    let bound =
-        number(&simulation.symbols.literal(bound)?).ok_or("it compares what is not a number")?;
+    let known_number = |text: &str, simulation: &Simulation| {
+        let text = simulation.symbols.literal(text)?;
+        number(&text).ok_or(format!("{operator} is given {text:?}, which is not a plain number"))
+    };
+    let bound = known_number(bound, simulation)?;
     let fits = |value: u32| match operator {
         "-eq" => value == bound,
         "-ne" => value != bound,
@@ -176,8 +191,6 @@ fn compare(text: &str, operator: &str, bound: &str, simulation: &mut Simulation)
         Some(Symbol::Failure | Symbol::StatusCode(_)) => {
             simulation.test_text(text, |text| number(text).is_some_and(fits))
         }
-        _ => Ok(fits(
-            number(&simulation.symbols.literal(text)?).ok_or("it compares what is not a number")?,
-        )),
+        _ => Ok(fits(known_number(text, simulation)?)),
     }
 }

@@ -5,8 +5,6 @@ use super::tree::{Assigned, Assignment, Command, Operator, is_name, is_name_char
 
 /// The keywords that end a list of commands.
 const CLOSING_KEYWORDS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
-const UNFOLLOWED_COMMAND: &str = "a form of command that is not followed";
-const UNFOLLOWED_ASSIGNMENT: &str = "a form of assignment that is not followed";
 
 impl Parser<'_> {
     /// Reads any number of commands, and stops before whatever closes them.
@@ -16,7 +14,7 @@ impl Parser<'_> {
         while !self.is_at_end_of_list() {
             let mut command = self.and_or()?;
             if self.eat("&") {
-                command = Command::Unsupported("it starts a background job");
+                command = Command::Unsupported("with & it starts a background job".into());
             } else if !self.is_at_end_of_list() && self.peek() != Some('\n') {
                 self.expect(";")?;
             }
@@ -65,9 +63,9 @@ impl Parser<'_> {
             stages.push(self.command()?);
         }
         let pipeline = if is_timed {
-            Command::Unsupported("time is not followed")
+            Command::Unsupported("time is not followed".into())
         } else if pipes_errors {
-            Command::Unsupported("it reads a program's error messages")
+            Command::Unsupported("with |& it reads a program's error messages".into())
         } else if stages.len() == 1 {
             stages.swap_remove(0)
         } else {
@@ -115,16 +113,19 @@ impl Parser<'_> {
                     if is_first && self.peek() == Some('(') {
                         return self.function(written);
                     } else if !assignments.is_empty() && matches!(written, "export" | "local") {
-                        self.mark_unsupported(UNFOLLOWED_COMMAND);
+                        self.mark_unsupported(format!(
+                            "an assignment before {written} is not followed"
+                        ));
                     }
                 } else if written.ends_with('=') && self.peek() == Some('(') {
                     // As in `declare -a NAME=(a b)`.
-                    self.mark_unsupported(UNFOLLOWED_ASSIGNMENT);
+                    self.mark_unsupported(format!("the array {written}( is not followed"));
                     self.skip_parentheses()?;
                 } else if is_declaration && is_name(written) {
                     assignments.push(Assignment { name: written.into(), value: Assigned::Nothing });
                 } else if is_declaration {
-                    self.mark_unsupported(UNFOLLOWED_COMMAND);
+                    let name = written.split('=').next().unwrap_or_default();
+                    self.mark_unsupported(format!("{name} after export or local is not followed"));
                 }
             } else {
                 break;
@@ -163,23 +164,23 @@ impl Parser<'_> {
     fn assignment(&mut self) -> Parsed<Assignment> {
         let name = self.take_while(is_name_character);
         if self.eat("+") {
-            self.mark_unsupported(UNFOLLOWED_ASSIGNMENT);
+            self.mark_unsupported(format!("{name}+= is not followed"));
         }
         self.expect("=")?;
         if matches!(name, "IFS" | "PATH") {
-            self.mark_unsupported("it sets IFS or PATH");
+            self.mark_unsupported(format!("it sets {name}"));
         }
         if !self.eat("(") {
             let value = if self.is_at_word() { self.word()? } else { Vec::new() };
             return Ok(Assignment { name: name.into(), value: Assigned::Scalar(value) });
         }
-        self.require_bash();
+        self.require_bash("an array");
         let mut items = Vec::new();
         self.skip_lines()?;
         while !self.eat(")") {
             // As in `NAME=([key]=value)`.
             if self.peek() == Some('[') {
-                self.mark_unsupported(UNFOLLOWED_ASSIGNMENT);
+                self.mark_unsupported(format!("the keys of the array {name} are not followed"));
             }
             items.push(self.word()?);
             self.skip_lines()?;

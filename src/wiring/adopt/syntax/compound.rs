@@ -3,14 +3,12 @@
 use super::parser::{Parsed, Parser};
 use super::tree::Command;
 
-const LOOP: Command = Command::Unsupported("loops and arithmetic are not followed");
-
 impl Parser<'_> {
     /// Reads a compound command with its redirections, or nothing if none comes next.
     pub(super) fn compound_command(&mut self) -> Parsed<Option<Command>> {
         let command = if self.is_at_arithmetic() {
             self.skip_parentheses()?;
-            LOOP
+            Command::Unsupported("arithmetic with (( is not followed".into())
         } else if self.eat("(") {
             let body = self.body()?;
             self.expect(")")?;
@@ -23,13 +21,13 @@ impl Parser<'_> {
             self.if_branches()?
         } else if self.eat_keyword("case") {
             self.case_branches()?
-        } else if self.eat_keyword("while") || self.eat_keyword("until") {
+        } else if let Some(word) = ["while", "until"].into_iter().find(|it| self.eat_keyword(it)) {
             self.body_until("do")?;
             self.body_until("done")?;
-            LOOP
+            Command::Unsupported(format!("a loop with {word} is not followed"))
         } else if self.eat_keyword("for") {
             self.skip_for_loop()?;
-            LOOP
+            Command::Unsupported("a loop with for is not followed".into())
         } else {
             return Ok(None);
         };
@@ -101,7 +99,7 @@ impl Parser<'_> {
             self.expect(")")?;
             branches.push((patterns, self.list()?));
             if self.eat_any(&[";;&", ";&"]).is_some() {
-                self.mark_unsupported("a case that falls through is not followed");
+                self.mark_unsupported("a case that falls through with ;& is not followed");
             } else if !self.is_at_keyword("esac") {
                 self.expect(";;")?;
             }

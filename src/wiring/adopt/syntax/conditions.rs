@@ -3,12 +3,10 @@
 use super::parser::{BAD_SYNTAX, Parsed, Parser};
 use super::tree::{Command, Operator, Piece, Word};
 
-const UNFOLLOWED_TEST: &str = "that kind of test is not followed";
-
 impl Parser<'_> {
     /// Reads what follows `[[`, up to and with its `]]`.
     pub(super) fn double_brackets(&mut self) -> Parsed<Command> {
-        self.require_bash();
+        self.require_bash("[[");
         let test = self.alternatives()?;
         self.expect_keyword("]]")?;
         // As a subshell it is one command to `set -e`.
@@ -58,7 +56,7 @@ impl Parser<'_> {
         }
         let (left, written) = self.word_as_written()?;
         if let Some(operator) = self.eat_any(&["<", ">", "=~"]) {
-            self.mark_unsupported(UNFOLLOWED_TEST);
+            self.mark_unsupported(format!("the test {operator} is not followed"));
             self.skip_blanks();
             if operator == "=~" {
                 self.skip_regex()?

@@ -13,16 +13,24 @@ mod redirects;
 pub(crate) mod tree;
 mod words;
 
-use parser::{MAX_SCRIPT, Parsed, Parser, TOO_LONG};
+use super::reason::OrReason;
+use parser::{BAD_SYNTAX, MAX_SCRIPT, Parser, TOO_LONG};
 use tree::{Command, Dialect};
 
 /// Parses a whole script, as a shell of this dialect would.
-pub(crate) fn parse(script: &str, dialect: Dialect) -> Parsed<Command> {
+pub(crate) fn parse(script: &str, dialect: Dialect) -> OrReason<Command> {
     if script.len() > MAX_SCRIPT {
-        return Err(TOO_LONG);
+        return Err(TOO_LONG.into());
     }
     let mut parser = Parser::new(script, dialect);
-    let command = parser.list()?;
-    parser.expect_end()?;
-    Ok(command)
+    let command = parser.list().and_then(|command| parser.expect_end().map(|()| command));
+    command.map_err(|why| {
+        if why != BAD_SYNTAX {
+            return why.into();
+        }
+        match parser.rest.split_whitespace().next() {
+            Some(word) => format!("{why} at {word}"),
+            None => format!("{why}, since it ends too soon"),
+        }
+    })
 }

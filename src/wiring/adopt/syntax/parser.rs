@@ -25,7 +25,7 @@ pub(super) struct Parser<'s> {
     /// The here-documents whose text starts on the next line.
     pub here_documents: Vec<HereDocument>,
     /// The first reason why the command that is being read cannot be followed.
-    unsupported: Option<&'static str>,
+    unsupported: Option<String>,
 }
 
 /// What `<<END` announces: lines of input, up to one that holds only `END`.
@@ -63,14 +63,14 @@ impl<'s> Parser<'s> {
     }
 
     /// Notes that the current command cannot be followed. Parsing goes on.
-    pub(crate) fn mark_unsupported(&mut self, why: &'static str) {
-        self.unsupported.get_or_insert(why);
+    pub(crate) fn mark_unsupported(&mut self, why: impl Into<String>) {
+        self.unsupported.get_or_insert(why.into());
     }
 
-    /// Marks the current command as unsupported, unless the shell is bash.
-    pub(crate) fn require_bash(&mut self) {
+    /// Marks the current command as unsupported, unless the shell is bash, which alone has `syntax`.
+    pub(crate) fn require_bash(&mut self, syntax: &str) {
         if self.dialect != Dialect::Bash {
-            self.mark_unsupported("it uses bash's syntax under sh, which may not be bash");
+            self.mark_unsupported(format!("it uses {syntax} under sh, which may not be bash"));
         }
     }
 

@@ -1,7 +1,7 @@
-//! Parses redirections. Adoption never reads errors, so it keeps only what changes standard output.
+//! Parses redirections. Adoption never reads errors, so it keeps only what changes input or output.
 
 use super::parser::{BAD_SYNTAX, HereDocument, MAX_NESTING, Parsed, Parser, TOO_LONG};
-use super::tree::{Command, PieceKind, Redirect, Word};
+use super::tree::{Command, PieceKind, Redirect, Stream, Word};
 
 /// Each comes before the shorter ones that it starts with.
 const OPERATORS: [&str; 12] =
@@ -20,16 +20,28 @@ impl Parser<'_> {
         let operator = self.eat_any(&OPERATORS).ok_or(BAD_SYNTAX)?;
         self.skip_blanks();
         let (target, written) = self.word_as_written()?;
+        if written.trim_start_matches(['"', '\'']).starts_with("/dev/tcp/")
+            && let Some(stream) = stream_of(descriptor, operator)
+        {
+            self.require_bash("/dev/tcp");
+            effects.push(Redirect::Connect(stream, target));
+            return Ok(());
+        }
         match (descriptor, operator, written) {
+            ("", "<", "/dev/null") => effects.push(Redirect::NoInput),
             ("2", ">", "/dev/null") => {}
             ("2", ">&", "1") => effects.push(Redirect::ErrorsToOutput),
             ("" | "1", ">", "/dev/null") => effects.push(Redirect::DropOutput),
             ("" | "1", ">&", "2") if effects.is_empty() => effects.push(Redirect::DropOutput),
             ("", "&>", "/dev/null") => {
-                self.require_bash();
+                self.require_bash("&>");
                 effects.push(Redirect::DropOutput);
             }
-            _ => self.mark_unsupported("it redirects to or from a file"),
+            // The word after `<<<` is text, which may be a password.
+            (_, "<<<", _) => self.mark_unsupported("<<< is not followed"),
+            _ => self.mark_unsupported(format!(
+                "with {descriptor}{operator}{written} it redirects to or from a file"
+            )),
         }
         if matches!(operator, "<<" | "<<-") {
             let last_line = plain_text(&target).ok_or(BAD_SYNTAX)?;
@@ -45,6 +57,16 @@ impl Parser<'_> {
         }
         let wrap = |inner: Command, effect| Command::Redirected(inner.into(), effect);
         Ok(effects.into_iter().rfold(command, wrap))
+    }
+}
+
+/// The stream that an operator such as `<` or `3<>` opens.
+fn stream_of(descriptor: &str, operator: &str) -> Option<Stream> {
+    match (descriptor.as_bytes(), operator) {
+        ([] | b"0", "<" | "<>") => Some(Stream::Input),
+        ([] | b"1", ">" | ">>") => Some(Stream::Output),
+        ([b'3'..=b'9'], "<" | ">" | "<>") => Some(Stream::Extra),
+        _ => None,
     }
 }
 

@@ -36,10 +36,10 @@ pub(crate) enum Command {
     Case(Word, Vec<(Vec<Word>, Command)>),
     /// The definition of a function: its name and body.
     Function(String, Rc<Command>),
-    /// A command whose standard output is changed by a redirection.
+    /// A command with a redirection.
     Redirected(Box<Command>, Redirect),
     /// A command that adoption cannot follow, and the reason to give if the script reaches it.
-    Unsupported(&'static str),
+    Unsupported(String),
 }
 
 impl Command {
@@ -56,13 +56,25 @@ pub(crate) enum Operator {
     Or,
 }
 
-/// What a redirection does to a command's standard output.
-#[derive(Clone, Copy, PartialEq)]
+/// What a redirection does to a command.
 pub(crate) enum Redirect {
     /// `>/dev/null` or `>&2`
     DropOutput,
     /// `2>&1`
     ErrorsToOutput,
+    /// `</dev/null`
+    NoInput,
+    /// `>/dev/tcp/HOST/PORT`, for which bash opens a connection.
+    Connect(Stream, Word),
+}
+
+/// Which of a command's descriptors is redirected.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stream {
+    Input,
+    Output,
+    /// One from 3 to 9.
+    Extra,
 }
 
 /// `NAME=value`

@@ -3,7 +3,6 @@
 use super::parser::{BAD_SYNTAX, CONTINUATION, Parsed, Parser, ends_a_word};
 use super::tree::{Command, Piece, PieceKind, Word, is_name, is_name_character};
 
-const UNFOLLOWED_EXPANSION: &str = "a form of expansion that is not followed";
 /// What opens one of bash's extended patterns, such as `@(a|b)`.
 const PATTERN_GROUPS: [&str; 5] = ["@(", "!(", "?(", "*(", "+("];
 
@@ -31,11 +30,13 @@ impl<'s> Parser<'s> {
         let mut word = Word::new();
         self.mark_home_folder();
         while self.is_at_word() {
-            if self.eat_any(&["<(", ">("]).is_some() {
-                self.unfollowed_expansion();
+            if let Some(opener) = self.eat_any(&["<(", ">("]) {
+                self.unfollowed_expansion(opener);
                 self.substitution()?;
-            } else if PATTERN_GROUPS.iter().any(|opener| self.rest.starts_with(opener)) {
-                self.mark_unsupported("a pattern is not understood");
+            } else if let Some(opener) =
+                PATTERN_GROUPS.iter().find(|it| self.rest.starts_with(**it))
+            {
+                self.mark_unsupported(format!("a pattern with {opener} is not understood"));
                 self.take_character()?;
                 self.skip_parentheses()?;
             } else {
@@ -50,13 +51,14 @@ impl<'s> Parser<'s> {
     /// Marks a `~` at the start of a word, since only the image knows the home folders.
     fn mark_home_folder(&mut self) {
         if self.peek() == Some('~') {
-            self.unfollowed_expansion();
+            self.unfollowed_expansion("~");
         }
     }
 
-    /// Marks the command as unsupported, and returns a stand-in that is never expanded.
-    fn unfollowed_expansion(&mut self) -> PieceKind {
-        self.mark_unsupported(UNFOLLOWED_EXPANSION);
+    /// Marks the command as unsupported, and returns a stand-in that is never expanded. `form` is
+    /// how the expansion starts.
+    fn unfollowed_expansion(&mut self, form: &str) -> PieceKind {
+        self.mark_unsupported(format!("{form} is a form of expansion that is not followed"));
         PieceKind::Variable(String::new())
     }
 
@@ -67,9 +69,9 @@ impl<'s> Parser<'s> {
         }
         if self.eat("$'") {
             self.take_until_unescaped("'")?;
-            word.push(Piece { kind: self.unfollowed_expansion(), is_quoted: true });
+            word.push(Piece { kind: self.unfollowed_expansion("$'"), is_quoted: true });
         } else if self.eat("$\"") {
-            word.push(Piece { kind: self.unfollowed_expansion(), is_quoted: true });
+            word.push(Piece { kind: self.unfollowed_expansion("$\""), is_quoted: true });
             self.double_quoted(word)?;
         } else if self.eat("\"") {
             self.double_quoted(word)?;
@@ -106,7 +108,7 @@ impl<'s> Parser<'s> {
         let kind = if self.rest.starts_with("$((") {
             self.expect("$")?;
             self.skip_parentheses()?;
-            self.unfollowed_expansion()
+            self.unfollowed_expansion("$((")
         } else if self.eat("$(") {
             PieceKind::Substitution(self.substitution()?)
         } else if self.eat("${") {
@@ -128,7 +130,7 @@ impl<'s> Parser<'s> {
         let Some(after) = self.rest.strip_prefix('$') else { return Ok(None) };
         if !after.starts_with(|c| is_name_character(c) || "?@*#$!-[".contains(c)) {
             if after.starts_with(CONTINUATION) {
-                self.unfollowed_expansion();
+                self.unfollowed_expansion(r"$\");
             }
             return Ok(None);
         }
@@ -145,7 +147,7 @@ impl<'s> Parser<'s> {
             name if is_variable(name) && !is_continued_on_next_line => {
                 PieceKind::Variable(name.into())
             }
-            _ => self.unfollowed_expansion(),
+            _ => self.unfollowed_expansion(&format!("${name}")),
         }))
     }
 
@@ -159,9 +161,11 @@ impl<'s> Parser<'s> {
             return Ok(PieceKind::Variable(name.into()));
         }
         if is_name(name) && self.eat("[@]}") {
-            self.require_bash();
+            self.require_bash("an array");
             return Ok(PieceKind::Items(name.into()));
         }
+        let operator: String =
+            self.rest.chars().take(2).take_while(char::is_ascii_punctuation).collect();
         let has_default = is_variable(name) && self.eat(":-");
         let start = self.rest;
         let mut default = Word::new();
@@ -173,7 +177,7 @@ impl<'s> Parser<'s> {
         if has_default && !self.text_since(start).contains(['\'', '"', '\\']) {
             Ok(PieceKind::Default(name.into(), default))
         } else {
-            Ok(self.unfollowed_expansion())
+            Ok(self.unfollowed_expansion(&format!("${{{name}{operator}")))
         }
     }
 
@@ -194,12 +198,12 @@ impl<'s> Parser<'s> {
         if is_other_operator || !self.eat("<") {
             return self.list();
         }
-        self.require_bash();
+        self.require_bash("$(<");
         self.skip_blanks();
         let words = vec![vec![Piece::text("cat", false)], self.word()?];
         self.skip_lines()?;
         if self.peek().is_some_and(|c| c != ')') {
-            self.mark_unsupported("it redirects to or from a file");
+            self.mark_unsupported("more follows the file of a $(<");
             self.eat_any(&["||", "&&", "|", ";"]);
             self.list()?;
         }
@@ -212,7 +216,7 @@ impl<'s> Parser<'s> {
         let script = if is_quoted { script.replace("\\\"", "\"") } else { script.into() };
         // Shells differ on other backslashes between backquotes.
         if script.contains('\\') {
-            return Ok(self.unfollowed_expansion());
+            return Ok(self.unfollowed_expansion("a backslash between backquotes"));
         }
         let mut inner = Parser::new(&script, self.dialect);
         inner.depth = self.depth;
