@@ -123,6 +123,7 @@ fn a_reason_names_the_word_at_fault() {
         ("curl 'localhost/a|b'", r#"the "|" in its path"#),
         ("if true; fi", "does not parse at fi"),
         ("timeout -k 1 2 true", "the flag -k of timeout"),
+        ("bash --login -c true", "option --login"),
         ("env -i curl localhost", "the flag -i of env"),
         ("http_proxy=a curl --noproxy other localhost", "$http_proxy changes"),
         ("curl localhost:$(hostname -f)", "the flag -f of hostname"),

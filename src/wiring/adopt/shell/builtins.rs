@@ -75,10 +75,8 @@ impl Shell {
                     ('x', _) | (_, "xtrace") => {}
                     (_, "pipefail") if self.dialect == Dialect::Bash => self.pipes_fail = is_on,
                     _ => {
-                        return Err(format!("the shell's option -{letter} {long}")
-                            .trim_end()
-                            .to_owned()
-                            + " is not understood");
+                        let option = if long.is_empty() { word } else { long };
+                        return Err(format!("the shell's option {option} is not understood"));
                     }
                 }
             }
