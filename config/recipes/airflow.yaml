@@ -20,7 +20,9 @@ checks:
         expect: { ready: true }
       - name: the scheduler does not matter
         given:
-          body: '{"metadatabase": {"status": "healthy"}, "scheduler": {"status": "unhealthy"}}'
+          body: |
+            {"metadatabase":{"status":"healthy"},
+             "scheduler":{"status":"unhealthy","latest_scheduler_heartbeat":null,"detailed_status":"down","instances":null}}
         expect: { ready: true }
       - name: a lost database comes with a 200
         given:

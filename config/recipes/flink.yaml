@@ -33,11 +33,15 @@ checks:
         expect: { ready: true }
       - name: a failed job can be submitted again
         given:
-          body: '{"jobs": [{"state": "FAILED", "tasks": {"running": 0, "failed": 1}}]}'
+          body: |
+            {"jobs":[{"name":"count","end-time":1700000000000,"state":"FAILED","last-modification":1700000000000,
+                      "tasks":{"running":0,"total":1,"created":0,"scheduled":0,"deploying":0,"failed":1}}]}
         expect: { ready: true }
       - name: a job that has long had no slot
         given:
-          body: '{"jobs": [{"state": "RUNNING", "last-modification": 1700000000000, "tasks": {"running": 0, "scheduled": 2}}]}'
+          body: |
+            {"jobs":[{"name":"count","end-time":-1,"state":"RUNNING","last-modification":1700000000000,
+                      "tasks":{"running":0,"total":1,"created":0,"scheduled":1,"deploying":0,"failed":0}}]}
         expect: { ready: false }
       - name: no leader
         given:

@@ -38,8 +38,16 @@ checks:
             {"beans": [{"name": "Hadoop:service=NameNode,name=NameNodeStatus", "State": "active"},
                        {"name": "Hadoop:service=NameNode,name=FSNamesystemState", "FSState": "safeMode"},
                        {"name": "Hadoop:service=NameNode,name=NameNodeInfo",
-                        "Safemode": "Safe mode is ON. Safe mode will be turned off automatically once the thresholds have been reached."}]}
+                        "Safemode": "Safe mode is ON. The reported blocks 0 has reached the threshold 0.9990 of total blocks 0. The number of live datanodes 0 needs an additional 1 live datanodes to reach the minimum number 1.\nSafe mode will be turned off automatically once the thresholds have been reached."}]}
         expect: { ready: true, draining: false }
+      - name: the safe mode of a full disk
+        given:
+          body: |
+            {"beans": [{"name": "Hadoop:service=NameNode,name=NameNodeStatus", "State": "active"},
+                       {"name": "Hadoop:service=NameNode,name=FSNamesystemState", "FSState": "safeMode"},
+                       {"name": "Hadoop:service=NameNode,name=NameNodeInfo",
+                        "Safemode": "Safe mode is ON. Resources are low on NN. Please add or free up more resourcesthen turn off safe mode manually."}]}
+        expect: { ready: false, draining: false }
       - name: any other safe mode
         given:
           body: |

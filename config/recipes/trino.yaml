@@ -1,11 +1,12 @@
 # Trino: ready when started and not shutting down
 #
-# Every state comes with a 200. Older releases have no state field, so their shutdown
-# cannot be seen here. A draining node is finishing tasks, which a restart would fail.
+# Every state comes with a 200. A draining node is finishing tasks, which a restart would fail.
 # Before it is stopped, a worker is told to shut down. It ends its tasks and exits, and the drain
 # waits for that. A coordinator refuses the call, and is not waited for.
 # You supply: for that, access control that lets the user admin write system information, and a
 #   `drain.timeout` of twice shutdown.grace-period plus your longest task.
+# Warning: older releases have no state field, so only its exit shows that such a worker is done.
+#   If it refuses the call, or is drained by hand, the drain lasts until its timeout.
 # Source: https://trino.io/docs/current/admin/graceful-shutdown.html
 # Source: github.com/trinodb/trino, ServerInfoResource.java, ServerInfo.java and
 #   NodeState.java
@@ -35,14 +36,24 @@ checks:
           json: $.state
           oneOf: [DRAINING, SHUTTING_DOWN]
         unknown: pass
+      - any:
+          - json: $.state
+            exists: true
+          - json: $.coordinator
+            equals: true
+        unknown: pass
     tests:
       - name: active
         given:
-          body: '{"state": "ACTIVE", "starting": false}'
+          body: '{"state": "ACTIVE", "coordinator": false, "starting": false}'
         expect: { ready: true, draining: false, idle: true }
-      - name: an older release has no state
+      - name: a worker of release 434 says the same while it shuts down
         given:
-          body: '{"starting": false}'
+          body: '{"nodeVersion":{"version":"434"},"environment":"test","coordinator":false,"starting":false,"uptime":"6.66s"}'
+        expect: { ready: true, draining: false, idle: false }
+      - name: a coordinator of release 434 is not waited for
+        given:
+          body: '{"nodeVersion":{"version":"434"},"environment":"test","coordinator":true,"starting":false,"uptime":"6.66s"}'
         expect: { ready: true, draining: false, idle: true }
       - name: active but still starting
         given:

@@ -1,22 +1,15 @@
 //! The Keycloak recipe, against its distribution on PostgreSQL.
 
-use crate::harness::{
-    Folder, Server, Watcher, command, free_port, http, tool, unprivileged, wait_until,
-};
-use crate::support::{assert_has, output_of};
-
-const POSTGRES: &str = "/usr/lib/postgresql/15/bin";
+use crate::harness::{Folder, Server, Watcher, command, free_port, http, tool};
+use crate::postgres::postgres;
+use crate::support::assert_has;
 
 #[test]
 #[ignore = "needs Keycloak"]
 fn a_lost_database_is_unready_and_a_shutdown_drains() {
     let folder = Folder::new();
     let (port, main_port, database_port) = (free_port(), free_port(), free_port());
-    let postgres = |line: &str| unprivileged(command(&format!("{POSTGRES}/{line}")), &folder);
-    output_of(&mut postgres("initdb --no-sync -E UTF8 -U admin data"), "");
-    let serve = format!("postgres -D data -F -h 127.0.0.1 -p {database_port} -k {folder}");
-    let mut database = Server::start_stopped_by("INT", postgres(&serve));
-    wait_until("PostgreSQL is up", || database.log().contains("ready to accept connections"));
+    let mut database = postgres(&folder, database_port);
 
     let mut keycloak = command(&format!(
         "{} start --optimized --http-enabled=true --hostname-strict=false --http-host=127.0.0.1

@@ -9,8 +9,14 @@ mod support;
 mod harness;
 
 mod java;
+mod postgres;
 
+mod airflow;
+mod aspnet_core;
+mod flink;
+mod hadoop_namenode;
 mod kafka_connect;
 mod keycloak;
 mod solr;
 mod spring_boot;
+mod trino;
