@@ -55,7 +55,9 @@ fn unwired(rendered: &str, values: &Value) -> String {
     for object in &mut kept {
         let kind = object["kind"].as_str().unwrap().to_lowercase();
         object["metadata"]["namespace"] = "shop".into();
-        object["metadata"]["annotations"] = own(&values[&kind]["annotations"]);
+        if kind != "deployment" {
+            object["metadata"]["annotations"] = own(&values[&kind]["annotations"]);
+        }
         if kind == "service" {
             object["spec"].as_object_mut().unwrap().remove("externalTrafficPolicy");
         }

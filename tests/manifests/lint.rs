@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use probeshim::api::yaml::{self, Dialect, Node};
 use serde_json::{Value, json};
 
+use crate::charts::render_chart;
 use crate::common::*;
-use crate::support::{assert_has, finish, in_project, probeshim, project_file, run};
+use crate::support::{assert_has, assert_lacks, finish, in_project, probeshim, project_file, run};
 
 const WIRED: &str = include_str!("fixtures/wired.yaml");
 const PLAIN: &str = include_str!("fixtures/plain.yaml");
@@ -194,4 +195,44 @@ fn every_recipe_injects_cleanly() {
         let config = std::fs::read_to_string(entry.unwrap().path()).unwrap();
         inject(&with_container(APP, "envFrom: [{secretRef: {name: all}}]"), &config, &[]);
     }
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn our_own_charts_have_no_note() {
+    for (chart, values) in [
+        ("charts/probeshim-injector", json!({})),
+        ("charts/probeshim-injector", json!({"hostNetwork": true, "failurePolicy": "Fail"})),
+        ("charts/probeshim-demo", json!({})),
+        ("charts/probeshim-demo", json!({"service": {"type": "LoadBalancer"}})),
+    ] {
+        let rendered = render_chart(chart, &values, &["--namespace=home"]);
+        let ran = finish(probeshim().args(["lint", "--strict"]), rendered.as_bytes());
+        assert_eq!(ran.code, 0, "{chart} with {values}:\n{}", ran.output());
+    }
+}
+
+#[test]
+fn what_inject_warns_of_is_no_note_on_its_output() {
+    let small =
+        edit(PLAIN, "image: shop:1", "image: shop:1\n          resources: {requests: {cpu: 20m}}");
+    let autoscaled = format!(
+        "{small}---\n{{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {{name: a}}, \
+         spec: {{scaleTargetRef: {{kind: Deployment, name: web}}}}}}\n"
+    );
+    let behind_an_ingress = format!(
+        "{PLAIN}---\n{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {{name: in}}, \
+         spec: {{defaultBackend: {{service: {{name: front}}}}}}}}\n"
+    );
+    for (input, flags, warning) in [
+        (&*autoscaled, &[][..], "may scale out late"),
+        (&behind_an_ingress, &[], "a new GKE Ingress would check /"),
+        (PLAIN, &["--resources=requests.cpu=50m,limits.memory=64Mi"], "QoS class"),
+    ] {
+        let ran = try_inject(input, READY_ONLY, flags);
+        assert_has(&ran.stderr, warning);
+        assert_lints_clean(&ran.stdout);
+    }
+    let with_a_class = edit(&behind_an_ingress, "{defaultB", "{ingressClassName: nginx, defaultB");
+    assert_lacks(&inject(&with_a_class, READY_ONLY, &[]).stderr, "GKE");
 }

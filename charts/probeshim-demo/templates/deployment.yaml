@@ -3,6 +3,8 @@ kind: Deployment
 metadata:
   name: {{ include "demo.name" . | quote }}
   labels: {{- include "demo.labels" . | nindent 4 }}
+  annotations:
+    ignore-check.kube-linter.io/unset-cpu-requirements: A CPU limit would only slow its answers.
 spec:
   replicas: {{ .Values.replicas }}
   selector:
@@ -17,6 +19,14 @@ spec:
       serviceAccountName: {{ include "demo.name" . | quote }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       securityContext: {{ toJson .Values.podSecurityContext }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 1
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "demo.labels" . | nindent 20 }}
       terminationGracePeriodSeconds: {{ include "probeshim.gracePeriod" . }}
       initContainers:
         {{- include "probeshim.sidecar" . | nindent 8 }}

@@ -13,6 +13,7 @@ metadata:
     helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
     helm.sh/hook-output-log-policy: hook-failed
+    ignore-check.kube-linter.io/unset-cpu-requirements: It ends within seconds.
 spec:
   backoffLimit: 0
   # The kubelet would try for ever to pull an image that is not there.

@@ -3,6 +3,9 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "injector.metadata" . | nindent 2 }}
+  annotations:
+    ignore-check.kube-linter.io/no-anti-affinity: Its topologySpreadConstraints keep the replicas apart.
+    ignore-check.kube-linter.io/unset-cpu-requirements: A CPU limit would delay each pod that it admits.
 spec:
   replicas: {{ .Values.replicas }}
   # The Service reaches a pod a moment after it is ready, and `helm --wait` must not return before.

@@ -1,6 +1,7 @@
 //! Finds what an exec probe's command does wrong, as far as it can be followed. `lint` reports it.
 
 use super::container::ProbedContainer;
+use super::deciding_command::{self, UNKNOWN};
 use super::kubelet;
 use super::simulation::{Fact, Path, Simulation};
 use crate::wiring::objects::catalog::Catalog;
@@ -12,6 +13,8 @@ use crate::wiring::objects::workload::Workload;
 pub(crate) enum ProbeFlaw {
     /// It can pass on a 500, on a database's error, or when nothing answers.
     PassesOnErrors,
+    /// It runs `find` to test a file's age, and does not read the answer.
+    IgnoresWhatItFinds,
     /// It looks for a process before it has asked the app anything.
     OnlyLooksForAProcess,
 }
@@ -24,12 +27,42 @@ pub(crate) fn flaw_of<'a>(
     probe: ProbeSpec,
 ) -> Option<ProbeFlaw> {
     probe.exec()?;
+    if let Some(flaw) = flaw_of_program(&deciding_command::words_of(&probe.command())) {
+        return Some(flaw);
+    }
     let container = ProbedContainer { spec: container, workload, catalog };
     let mut simulation = Simulation::new(container, kubelet::timeout_of(probe));
     match kubelet::paths(probe, &mut simulation) {
         Ok(paths) => passes_on_errors(&simulation, &paths).then_some(ProbeFlaw::PassesOnErrors),
         Err(_) => (simulation.looks_for_a_process && simulation.targets.is_empty())
             .then_some(ProbeFlaw::OnlyLooksForAProcess),
+    }
+}
+
+/// The name of the program whose exit status is a probe's verdict. It is empty if there is no one such.
+pub(crate) fn deciding_program(probe: ProbeSpec) -> String {
+    deciding_command::words_of(&probe.command()).into_iter().next().unwrap_or_default()
+}
+
+/// The flaw that a program has by its flags alone, whatever it is pointed at.
+fn flaw_of_program(words: &[String]) -> Option<ProbeFlaw> {
+    let (program, arguments) = words.split_first()?;
+    let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.as_str()));
+    let may_make_curl_fail = |word: &String| {
+        let is_short_flags = word.starts_with('-') && !word.starts_with("--");
+        word.starts_with("--fail") || word == UNKNOWN || (is_short_flags && word.contains('f'))
+    };
+    match program.as_str() {
+        "redis-cli" | "valkey-cli" | "keydb-cli" if !has(&["-e"]) => {
+            Some(ProbeFlaw::PassesOnErrors)
+        }
+        "curl" if !arguments.iter().any(may_make_curl_fail) && !has(&["-K", "--config"]) => {
+            Some(ProbeFlaw::PassesOnErrors)
+        }
+        "find" if has(&["-mmin", "-cmin", "-amin", "-mtime", "-newermt"]) && !has(&["-exec"]) => {
+            Some(ProbeFlaw::IgnoresWhatItFinds)
+        }
+        _ => None,
     }
 }
 

@@ -5,6 +5,7 @@
 //! then translates it, but only if some checks give its verdict on every one of those paths.
 
 mod container;
+mod deciding_command;
 mod derive;
 mod draft;
 mod environment;

@@ -20,6 +20,8 @@ pub(crate) struct Backend<'a> {
     pub config: Option<&'a Config>,
     /// Whether the input had the sidecar, so that the live pods may have it too.
     pub was_wired: bool,
+    /// Whether `inject` wires it, and so warns of what no note need repeat.
+    pub is_by_inject: bool,
 }
 
 impl Backend<'_> {

@@ -22,7 +22,7 @@ mod verify;
 pub(super) use azure::agic::keep_on_the_app;
 pub(super) use backend::Backend;
 pub(super) use configure::configure;
-pub(super) use gke::inferred_check::warning_of_lost_check;
+pub(super) use gke::inferred_check::{may_be_behind_gke, warning_of_lost_check};
 pub(super) use kinds::pace;
 pub(crate) use kinds::{BALANCERS, Balancer};
 pub(super) use verify::CheckTiming;

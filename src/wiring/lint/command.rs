@@ -65,9 +65,10 @@ pub(crate) fn is_sidecar(container: Container) -> bool {
     if container.name() != SIDECAR && image_without_tag != Some(SIDECAR) {
         return false;
     }
-    // The same image may run another verb, in an init container for example.
+    // The same image may run another verb, in an init container for example, or only show that it starts.
     let words = command_and_args(container);
-    let has_other_verb = ["wait", "check", "validate"].iter().any(|verb| words.contains(verb));
+    let has_other_verb =
+        ["wait", "check", "validate", "--version"].iter().any(|verb| words.contains(verb));
     words.contains(&"serve") || !has_other_verb
 }
 

@@ -16,6 +16,7 @@ mod plain_pod;
 mod platform;
 mod pod;
 mod probes;
+mod questions;
 mod resources;
 mod sidecar;
 

@@ -4,16 +4,23 @@ use std::net::IpAddr;
 
 use super::calls::Call;
 use super::handlers;
-use super::plain_pod::{PlainPod, PlainProbe};
+use super::plain_pod::{PlainPod, PlainProbe, keeps_data};
+use super::questions::{
+    has_word, is_instant, is_shallow_call, is_shallow_command, known_dependency_of,
+};
 use crate::rules::verdict::Probe;
-use crate::wiring::adopt::flaws::{ProbeFlaw, flaw_of};
+use crate::wiring::adopt::flaws::{ProbeFlaw, deciding_program};
 use crate::wiring::contract::conventions::{DEFAULT_PORT, SIDECAR};
 use crate::wiring::objects::field::Located;
 use crate::wiring::objects::report::{Level, Report};
 use crate::wiring::objects::views::{Timing, key};
 
 /// An initial delay of this length or more is standing in for a startup probe.
-const LONG_DELAY_SECONDS: u64 = 60;
+const LONG_DELAY_SECONDS: u64 = 300;
+/// The same for an app that keeps data, whose start takes longer as that grows.
+const LONG_DELAY_WITH_DATA_SECONDS: u64 = 90;
+/// A long timeout is worth a note once a hang goes unnoticed for this much longer.
+const LATE_NOTICE_SECONDS: u64 = 300;
 /// Liveness may ask the same as readiness if it tolerates failure for this many times as long.
 /// Kubernetes' own docs describe that pattern.
 const SHARED_HANDLER_WINDOW_FACTOR: u64 = 3;
@@ -59,23 +66,33 @@ pub(crate) fn ports_are_declared(pod: &PlainPod, report: &mut Report) {
     }
 }
 
-/// Notes a liveness probe that fails whenever readiness does, and almost as soon.
+/// Notes a liveness probe that fails whenever readiness does, and almost as soon. Both may well
+/// ask a question that only the process answers, such as whether its port is open.
 pub(crate) fn liveness_differs_from_readiness(pod: &PlainPod, report: &mut Report) {
-    for PlainProbe { container, spec: liveness, .. } in pod.liveness_probes() {
+    for probe in pod.liveness_probes() {
+        let PlainProbe { container, spec: liveness, .. } = &probe;
         let readiness = container.probe(Probe::Ready);
-        let asks_the_same = match pod.call_of(container, Probe::Live) {
-            Some(call) => pod
-                .call_of(container, Probe::Ready)
-                .is_some_and(|ready| call.asks_the_same_as(ready)),
+        let command = liveness.view.command();
+        // A call that has a dependency, or a command that has a flaw, gets a more exact note.
+        let shares_a_deep_question = match pod.call_of(*container, Probe::Live) {
+            Some(call) => {
+                let ready = pod.call_of(*container, Probe::Ready);
+                ready.is_some_and(|ready| call.asks_the_same_as(ready))
+                    && !is_shallow_call(call)
+                    && dependency_of(call).is_none()
+            }
             None => {
-                !readiness.command().is_empty() && readiness.command() == liveness.view.command()
+                !command.is_empty()
+                    && readiness.command() == command
+                    && !is_shallow_command(&command, &deciding_program(liveness.view))
+                    && pod.flaw_of(&probe).is_none()
             }
         };
         let live = liveness.view.timing();
         let ready = readiness.timing();
         let tolerates_much_more = live.failures > ready.failures
             && live.window() >= ready.window().saturating_mul(SHARED_HANDLER_WINDOW_FACTOR);
-        if asks_the_same && !tolerates_much_more {
+        if shares_a_deep_question && !tolerates_much_more {
             report.note(
                 &liveness.field,
                 "it asks the same as the readiness probe, so whatever makes the pod unready, such as overload or a dependency, also restarts it",
@@ -88,15 +105,7 @@ pub(crate) fn liveness_differs_from_readiness(pod: &PlainPod, report: &mut Repor
 /// Notes a liveness probe that depends on something outside its container.
 pub(crate) fn liveness_asks_about_the_app(pod: &PlainPod, report: &mut Report) {
     for call in pod.calls.iter().filter(|call| call.probe == Some(Probe::Live)) {
-        let (name, cause) = if let Some(host) = &call.host
-            && !is_local(host)
-        {
-            (key::HOST, format!("it calls {host}, which is not this container"))
-        } else if let Some(dependency) = known_dependency_of(&call.path) {
-            (key::PATH, format!("{} {dependency}", call.path))
-        } else {
-            continue;
-        };
+        let Some((name, cause)) = dependency_of(call) else { continue };
         report.note(
             &call.handler_field(name),
             format!("{cause}, so a failing dependency restarts every pod at once"),
@@ -105,32 +114,32 @@ pub(crate) fn liveness_asks_about_the_app(pod: &PlainPod, report: &mut Report) {
     }
 }
 
+/// If a call is known to depend on something outside its container, gives the field that shows it,
+/// and the cause.
+fn dependency_of(call: &Call) -> Option<(&'static str, String)> {
+    if let Some(host) = call.host.as_deref().filter(|host| !is_local(host)) {
+        return Some((key::HOST, format!("it calls {host}, which is not this container")));
+    }
+    let dependency = known_dependency_of(&call.path)?;
+    Some((key::PATH, format!("{} {dependency}", call.path)))
+}
+
 fn is_local(host: &str) -> bool {
     host == "localhost"
         || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())
-}
-
-/// If an HTTP path is known to report on more than the app's own process, says on what.
-fn known_dependency_of(target: &str) -> Option<&'static str> {
-    let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let path = path.trim_end_matches('/').to_ascii_lowercase();
-    let mut words = path.split(|letter: char| !letter.is_ascii_alphabetic());
-    if words.any(|word| matches!(word, "ready" | "readyz" | "readiness" | "isready")) {
-        Some("is a readiness path")
-    } else if path.ends_with("/actuator/health") {
-        Some("includes Spring's databases and brokers, unlike /actuator/health/liveness")
-    } else if path.ends_with("/_cluster/health") && !query.contains("local=true") {
-        Some("needs the cluster's master")
-    } else {
-        None
-    }
 }
 
 /// Notes a long initial delay of liveness, in a container with no startup probe.
 pub(crate) fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
     for liveness in pod.liveness_probes() {
         let delay = liveness.spec.view.timing().delay;
-        if delay >= LONG_DELAY_SECONDS && liveness.container.probe(Probe::Startup).is_empty() {
+        let has_data = keeps_data(pod.workload, liveness.container);
+        let long = if has_data { LONG_DELAY_WITH_DATA_SECONDS } else { LONG_DELAY_SECONDS };
+        // A process is there from the first second, so looking for it kills no slow start.
+        if delay >= long
+            && liveness.container.probe(Probe::Startup).is_empty()
+            && pod.flaw_of(&liveness) != Some(ProbeFlaw::OnlyLooksForAProcess)
+        {
             report.note(
                 &liveness.spec.at(&[key::INITIAL_DELAY_SECONDS]),
                 format!("for {delay}s after each start a hang goes unnoticed, and a start that takes much longer is killed again and again"),
@@ -140,56 +149,62 @@ pub(crate) fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
     }
 }
 
-/// Notes an `exec` probe that has only one second, which is the default.
+/// Notes, once for each container, a command that has only one second, which is the default.
 pub(crate) fn commands_have_time(pod: &PlainPod, report: &mut Report) {
-    for PlainProbe { kind, spec, .. } in pod.probes() {
-        let runs_a_command = spec.view.exec().is_some_and(|exec| !exec.is_empty());
-        if runs_a_command && spec.view.timing().timeout == 1 {
-            let effect = match kind {
-                Probe::Ready => "turns unready",
-                Probe::Live | Probe::Startup => "is restarted",
-            };
-            report.note(
-                &spec.at(&[key::TIMEOUT_SECONDS]),
-                format!("the command has 1s, which starting it can use up on a busy node or at a CPU limit, so a healthy app {effect}"),
-                "set it to 5",
-            );
-        }
+    for container in &pod.containers {
+        let is_hurried = |kind| {
+            let probe = container.view.probe(kind);
+            !probe.command().is_empty()
+                && probe.timing().timeout == 1
+                && !is_instant(&deciding_program(probe))
+        };
+        // A startup probe that times out is only tried again.
+        let (kind, effect, fix) = match (is_hurried(Probe::Live), is_hurried(Probe::Ready)) {
+            (true, true) => {
+                (Probe::Live, "is restarted", "set it to 5, in the readiness probe too")
+            }
+            (true, false) => (Probe::Live, "is restarted", "set it to 5"),
+            (false, true) => (Probe::Ready, "turns unready", "set it to 5"),
+            (false, false) => continue,
+        };
+        report.note(
+            &container.probe(kind).at(&[key::TIMEOUT_SECONDS]),
+            format!("the command has 1s, which starting it can use up on a busy node or at a CPU limit, so a healthy app {effect}"),
+            fix,
+        );
     }
 }
 
-/// Follows a probe's command as adoption does, without running it, and returns what it does wrong.
-fn flaw_of_command<'a>(pod: &PlainPod<'a>, probe: &PlainProbe<'a>) -> Option<ProbeFlaw> {
-    flaw_of(pod.workload, pod.catalog, probe.container, probe.spec.view)
-}
-
-/// Whether a probe's command, or a script in it, has this word in any case.
-fn command_has_word(probe: &PlainProbe, wanted: &str) -> bool {
-    let mut words = probe.spec.view.command().into_iter().flat_map(str::split_whitespace);
-    words.any(|word| word.eq_ignore_ascii_case(wanted))
-}
-
-/// Notes a command that passes when the app answers with an error.
+/// Notes a command that passes when the app answers with an error, or has stopped its heartbeat.
 pub(crate) fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
     for probe in pod.probes() {
         // A database that answers a ping with an error is alive, and a restart would not help it.
-        let is_intended = probe.kind != Probe::Ready && command_has_word(&probe, "ping");
-        if !is_intended && flaw_of_command(pod, &probe) == Some(ProbeFlaw::PassesOnErrors) {
-            report.note(
-                &probe.spec.at(&[key::EXEC, key::COMMAND]),
+        let is_intended =
+            probe.kind != Probe::Ready && has_word(&probe.spec.view.command(), "ping");
+        let (consequence, fix) = match pod.flaw_of(&probe) {
+            Some(ProbeFlaw::PassesOnErrors) if !is_intended => (
                 "it exits with 0 when the app answers with an error, so a failing app passes",
                 "test the answer: give curl -f, compare what redis-cli prints with PONG, or run a query",
-            );
-        }
+            ),
+            Some(ProbeFlaw::IgnoresWhatItFinds) => (
+                "find exits with 0 however old the file is, so a stuck app passes",
+                "test what it prints, as in: find FILE -mmin -2 | grep -q .",
+            ),
+            _ => continue,
+        };
+        report.note(&probe.spec.at(&[key::EXEC, key::COMMAND]), consequence, fix);
     }
 }
 
-/// Notes a liveness command that only looks for a process, as `pgrep` does.
+/// Notes a liveness command that only looks for a process, as `pgrep` does, though the app has a
+/// port that could be asked.
 pub(crate) fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
     for probe in pod.liveness_probes() {
         // A script is followed only up to the search for a process. After `&&` it may ask the app.
-        let may_go_on = command_has_word(&probe, "&&");
-        if !may_go_on && flaw_of_command(pod, &probe) == Some(ProbeFlaw::OnlyLooksForAProcess) {
+        let may_go_on = has_word(&probe.spec.view.command(), "&&");
+        let has_a_port = probe.container.tcp_ports().next().is_some() && !pod.workload.is_job();
+        if has_a_port && !may_go_on && pod.flaw_of(&probe) == Some(ProbeFlaw::OnlyLooksForAProcess)
+        {
             report.note(
                 &probe.spec.at(&[key::EXEC, key::COMMAND]),
                 "it only looks for a process, which a hung app still has, and the kubelet restarts a container whose process ends anyway",
@@ -199,12 +214,13 @@ pub(crate) fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
     }
 }
 
-/// Notes a probe whose timeout is longer than its period.
+/// Notes a probe whose timeout is so much longer than its period that a hang is noticed late.
 pub(crate) fn timeouts_fit_their_periods(pod: &PlainPod, report: &mut Report) {
     // A startup probe may well pair a long timeout with a short period, to pass as early as it can.
     for probe in pod.probes().filter(|probe| probe.kind != Probe::Startup) {
         let Timing { timeout, period, failures, .. } = probe.spec.view.timing();
-        if timeout > period {
+        let lost_seconds = timeout.saturating_sub(period).saturating_mul(failures);
+        if lost_seconds >= LATE_NOTICE_SECONDS {
             report.note(
                 &probe.spec.at(&[key::TIMEOUT_SECONDS]),
                 format!(

@@ -2,11 +2,16 @@
 
 use super::calls::Call;
 use crate::rules::verdict::Probe;
+use crate::wiring::adopt::flaws::{ProbeFlaw, flaw_of};
 use crate::wiring::objects::catalog::Catalog;
+use crate::wiring::objects::controller::Controller;
 use crate::wiring::objects::field::Located;
 use crate::wiring::objects::object::Object;
-use crate::wiring::objects::views::{Container, ProbeSpec, ServicePort};
+use crate::wiring::objects::views::{Container, ProbeSpec, ServicePort, Volume};
 use crate::wiring::objects::workload::Workload;
+
+/// A Service or a port with one of these in its name is there to be scraped.
+const METRICS_WORDS: [&str; 3] = ["metrics", "exporter", "monitor"];
 
 /// A pod that has no sidecar.
 pub(crate) struct PlainPod<'a> {
@@ -17,7 +22,7 @@ pub(crate) struct PlainPod<'a> {
     pub containers: Vec<Located<'a, Container<'a>>>,
     /// The probes and hooks of those containers that call a port.
     pub calls: Vec<Call<'a>>,
-    /// The Services that send it traffic once it is ready.
+    /// The Services that send it traffic once it is ready, and that another pod could serve instead.
     pub services: Vec<&'a Object<'a>>,
 }
 
@@ -37,7 +42,7 @@ impl<'a> PlainPod<'a> {
         let calls =
             containers.iter().flat_map(|container| Call::all_of(container, workload)).collect();
         let mut services = Vec::new();
-        if !workload.is_job() && !workload.is_short_lived_hook() {
+        if !workload.is_job() && !workload.is_short_lived_hook() && !runs_alone(workload, catalog) {
             services = catalog.selecting("Service", &workload);
         }
         // A headless Service is mostly how peers find each other, which must not wait for readiness.
@@ -69,15 +74,24 @@ impl<'a> PlainPod<'a> {
         self.calls.iter().find(|call| call.probe == Some(kind) && call.belongs_to(container))
     }
 
-    /// The containers that get a Service's traffic. Ports for metrics are left out, since a
-    /// scrape can be lost without harm.
+    /// What a probe's command does wrong. The command is read as adoption does, and never run.
+    pub(crate) fn flaw_of(&self, probe: &PlainProbe<'a>) -> Option<ProbeFlaw> {
+        flaw_of(self.workload, self.catalog, probe.container, probe.spec.view)
+    }
+
+    /// The containers that get a Service's requests. UDP ports are left out, since no probe can ask
+    /// them. So are ports for metrics, since a scrape can be lost without harm.
     pub(crate) fn containers_behind(
         &self,
         service: &Object<'a>,
     ) -> Vec<&Located<'a, Container<'a>>> {
-        let ports = service.as_service().ports().iter();
-        let ports =
-            ports.filter(|port| !port.name().contains("metrics") && !port.target().is_empty());
+        let takes_requests = |port: &ServicePort| {
+            let names = [service.name, port.name(), port.target().text().unwrap_or_default()];
+            let is_for_metrics =
+                names.iter().any(|name| METRICS_WORDS.iter().any(|word| name.contains(word)));
+            port.is_tcp() && !is_for_metrics && !port.target().is_empty()
+        };
+        let ports = service.as_service().ports().iter().filter(takes_requests);
         ports.filter_map(|port| self.container_behind(port)).collect()
     }
 
@@ -90,4 +104,27 @@ impl<'a> PlainPod<'a> {
         let first_ordinary = self.workload.pod_spec().init_containers().len();
         declaring.or(self.containers.get(first_ordinary))
     }
+}
+
+/// Whether a container mounts a volume that outlives its pod.
+pub(crate) fn keeps_data(workload: Workload, container: Container) -> bool {
+    let volumes = workload.pod_spec().volumes();
+    // A volume that the pod does not list comes from a StatefulSet's `volumeClaimTemplates`.
+    container
+        .volume_mounts()
+        .iter()
+        .any(|mount| volumes.named(mount.name()).is_none_or(Volume::is_claim))
+}
+
+/// Whether a workload has one pod, and none beside it in a rollout. Such a rollout has a gap,
+/// whatever its probes and hooks are.
+fn runs_alone<'a>(workload: Workload<'a>, catalog: &Catalog<'a>) -> bool {
+    let Object { kind, namespace, name, .. } = *workload.object;
+    let has_one_pod = kind != "DaemonSet"
+        && workload.replicas().unwrap_or(1) <= 1
+        && catalog.scaling(kind, namespace, name).is_empty();
+    let mut containers = workload.pod_spec().containers().iter();
+    has_one_pod
+        && (Controller::of(&workload, catalog).replaces_pods_late()
+            || containers.any(|container| keeps_data(workload, container)))
 }

@@ -40,6 +40,8 @@ pub(crate) struct SidecarPod<'a> {
     pub facts: PodFacts,
     /// Which probes are meant to call the sidecar.
     pub probes: Probes,
+    /// Whether `inject` wired it. That warned of what the sidecar costs, so no note repeats it.
+    pub is_by_inject: bool,
     /// Why the sidecar's command line does not start the server.
     pub command_error: Option<String>,
     pub parse: ParseCommand<'a>,
@@ -95,6 +97,7 @@ impl<'a> SidecarPod<'a> {
             default_admin_port,
             facts: told_facts(sidecar.view).or(flags.pod).unwrap_or_default(),
             probes: plan::wired_probes(workload),
+            is_by_inject: plan::is_wired_by_inject(workload),
             command_error,
             parse,
             config_source,
@@ -212,6 +215,7 @@ impl<'a> SidecarPod<'a> {
             port: self.port,
             config: self.config(),
             was_wired: true,
+            is_by_inject: self.is_by_inject,
         }
     }
 }

@@ -50,6 +50,9 @@ pub(crate) fn throttling_is_allowed_for(pod: &SidecarPod, report: &mut Report) {
 
 /// Finds an autoscaler that reads much less than the app uses, because of the sidecar's requests.
 pub(crate) fn leave_autoscalers_their_reading(pod: &SidecarPod, report: &mut Report) {
+    if pod.is_by_inject {
+        return;
+    }
     let spec = pod.workload.pod_spec();
     for reading in autoscalers::low_readings(&pod.workload, pod.catalog, spec, pod.sidecar.view) {
         let field = pod.sidecar.at(&[key::RESOURCES, key::REQUESTS, reading.resource]);
@@ -81,7 +84,7 @@ fn keep_the_qos_class(pod: &SidecarPod, class: Qos, report: &mut Report) {
             "the sidecar turns a Guaranteed pod into a Burstable one, which is evicted sooner and gets no CPUs of its own",
             "set its requests of CPU and memory to its limits",
         );
-    } else {
+    } else if !pod.is_by_inject {
         report.note(
             &field,
             format!("the sidecar turns a {original:?} pod into a {class:?} one, which a quota for either class counts differently"),

@@ -2,7 +2,7 @@
 
 use super::object::Object;
 use super::templates::Step;
-use super::views::{PodSpec, PodTemplate};
+use super::views::{PodSpec, PodTemplate, key};
 use crate::yaml::Node;
 
 /// One pod template, and the object that holds it.
@@ -52,6 +52,11 @@ impl<'a> Workload<'a> {
 
     pub(crate) fn pod_spec(&self) -> PodSpec<'a> {
         self.pod_template().spec()
+    }
+
+    /// How many pods its own `spec` asks for, if it says.
+    pub(crate) fn replicas(&self) -> Option<u64> {
+        self.object.spec().at(&[key::REPLICAS]).as_count()
     }
 
     fn has_owner(&self) -> bool {

@@ -37,6 +37,11 @@ pub(crate) fn unwired(workload: Workload) -> Node {
     }
 }
 
+/// Whether it was `inject` that gave a workload its sidecar.
+pub(crate) fn is_wired_by_inject(workload: Workload) -> bool {
+    Earlier::of(workload).ok().flatten().is_some_and(|earlier| earlier.is_by_inject())
+}
+
 impl<'a> Earlier<'a> {
     /// `None` if the workload has no sidecar.
     pub(crate) fn of(workload: Workload<'a>) -> Result<Option<Self>> {

@@ -43,7 +43,7 @@ mod workload;
 
 pub use admission::{PodPlan, digest_of_settings, plan_pod};
 pub(crate) use adopting::{adoption, is_adopted};
-pub(crate) use earlier::unwired;
+pub(crate) use earlier::{is_wired_by_inject, unwired};
 pub use fleet::{Fleet, Rule};
 pub use guard::{EditFaults, check_edit};
 pub use inject::plan;

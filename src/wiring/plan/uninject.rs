@@ -60,7 +60,15 @@ fn restore_balancers(
     let workload = Workload { object: original, ..earlier.workload };
     let sidecar = earlier.sidecar;
     let port = earlier.port();
-    let backend = Backend { catalog, workload, sidecar, port, config: None, was_wired: true };
+    let backend = Backend {
+        catalog,
+        workload,
+        sidecar,
+        port,
+        config: None,
+        was_wired: true,
+        is_by_inject: true,
+    };
     let services = catalog.selecting("Service", &workload);
     if services.is_empty() && earlier.has_balancer() {
         return Err(original.refusal(

@@ -110,6 +110,7 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
         port: input.port(),
         config: Some(input.config),
         was_wired: input.earlier.is_some(),
+        is_by_inject: true,
     };
     balancer::mesh::configure(&backend, input.has_hooks(), plan)?;
     let has_old_pods = !backend.was_wired && !input.options.waits_for_rollout;
@@ -120,8 +121,10 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
         let wired = plan.changes.edit_template(&input.workload).clone();
         let wired = PodTemplate::new(&wired).spec();
         balancer::keep_on_the_app(&backend, wired, plan);
-        // A webhook sees no Ingress, so lint cannot tell it of one.
-        if !input.request.can_create && !input.workload.is_job() {
+        // A webhook sees no Ingress, so any pod may be behind GKE's.
+        let may_lose_its_check = !input.request.can_create
+            || (input.options.balancers.is_empty() && balancer::may_be_behind_gke(&backend));
+        if may_lose_its_check && !input.workload.is_job() {
             plan.warnings.extend(balancer::warning_of_lost_check(input.pod(), wired));
         }
     }

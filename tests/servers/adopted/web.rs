@@ -140,7 +140,7 @@ fn a_dialogue_agrees_with_its_config() {
     pod.compare_when_down();
 }
 
-/// Neither Debian nor conda-forge has grpc_health_probe, so this holds to what its README says.
+/// This needs no Go. `.ci/apps` also runs the real program beside its config.
 #[test]
 #[ignore = "needs python3 with grpcio"]
 fn the_config_for_grpc_health_probe_passes_on_serving_alone() {

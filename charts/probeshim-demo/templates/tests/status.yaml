@@ -6,6 +6,7 @@ metadata:
   annotations:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
+    ignore-check.kube-linter.io/unset-cpu-requirements: It ends within seconds.
 spec:
   restartPolicy: Never
   automountServiceAccountToken: false

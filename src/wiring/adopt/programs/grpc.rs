@@ -1,5 +1,7 @@
 //! Models `grpc_health_probe` as a `grpc` source. Both pass only on `SERVING`.
 
+use std::time::Duration;
+
 use super::call::{Call, Exit};
 use super::flags::{Flags, Style};
 use crate::wiring::adopt::reason::OrReason;
@@ -32,11 +34,18 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
             );
         }
     }
-    let limit = call.literal(flags.get("-rpc-timeout").unwrap_or("1s"))?;
-    // Go takes no duration without a unit.
-    let limit = parse_duration(&limit).ok().filter(|_| limit.ends_with(['s', 'm', 'h']));
-    let limit = limit.ok_or("its -rpc-timeout is not understood")?;
+    // The program times the connection and the call apart, and a check has one limit for both.
+    let connecting = time_limit(call, &flags, "-connect-timeout")?;
+    let limit = connecting.saturating_add(time_limit(call, &flags, "-rpc-timeout")?);
     let target = call.simulation.ask(Target::new(("grpc", source), call.timeout.min(limit)));
     let stdout = call.unmodelled_output();
     Ok(if target.is_some() { Exit::success(stdout) } else { Exit { stdout, ..Exit::FAILURE } })
+}
+
+/// The duration that a flag gives, which is one second by default.
+fn time_limit(call: &mut Call, flags: &Flags, flag: &str) -> OrReason<Duration> {
+    let text = call.literal(flags.get(flag).unwrap_or("1s"))?;
+    // Go takes no duration without a unit.
+    let limit = parse_duration(&text).ok().filter(|_| text.ends_with(['s', 'm', 'h']));
+    limit.ok_or_else(|| format!("its {flag} is not understood"))
 }

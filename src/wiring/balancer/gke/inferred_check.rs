@@ -1,7 +1,15 @@
 //! The health check that a new GKE Ingress copies from a readiness probe.
 
+use super::ingress::possible_gke_ingress;
 use crate::rules::verdict::Probe;
+use crate::wiring::balancer::backend::Backend;
 use crate::wiring::objects::views::{Container, HttpGet, PodSpec};
+
+/// Whether the pod is behind an Ingress that may or may not be GKE's.
+pub(crate) fn may_be_behind_gke(pod: &Backend) -> bool {
+    let services = pod.catalog.selecting("Service", &pod.workload);
+    services.iter().any(|service| possible_gke_ingress(pod, service).is_some())
+}
 
 /// Warns if a GKE Ingress could copy a check from the pod `before`, and would check `/` for the pod
 /// `after`. It is for a caller that cannot see whether there is such an Ingress.

@@ -2,7 +2,7 @@
 
 use super::key;
 use super::metadata::StringMap;
-use super::port::PortRef;
+use super::port::{PortRef, is_tcp};
 use super::view::{List, is_true, name_of, view};
 
 view! {
@@ -57,6 +57,10 @@ view! {
 impl<'a> ServicePort<'a> {
     pub(crate) fn name(self) -> &'a str {
         name_of(self.0)
+    }
+
+    pub(crate) fn is_tcp(self) -> bool {
+        is_tcp(self.0)
     }
 
     /// The port that the Service's clients call.

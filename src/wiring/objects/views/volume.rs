@@ -28,6 +28,10 @@ impl<'a> Volume<'a> {
         self.0.get(key::EMPTY_DIR).is_some()
     }
 
+    pub(crate) fn is_claim(self) -> bool {
+        self.0.get("persistentVolumeClaim").is_some()
+    }
+
     /// Where its files come from: each source of a `projected` volume, or else the volume itself.
     pub(crate) fn sources(self) -> impl Iterator<Item = VolumeSource<'a>> {
         let projected = self.0.get(key::PROJECTED);

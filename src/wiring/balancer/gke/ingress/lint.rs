@@ -29,14 +29,9 @@ pub(crate) fn lint<'a>(
 ) -> Vec<CheckTiming<'a>> {
     let annotation = Field::of(service).annotation(Attachments::annotation_name(service));
     let all_ingresses = pod.catalog.naming("Ingress", service);
-    let input_suggests_gke =
-        || has_neg(service) || annotation.is_set() || pod.catalog.has_any("BackendConfig");
     let is_gke = |ingress: &&Object| match ingress_class(ingress) {
         Some(class) => class == "gce" || class == "gce-internal",
-        None => {
-            input_suggests_gke()
-                || GKE_PREFIXES.iter().any(|prefix| ingress.has_annotation_under(prefix))
-        }
+        None => suggests_gke(pod, service, ingress),
     };
     let ingresses: Vec<_> = all_ingresses.iter().copied().filter(is_gke).collect();
     // If the input has no Ingress at all, the annotation shows that a GKE one exists elsewhere.
@@ -84,19 +79,35 @@ pub(crate) fn lint<'a>(
     timings
 }
 
-/// Reports a missing BackendConfig for a Service that may be behind a GKE Ingress, though no
-/// Ingress in the input shows that.
-fn lint_possible_gke(pod: &Backend, service: &Object, ingresses: &[&Object], report: &mut Report) {
-    let annotation = Field::of(service).annotation(BACKEND_CONFIG);
+/// An Ingress in front of a Service that GKE would serve, though nothing shows that it runs there.
+pub(crate) fn possible_gke_ingress<'a>(
+    pod: &Backend<'a>,
+    service: &Object,
+) -> Option<&'a Object<'a>> {
     let is_for_another_cloud = |object: &Object| {
         object.has_annotation_under(aws::alb::PREFIX)
             || object.has_annotation_under(azure::agic::PREFIX)
     };
-    let may_be_gke = |ingress: &Object| {
+    pod.catalog.naming("Ingress", service).into_iter().find(|ingress| {
         ingress_class(ingress).is_none()
             && !is_for_another_cloud(ingress)
             && !is_for_another_cloud(service)
-    };
+            && !suggests_gke(pod, service, ingress)
+    })
+}
+
+/// Whether the input shows that an Ingress with no class runs on GKE.
+fn suggests_gke(pod: &Backend, service: &Object, ingress: &Object) -> bool {
+    has_neg(service)
+        || service.annotation(Attachments::annotation_name(service)).is_some()
+        || pod.catalog.has_any("BackendConfig")
+        || GKE_PREFIXES.iter().any(|prefix| ingress.has_annotation_under(prefix))
+}
+
+/// Reports a missing BackendConfig for a Service that may be behind a GKE Ingress, though no
+/// Ingress in the input shows that.
+fn lint_possible_gke(pod: &Backend, service: &Object, ingresses: &[&Object], report: &mut Report) {
+    let annotation = Field::of(service).annotation(BACKEND_CONFIG);
     let name = pod.workload.stem();
     let has_unattached_config =
         pod.catalog.find("BackendConfig", service.namespace, &name).is_some();
@@ -106,7 +117,7 @@ fn lint_possible_gke(pod: &Backend, service: &Object, ingresses: &[&Object], rep
             NO_BACKEND_CONFIG,
             format!("set it to '{{\"default\": \"{name}\"}}'"),
         );
-    } else if let Some(ingress) = ingresses.iter().find(|ingress| may_be_gke(ingress)) {
+    } else if let Some(ingress) = possible_gke_ingress(pod, service).filter(|_| !pod.is_by_inject) {
         report.note(
             &annotation,
             format!("if {ingress}, which names no class, runs on GKE: {NO_BACKEND_CONFIG}"),

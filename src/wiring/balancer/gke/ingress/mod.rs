@@ -5,4 +5,4 @@ mod lint;
 mod service;
 
 pub(crate) use configure::{configure, restore};
-pub(crate) use lint::lint;
+pub(crate) use lint::{lint, possible_gke_ingress};
