@@ -30,8 +30,8 @@ SIDECARS, IDLE_SECONDS = 20, 10
 SHARE, PRIVATE = f"Memory for each of {SIDECARS} (PSS)", "Private memory"
 AFTER_LARGE = "Private memory after 1 MB bodies"
 RESIDENT, DISK, WAKE_UPS = "Resident memory", "Program and libraries", "Wake-ups in an idle minute"
-PACE_GOALS = {"cached": 1.0, "small": 1.0, "regex": 0.25, "json": 0.2}
-LOAD_GOALS = {"cached": 1.1, "small": 1.1, "regex": 0.25, "json": 0.25}
+PACE_GOALS = {"cached": 1.0, "small": 1.0, "regex": 0.45, "json": 0.33}
+LOAD_GOALS = {"cached": 1.0, "small": 1.0, "regex": 0.5, "json": 0.5}
 
 # A value for each row, and in it for each tool.
 Results = dict[str, dict[str, float]]
@@ -217,7 +217,7 @@ def main() -> None:
     node_rows = [SHARE, PRIVATE, AFTER_LARGE, RESIDENT, DISK, WAKE_UPS]
     parts = [
         table(f"CPU in a minute, one probe every {PERIOD} s", pace, list(JOBS), PACE_GOALS),
-        table("On a node", node | left, node_rows, {SHARE: 0.3, WAKE_UPS: 0}),
+        table("On a node", node | left, node_rows, {SHARE: 0.25, DISK: 0.5, WAKE_UPS: 0}),
         table("CPU for each probe, back to back", cpu, list(JOBS), LOAD_GOALS),
         table("p99 latency, back to back", p99, list(JOBS), {}),
         f"One `sh -c 'curl | grep'` of the 50 B body takes {micros(shell)} of CPU."
