@@ -37,7 +37,7 @@ fn is_one_statement(mut text: &str) -> bool {
                 .and_then(|(quoted, rest)| (!quoted.ends_with('\\')).then_some(rest)),
             // Each of these opens a quote or a comment on some servers only.
             Some('$' | '`' | '#') => None,
-            Some('/') if text.starts_with("/*") => None,
+            Some(_) if text.starts_with("/*") || text.starts_with("--") => None,
             Some(_) => Some(chars.as_str()),
         };
         match rest {
@@ -61,7 +61,9 @@ fn skip_comments_and(also: char, mut text: &str) -> &str {
 /// Returns what follows the comment that `text` starts with, if it starts with one.
 fn after_comment(text: &str) -> Option<&str> {
     if text.starts_with("--") {
-        return Some(text.trim_start_matches(|c| c != '\n' && c != '\r'));
+        let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+        let ends_sooner_in_postgres = line.trim_end().contains('\r');
+        return (!ends_sooner_in_postgres).then_some(rest);
     }
     let (comment, rest) = text.strip_prefix("/*")?.split_once("*/")?;
     let is_run_by_mysql = comment.starts_with('!') || comment.starts_with("M!");
@@ -85,6 +87,7 @@ mod tests {
             ("select 'é\\d' ~ ';'", Select),
             ("select `a`, $$b$$, 'c\\'' # d\n;", Select),
             ("select /*!50000 1 */", Select),
+            ("-- a;\r\nselect 1 -- b;\r\n", Select),
             ("Show pool_nodes;", Show),
             ("", Other),
             ("selection", Other),
@@ -94,6 +97,7 @@ mod tests {
             ("select 1; delete from t", Other),
             ("show a; show b", Other),
             ("select 1 -- '\r; delete from t -- '", Other),
+            ("-- \rselect 1\ndelete from t", Other),
             ("select '\\''; delete from t -- '", Other),
             ("select $$'$$; delete from t -- '", Other),
             ("select /* /* */ ' */ 1; delete from t -- '", Other),

@@ -272,6 +272,16 @@ fn an_optional_login_says_when_it_is_refused_and_cannot_carry_a_query() {
 }
 
 #[test]
+fn an_optional_login_passes_at_its_accounts_limit_but_not_at_the_servers() {
+    for (code, is_ready) in [(1203u16, true), (1226, true), (1040, false)] {
+        let greeting = mysql(0, b"\x0a8.0.11\0\x01\0\0\0abcdefgh\0\xff\xf7");
+        let refusal = mysql(2, &[b"\xff", &code.to_le_bytes()[..], b"too many"].concat());
+        let replies = [greeting, refusal].concat();
+        assert_eq!(converse("mysql", "user: me, optionalLogin: true", replies).0, is_ready, "{code}");
+    }
+}
+
+#[test]
 fn mariadb_with_no_user_is_left_in_mid_login_only_if_it_sees_a_local_client() {
     for (host, later) in [("localhost", "probeshim\0\0\0"), ("10.0.0.7", "native_password\0")] {
         let greeting = b"\x0a11-MariaDB\0\x01\0\0\0abcdefgh\0\xff\xf7";

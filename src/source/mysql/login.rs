@@ -46,8 +46,10 @@ const MORE: u8 = 0x01;
 /// No login takes more packets than this.
 const MAX_STEPS: usize = 8;
 /// The errors that refuse an account: access denied (1045, 1698), its method is not loaded (1524), its
-/// password has expired (1820, 1862), it needs TLS (3159), or it is locked (the rest).
-const ACCOUNT_ERRORS: [u16; 10] = [1045, 1698, 1524, 1820, 1862, 3159, 3118, 3955, 4150, 4151];
+/// password has expired (1820, 1862), it needs TLS (3159), it is at a limit of its own (1203, 1226),
+/// or it is locked (the rest).
+const ACCOUNT_ERRORS: [u16; 12] =
+    [1045, 1698, 1524, 1820, 1862, 3159, 1203, 1226, 3118, 3955, 4150, 4151];
 
 /// The first packet, in which the server introduces itself.
 pub(crate) struct Greeting {
