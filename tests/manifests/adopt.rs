@@ -158,6 +158,17 @@ fn the_pods_own_name_and_address_come_from_the_sidecars_variables() {
 }
 
 #[test]
+fn a_hostname_that_the_container_sets_is_not_taken_for_the_sidecars() {
+    let container = json!({
+        "env": [{"name": "HOSTNAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}],
+        "readinessProbe": {"exec": {"command": ["sh", "-c", "curl -f http://$HOSTNAME:8080"]}},
+    });
+    let ran = run(&["adopt"], &pod_with(container));
+    assert_eq!(ran.code, 1, "{}", ran.stdout);
+    assert_has(&ran.stderr, "the container sets $HOSTNAME");
+}
+
+#[test]
 fn a_log_is_not_searched() {
     for script in ["grep -q Started /shared/out", "cat /shared/out | grep -q Started"] {
         assert_has(&adopt_as_user(script).stderr, "/shared/out may be a log");

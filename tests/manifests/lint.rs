@@ -236,3 +236,19 @@ fn what_inject_warns_of_is_no_note_on_its_output() {
     let with_a_class = edit(&behind_an_ingress, "{defaultB", "{ingressClassName: nginx, defaultB");
     assert_lacks(&inject(&with_a_class, READY_ONLY, &[]).stderr, "GKE");
 }
+
+#[test]
+fn a_command_that_passes_on_errors_is_found_behind_the_program_that_starts_it() {
+    for (script, has_note) in [
+        ("env A=b redis-cli -h $HOST ping", true),
+        ("timeout -s 9 3 redis-cli -h $HOST ping", true),
+        ("env A=b redis-cli -e -h $HOST ping", false),
+        ("redis-cli --cluster check localhost:6379", false),
+    ] {
+        let probe = json!({"exec": {"command": ["sh", "-c", script]}});
+        let spec = json!({"containers": [{"name": "app", "image": "a", "readinessProbe": probe}]});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
+        let notes = lint(&pod.to_string()).stdout;
+        assert_eq!(notes.contains("[passes-on-errors]"), has_note, "{script}: {notes}");
+    }
+}

@@ -32,6 +32,14 @@ fn unwrapped(mut words: &[String]) -> &[String] {
     loop {
         words = match words {
             [exec, rest @ ..] if exec == "exec" => rest,
+            [env, rest @ ..] if name_of(env) == "env" => {
+                &rest[rest.iter().take_while(|word| word.contains('=')).count()..]
+            }
+            [timeout, flag, _signal, _seconds, rest @ ..]
+                if name_of(timeout) == "timeout" && flag == "-s" =>
+            {
+                rest
+            }
             [timeout, _seconds, rest @ ..] if name_of(timeout) == "timeout" => rest,
             _ => return words,
         };

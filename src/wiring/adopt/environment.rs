@@ -7,6 +7,7 @@ use super::container::Variable;
 use super::reason::OrReason;
 use super::simulation::Simulation;
 use super::symbols::{self, Symbol};
+use crate::wiring::contract::needs::GIVEN_VARIABLES;
 
 /// The variables that a script has set, by name.
 #[derive(Clone, Default)]
@@ -43,6 +44,11 @@ impl Environment {
                 return Ok(Some(symbols::from_input(value)?.into()));
             }
             Variable::Fixed(value) => Some(value),
+            // In a config, the name would stand for the sidecar's own value.
+            Variable::Supplied(_) if GIVEN_VARIABLES.contains(&name) => {
+                let doubt = format!("the container sets ${name}, and the sidecar has its own");
+                return Ok(Some(simulation.symbols.unknown(doubt)));
+            }
             Variable::Supplied(known) => known,
         };
         let known = known.map(symbols::from_input).transpose()?.map(Into::into);

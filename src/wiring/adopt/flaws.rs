@@ -53,7 +53,7 @@ fn flaw_of_program(words: &[String]) -> Option<ProbeFlaw> {
         word.starts_with("--fail") || word == UNKNOWN || (is_short_flags && word.contains('f'))
     };
     match program.as_str() {
-        "redis-cli" | "valkey-cli" | "keydb-cli" if !has(&["-e"]) => {
+        "redis-cli" | "valkey-cli" | "keydb-cli" if !has(&["-e", "--cluster"]) => {
             Some(ProbeFlaw::PassesOnErrors)
         }
         "curl" if !arguments.iter().any(may_make_curl_fail) && !has(&["-K", "--config"]) => {
