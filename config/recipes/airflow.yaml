@@ -1,8 +1,9 @@
 # Airflow API server: ready when its database is healthy
 #
-# The status is 200 whatever the body says. The scheduler, the triggerer and the DAG
-# processor run elsewhere, and the API server serves without them.
-# You supply: on Airflow 2, the URL with the path /health.
+# Airflow answers 200 whatever its health is, so the rule reads the body. The rule ignores the
+# scheduler, the triggerer and the DAG processor, because the API server works without them.
+#
+# You supply: on Airflow 2, a URL with the path /health.
 # Source: github.com/apache/airflow, logging-monitoring/check-health.rst
 checks:
   airflow:

@@ -1,9 +1,14 @@
 # AMQP 0-9-1 broker: ready when it starts a connection
 #
-# The broker answers the protocol's header with Connection.Start, before any login. RabbitMQ
-# does so during a resource alarm too, so consumers can still relieve it. It closes the port
-# during maintenance, which a restart would end.
-# You supply: `tls` for port 5671. RabbitMQ logs each probe, so set an `interval` to spare its log.
+# The check sends the protocol's header, and the broker answers with Connection.Start before any
+# login. RabbitMQ also answers during a resource alarm, so consumers can still connect and
+# relieve the alarm. RabbitMQ closes the port during maintenance. A restart would end the
+# maintenance, so this recipe never restarts the broker.
+#
+# You supply: `tls` for port 5671. RabbitMQ logs each check, so set an `interval` to keep its
+#   log short.
+# You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy: Parallel
+#   on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: AMQP 0-9-1, 2.2.4 and 4.2
 x-pod:
   readyNeedsPeers: true

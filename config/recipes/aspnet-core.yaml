@@ -1,9 +1,9 @@
 # ASP.NET Core: ready when health is Healthy or Degraded
 #
-# The default body is one word. A JSON response writer usually puts the same word in
-# "status". Unhealthy is most often a dependency, so it does not restart the app.
-# You supply: app.MapHealthChecks("/healthz"), on a port that does not redirect to
-#   HTTPS.
+# The default body is one word. A JSON response writer usually puts the same word in "status".
+# Unhealthy most often means that a dependency has failed, so it does not restart the app.
+#
+# You supply: app.MapHealthChecks("/healthz"), on a port that does not redirect to HTTPS.
 # Source: github.com/dotnet/aspnetcore, HealthCheckOptions.cs
 checks:
   aspnet-core:

@@ -1,15 +1,16 @@
 # Bitbucket Data Center: ready when running, new or in maintenance
 #
-# FIRST_RUN is ready, so that the setup wizard can be reached. So is MAINTENANCE: a backup
-# locks every node, and is followed and ended through the Service. A busy node closes the
-# connection with no reply, so silence is no reason to restart.
+# FIRST_RUN is ready, so that you can reach the setup wizard. MAINTENANCE is ready because a
+# backup locks every node, and you watch and end the backup through the Service. A busy node
+# closes the connection with no reply, so a missing answer does not restart Bitbucket.
+#
 # Source: https://confluence.atlassian.com/bitbucketserverkb/how-to-monitor-if-bitbucket-server-is-up-and-running-975014635.html
 # Source: github.com/ParsonsCorp/atlassian_status_exporter, README.md
 checks:
   bitbucket:
     http:
       url: http://localhost:7990/status
-      # With every worker waiting for the database, no path answers, but the port is open.
+      # If every thread waits for the database, no path answers, but the port stays open.
       aliveIfConnects: true
     ready:
       - json: $.state

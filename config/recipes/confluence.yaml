@@ -1,14 +1,16 @@
 # Confluence Data Center: ready when /status says RUNNING or FIRST_RUN
 #
-# FIRST_RUN is ready, so that the setup wizard can be reached. ERROR needs a new start.
-# A 404 does not: a healthy Confluence under a context path gives one too.
-# You supply: the full URL if Confluence has a context path.
+# FIRST_RUN is ready, so that you can reach the setup wizard. The state ERROR restarts
+# Confluence, because only a new start clears it. A 404 does not restart Confluence, because a
+# healthy Confluence under a context path also answers 404.
+#
+# You supply: the full URL, if Confluence has a context path.
 # Source: github.com/ParsonsCorp/atlassian_status_exporter, README.md
 checks:
   confluence:
     http:
       url: http://localhost:8090/status
-      # With every worker waiting for the database, no path answers, but the port is open.
+      # If every thread waits for the database, no path answers, but the port stays open.
       aliveIfConnects: true
     ready:
       - json: $.state

@@ -1,9 +1,11 @@
 # Consul: ready when the agent knows a leader
 #
-# The body is one JSON string, the leader's address. With no leader it is empty, still
-# with a 200. Restarts only delay an election.
+# The body is the leader's address, as one JSON string. With no leader the string is empty, and
+# the status is still 200. This recipe never restarts Consul, because a restart would only delay
+# the election.
+#
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/hashicorp/consul, agent/status_endpoint.go
 x-pod:
   readyNeedsPeers: true

@@ -1,11 +1,12 @@
 # Elasticsearch: ready when the node has a master
 #
-# A node with no master holds the request, and then answers 503. Every colour is ready.
-# The colour is the cluster's, so one red index would take all nodes out at once, with the
-# indices that still serve and the API that repairs it.
-# You supply: with security on, as in the image, an https URL, `tls` and `auth`.
+# A node with no master holds the request, and then answers 503. Every colour is ready, because
+# the colour describes the whole cluster. Otherwise one red index would make all nodes unready
+# at once, and cut off both the healthy indices and the API that repairs the red index.
+#
+# You supply: an https URL, `tls` and `auth`, if security is on. The official image turns it on.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: https://github.com/elastic/helm-charts/issues/376
 # Source: https://github.com/elastic/helm-charts/issues/279
 x-pod:

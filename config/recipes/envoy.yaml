@@ -1,12 +1,15 @@
 # Envoy: ready when the admin port says LIVE
 #
-# PRE_INITIALIZING and INITIALIZING wait for the control plane, which a restart does not
-# hurry. DRAINING follows POST /healthcheck/fail, and a restart would cut the
-# connections being drained. A large config update stalls the admin port while traffic
-# flows, so silence is no reason to restart either.
-# Before it is stopped, Envoy is told to drain, and then asks each client to close its connection.
-# You supply: an admin listener. It has no default port; 9901 is the usual one. To wait for the
-#   requests in flight too, start from config/drain-envoy.yaml.
+# This recipe never restarts Envoy. PRE_INITIALIZING and INITIALIZING mean that Envoy waits for
+# its control plane. DRAINING follows POST /healthcheck/fail, and a restart would cut the
+# connections that are draining. A large config update can stall the admin port while traffic
+# still flows.
+#
+# Before the pod stops, the sidecar tells Envoy to drain. Envoy then asks each client to close
+# its connection.
+#
+# You supply: an admin listener. Envoy has no default admin port, but 9901 is usual. To make the
+#   drain wait for requests in flight too, start from config/drain-envoy.yaml.
 # Source: github.com/envoyproxy/envoy, source/server/admin/server_info_handler.cc and
 #   source/server/utils.cc
 drain:

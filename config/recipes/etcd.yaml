@@ -1,13 +1,16 @@
 # etcd: ready when /health says true
 #
-# /health checks for alarms, for a leader and that a read works. The NOSPACE alarm is left
-# out, as in etcd's own /readyz: it is the whole cluster's, reads still work, and an operator
-# clears it through the Service. A restart clears no alarm, and makes a lost quorum worse. A
-# member that starts without a quorum answers nothing at all, so silence is no reason to restart.
-# You supply: with client TLS on, an https URL and `tls`, or the address from
+# /health passes if the member has no alarm, knows a leader and can read. The check ignores the
+# NOSPACE alarm, as etcd's own /readyz does. That alarm affects the whole cluster, reads still
+# work, and you clear it through the Service.
+#
+# This recipe never restarts etcd. A restart clears no alarm, and makes a lost quorum worse. A
+# member that starts without a quorum does not answer at all.
+#
+# You supply: with client TLS on, either an https URL and `tls`, or the address from
 #   --listen-metrics-urls.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/etcd-io/etcd, server/etcdserver/api/etcdhttp/health.go
 x-pod:
   readyNeedsPeers: true

@@ -1,9 +1,10 @@
 # Flink JobManager: ready when it lists its jobs, and none is stuck
 #
-# Jobs are submitted, and TaskManagers join, through the JobManager's Service. So it is
-# ready with no job, with one that has failed or restarts, and with one that waits for
-# slots. Flink ends such a wait after 5 minutes by default. Only a job that has had no slot
-# and no change for three times as long is unready.
+# Clients submit jobs, and TaskManagers join, through the JobManager's Service. So the
+# JobManager is ready when it has no job, and when a job has failed, is restarting or waits for
+# slots. By default, Flink ends a wait for slots after 5 minutes. The JobManager is unready only
+# if a job has had no slot and no change for 15 minutes.
+#
 # You supply: your own `ready` list, if slot.request.timeout is over 15 minutes.
 # Source: github.com/apache/flink, JobStatus.java, ExecutionState.java and JobDetails.java
 checks:

@@ -1,8 +1,11 @@
 # Galera: ready when in the primary component, and caught up
 #
-# A node that is cut off still takes logins and pings. State 4 is Synced. State 2 is a donor,
-# which is ready too: it may be the only node that serves while a second one joins. A joiner's
-# port is closed during a state transfer, which a restart would begin again.
+# A node that is cut off from its cluster still accepts logins and pings, so the check runs a
+# query. State 4 is Synced, and state 2 is Donor. A donor is ready, because it may be the only
+# node that serves while a second node joins. A joining node keeps its port closed during the
+# state transfer. A restart would begin the transfer again, so this recipe never restarts a
+# node.
+#
 # You supply: `user` and `password`, unless inject finds them. The user needs no privilege.
 # Source: github.com/MariaDB/mariadb-docker, healthcheck.sh
 x-pod:

@@ -1,6 +1,7 @@
 # Grafana: ready when its database is ok
 #
-# A restart cannot bring the database back.
+# This recipe never restarts Grafana, because a restart cannot bring the database back.
+#
 # Source: github.com/grafana/grafana, pkg/api/health_test.go
 checks:
   grafana:

@@ -1,11 +1,12 @@
 # HDFS NameNode: ready when loaded, unless it is held in safe mode
 #
-# The JMX page gives a 200 in every state. A standby or an observer is ready: clients find
-# the active node themselves, and an unready standby would stall every rolling update. The
-# safe mode of a start is ready too, since it ends only once DataNodes have reported
-# through the Service. One that an operator or a full disk has caused is not.
-# You supply: port 50070 on Hadoop 2. On a large cluster this page is slow: raise
-#   `timeout`.
+# The JMX page answers 200 in every state. A standby or an observer is ready, because clients
+# find the active node themselves, and an unready standby would stall every rolling update.
+#
+# Safe mode at start-up is ready too, because it ends only after the DataNodes have reported
+# through the Service. Safe mode that an operator or a full disk has caused is unready.
+#
+# You supply: port 50070 on Hadoop 2. On a large cluster this page is slow, so raise `timeout`.
 # Source: github.com/apache/hadoop, NameNodeStatusMXBean.java, HAServiceProtocol.java and
 #   BlockManagerSafeMode.java
 checks:

@@ -1,8 +1,10 @@
 # InfluxDB 2: ready when /ready says so
 #
-# Newer releases open their port before they have loaded their shards. /health passes
-# meanwhile, and /ready says "starting". Older ones open it last, and are always ready.
-# "pass" is for a URL of your own that names /health. InfluxDB 3 is not covered.
+# Newer releases open their port before they have loaded their shards. During the load, /health
+# passes and /ready says "starting". Older releases open the port last, and are ready as soon as
+# they answer. The rule also accepts "pass", in case you give a URL with the path /health. This
+# recipe does not cover InfluxDB 3.
+#
 # Source: github.com/influxdata/influxdb, http/ready.go and http/check_handler.go
 checks:
   influxdb:

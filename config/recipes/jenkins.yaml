@@ -1,14 +1,19 @@
 # Jenkins: ready when /health says true
 #
-# /health needs no login, and passes during the setup wizard. While it loads or restarts,
-# Jenkins serves an HTML page with a 503. After a failed start or reload it stays on an
-# error page until it is started again; that page is known by its stack trace, so other
-# errors restart nothing.
-# Before it is stopped, Jenkins is told to quiet down, and answers once its builds have ended.
-# You supply: for that, `auth` with the API token of a user who has Overall/Manage, and a
-#   `drain.timeout` as long as a build. Without the token the call fails, and the drain goes on.
-#   On a release from before mid-2025, which has no /health, give the URL with the path
-#   /api/json?tree=quietingDown, and `auth`. With that URL, quieting down drains the pod.
+# /health needs no login, and passes during the setup wizard. While Jenkins loads or restarts,
+# it serves an HTML page with a 503. After a failed start or reload, Jenkins shows an error page
+# until it is started again. The `live` list recognises that page by its stack trace, so other
+# errors do not restart Jenkins.
+#
+# Before the pod stops, the sidecar tells Jenkins to quiet down. Jenkins answers when its builds
+# have ended.
+#
+# You supply: for the quiet-down call, `auth` with the API token of a user who has
+#   Overall/Manage, and a `drain.timeout` as long as a build. Without the token the call fails,
+#   and the drain continues.
+# You supply: on a release from before mid-2025, which has no /health, `auth` and a URL with the
+#   path /api/json?tree=quietingDown. With that URL, the pod drains whenever Jenkins quiets
+#   down.
 # Source: github.com/jenkinsci/jenkins, HealthCheckAction.java, BootFailure.java and
 #   HudsonFailedToLoad/index.jelly
 drain:
@@ -23,7 +28,7 @@ checks:
       url: http://localhost:8080/health
       # Jenkins adds a slash to the path.
       followRedirects: true
-      # Silence with the port open is load or a pause, which a restart does not mend.
+      # No answer on an open port means load or a pause, and a restart helps neither.
       aliveIfConnects: true
     ready:
       - any:

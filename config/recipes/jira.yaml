@@ -1,14 +1,15 @@
 # Jira Data Center: ready when /status says RUNNING or FIRST_RUN
 #
-# FIRST_RUN is ready, so that the setup wizard can be reached. STARTING and STOPPING come
-# with a 200 too. Nothing restarts Jira: MAINTENANCE is a reindex, which a restart would
-# cut, and some releases say ERROR during one (JRASERVER-67138).
+# FIRST_RUN is ready, so that you can reach the setup wizard. Jira also answers 200 when it is
+# STARTING or STOPPING. This recipe never restarts Jira. MAINTENANCE means a reindex, which a
+# restart would interrupt, and some releases say ERROR during a reindex (JRASERVER-67138).
+#
 # Source: https://support.atlassian.com/jira/kb/jira-status-endpoint-response-meanings/
 checks:
   jira:
     http:
       url: http://localhost:8080/status
-      # With every worker waiting for the database, no path answers, but the port is open.
+      # If every thread waits for the database, no path answers, but the port stays open.
       aliveIfConnects: true
     ready:
       - json: $.state

@@ -1,14 +1,17 @@
 # Kafka Connect: ready unless a connector or a task has failed
 #
-# Every state comes with a 200, and the connector can say RUNNING while its tasks have
-# failed or it has none. The status is the whole cluster's, and connectors are managed through
-# the Service. So a worker is ready while the connector is paused, stopped, being moved or yet
-# to be created.
-# You supply: the connector's name, in the environment variable KAFKA_CONNECTOR or in
-#   your own URL.
-# Warning: a failure makes all workers unready, which halts a rollout that caused it. To
-#   restart the connector then, call a pod.
-# Warning: a worker that loses its brokers goes on giving the last status, and stays ready.
+# Kafka Connect answers 200 in every state. A connector can say RUNNING while its tasks have
+# failed, or while it has no tasks, so the rules read the tasks too. You manage connectors
+# through the Service, so a worker is ready while the connector is paused, stopped, being moved
+# or not yet created.
+#
+# You supply: the connector's name, in the environment variable KAFKA_CONNECTOR or in your own
+#   URL.
+# Warning: all workers report the same status, so a failed task makes all of them unready. That
+#   halts a rollout that caused the failure. To restart the connector then, call a pod and not
+#   the Service.
+# Warning: a worker that loses its brokers keeps reporting the last status, so this check still
+#   passes.
 # Source: https://docs.confluent.io/platform/7.1/connect/monitoring.html
 # Source: github.com/apache/kafka, AbstractStatus.java
 checks:
@@ -25,7 +28,7 @@ checks:
                 oneOf: [RUNNING, PAUSED, UNASSIGNED, RESTARTING]
               - json: $.tasks[*].state
                 oneOf: [RUNNING, PAUSED, UNASSIGNED, RESTARTING]
-          # Neither needs to have a task.
+          # A paused or stopped connector may have no tasks.
           - all:
               - status: 200
               - json: $.connector.state

@@ -1,11 +1,13 @@
 # Keycloak: ready when /health/ready says UP
 #
-# The top-level status covers the database and the cluster, which a restart does not
-# mend. Releases with a shutdown delay announce it in the "Graceful Shutdown" check.
-# You supply: --health-enabled=true, without which port 9000 is closed, and
-#   --metrics-enabled=true for the database check.
-#   Give an https URL and `tls` if the management port uses TLS, or the main port on a
-#   release that has no management port.
+# The top-level status covers the database and the cluster. A restart repairs neither, so this
+# recipe never restarts Keycloak. Releases that have a shutdown delay announce their shutdown in
+# the entry "Graceful Shutdown".
+#
+# You supply: --health-enabled=true, which opens port 9000, and --metrics-enabled=true, which
+#   adds the database to the status.
+# You supply: an https URL and `tls`, if the management port uses TLS. On a release that has no
+#   management port, give the main port.
 # Source: github.com/keycloak/keycloak, docs/guides/observability/health.adoc
 # Source: github.com/quarkusio/quarkus, ShutdownReadinessCheck.java
 x-pod:

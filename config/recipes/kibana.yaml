@@ -1,11 +1,13 @@
 # Kibana: ready when its overall status is available or degraded
 #
-# Version 8 and later report a level; earlier ones report a colour, and can say red with
-# a 200. The usual cause is Elasticsearch or a migration, and a restart helps neither.
-# You supply: the full URL if Kibana serves under a base path, and `auth` if your
-#   release answers 401 without it.
-# You supply: elasticsearch.hosts, as charts do. Without it Kibana waits for its interactive
-#   setup, which `kubectl port-forward` reaches.
+# Version 8 and later report a level. Earlier versions report a colour, and can say red with a
+# 200. This recipe never restarts Kibana, because the usual cause of a bad status is
+# Elasticsearch or a migration.
+#
+# You supply: the full URL, if Kibana serves under a base path. Add `auth` if your release
+#   answers 401 without it.
+# You supply: the setting elasticsearch.hosts, which charts usually set. Without it Kibana waits
+#   for its interactive setup, which you can reach with `kubectl port-forward`.
 # Source: github.com/elastic/kibana, core-status-server-internal: routes/status.ts and
 #   legacy_status.ts
 checks:

@@ -1,9 +1,11 @@
 # LDAP server: ready when an anonymous bind succeeds
 #
-# The bind shows that the server works, not that it holds any data. An unbind follows, so that
-# the server logs no lost connection.
-# You supply: `tls` for port 636, and port 1389 for Bitnami's image. A server that forbids
-#   anonymous binds answers 48; to accept that, give `ready: [{matches: '\x0a\x01[\x00\x30]'}]`.
+# The bind shows that the server works, but not that it holds any data. The check then unbinds,
+# so that the server does not log a lost connection.
+#
+# You supply: `tls` for port 636, or port 1389 for Bitnami's image. A server that forbids
+#   anonymous binds answers with code 48. To accept that code, give
+#   `ready: [{matches: '\x0a\x01[\x00\x30]'}]`.
 # Source: RFC 4511, 4.1.9, 4.2 and 4.3
 checks:
   ldap:

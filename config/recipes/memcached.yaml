@@ -1,8 +1,9 @@
 # memcached: ready when it answers the version command
 #
-# An error line, such as too many connections, is unready. A restart would
-# empty the cache.
-# You supply: a server that takes the text protocol without a login.
+# An error reply, such as too many connections, is unready. This recipe never restarts
+# memcached, because a restart would empty the cache.
+#
+# You supply: a server that accepts the text protocol without a login.
 # Source: github.com/memcached/memcached, doc/protocol.txt, memcached.c and proto_text.c
 checks:
   memcached:

@@ -1,10 +1,12 @@
 # MongoDB: ready as a primary, a secondary, an arbiter or a router
 #
-# `hello` needs no login. `ping` would also pass before a replica set is initiated, during an
-# initial sync and during shutdown. A standalone server and a router call themselves a writable
-# primary. Code 91 is the quiesce period that follows SIGTERM.
+# The check sends `hello`, which needs no login. A `ping` would wrongly pass before a replica
+# set is initiated, during an initial sync and during shutdown. A standalone server and a router
+# both report that they are a writable primary. Code 91 means the quiesce period that follows
+# SIGTERM.
+#
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: https://www.mongodb.com/docs/manual/reference/command/hello/
 x-pod:
   readyNeedsPeers: true

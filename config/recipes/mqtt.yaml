@@ -1,9 +1,10 @@
 # MQTT broker: ready when it accepts a connection
 #
-# The client id is empty, so the probe never displaces a client. A disconnect follows, so that
-# the broker logs no lost connection.
-# You supply: `tls` for port 8883. A broker that wants a login answers 4 or 5; to accept that,
-#   give `ready: [{matches: '\x02\x00[\x00\x04\x05]$'}]`.
+# The check connects with an empty client id, so it never displaces a real client. It then
+# disconnects, so that the broker does not log a lost connection.
+#
+# You supply: `tls` for port 8883. A broker that requires a login answers with code 4 or 5. To
+#   accept those codes, give `ready: [{matches: '\x02\x00[\x00\x04\x05]$'}]`.
 # Source: MQTT 3.1.1, 3.1, 3.2 and 3.14
 checks:
   mqtt:

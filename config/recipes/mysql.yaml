@@ -1,11 +1,14 @@
 # MySQL and MariaDB: ready when it greets, or takes a login
 #
-# With no user, the greeting is enough. With one, the login and a ping must succeed. Nothing
-# restarts the server: its port is closed during crash recovery, which a restart would begin
-# again. The images' first, temporary server listens on no port, so it is not mistaken for the
-# real one.
-# You supply: `user` and `password`, unless inject finds them. Without them, the server's
-#   Aborted_connects counts each probe.
+# If the check has no user, the server's greeting is enough. If it has a user, the login and a
+# ping must succeed. The official images first start a temporary server, which listens on no
+# port and so does not count as ready.
+#
+# This recipe never restarts the server. The port is closed during crash recovery, and a restart
+# would begin the recovery again.
+#
+# You supply: `user` and `password`, unless inject finds them. Without them, the server counts
+#   each check in Aborted_connects.
 # Source: github.com/MariaDB/mariadb-docker and github.com/docker-library/mysql, docker-entrypoint.sh
 x-pod:
   credentials:

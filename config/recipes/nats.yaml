@@ -1,8 +1,9 @@
 # NATS: ready when it greets with INFO
 #
-# The greeting comes before any login, and leaving after it logs nothing. The server closes
-# this port in lame duck mode. The greeting says nothing of JetStream: for that, ask /healthz
-# on the monitoring port.
+# The greeting comes before any login, and the server logs nothing when a client leaves after
+# it. The server closes this port in lame duck mode. The greeting says nothing about JetStream.
+# To check JetStream, call /healthz on the monitoring port.
+#
 # Source: https://docs.nats.io/reference/reference-protocols/nats-protocol
 checks:
   nats:

@@ -1,10 +1,12 @@
 # Nextcloud: ready when installed, upgraded and not in maintenance
 #
-# Every state comes with a 200, and each survives a restart. Nextcloud always trusts the
-# host localhost, so trusted_domains needs no entry.
-# You supply: the image's variables for an automatic install, or `kubectl port-forward` to
-#   reach the installer. It is kept from the Service because its first visitor becomes the
-#   admin.
+# Nextcloud answers 200 in every state. A restart changes none of these states, so this recipe
+# never restarts Nextcloud. Nextcloud always trusts the host localhost, so trusted_domains needs
+# no entry.
+#
+# You supply: the image's variables for an automatic install, or else reach the installer with
+#   `kubectl port-forward`. The pod is unready until Nextcloud is installed, because the
+#   installer's first visitor becomes the admin.
 # Source: github.com/nextcloud/server, status.php and TrustedDomainHelper.php
 checks:
   nextcloud:

@@ -1,12 +1,16 @@
 # OpenSearch: ready when the node has a cluster manager
 #
-# With local=true the node answers at once from its own view, always with a 200. Releases
-# report the cluster manager under either of two names, or both. Every colour is ready.
-# The colour is the cluster's, so one red index would take all nodes out at once, with the
-# indices that still serve and the API that repairs it.
-# You supply: with the security plugin on, as in the image, an https URL, `tls` and `auth`.
+# With local=true, the node answers at once from its own view of the cluster, and always with a
+# 200. Releases report the cluster manager under either of two names, or under both.
+#
+# Every colour is ready, because the colour describes the whole cluster. Otherwise one red index
+# would make all nodes unready at once, and cut off both the healthy indices and the API that
+# repairs the red index.
+#
+# You supply: an https URL, `tls` and `auth`, if the security plugin is on. The official image
+#   turns it on.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/opensearch-project/OpenSearch, ClusterHealthResponse.java
 x-pod:
   readyNeedsPeers: true

@@ -1,12 +1,14 @@
 # Patroni: ready as a running primary or a streaming replica
 #
-# /health gives a 200 whenever PostgreSQL runs, also on a replica whose data is going
-# stale because it does not stream or has paused replay. The leader of a standby cluster
-# may follow a WAL archive instead. Patroni restarts PostgreSQL itself, and stops it in
-# a switchover, so no state is a restart or a drain. A Service for writes selects the
-# primary by its role label.
-# You supply: Patroni 3.0.4 or later; older replicas report no replication_state and are
-#   never ready.
+# /health answers 200 whenever PostgreSQL runs. That includes a replica whose data is going
+# stale, because it does not stream or has paused replay. The leader of a standby cluster may
+# follow a WAL archive instead of streaming.
+#
+# Patroni itself restarts PostgreSQL, and stops it during a switchover, so this recipe neither
+# restarts nor drains the pod. A Service for writes should select the primary by its role label.
+#
+# You supply: Patroni 3.0.4 or later. Older replicas report no replication_state, and are never
+#   ready.
 # Source: github.com/patroni/patroni, patroni/api.py and docs/releases.rst
 x-pod:
   sidePort: true

@@ -1,13 +1,15 @@
 # PHP-FPM: ready while at most 10 requests wait for a worker
 #
-# Only the present queue counts: the "max" counters record past peaks and never fall. The
-# limit of 10 is a choice; give your own `ready` list to change it. A pod that goes unready
-# works its queue off, and comes back. A dead FPM shows as the web server's 502.
-# On a Unix socket FPM cannot measure its queue, and reports 0 for it and for its length.
-# Such a pool is ready while it has an idle worker, or can start one.
-# You supply: pm.status_path = /fpm-status, and a web server in the pod that passes that
-#   path to FPM. Without pm.status_listen the status request takes a worker itself, so a
-#   static pool on a Unix socket needs at least two.
+# The rules read the current queue, because the "max" counters record past peaks and never fall.
+# To change the limit of 10, give your own `ready` list. An unready pod works through its queue,
+# and then becomes ready again. If FPM is dead, the web server answers 502.
+#
+# On a Unix socket FPM cannot measure its queue, and reports 0 for both the queue and its
+# capacity. Such a pool is ready while it has an idle worker, or can start one.
+#
+# You supply: pm.status_path = /fpm-status, and a web server in the pod that passes that path to
+#   FPM. Without pm.status_listen, the status request itself takes a worker, so a static pool on
+#   a Unix socket needs at least two workers.
 # Source: https://www.php.net/manual/de/fpm.status.php
 # Source: github.com/php/php-src, sapi/fpm/www.conf.in
 x-pod:
@@ -26,7 +28,7 @@ checks:
             min: 1
           - json: $['idle processes']
             min: 1
-          # A pool that can grow is not full with one request, which may be this one.
+          # A pool that can grow is not full with one request, which may be this check.
           - all:
               - json: $['process manager']
                 oneOf: [dynamic, ondemand]

@@ -1,9 +1,10 @@
 # postgres_exporter: ready when its scrape of PostgreSQL works
 #
-# Some releases leave pg_up at 1 during an outage, and only report a scrape error. One
-# broken custom query is a scrape error too, but then the database's own figures are
-# there. Every fetch makes the exporter query the database; set an `interval` to spare
-# it.
+# Some releases leave pg_up at 1 during an outage, and only report a scrape error. A broken
+# custom query is also a scrape error, but the database's own metrics are then still present, so
+# the pod stays ready. Every check makes the exporter query the database. Set an `interval` to
+# reduce that load.
+#
 # Source: https://github.com/prometheus-community/postgres_exporter/issues/160
 # Source: https://github.com/prometheus-community/postgres_exporter/issues/388
 x-pod:

@@ -1,10 +1,12 @@
 # PostgreSQL: ready when it accepts connections, or a login
 #
-# With no password this asks what pg_isready asks, so a server that starts, recovers or shuts
-# down is unready. With one, the login must succeed, which a full server also refuses. A
-# standby that takes reads is ready. Nothing restarts the server: its port is open during
-# recovery, which a restart would begin again. The images' first, temporary server listens on
-# no port, so it is not mistaken for the real one.
+# With no password, the check works like pg_isready: a server that is starting, recovering or
+# shutting down is unready. With a password, the login must succeed, so a server that is out of
+# connections is unready too. A standby that accepts reads is ready. The official images first
+# start a temporary server, which listens on no port and so does not count as ready.
+#
+# This recipe never restarts the server, because a restart would begin a recovery again.
+#
 # Source: github.com/postgres/postgres, ProcessStartupPacket
 # Source: github.com/docker-library/postgres, docker-entrypoint.sh
 x-pod:

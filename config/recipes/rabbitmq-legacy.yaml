@@ -1,13 +1,16 @@
 # Older RabbitMQ: ready when the all-in-one node check says ok
 #
-# Prefer the amqp or rabbitmq recipe. This check is deprecated: it queries every channel
-# and queue, and fails under load and during an alarm. Older releases report a failure with
-# a 200. Set an `interval` to spare a busy broker.
-# `rabbitmq-upgrade drain` closes this port, so silence is no reason to restart.
+# Prefer the amqp or rabbitmq recipe. RabbitMQ has deprecated this endpoint, which queries every
+# channel and queue, and fails under load and during an alarm. Older releases report a failure
+# with a 200. Set an `interval` to reduce the load on a busy broker.
+#
+# `rabbitmq-upgrade drain` closes this port on purpose, so this recipe never restarts the
+# broker.
+#
 # You supply: the management plugin, and `auth` for a user with a management tag, unless inject
-#   finds one.
+#   finds the credentials.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/rabbitmq/rabbitmq-server, rabbit_mgmt_wm_healthchecks.erl
 # Source: https://github.com/rabbitmq/rabbitmq-management/issues/844
 x-pod:

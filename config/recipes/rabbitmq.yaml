@@ -1,14 +1,16 @@
 # RabbitMQ: ready when the node runs, also during an alarm
 #
-# A memory or disk alarm blocks the whole cluster's publishers until consumers have relieved it,
-# so they must be able to connect. RabbitMQ's own operator keeps such a node ready too.
-# `rabbitmq-upgrade drain` closes this port, and a restart would end the maintenance, so
-# silence is no reason to restart.
+# A memory or disk alarm blocks all publishers in the cluster until consumers have relieved it.
+# Consumers must be able to connect, so a node with an alarm is ready. RabbitMQ's own operator
+# does the same. To make such a node unready, give `ready: []`.
+#
+# `rabbitmq-upgrade drain` closes this port for maintenance. A restart would end the
+# maintenance, so this recipe never restarts the broker.
+#
 # You supply: the management plugin, and `auth` for a user with a management tag, unless inject
-#   finds one. The amqp recipe needs neither. To take a node with an alarm out of service, give
-#   `ready: []`.
+#   finds the credentials. The amqp recipe needs neither.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/rabbitmq/rabbitmq-server, rabbit_mgmt_wm_health_check_local_alarms.erl
 # Source: github.com/rabbitmq/cluster-operator, internal/resource/statefulset.go
 x-pod:

@@ -1,12 +1,16 @@
 # Redis: ready when PING gets PONG
 #
-# Any other reply (-LOADING, -BUSY, -NOAUTH, -MASTERDOWN, -MISCONF, -ERR) is unready, and
-# so is the silence of a slow command or CLIENT PAUSE. A restart would begin a load again,
-# or lose unsaved writes. A replica without its primary and a failed cluster still say
-# PONG; the redis recipe sees those.
-# `until` reads past the +OK of an AUTH line in a `send` of your own.
-# You supply: if Redis has a password that inject does not find, `redis: {password: ...}`. That
-#   source starts from the second check below.
+# Any other reply (-LOADING, -BUSY, -NOAUTH, -MASTERDOWN, -MISCONF, -ERR) is unready. Redis is
+# also unready while a slow command or CLIENT PAUSE keeps it from answering. A replica without
+# its primary and a node of a failed cluster still say PONG. Use the redis recipe to catch
+# those.
+#
+# This recipe never restarts Redis, because a restart would begin a load again, or lose unsaved
+# writes. If you give your own `send` with an AUTH line, `until` reads past the +OK for that
+# line.
+#
+# You supply: `redis: {password: ...}`, if Redis has a password that inject does not find. A
+#   check with a `redis` key is based on the second check in this file.
 # Source: github.com/redis/redis, src/server.c and src/networking.c
 x-pod:
   needsLogin: true

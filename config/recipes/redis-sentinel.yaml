@@ -1,9 +1,11 @@
 # Redis Sentinel: ready when enough Sentinels could fail over
 #
-# A Sentinel that is cut off still says PONG, and may name a primary that has been replaced.
+# A PING is not enough. A Sentinel that is cut off from the others still says PONG, and may name
+# a primary that has been replaced.
+#
 # You supply: your own `command`, if the primary is not named mymaster.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/redis/redis, src/sentinel.c
 x-pod:
   readyNeedsPeers: true

@@ -1,16 +1,23 @@
 # Redis: ready when loaded, as a primary or a linked replica
 #
-# A replica without its primary still answers PING, and so does a node of a failed cluster.
-# After a failed AOF write Redis refuses writes. After a failed snapshot it may, and then it
-# refuses PING too. A slow command or CLIENT PAUSE gives no reply at all. Nothing restarts
-# Redis, as that would begin a load again, or lose unsaved writes.
-# `until` waits for an error line or for the blank line that ends the second section, which
-# Redis writes together with the replies after it. Outside a cluster, CLUSTER INFO gets an
-# error, which does no harm.
-# You supply: if Redis has a password that inject does not find, `redis: {password: ...}`, for a
-#   user who may run INFO, PING and CLUSTER INFO. That source starts from the second check below.
+# A PING is not enough, because a replica without its primary and a node of a failed cluster
+# still say PONG. Redis refuses writes after a failed AOF write. After a failed snapshot it may
+# refuse writes, and then it refuses PING too. During a slow command or CLIENT PAUSE, Redis does
+# not answer at all.
+#
+# This recipe never restarts Redis, because a restart would begin a load again, or lose unsaved
+# writes.
+#
+# `until` waits for an error line, or for the blank line that ends the second section. Redis
+# sends the later replies together with that section. Outside a cluster, CLUSTER INFO gets a
+# harmless error.
+#
+# You supply: `redis: {password: ...}`, if Redis has a password that inject does not find. The
+#   user must be allowed to run INFO, PING and CLUSTER INFO. A check with a `redis` key is based
+#   on the second check in this file.
 # You supply: for a cluster, publishNotReadyAddresses on the headless Service, and
-#   podManagementPolicy: Parallel on the StatefulSet. Its nodes serve no key until they have met.
+#   podManagementPolicy: Parallel on the StatefulSet. The nodes serve no key until they have
+#   reached each other.
 # Source: github.com/redis/redis, src/server.c and src/commands/info.json
 x-pod:
   # The cluster bus.

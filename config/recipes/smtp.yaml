@@ -1,10 +1,11 @@
 # SMTP server: ready when it greets with 220
 #
-# The server speaks first. A greeting can have several lines, and only the one with no
-# hyphen after its code is final. A refusal (421, 554) is unready. 421 also
-# means "busy", so it is not a drain.
-# You supply: `tls` for a port that begins with TLS, such as 465, and a longer `timeout` for
-#   a server that delays its greeting on purpose.
+# The server speaks first. A greeting can have several lines, and the last line has no hyphen
+# after its code. A refusal (421 or 554) is unready. 421 can mean "busy" as well as "shutting
+# down", so it does not start a drain.
+#
+# You supply: `tls` for a port that begins with TLS, such as 465. Give a longer `timeout` for a
+#   server that delays its greeting on purpose.
 # Source: D. J. Bernstein, "SMTP: Simple Mail Transfer Protocol", Greetings
 # Source: https://docs.rs/smtp-codec/latest/smtp_codec/parse/response/index.html
 checks:

@@ -1,10 +1,11 @@
 # Solr: ready while a core's healthcheck file exists
 #
-# This runs no query. Both "enabled" and "disabled" come with a 200. An operator drains
-# the node with action=disable and brings it back with action=enable. A new core is disabled.
-# You supply: the core's name, in the environment variable SOLR_CORE or in your own URL,
-#   and a healthcheckFile on its ping handler.
-#   The file is each pod's own, so send both actions to the pod, not to the Service.
+# This check runs no query. Solr answers 200 for both "enabled" and "disabled". You drain the
+# node with action=disable, and bring it back with action=enable. Each pod has its own file, so
+# send both actions to the pod and not to the Service. A new core starts out disabled.
+#
+# You supply: the core's name, in the environment variable SOLR_CORE or in your own URL, and a
+#   healthcheckFile on the core's ping handler.
 # Source: github.com/apache/solr, PingRequestHandler.java
 checks:
   solr-semaphore:

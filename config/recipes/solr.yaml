@@ -1,11 +1,14 @@
 # Solr: ready when a core answers its ping query
 #
-# A node cut off from ZooKeeper still says OK, but its results may be stale. zkConnected turns
-# false when the session runs out. In a standalone Solr, it is null or absent.
-# "Service disabled" means that the ping handler has a healthcheckFile, and the file is
-# missing. A new core has no such file until action=enable.
-# You supply: the core's name, in the environment variable SOLR_CORE or in your own URL.
-#   The pod is unready without that core, so create it at start, as solr-precreate does.
+# A node that is cut off from ZooKeeper still says OK, but its results may be stale. zkConnected
+# turns false when the ZooKeeper session expires. In a standalone Solr, zkConnected is null or
+# absent.
+#
+# "Service disabled" means that the ping handler has a healthcheckFile, and that the file is
+# missing. A new core has no such file until you send action=enable.
+#
+# You supply: the core's name, in the environment variable SOLR_CORE or in your own URL. The pod
+#   is unready without that core, so create the core at start-up, as solr-precreate does.
 # Source: github.com/apache/solr, PingRequestHandler.java
 checks:
   solr:

@@ -1,16 +1,20 @@
 # SonarQube: ready when it is UP, or being upgraded
 #
-# Every state comes with a 200. An upgraded server says DB_MIGRATION_NEEDED until an admin has
-# opened /setup, which then shows the migration's progress. So both states are ready, as in
-# SonarSource's own chart. No state calls for a restart: DOWN is usually a failed migration,
-# which needs a database restore. RESTARTING means that an admin has asked for a restart.
+# SonarQube answers 200 in every state. After an upgrade it says DB_MIGRATION_NEEDED until an
+# admin opens /setup, and then DB_MIGRATION_RUNNING. Both states are ready, so that the admin
+# can reach that page. SonarSource's own chart does the same. RESTARTING means that an admin has
+# asked for a restart.
+#
+# This recipe never restarts SonarQube. DOWN usually means a failed migration, which needs a
+# database restore.
+#
 # Source: github.com/SonarSource/sonarqube, StatusAction.java
 # Source: github.com/SonarSource/helm-chart-sonarqube, the readiness probe
 checks:
   sonarqube:
     http:
       url: http://localhost:9000/api/system/status
-      # With every worker waiting for the database, no path answers, but the port is open.
+      # If every thread waits for the database, no path answers, but the port stays open.
       aliveIfConnects: true
     ready:
       - json: $.status

@@ -1,21 +1,23 @@
 # Spring Boot: ready when /actuator/health says UP
 #
-# The top-level status includes dependencies, and UNKNOWN comes with a 200. Only the
-# livenessState component speaks for the app itself, so only it restarts the app.
-# It is also DOWN from when the port opens until the app has started. readinessState is
-# OUT_OF_SERVICE then, so an app that says both is not restarted.
-# OUT_OF_SERVICE also occurs at start-up, so it is not a drain.
+# The top-level status includes dependencies, so it decides only readiness. UNKNOWN comes with a
+# 200, and is unready. OUT_OF_SERVICE also occurs at start-up, so it does not start a drain.
+#
+# The livenessState component describes the app itself, so the app is restarted when
+# livenessState is DOWN. The exception is start-up, when livenessState is DOWN and
+# readinessState is OUT_OF_SERVICE. An app that reports both is not restarted.
+#
 # You supply: Actuator. For liveness to see livenessState, set
 #   management.endpoint.health.probes.enabled=true and
-#   management.endpoint.health.show-components=always. inject leaves a probe of
-#   /actuator/health/liveness as it is, which needs no components shown.
+#   management.endpoint.health.show-components=always. If your liveness probe calls
+#   /actuator/health/liveness, inject keeps that probe, and you need not show components.
 # Source: github.com/spring-projects/spring-boot, LivenessStateHealthIndicator.java,
 #   ReadinessStateHealthIndicator.java and ApplicationAvailability.java
 checks:
   spring-boot:
     http:
       url: http://localhost:8080/actuator/health
-      # With every worker waiting for the database, no path answers, but the port is open.
+      # If every thread waits for the database, no path answers, but the port stays open.
       aliveIfConnects: true
     ready:
       - json: $.status

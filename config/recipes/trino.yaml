@@ -1,12 +1,17 @@
 # Trino: ready when started and not shutting down
 #
-# Every state comes with a 200. A draining node is finishing tasks, which a restart would fail.
-# Before it is stopped, a worker is told to shut down. It ends its tasks and exits, and the drain
-# waits for that. A coordinator refuses the call, and is not waited for.
-# You supply: for that, access control that lets the user admin write system information, and a
-#   `drain.timeout` of twice shutdown.grace-period plus your longest task.
-# Warning: older releases have no state field, so only its exit shows that such a worker is done.
-#   If it refuses the call, or is drained by hand, the drain lasts until its timeout.
+# Trino answers 200 in every state. This recipe never restarts Trino, because a draining node is
+# still finishing its tasks.
+#
+# Before the pod stops, the sidecar tells a worker to shut down. The drain then waits until the
+# worker has ended its tasks and exited. A coordinator refuses the call, and the drain does not
+# wait for it.
+#
+# You supply: for the shutdown call, access control that lets the user admin write system
+#   information. Set `drain.timeout` to twice shutdown.grace-period plus your longest task.
+# Warning: older releases have no state field, so the sidecar knows that such a worker is done
+#   only when it exits. If that worker refuses the call, or if you drain it by hand, the drain
+#   lasts until its timeout.
 # Source: https://trino.io/docs/current/admin/graceful-shutdown.html
 # Source: github.com/trinodb/trino, ServerInfoResource.java, ServerInfo.java and
 #   NodeState.java

@@ -1,13 +1,16 @@
 # Vault: ready when unsealed, as the active node or a standby
 #
-# A standby (429) and a performance standby (473) both serve clients. These do not: a
-# disaster recovery secondary (472), a standby cut off from the active node (474), and a
-# node that is uninitialized (501), sealed (503) or removed (530). A restart mends none
-# of them, and comes back sealed.
+# A standby (429) and a performance standby (473) both serve clients, so they are ready. A
+# disaster recovery secondary (472) and a standby that is cut off from the active node (474) are
+# unready. So is a node that is uninitialized (501), sealed (503) or removed (530).
+#
+# This recipe never restarts Vault. A restart repairs none of these states, and leaves the node
+# sealed. Each node is unsealed separately, so send the unseal keys to the pod and not to the
+# Service.
+#
 # You supply: an https URL and `tls`, unless the listener sets tls_disable.
-#   Each node is unsealed by itself, so send the keys to the pod, not to the Service.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: https://developer.hashicorp.com/vault/api-docs/system/health
 # Source: github.com/hashicorp/vault, http/sys_health.go
 x-pod:

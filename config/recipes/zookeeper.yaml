@@ -1,11 +1,12 @@
 # ZooKeeper: ready when srvr shows it in a quorum or standalone
 #
-# ruok says imok even without a quorum, so this sends srvr, and reads until the server
-# closes. A read-only server has a Mode line but is cut off. Restarts only delay an
-# election.
+# The command ruok says imok even without a quorum, so the check sends srvr. A read-only server
+# is cut off from the quorum, so it is unready. This recipe never restarts ZooKeeper, because a
+# restart would only delay the election.
+#
 # You supply: srvr in 4lw.commands.whitelist, if you have changed that list.
 # You supply: publishNotReadyAddresses on the headless Service, and podManagementPolicy:
-#   Parallel on the StatefulSet, since peers must find each other before they are ready.
+#   Parallel on the StatefulSet. The replicas must reach each other before they can be ready.
 # Source: github.com/apache/zookeeper, StatCommand.java
 x-pod:
   readyNeedsPeers: true
