@@ -247,7 +247,8 @@ fn a_command_that_passes_on_errors_is_found_behind_the_program_that_starts_it() 
     ] {
         let probe = json!({"exec": {"command": ["sh", "-c", script]}});
         let spec = json!({"containers": [{"name": "app", "image": "a", "readinessProbe": probe}]});
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
         let notes = lint(&pod.to_string()).stdout;
         assert_eq!(notes.contains("[passes-on-errors]"), has_note, "{script}: {notes}");
     }

@@ -86,8 +86,8 @@ fn the_sidecar_cannot_be_two_users() {
     };
     let reads = r#"[ "$(cat /NAME/private/state)" = up ]"#;
     assert_adopted(&running(reads, [1, 1]));
-    assert_left(&running("test -f /NAME/up", [1, 2]), "no right to");
-    assert_left(&running(reads, [1, 2]), "no right to");
+    assert_left(&running("test -f /NAME/up", [1, 2]), "may not have access to");
+    assert_left(&running(reads, [1, 2]), "may not have access to");
     let config = verb(&["adopt"], &running(reads, [1, 1])).stdout;
     assert_has(&inject(&running(reads, [1, 2]), &config, &[]).stderr, "run as different users");
     let sockets = "checks: {a: {redis: {socket: /a/s}, container: a}, b: {redis: {socket: /b/s}, container: b}}";

@@ -201,7 +201,7 @@ fn adoption_leaves_a_probe_with_an_unknown_key() {
         let probe = &mut input["spec"]["template"]["spec"]["containers"][0]["readinessProbe"];
         probe.pointer_mut(pointer).unwrap()["novel"] = true.into();
         assert_eq!(moved(&wire(&input, &["--probes=all"])), [false, true, true]);
-        assert_has(&verb(&["adopt"], &input.to_string()).stderr, "it has the key novel");
+        assert_has(&verb(&["adopt"], &input.to_string()).stderr, "the probe has the key novel");
     }
 }
 

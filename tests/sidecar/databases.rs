@@ -277,7 +277,11 @@ fn an_optional_login_passes_at_its_accounts_limit_but_not_at_the_servers() {
         let greeting = mysql(0, b"\x0a8.0.11\0\x01\0\0\0abcdefgh\0\xff\xf7");
         let refusal = mysql(2, &[b"\xff", &code.to_le_bytes()[..], b"too many"].concat());
         let replies = [greeting, refusal].concat();
-        assert_eq!(converse("mysql", "user: me, optionalLogin: true", replies).0, is_ready, "{code}");
+        assert_eq!(
+            converse("mysql", "user: me, optionalLogin: true", replies).0,
+            is_ready,
+            "{code}"
+        );
     }
 }
 

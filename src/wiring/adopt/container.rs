@@ -191,7 +191,7 @@ impl<'a> ProbedContainer<'a> {
         let Some((mount, _)) = self.locate(path) else {
             return Err(format!("{path} is on no volume, so the sidecar cannot see it"));
         };
-        let refusal = |fix| Err(format!("the sidecar's user may have no right to {path}; {fix}"));
+        let refusal = |fix| Err(format!("the sidecar's user may not have access to {path}; {fix}"));
         let is_public = readers(self.pod(), self.spec, path) == Readers::All;
         if self.pod().has_projected_volume(mount.name()) {
             if is_public { Ok(()) } else { refusal("give the pod an fsGroup") }

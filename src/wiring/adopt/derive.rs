@@ -76,12 +76,14 @@ pub(crate) fn derive_checks(
             return Err(doubt.clone());
         }
         if targets.iter().any(|states| states.is_silent(state)) {
-            return Err("it can pass when nothing answers, and no check does".into());
+            return Err("the command can pass when nothing answers, and a check cannot".into());
         }
-        return Err("its parts cannot be judged one by one".into());
+        return Err(
+            "the command combines several answers in a way that separate checks cannot".into()
+        );
     }
     if passing.is_empty() || targets.is_empty() {
-        return Err("its result depends on nothing that the sidecar can ask".into());
+        return Err("the command's result depends on nothing that the sidecar can check".into());
     }
     let propose = |(target, states)| propose_check(simulation, target, states, probe);
     targets.iter().enumerate().map(propose).collect()
@@ -139,11 +141,13 @@ fn propose_check(
         (_, Some(lenient)) if states.passes_on_error => lenient,
         (Err(why), _) => return Err(why.clone()),
         (Ok(_), _) => {
-            return Err("it passes on some of the server's errors, and no check does".into());
+            return Err(
+                "the command passes on some of the server's errors, and a check cannot".into()
+            );
         }
     };
     let Formula::Rules(mut rules) = formula(simulation, states, states.tested, 0) else {
-        return Err("it never passes".into());
+        return Err("the command never passes".into());
     };
     // The sidecar follows no redirect to another host. Such a redirect fails readiness, but must
     // not restart the app.
@@ -158,7 +162,7 @@ fn propose_check(
         rules.insert(0, node!({"status": "any"}));
     }
     if source.0 == "file" && rules.is_empty() {
-        return Err("it passes whether or not the file is there".into());
+        return Err("the command passes whether or not the file exists".into());
     }
     Ok(ProposedCheck { source: source.clone(), timeout: target.timeout, rules })
 }

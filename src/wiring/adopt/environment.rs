@@ -46,7 +46,8 @@ impl Environment {
             Variable::Fixed(value) => Some(value),
             // In a config, the name would stand for the sidecar's own value.
             Variable::Supplied(_) if GIVEN_VARIABLES.contains(&name) => {
-                let doubt = format!("the container sets ${name}, and the sidecar has its own");
+                let doubt =
+                    format!("the container sets ${name}, but the sidecar would use its own value");
                 return Ok(Some(simulation.symbols.unknown(doubt)));
             }
             Variable::Supplied(known) => known,

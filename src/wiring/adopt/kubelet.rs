@@ -35,12 +35,15 @@ pub(crate) fn translate(
     probe: ProbeSpec,
 ) -> OrReason<Translation> {
     match probe.handler() {
-        None | Some(Handler::Sleep) => Err("it does not have exactly one handler".into()),
+        None | Some(Handler::Sleep) => Err("the probe does not have exactly one handler".into()),
         Some(Handler::Exec) => translate_command(container, kind, probe),
         Some(handler) if kind == Probe::Ready => {
             translate_call(container, handler, timeout_of(probe))
         }
-        Some(_) => Err("it costs little as it is, and so no restart depends on the sidecar".into()),
+        Some(_) => Err(
+            "the kubelet makes this call cheaply, and a restart should not depend on the sidecar"
+                .into(),
+        ),
     }
 }
 
@@ -51,7 +54,7 @@ fn translate_call(
     timeout: Duration,
 ) -> OrReason<Translation> {
     let port = handler.port().and_then(|port| container.spec.resolve_port(port));
-    let port = port.ok_or("its port is not one of the container's")?;
+    let port = port.ok_or("the container does not declare the probe's port")?;
     let address = match handler.host() {
         None => pod_address(container, port)?,
         Some(host) => named_address(container, host, port)?,
@@ -95,7 +98,7 @@ fn named_address(container: ProbedContainer, host: &str, port: u64) -> OrReason<
     let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || ".:-".contains(c));
     if !is_plain || !container.pod().has_host_network() {
         return Err(format!(
-            "it names the host {host}, which the kubelet calls from the node's network"
+            "the probe names the host {host}, which the kubelet calls from the node's network"
         ));
     }
     Ok(address(host, &port.to_string()))

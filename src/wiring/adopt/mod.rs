@@ -76,7 +76,7 @@ impl Adoption {
         draft: &mut Draft,
     ) -> OrReason<Vec<String>> {
         if let Some(key) = written.unknown_key() {
-            return Err(format!("it has the key {key}, which probeshim does not know"));
+            return Err(format!("the probe has the key {key}, which probeshim does not know"));
         }
         let kubelet::Translation { checks, original, caveats } =
             kubelet::translate(container, probe, written)?;
@@ -96,7 +96,7 @@ impl Adoption {
         {
             let first =
                 problems.first().map(|problem| problem.message.as_str()).unwrap_or_default();
-            return Err(format!("no config can say that: {first}"));
+            return Err(format!("the translated check would not load: {first}"));
         }
         for caveat in caveats {
             self.note(caveat.into());
@@ -107,7 +107,7 @@ impl Adoption {
             && !checks.iter().flat_map(|proposed| &proposed.rules).any(reads_the_answer)
             && let Some(recipe) = recipe_for(container, &original)
         {
-            self.note(format!("the recipe {recipe} reads what the app says, and may judge it better: probeshim recipes {recipe}"));
+            self.note(format!("the recipe {recipe} reads the app's own status, and may be a better check; see probeshim recipes {recipe}"));
         }
         Ok(add_to(draft))
     }

@@ -219,7 +219,10 @@ impl<'a> Simulation<'a> {
         if self.facts.len() > MAX_FACTS {
             return Err(TOO_MANY_BRANCHES.into());
         }
-        self.work_left = self.work_left.checked_sub(work).ok_or("the script does too much")?;
+        self.work_left = self
+            .work_left
+            .checked_sub(work)
+            .ok_or("the script does too much work to be analysed")?;
         Ok(())
     }
 
@@ -247,7 +250,7 @@ impl<'a> Simulation<'a> {
         }
         self.spend(MAX_REGEX_SIZE)?;
         let regex = RegexBuilder::new(pattern).size_limit(MAX_REGEX_SIZE).build();
-        let regex = regex.map_err(|_| format!("the pattern {pattern} is not understood"))?;
+        let regex = regex.map_err(|_| format!("the pattern {pattern} is not supported"))?;
         self.regexes.insert(pattern.into(), regex.clone());
         Ok(regex)
     }

@@ -61,7 +61,7 @@ pub(crate) fn is_symbol(c: char) -> bool {
 /// Refuses text from a manifest that could be mistaken for a symbol.
 pub(crate) fn from_input(text: &str) -> OrReason<&str> {
     if text.contains(|c| is_symbol(c) || c == '\0') {
-        return Err("it has a character that no shell command needs".into());
+        return Err("the probe has a NUL or a private-use Unicode character".into());
     }
     Ok(text)
 }
@@ -143,7 +143,7 @@ impl Symbols {
             match self.get(c) {
                 None => template.push(c),
                 Some(_) if template.ends_with('$') => {
-                    return Err("a $ stands before a variable".into());
+                    return Err("a literal $ directly before a variable is not supported".into());
                 }
                 Some(Symbol::Variable(name, _)) => template.extend(["${", name, "}"]),
                 Some(Symbol::Trimmed(name)) => template.extend(["${trim:", name, "}"]),
@@ -162,23 +162,29 @@ impl Symbol {
     fn doubt(&self) -> String {
         match self {
             Self::Variable(name, _) | Self::Trimmed(name) => {
-                format!("it depends on the value of ${name}")
+                format!("the result depends on the value of ${name}")
             }
-            Self::SecretFile(path) => format!("it depends on the content of {path}"),
+            Self::SecretFile(path) => format!("the result depends on the content of {path}"),
             Self::Body(_) | Self::StatusCode(_) => {
-                "it uses an answer in a way that no rule can".into()
+                "the script uses a server's answer in a way that no rule can express".into()
             }
-            Self::TcpReply(..) => "it uses the output of nc for other than a grep".into(),
-            Self::Lines(..) => "it uses the output of grep in a way that no rule can".into(),
+            Self::TcpReply(..) => "the output of nc is supported only as the input of grep".into(),
+            Self::Lines(..) => {
+                "the script uses the output of grep in a way that no rule can express".into()
+            }
             Self::RedisFields(_) => {
-                "it uses Redis's INFO for other than a grep of name:value".into()
+                "the reply to INFO is supported only as the input of grep name:value".into()
             }
             Self::RedisRole(_) => {
-                "it uses Redis's ROLE for other than a grep or head of the role".into()
+                "the reply to ROLE is supported only as the input of grep or head".into()
             }
-            Self::Base64(_) => "it uses base64 for other than a login".into(),
-            Self::ErrorReply(_) => "it tells the server's errors apart".into(),
-            Self::Failure => "it tells a command's failures apart".into(),
+            Self::Base64(_) => "base64 is supported only for an Authorization header".into(),
+            Self::ErrorReply(_) => {
+                "the script tells the server's errors apart, and a check cannot".into()
+            }
+            Self::Failure => {
+                "the script tells a program's exit codes apart, and a check cannot".into()
+            }
             Self::MaybeSet(name) => {
                 format!("${name} may come from an object that is not in the input")
             }

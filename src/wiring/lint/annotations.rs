@@ -25,7 +25,7 @@ pub(super) fn lint(object: &Object, report: &mut Report) {
 fn check(field: &Field, all: StringMap, holder: Holder, report: &mut Report) {
     let effect = match holder {
         Holder::Pod => "the pod cannot be wired",
-        Holder::Namespace => "the injector ignores it",
+        Holder::Namespace => "the injector ignores this annotation",
     };
     for mistake in annotations::mistakes(all, holder) {
         for line in mistake.why.lines() {

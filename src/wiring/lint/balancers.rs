@@ -73,8 +73,8 @@ fn timeout_covers_the_checks(pod: &SidecarPod, timing: &CheckTiming, report: &mu
     if timeout.value.saturating_add(1) < needed {
         report.mistake(
             &timeout.field,
-            format!("the balancer gives up after {}s, before the slowest check does, so it takes a slow app for a dead one", timeout.value),
-            format!("set it to {needed}, and the interval above that"),
+            format!("the load balancer gives up after {}s, before the sidecar's slowest check does, so a slow app counts as unhealthy", timeout.value),
+            format!("set it to {needed}, and make the interval longer than that"),
         );
     }
 }
@@ -95,7 +95,7 @@ fn drain_waits_for_removal(
     let mut ends_too_soon = |field, reason: &str, setting: &str| {
         report.mistake(
             field,
-            format!("the balancer lets go after {threshold} failed checks, {interval}s apart, and {reason}, so it sends requests to a pod that has stopped"),
+            format!("the load balancer removes a pod after {threshold} failed health checks, {interval}s apart, but {reason}, so requests reach a pod that has stopped"),
             format!("lower the interval or the threshold, or raise {setting}"),
         );
     };
@@ -115,7 +115,7 @@ fn delay_covers_the_lag(pod: &SidecarPod, drain: &Drain, balancer: &Balancer, re
         report.note(
             &pod.sidecar.at(&[key::ARGS]),
             format!(
-                "{} can send for {lag}s after a pod's deletion, and with sparse traffic a drain ends after {}",
+                "{} can send for {lag}s after a pod's deletion, but a drain that sees little traffic ends after {}",
                 balancer.about,
                 duration(drain.delay)
             ),

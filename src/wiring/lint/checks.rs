@@ -109,8 +109,10 @@ pub(crate) fn restart_their_own_container(pod: &SidecarPod, report: &mut Report)
         };
         let path = call.handler_field(key::PATH);
         let path_names_checks = names_in_path(pod, call).is_some();
-        let fix =
-            format!("give each check container:, and run inject; or call {}/NAME", probe.path());
+        let fix = format!(
+            "set container on each check and run inject again, or name this container's checks in the path, as in {}/NAME",
+            probe.path()
+        );
         let checks = deciding_checks(pod, config, probe, call);
         for check in checks.into_iter().filter(|check| restarts(check)) {
             let checked = match (&check.container, &placement) {
@@ -126,7 +128,7 @@ pub(crate) fn restart_their_own_container(pod: &SidecarPod, report: &mut Report)
             if checked != probed.name() {
                 let name = &check.name;
                 let consequence = format!(
-                    "the check {name} is about the container {checked}, whose failure restarts this one"
+                    "the check {name} is about the container {checked}, but its failure restarts this container"
                 );
                 report.mistake(&path, consequence, &fix);
             }
@@ -148,8 +150,8 @@ pub(crate) fn learn_of_a_restart(pod: &SidecarPod, report: &mut Report) {
         if let Some(check) = remembering {
             report.mistake(
                 &startup.field,
-                format!("the check {} keeps a pass for its interval or failAfter, so an app that restarts in place is ready before it has started", check.name),
-                format!("use httpGet with path {} and port {}, which tells the sidecar of each start", Probe::Startup.path(), pod.port),
+                format!("with interval or failAfter, the check {} remembers that it passed, so a restarted container is ready before it has started", check.name),
+                format!("add a startup probe with httpGet, path {} and port {}, which tells the sidecar of each restart", Probe::Startup.path(), pod.port),
             );
         }
     }
@@ -170,7 +172,7 @@ pub(crate) fn call_what_the_pod_serves(pod: &SidecarPod, report: &mut Report) {
             for change in fit.changes {
                 report.mistake(
                     &field,
-                    "a recipe calls another address than the pod shows, so the pod may never be ready",
+                    "the recipe's address does not match the pod's ports and probes, so the pod may never be ready",
                     format!("run inject, or give the address, so that {change}"),
                 );
             }
@@ -192,7 +194,7 @@ pub(crate) fn let_the_first_pod_start(pod: &SidecarPod, report: &mut Report) {
     {
         report.mistake(
             &Field::of(pod.workload.object).at(&[key::SPEC, key::POD_MANAGEMENT_POLICY]),
-            format!("the check {check} is ready only once the pod has met its peers, which it cannot before it is ready, so the first start never ends"),
+            format!("the check {check} passes only once the pod has reached its peers, but the peers can be reached only once they are ready, so the StatefulSet never starts"),
             fix,
         );
     }

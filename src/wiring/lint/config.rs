@@ -33,12 +33,12 @@ pub(crate) fn loads(pod: &SidecarPod, report: &mut Report) {
         (ConfigSource::Missing(why), _) => report.mistake(
             &field,
             format!("there is no config: {why}, {CANNOT_START}"),
-            format!("put its text in the variable {CONFIG_TEXT}, as inject does"),
+            format!("put the config's text in the variable {CONFIG_TEXT}, as inject does"),
         ),
         (ConfigSource::Unseen(why), None) if pod.command_error.is_none() => report.note(
             &field,
             format!("{why}, so the rules that need the config were skipped"),
-            "add it to the input, or name the config with -c",
+            "add the config to the input, or name its file with -c",
         ),
         (_, Some(Err(problem))) => report.mistake(
             &field,
@@ -71,7 +71,7 @@ pub(crate) fn holds_no_credential(pod: &SidecarPod, report: &mut Report) {
         report.mistake(
             &pod.config_field(),
             format!("line {problem}, which anyone who can view the namespace can read"),
-            "keep it in a Secret, and write ${NAME} or ${file:/path}",
+            "keep the credential in a Secret, and write ${NAME} or ${file:/path}",
         );
     }
 }
@@ -87,14 +87,14 @@ pub(crate) fn lasts_as_long_as_its_pods(pod: &SidecarPod, report: &mut Report) {
         report.mistake(
             &field,
             format!(
-                "{workload} is a hook that runs before this is applied, so its pod waits for ever"
+                "{workload} is a hook that runs before this ConfigMap is applied, so its pod waits for ever"
             ),
             fix,
         );
     } else if !DataObject::new(config_map.node).is_immutable() {
         report.note(
             &field,
-            "an edit reaches every pod at once, with no rollout to stop a bad one",
+            "an edit of this ConfigMap reaches every pod at once, with no rollout to stop a bad config",
             fix,
         );
     } else if !has_any(config_map, &KEEP_ANNOTATIONS) {

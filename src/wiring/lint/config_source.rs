@@ -46,7 +46,7 @@ pub(crate) fn find<'a>(
     {
         return match variable.value() {
             Some(value) => (ConfigSource::Variable, Some(variables::unescape(value))),
-            None => (ConfigSource::Unseen(format!("{CONFIG_TEXT} comes from elsewhere")), None),
+            None => (ConfigSource::Unseen(format!("{CONFIG_TEXT} is set with valueFrom")), None),
         };
     }
     match find_file(workload, catalog, sidecar, path.unwrap_or(DEFAULT_PATH)) {

@@ -22,8 +22,8 @@ pub(crate) fn each_has_one(workload: Workload, level: Level, report: &mut Report
         report.add(
             level,
             &field,
-            &format!("it has {has}, so the API server rejects the workload"),
-            "keep one; a patch or a chart's values remove another with null",
+            &format!("the probe or hook has {has}, so the API server rejects the workload"),
+            "keep exactly one handler; to remove a handler in a patch or in a chart's values, set it to null",
         );
     }
 }

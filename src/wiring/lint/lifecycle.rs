@@ -47,7 +47,7 @@ pub(crate) fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
         report.mistake(
             &hook,
             "drain calls another admin port than serve listens on, so the pod never drains",
-            "set PROBESHIM_ADMIN in env, so that both use it",
+            "set PROBESHIM_ADMIN in env, so that both commands use the same port",
         );
     }
     if command.contains(&hooks::SKIP_FLAG) {
@@ -56,7 +56,7 @@ pub(crate) fn sidecar_starts_the_drain(pod: &SidecarPod, report: &mut Report) {
     if !command.contains(&"--hook") {
         report.mistake(
             &hook,
-            "the sidecar takes this for a drain by hand, so it never calls notify, and a pod that was drained before its deletion stops with no delay",
+            "without --hook the sidecar treats this as a manual drain, so it never calls notify, and a pod that was drained before its deletion stops with no delay",
             "add --hook",
         );
     }
@@ -81,7 +81,7 @@ pub(crate) fn containers_wait_for_the_drain(pod: &SidecarPod, report: &mut Repor
     for hook in pod.calls_to_sidecar().filter(|call| call.is_hook()) {
         if !matches!(pod.route(&hook.path), Ok(Some(Route::Drained))) {
             let consequence =
-                format!("only /drained holds a hook, so {}", hook.effect_of_failing());
+                format!("only /drained makes a hook wait, so {}", hook.effect_of_failing());
             report.mistake(&hook.handler_field(key::PATH), consequence, use_drained_hook(pod));
         }
     }
@@ -119,7 +119,7 @@ fn container_waits(pod: &SidecarPod, located: &Located<Container>, report: &mut 
         PreStop::None | PreStop::Sleep(_) if container.is_native_sidecar() => {}
         PreStop::None if serves_requests => report.mistake(
             &field,
-            "with no hook the container gets SIGTERM at once, while balancers still send it requests",
+            "with no hook the container gets SIGTERM at once, while load balancers still send it requests",
             fix,
         ),
         PreStop::None => report.note(
@@ -136,8 +136,8 @@ fn container_waits(pod: &SidecarPod, located: &Located<Container>, report: &mut 
         PreStop::Command(_) if mounts_a_waiting_script(pod, container) => {}
         PreStop::Command(_) | PreStop::Get(_) => report.mistake(
             &field,
-            "the hook never waits for the drain, so it runs, and SIGTERM follows, while balancers still send requests",
-            format!("have it GET localhost:{}/drained first, or let inject chain it", pod.port),
+            "the hook never waits for the drain, so the container stops while load balancers still send it requests",
+            format!("make the hook GET localhost:{}/drained first, or run inject, which makes the hook wait", pod.port),
         ),
     }
 }
@@ -184,8 +184,8 @@ pub(crate) fn worker_is_told_to_finish(pod: &SidecarPod, report: &mut Report) {
         ),
         None if own_hooks.any(hooks::is_wrapped) => report.note(
             &pod.config_field(),
-            "the app's own preStop hook waits for idleWhen, so it cannot be what ends the work",
-            "if it is meant to, set drain: {notify: hook}, and run inject again",
+            "the app's own preStop hook runs only after idleWhen passes, so the hook cannot be what ends the work",
+            "if the hook tells the app to finish, set drain: {notify: hook}, and run inject again",
         ),
         _ => {}
     }
@@ -230,7 +230,7 @@ pub(crate) fn restarts_do_not_wait_for_a_drain(pod: &SidecarPod, report: &mut Re
             report.note(
                 &probe.field.at(&[key::TERMINATION_GRACE_PERIOD_SECONDS]),
                 format!(
-                    "a restart has no drain, yet a hung app is killed only after the pod's {grace}s"
+                    "a restart does not drain, but a hung app is killed only after the pod's whole grace period of {grace}s"
                 ),
                 format!("set it to {}", (grace - added).saturating_add(RESTART_HOOK_SECONDS)),
             );

@@ -35,8 +35,8 @@ pub(crate) fn ports_are_free(pod: &SidecarPod, report: &mut Report) {
             if is_sidecars && container.view.declares_tcp_port(number) && !is_alias() {
                 report.mistake(
                     &port.field,
-                    format!("the sidecar listens on {number} too, so one of them cannot"),
-                    "move the sidecar with listen or admin in the config",
+                    format!("the sidecar listens on {number} too, so either the sidecar or this container fails to open the port"),
+                    "give the sidecar another port with listen or admin in the config",
                 );
             }
         }
@@ -73,7 +73,7 @@ pub(crate) fn files_are_mounted(pod: &SidecarPod, report: &mut Report) {
             report.mistake(
                 &pod.sidecar.at(&[key::VOLUME_MOUNTS]),
                 format!("no volume holds {file}, so the check {check} cannot read it"),
-                "mount the volume that the app has there, read-only",
+                "mount the app's volume for that path in the sidecar too, read-only",
             );
         }
     }

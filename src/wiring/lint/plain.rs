@@ -47,8 +47,11 @@ pub(crate) fn expects_no_sidecar(pod: &PlainPod, report: &mut Report) {
     for call in calls.filter(is_for_sidecar) {
         report.mistake(
             &call.handler_field(key::PORT),
-            format!("the pod has no sidecar to answer there, so {}", call.effect_of_failing()),
-            "add it with probeshim inject",
+            format!(
+                "the pod has no sidecar to answer on this port, so {}",
+                call.effect_of_failing()
+            ),
+            "add the sidecar with probeshim inject",
         );
     }
 }
@@ -95,8 +98,8 @@ pub(crate) fn liveness_differs_from_readiness(pod: &PlainPod, report: &mut Repor
         if shares_a_deep_question && !tolerates_much_more {
             report.note(
                 &liveness.field,
-                "it asks the same as the readiness probe, so whatever makes the pod unready, such as overload or a dependency, also restarts it",
-                "let readiness ask whether the app can serve, and liveness only whether it is stuck",
+                "the liveness probe is the same as the readiness probe, so whatever makes the pod unready, such as overload or a dependency, also restarts the app",
+                "let readiness test whether the app can serve, and let liveness test only whether the app is stuck",
             );
         }
     }
@@ -118,7 +121,7 @@ pub(crate) fn liveness_asks_about_the_app(pod: &PlainPod, report: &mut Report) {
 /// and the cause.
 fn dependency_of(call: &Call) -> Option<(&'static str, String)> {
     if let Some(host) = call.host.as_deref().filter(|host| !is_local(host)) {
-        return Some((key::HOST, format!("it calls {host}, which is not this container")));
+        return Some((key::HOST, format!("the probe calls {host}, which is not this container")));
     }
     let dependency = known_dependency_of(&call.path)?;
     Some((key::PATH, format!("{} {dependency}", call.path)))
@@ -143,7 +146,7 @@ pub(crate) fn slow_start_has_a_probe(pod: &PlainPod, report: &mut Report) {
             report.note(
                 &liveness.spec.at(&[key::INITIAL_DELAY_SECONDS]),
                 format!("for {delay}s after each start a hang goes unnoticed, and a start that takes much longer is killed again and again"),
-                "replace it with a startupProbe whose failureThreshold allows for the slowest start",
+                "replace the delay with a startupProbe whose failureThreshold allows for the slowest start",
             );
         }
     }
@@ -161,7 +164,7 @@ pub(crate) fn commands_have_time(pod: &PlainPod, report: &mut Report) {
         // A startup probe that times out is only tried again.
         let (kind, effect, fix) = match (is_hurried(Probe::Live), is_hurried(Probe::Ready)) {
             (true, true) => {
-                (Probe::Live, "is restarted", "set it to 5, in the readiness probe too")
+                (Probe::Live, "is restarted", "set it to 5, here and in the readiness probe")
             }
             (true, false) => (Probe::Live, "is restarted", "set it to 5"),
             (false, true) => (Probe::Ready, "turns unready", "set it to 5"),
@@ -169,7 +172,7 @@ pub(crate) fn commands_have_time(pod: &PlainPod, report: &mut Report) {
         };
         report.note(
             &container.probe(kind).at(&[key::TIMEOUT_SECONDS]),
-            format!("the command has 1s, which starting it can use up on a busy node or at a CPU limit, so a healthy app {effect}"),
+            format!("the timeout is 1s, and on a busy node or at a CPU limit the command can take that long to start, so a healthy app {effect}"),
             fix,
         );
     }
@@ -183,12 +186,12 @@ pub(crate) fn commands_fail_on_errors(pod: &PlainPod, report: &mut Report) {
             probe.kind != Probe::Ready && has_word(&probe.spec.view.command(), "ping");
         let (consequence, fix) = match pod.flaw_of(&probe) {
             Some(ProbeFlaw::PassesOnErrors) if !is_intended => (
-                "it exits with 0 when the app answers with an error, so a failing app passes",
+                "the command exits with 0 when the app answers with an error, so a failing app passes",
                 "test the answer: give curl -f, compare what redis-cli prints with PONG, or run a query",
             ),
             Some(ProbeFlaw::IgnoresWhatItFinds) => (
                 "find exits with 0 however old the file is, so a stuck app passes",
-                "test what it prints, as in: find FILE -mmin -2 | grep -q .",
+                "test what find prints, as in: find FILE -mmin -2 | grep -q .",
             ),
             _ => continue,
         };
@@ -207,7 +210,7 @@ pub(crate) fn liveness_asks_for_an_answer(pod: &PlainPod, report: &mut Report) {
         {
             report.note(
                 &probe.spec.at(&[key::EXEC, key::COMMAND]),
-                "it only looks for a process, which a hung app still has, and the kubelet restarts a container whose process ends anyway",
+                "the command only looks for a process, which a hung app still has, so a hung app is never restarted",
                 ASK_THE_PROCESS,
             );
         }
@@ -224,7 +227,7 @@ pub(crate) fn timeouts_fit_their_periods(pod: &PlainPod, report: &mut Report) {
             report.note(
                 &probe.spec.at(&[key::TIMEOUT_SECONDS]),
                 format!(
-                    "it is longer than the period of {period}s, so a slow app is probed without a pause, and a hung one is noticed after {}s and not {}s",
+                    "the timeout is longer than the period of {period}s, so a hung app is noticed after {}s and not {}s",
                     timeout.saturating_mul(failures),
                     period.saturating_mul(failures)
                 ),
@@ -244,8 +247,8 @@ pub(crate) fn services_have_readiness(pod: &PlainPod, report: &mut Report) {
         if let Some(container) = pod.containers_behind(service).first() {
             report.note(
                 &container.probe(Probe::Ready).field,
-                format!("with none, {service} sends requests before the app can answer them, and a rollout replaces working pods with broken ones"),
-                "add one that passes when the app can serve",
+                format!("with no readiness probe, {service} sends requests before the app can answer them, and a rollout replaces working pods with broken ones"),
+                "add a readiness probe that passes when the app can serve",
             );
             return;
         }
@@ -259,8 +262,8 @@ pub(crate) fn balancers_have_a_hook(pod: &PlainPod, report: &mut Report) {
             if container.view.pre_stop().is_empty() {
                 report.note(
                     &container.at(&key::PRE_STOP_PATH),
-                    format!("with no hook the app gets SIGTERM while the balancer of {service} still sends to it, so each rollout drops requests unless the app itself waits"),
-                    "sleep in a preStop hook for as long as the balancer lags, or add a drain with probeshim inject --adopt",
+                    format!("with no preStop hook, the app gets SIGTERM while the load balancer of {service} still sends it requests, so each rollout drops requests unless the app itself waits"),
+                    "sleep in a preStop hook until the load balancer has removed the pod, or add a drain with probeshim inject --adopt",
                 );
             }
         }

@@ -34,7 +34,7 @@ pub(crate) fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
         };
         if call.port != Some(pod.port) {
             let fix = format!("use {}", pod.port);
-            always_fails(key::PORT, "the sidecar does not answer the kubelet there", &fix);
+            always_fails(key::PORT, "the sidecar does not answer the kubelet on this port", &fix);
         } else if call.kind == CallKind::Grpc || call.is_https {
             always_fails(
                 key::SCHEME,
@@ -42,7 +42,7 @@ pub(crate) fn reach_the_probe_port(pod: &SidecarPod, report: &mut Report) {
                 "use httpGet with no scheme",
             );
         } else if call.host.is_some() && !has_host_network {
-            let why = "the kubelet dials that host from the node, and misses the pod";
+            let why = "the kubelet calls that host from the node, and does not reach the pod";
             always_fails(key::HOST, why, "remove it");
         } else if call.kind == CallKind::TcpSocket {
             report.mistake(
@@ -88,7 +88,7 @@ fn fault_of_path(pod: &SidecarPod, probe: Probe, call: &Call) -> Option<String> 
             "{path} is a readiness path, so a drain or a failing dependency restarts the app"
         )),
         (Probe::Ready, _) => Some(format!(
-            "{path} ignores the ready list and drains, so the pod gets traffic that it should not"
+            "{path} ignores the ready list and drains, so the pod gets traffic while it is unready or draining"
         )),
         // Even with no startup list, this probe tells the sidecar to forget an old pass.
         (Probe::Startup, Probe::Startup) if any_check_keeps_a_pass(pod) => None,
@@ -139,7 +139,7 @@ pub(crate) fn outlast_a_sidecar_outage(pod: &SidecarPod, report: &mut Report) {
             report.mistake(
                 &call.field.at(&[key::FAILURE_THRESHOLD]),
                 format!(
-                    "it can fail for good {}s after its first miss, so a sidecar that freezes or keeps crashing restarts the app",
+                    "the probe reaches its failureThreshold {}s after its first failure, so a sidecar that freezes or keeps crashing restarts the app",
                     timing.first_to_last_failure()
                 ),
                 format!("set it to {failures}, with periodSeconds: {period}"),

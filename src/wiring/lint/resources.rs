@@ -11,8 +11,7 @@ use crate::wiring::contract::{hooks, limit_range};
 use crate::wiring::objects::report::Report;
 use crate::wiring::objects::views::{Container, PodTemplate, key};
 
-const FOLLOW_THE_APP: &str =
-    "run inject, which follows the app's resources, or give the library chart appResources";
+const FOLLOW_THE_APP: &str = "run inject, which fits the sidecar's resources to the app's, or set appResources in the library chart";
 /// A CPU limit of this many cores or more is many times what the sidecar can use.
 const WHOLE_CPU: f64 = 1.0;
 /// Half of the smallest step in a quantity. It absorbs the rounding in a sum of floats.
@@ -42,8 +41,8 @@ pub(crate) fn throttling_is_allowed_for(pod: &SidecarPod, report: &mut Report) {
     if pod.is_held() && throttling.map(Throttling::hook_delay) > pod.facts.hook_delay {
         report.note(
             &pod.sidecar.at(&[key::RESOURCES, key::LIMITS, "cpu"]),
-            "under so small a limit a check may time out, and the app may stop before the sidecar's hook has begun the drain",
-            "set it to 100m, or give it to inject or the library chart, which allow for that",
+            "with so small a limit, a check may time out, and the app may stop before the sidecar's hook has begun the drain",
+            "set it to 100m, or set the small limit through inject or the library chart, which lengthen the timeouts to match",
         );
     }
 }
@@ -82,7 +81,7 @@ fn keep_the_qos_class(pod: &SidecarPod, class: Qos, report: &mut Report) {
         report.mistake(
             &field,
             "the sidecar turns a Guaranteed pod into a Burstable one, which is evicted sooner and gets no CPUs of its own",
-            "set its requests of CPU and memory to its limits",
+            "set the sidecar's CPU and memory requests equal to its limits",
         );
     } else if !pod.is_by_inject {
         report.note(
@@ -107,8 +106,8 @@ fn fit_pod_level_resources(pod: &SidecarPod, report: &mut Report) {
         let mut report_excess = |requests_or_limits| {
             report.mistake(
                 &pod.sidecar.at(&[key::RESOURCES, requests_or_limits, resource]),
-                "with this the containers ask for more than the pod's own resources, so the API server rejects the pod",
-                "remove it; the sidecar then shares the pod's",
+                "with this value, the containers ask for more than the pod's own resources, so the API server rejects the pod",
+                "remove it; the sidecar then shares the pod's resources",
             );
         };
         if request.is_some() && exceeds(all_requests, pod_request) {
@@ -169,11 +168,11 @@ fn cpu_limit_is_like_the_apps(pod: &SidecarPod, report: &mut Report) {
         }
         (Some(ratio), Some(app_ratio)) if ratio > app_ratio + RATIO_TOLERANCE => {
             format!(
-                "it is {ratio:.0} times the request, more than the app's, so a LimitRange may reject the pod"
+                "the limit is {ratio:.0} times the request, which is a higher ratio than the app's, so a LimitRange may reject the pod"
             )
         }
         _ if limit.is_some_and(|cores| cores >= WHOLE_CPU) => {
-            "it takes a whole CPU of the namespace's quota for each pod".into()
+            "the limit takes a whole CPU of the namespace's quota for each pod".into()
         }
         _ => return,
     };

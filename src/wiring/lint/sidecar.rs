@@ -62,7 +62,7 @@ pub(crate) fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
     if liveness.view.is_empty() {
         report.mistake(
             &liveness.field,
-            "with none, a frozen sidecar stays, and the app is restarted over and over in its place",
+            "with no liveness probe, a frozen sidecar stays frozen, and the kubelet restarts the app over and over instead",
             format!("use httpGet with path /selfz and port {}, and terminationGracePeriodSeconds: 2", pod.port),
         );
         return;
@@ -74,7 +74,7 @@ pub(crate) fn is_restarted_when_frozen(pod: &SidecarPod, report: &mut Report) {
     if seconds >= tolerated.max(timing::OUTAGE_SECONDS) {
         report.mistake(
             &liveness.field,
-            format!("a frozen sidecar takes {seconds}s to be noticed and killed, by when the app may be restarted too"),
+            format!("a frozen sidecar takes {seconds}s to be noticed and killed, and by then the app may have been restarted too"),
             "give it periodSeconds: 5, failureThreshold: 3 and terminationGracePeriodSeconds: 2",
         );
     }
@@ -97,13 +97,13 @@ pub(crate) fn probes_only_itself(pod: &SidecarPod, report: &mut Report) {
                 let effect = call.effect_of_failing();
                 report.mistake(
                     &field,
-                    format!("it does not call the probe port, so {effect}"),
+                    format!("the probe does not call the probe port, so {effect}"),
                     fix,
                 );
             }
             Some(call) if asks_only_about_the_sidecar(pod, call) => {
                 if probe == Probe::Startup {
-                    let why = "it delays the app's start, and early releases of Kubernetes 1.35 then fail to restart the app after the kubelet has restarted";
+                    let why = "a startup probe on the sidecar delays the app's start, and early releases of Kubernetes 1.35 then fail to restart the app after the kubelet has restarted";
                     report.note(&field, why, fix);
                 }
             }
@@ -121,11 +121,11 @@ fn asks_only_about_the_sidecar(pod: &SidecarPod, call: &Call) -> bool {
 fn effect_of_depending_on_the_app(probe: Probe) -> &'static str {
     match probe {
         Probe::Startup => {
-            "the app does not start until this passes, so a probe that waits for the app is a deadlock"
+            "the app does not start until this probe passes, so a probe that waits for the app is a deadlock"
         }
         Probe::Live => "a failing app restarts the sidecar, and not the app",
         Probe::Ready => {
-            "the sidecar's own readiness must not depend on the app, whose container has the probe for that"
+            "this probe ties the sidecar's readiness to the app, which is the job of the app's own readiness probe"
         }
     }
 }
@@ -136,7 +136,7 @@ pub(crate) fn is_unprivileged(pod: &SidecarPod, report: &mut Report) {
     let mut needlessly = |name, risk, fix| {
         report.mistake(
             &pod.sidecar.at(&[key::SECURITY_CONTEXT, name]),
-            format!("the sidecar, which anything on the network can call, needlessly {risk}"),
+            format!("the sidecar needlessly {risk}, and anything on the network can call it"),
             fix,
         );
     };
@@ -167,7 +167,7 @@ pub(crate) fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
         report.mistake(
             &pod.sidecar.at(&[key::SECURITY_CONTEXT, key::RUN_AS_USER]),
             "OpenShift assigns each namespace its users, and rejects a pod that asks for another",
-            "remove it, and runAsGroup",
+            "remove runAsUser and runAsGroup",
         );
     }
     let profiles = spec.all_security_contexts().filter(|it| it.has_seccomp_profile()).count();
@@ -177,7 +177,7 @@ pub(crate) fn runs_on_openshift(pod: &SidecarPod, report: &mut Report) {
     {
         report.note(
             &pod.sidecar.at(&[key::SECURITY_CONTEXT, key::SECCOMP_PROFILE]),
-            "OpenShift's anyuid allows no seccomp profile, so if the app needs that, the pod is rejected",
+            "OpenShift's anyuid allows no seccomp profile, so the pod is rejected if the app needs anyuid",
             "remove it",
         );
     }

@@ -148,7 +148,7 @@ impl Call<'_, '_> {
 
     /// Output that is not modelled, which is harmless until the script reads it.
     pub(super) fn unmodelled_output(&mut self) -> String {
-        self.simulation.symbols.unknown(format!("it reads the output of {}", self.name))
+        self.simulation.symbols.unknown(format!("the command reads the output of {}", self.name))
     }
 }
 

@@ -18,10 +18,10 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let [url] = flags.operands(call)?;
     let mut long_flags = call.arguments.iter().filter(|word| word.starts_with("--"));
     if let Some((flag, _)) = long_flags.find_map(|word| word.split_once('=')) {
-        return Err(format!("curl's versions differ on the = after {flag}"));
+        return Err(format!("only some versions of curl accept the = after {flag}"));
     }
     if flags.has("-f") && flags.has("--fail-with-body") {
-        return Err("curl's versions differ on -f beside --fail-with-body".into());
+        return Err("only some versions of curl accept -f together with --fail-with-body".into());
     }
     if let Some(method) = flags.all("-X").find(|method| *method != "GET" || flags.has("-I")) {
         return Err(format!("curl's -X {method} is not a plain GET"));

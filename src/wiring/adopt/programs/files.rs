@@ -59,7 +59,7 @@ fn find(path: &str, kind: Option<&str>, simulation: &mut Simulation) -> OrReason
         simulation.container.check_shared(&path)?;
     }
     if path.ends_with('/') && kind != Some(FOLDER) {
-        return Err(format!("the final / of {path} is followed only in test -d"));
+        return Err(format!("the final / of {path} is supported only in test -d"));
     }
     // A Secret's file is always there, so it needs no check. Scripts test for one only to learn
     // whether their password comes from a file or a variable.

@@ -35,7 +35,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         ("printf", [format]) if !format.starts_with('-') => {
             let text = format.replace(r"\n", "\n").replace(r"\r", "\r");
             return if text.contains(['%', '\\']) {
-                Err("printf's format is not followed".into())
+                Err("printf's format is not supported".into())
             } else {
                 Ok(Exit::success(text))
             };
@@ -53,8 +53,8 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         ("awk", ["{print $1;}" | "{print $1}" | "{ print $1 }"]) => |text| {
             text.split_terminator('\n').map(|line| format!("{}\n", first_word(line))).collect()
         },
-        ("printf", _) => return Err("printf's format is not followed".into()),
-        _ => return Err(format!("{} {} is not followed", call.name, words.join(" "))),
+        ("printf", _) => return Err("printf's format is not supported".into()),
+        _ => return Err(format!("{} {} is not supported", call.name, words.join(" "))),
     };
     Ok(Exit::success(match call.literal(&call.stdin) {
         Ok(text) => filter(&text),

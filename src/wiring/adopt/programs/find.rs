@@ -16,30 +16,34 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, "-mmin= -type=")?;
     let [] = flags.operands(call)?;
     if let Some(kind) = flags.all("-type").find(|kind| *kind != "f") {
-        return Err(format!("find's -type {kind} is not followed"));
+        return Err(format!("find's -type {kind} is not supported"));
     }
     let [age] = flags.all("-mmin").collect::<Vec<_>>()[..] else {
-        return Err("find is not given one -mmin".into());
+        return Err("find is supported only with exactly one -mmin".into());
     };
     // GNU's and BusyBox's are a minute apart on `+N`.
     let age = call.literal(age)?;
     let minutes = age.strip_prefix('-').and_then(|minutes| minutes.parse::<u16>().ok());
     let minutes = minutes.filter(|minutes| *minutes > 0);
-    let minutes = minutes.ok_or(format!("find's -mmin {age} is not followed, as -mmin -2 is"))?;
+    let minutes = minutes.ok_or(format!(
+        "find's -mmin {age} is not supported; only a maximum age is, such as -mmin -2"
+    ))?;
 
     let path = call.literal(path)?;
     let container = call.simulation.container;
     if container.is_mount(&path) || container.projected_file(&path).is_some() {
-        return Err(format!("{path} is a folder or a link, in which find sees other times"));
+        return Err(format!(
+            "{path} is a folder or a link, and find is supported only on a regular file"
+        ));
     }
     let Some(content) = files::content(&path, call.simulation)? else {
         return Ok(Exit::FAILURE);
     };
     let Some(&Symbol::Body(target)) = call.simulation.symbols.sole_symbol(&content) else {
-        return Err(format!("the age of {path} is not followed"));
+        return Err(format!("the age of {path} is not supported"));
     };
     call.simulation
-        .warn("the path that find is given is taken to be a file; on a folder its check fails");
+        .warn("the check assumes that find is given a regular file, and fails on a folder");
     let is_new = Fact::Holds(node!({"newerThan": (format!("{minutes}m"))}));
     Ok(Exit::success(if call.simulation.decide(target, is_new) {
         path + "\n"

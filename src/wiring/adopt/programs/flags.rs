@@ -51,7 +51,7 @@ impl Flags {
     /// has any, is in the same word.
     pub(crate) fn parse(call: &Call, style: Style, known: &'static str) -> OrReason<Self> {
         let unknown =
-            |spelling: &str| format!("the flag {spelling} of {} is not understood", call.name);
+            |spelling: &str| format!("the flag {spelling} of {} is not supported", call.name);
         let mut flags = Self { given: Vec::new(), operands: Vec::new() };
         let mut words = call.arguments.iter().map(String::as_str);
         while let Some(word) = words.next() {
@@ -130,10 +130,10 @@ impl Flags {
             doubt.unwrap_or_else(|| match self.operands.get(N) {
                 // The word may be a password that was meant for the flag before it.
                 Some(_) if self.get("-p") == Some("") => {
-                    format!("a blank follows the -p of {}", call.name)
+                    format!("a space follows the -p of {}", call.name)
                 }
-                Some(extra) => format!("the argument {extra} of {} is not understood", call.name),
-                None => format!("the arguments of {} are too few", call.name),
+                Some(extra) => format!("the argument {extra} of {} is not supported", call.name),
+                None => format!("{} is given too few arguments", call.name),
             })
         })
     }

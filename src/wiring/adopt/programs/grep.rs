@@ -70,8 +70,10 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         }
         Some(Symbol::TcpReply(address, sent, timeout)) => {
             call.timeout = call.timeout.min(timeout);
-            let not_fixed =
-                format!("{} is not fixed text, as is needed for nc's reply", search.regex);
+            let not_fixed = format!(
+                "the pattern {} is not fixed text, which a search of nc's reply needs",
+                search.regex
+            );
             nc::reply_contains(call, &address, &sent, &search.literal.ok_or(not_fixed)?)?
         }
         Some(Symbol::RedisFields(target)) => redis::fields_match(call, target, &search.regex)?,
@@ -111,7 +113,7 @@ impl Search {
         let patterns =
             patterns.iter().map(|pattern| call.literal(pattern)).collect::<OrReason<Vec<_>>>()?;
         let regexes = patterns.iter().map(|pattern| {
-            translate(pattern, syntax).ok_or(format!("grep's pattern {pattern} is not understood"))
+            translate(pattern, syntax).ok_or(format!("grep's pattern {pattern} is not supported"))
         });
         let mut regex = regexes.collect::<OrReason<Vec<_>>>()?.join("|");
         if flags.has("-x") {
@@ -147,7 +149,10 @@ impl Search {
         } else if can_pick_lines(&self.regex) {
             (&*self.regex, earlier)
         } else {
-            return Err(format!("both {earlier} and {} have an anchor or a class", self.regex));
+            return Err(format!(
+                "the patterns {earlier} and {} both have an anchor or a character class",
+                self.regex
+            ));
         };
         Ok(
             node!({"regex": (format!("(.*(?:{picker}).*)")), "matches": (escape(other)), "exists": true}),

@@ -15,14 +15,14 @@ const FLAGS: &str = "-addr|--addr= -service|--service= -connect-timeout|--connec
 pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Words, FLAGS)?;
     let [] = flags.operands(call)?;
-    let address = flags.get("-addr").ok_or("it has no -addr")?;
+    let address = flags.get("-addr").ok_or("grpc_health_probe is given no -addr")?;
     let mut source = match (address.strip_prefix("unix://"), address.strip_prefix(':')) {
         (Some(path), _) => call.at_socket(path)?,
         (_, Some(port)) => call.at_address("localhost", port)?,
         _ if address.contains(':') && !address.contains('/') => {
             node!({"address": (call.template(address)?)})
         }
-        _ => return Err("its -addr is not understood".into()),
+        _ => return Err("this form of -addr is not supported".into()),
     };
     call.set(&mut source, "service", flags.get("-service"))?;
     match (flags.has("-tls"), flags.has("-tls-no-verify")) {
@@ -30,7 +30,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         (true, true) => source.set("tls", node!({"insecure": true})),
         _ => {
             return Err(
-                "without both -tls and -tls-no-verify it trusts the image's certificates, which the sidecar does not have".into()
+                "without both -tls and -tls-no-verify, the command verifies TLS with the image's certificates, which the sidecar does not have".into()
             );
         }
     }
@@ -47,5 +47,5 @@ fn time_limit(call: &mut Call, flags: &Flags, flag: &str) -> OrReason<Duration> 
     let text = call.literal(flags.get(flag).unwrap_or("1s"))?;
     // Go takes no duration without a unit.
     let limit = parse_duration(&text).ok().filter(|_| text.ends_with(['s', 'm', 'h']));
-    limit.ok_or_else(|| format!("its {flag} is not understood"))
+    limit.ok_or_else(|| format!("the value of {flag} is not a supported duration"))
 }

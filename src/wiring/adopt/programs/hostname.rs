@@ -12,7 +12,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let container = call.simulation.container;
     let variable = if flags.has("-i") {
         if container.pod().has_host_network() {
-            return Err("on the node's network, only the node knows what hostname -i says".into());
+            return Err("with hostNetwork, the output of hostname -i depends on the node".into());
         }
         container.check_pod_ip()?;
         "POD_IP"

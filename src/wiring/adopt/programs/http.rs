@@ -54,7 +54,7 @@ pub(crate) fn check_path(path: &str) -> OrReason<()> {
 
 /// The reason for leaving a probe whose path has this `part`.
 pub(crate) fn ambiguous_path(part: &str) -> String {
-    format!("clients differ on how to send the {part:?} in its path")
+    format!("HTTP clients differ on how to send the {part:?} in the URL's path")
 }
 
 /// Adds a header to a source. `value` is already escaped as a config's string.
@@ -62,10 +62,12 @@ pub(crate) fn add_header(source: &mut Node, name: &str, value: Node) -> OrReason
     let is_repeated = has_header(source, name);
     let headers = source.entry(&["headers"]);
     if is_repeated || value.as_text() == Some("") || is_sidecars_header(name) {
-        return Err(format!("the header {name} is repeated, empty, or one that the sidecar sets"));
+        return Err(format!(
+            "the header {name} is repeated, is empty, or is set by the sidecar itself"
+        ));
     }
     if headers.entries().count() >= MAX_HEADERS {
-        return Err("it has too many headers".into());
+        return Err("the request has too many headers".into());
     }
     headers.set(name, value);
     Ok(())
@@ -87,7 +89,7 @@ pub(super) fn source<'h>(
     let Url { scheme, login, host, port, path } = Url::split(&url);
     let authority = [login, host, port].concat();
     if let Some(odd) = authority.chars().find(|c| "{#\\ ".contains(*c)) {
-        return Err(format!("the {odd:?} before its URL's path is not understood"));
+        return Err(format!("the {odd:?} before the URL's path is not supported"));
     }
     check_path(path)?;
     let mut source = node!({"url": (call.template(&format!("{scheme}://{authority}{path}"))?)});
@@ -96,11 +98,11 @@ pub(super) fn source<'h>(
         "https" if is_insecure => source.set("tls", node!({"insecure": true})),
         "https" => {
             return Err(
-                "for https it trusts the image's certificates, which the sidecar does not have"
+                "the command verifies HTTPS with the image's certificates, which the sidecar does not have"
                     .into(),
             );
         }
-        _ => return Err(format!("its URL's scheme {scheme} is not HTTP")),
+        _ => return Err(format!("the URL's scheme {scheme} is not HTTP")),
     }
     for header in headers {
         let (name, value) = header.split_once(':').ok_or("a header has no colon")?;
@@ -121,7 +123,7 @@ pub(super) fn source<'h>(
 /// Adds basic authentication to a source, from `user:password`.
 pub(super) fn log_in(call: &Call, source: &mut Node, login: &str) -> OrReason<()> {
     let parts = login.split_once(':').filter(|_| !login.contains('\n'));
-    let (user, password) = parts.ok_or("its login is not a user and a password")?;
+    let (user, password) = parts.ok_or("the credentials are not in the form user:password")?;
     source.set(
         "auth",
         node!({"username": (call.template(user)?), "password": (call.template(password)?)}),

@@ -49,14 +49,14 @@ pub(crate) fn follow(mut call: Call) -> OrReason<Exit> {
         "pgrep" | "pidof" | "ps" | "kill" => {
             call.simulation.looks_for_a_process = true;
             return Err(format!(
-                "with {} it looks for a process, which the sidecar cannot see",
+                "{} looks for a process, and the sidecar cannot see the app's processes",
                 call.name
             ));
         }
         name if name.ends_with(".sh") => {
-            return Err(format!("{name} is in the image, where it cannot be read"));
+            return Err(format!("{name} is in the image, where probeshim cannot read it"));
         }
-        name => return Err(format!("the program {name} is not known")),
+        name => return Err(format!("the program {name} is not supported")),
     };
     program(&mut call)
 }

@@ -17,11 +17,11 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         flags.all("--eval").map(|script| call.literal(script)).collect::<OrReason<Vec<_>>>()?;
     let ping = call.simulation.compile(PING)?;
     if !matches!(&scripts[..], [script] if ping.is_match(script.trim())) {
-        return Err(format!("the --eval of {} is not one ping", call.name));
+        return Err(format!("the --eval of {} is not a single ping", call.name));
     }
     let host = flags.get("--host").unwrap_or("127.0.0.1");
     if call.simulation.symbols.with_known_values(host).contains(['/', ',', ':']) {
-        return Err("its --host names more than a host".into());
+        return Err("--host is supported only with a plain host name".into());
     }
     let source = call.at_address(host, flags.get("--port").unwrap_or("27017"))?;
     Ok(match call.simulation.ask(Target::new(("mongodb", source), call.timeout)) {

@@ -22,7 +22,7 @@ pub(crate) fn admin(call: &mut Call) -> OrReason<Exit> {
     let [verb] = flags.operands(call)?;
     if !matches!(verb.as_str(), "ping" | "status" | "version") {
         return Err(format!(
-            "{} {verb} is not followed, as ping, status and version are",
+            "{} {verb} is not supported; only ping, status and version are",
             call.name
         ));
     }
@@ -65,7 +65,7 @@ fn any_answer(
         return Some(("mysql", greeting));
     }
     if !image.contains("mysql") && !image.contains("percona") {
-        call.simulation.warn("a server that is out of connections is unready, as with MariaDB's mysqladmin ping; MySQL's passes");
+        call.simulation.warn("the check fails readiness while the server is out of connections; MariaDB's mysqladmin ping does too, but MySQL's passes");
         return Some(("mysql", greeting));
     }
     // The server blocks an address that keeps hanging up after the greeting, unless it is loopback.
@@ -82,7 +82,7 @@ pub(crate) fn query(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, CLIENT_FLAGS)?;
     let [] = flags.operands(call)?;
     let [query] = flags.all("-e").collect::<Vec<_>>()[..] else {
-        return Err(format!("{} is not given one query", call.name));
+        return Err(format!("{} is supported only with exactly one query", call.name));
     };
     let query = sql::reading_query(call, query)?;
     let server = server(call, &flags)?;
@@ -126,12 +126,12 @@ fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
             // An image's first start answers on the socket alone, and accounts differ by host.
             let socket = call.setting(option("-S", "socket"), "MYSQL_UNIX_PORT")?;
             return call.at_socket(&socket.ok_or_else(|| {
-                format!("{} on localhost uses a socket whose place only the image knows", call.name)
+                format!("{} on localhost uses a socket whose path the manifest does not show; add -h 127.0.0.1 if TCP will do", call.name)
             })?);
         }
         _ => {
             return Err(
-                "MySQL's and MariaDB's clients differ on whether that -h, -P, -S or --protocol means TCP".into()
+                "MySQL's and MariaDB's clients differ on whether this mix of -h, -P, -S and --protocol means TCP".into()
             );
         }
     }
@@ -142,7 +142,7 @@ fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
 /// The `port` and `socket` that a mounted `my.cnf` gives clients. Other client settings are
 /// refused, unless they are known to be harmless.
 fn client_options<'a>(simulation: &mut Simulation<'a>) -> OrReason<HashMap<&'a str, &'a str>> {
-    let unfollowed = |key: &str| format!("{key} in a mounted my.cnf is not followed");
+    let unfollowed = |key: &str| format!("{key} in a mounted my.cnf is not supported");
     let mut options = HashMap::new();
     let container = simulation.container;
     for mount in container.mount_paths() {
@@ -150,7 +150,7 @@ fn client_options<'a>(simulation: &mut Simulation<'a>) -> OrReason<HashMap<&'a s
         let path =
             if is_file { mount.into() } else { format!("{}/my.cnf", mount.trim_end_matches('/')) };
         let text = match container.projected_file(&path).and_then(|file| file.text) {
-            None if is_file => return Err(format!("{path} is in no ConfigMap of the input")),
+            None if is_file => return Err(format!("{path} is not in any ConfigMap of the input")),
             text => text.unwrap_or_default(),
         };
         simulation.spend_on_lookup()?;

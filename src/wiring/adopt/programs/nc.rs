@@ -29,7 +29,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     let sent = call.literal(&call.stdin)?;
     let reply = Symbol::TcpReply(address(host, port), sent, call.timeout);
     let status = Status::of(
-        call.simulation.fork_on_unknown("the kinds of nc differ on when they end, and how"),
+        call.simulation.fork_on_unknown("the exit status of nc depends on which nc the image has"),
     );
     Ok(Exit { status, stdout: call.simulation.symbols.text_for(reply) })
 }

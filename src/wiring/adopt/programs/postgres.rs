@@ -53,7 +53,7 @@ pub(crate) fn query(call: &mut Call) -> OrReason<Exit> {
     let flags = Flags::parse(call, Style::Getopt, PSQL_FLAGS)?;
     let [] = flags.operands(call)?;
     let [query] = flags.all("-c").collect::<Vec<_>>()[..] else {
-        return Err("psql is not given one query".into());
+        return Err("psql is supported only with exactly one query".into());
     };
     let query = sql::reading_query(call, query)?;
     let mut source = server(call, &flags)?;
@@ -88,7 +88,7 @@ fn server(call: &mut Call, flags: &Flags) -> OrReason<Node> {
     let host = call.setting(flags.get("-h"), "PGHOST")?.filter(|host| !host.is_empty());
     // An image's first start answers on the socket alone, so TCP would not give the same verdict.
     let host = host.ok_or_else(|| {
-        format!("{} with no host uses a socket whose place only the image knows", call.name)
+        format!("{} with no host uses a socket whose path the manifest does not show; add -h 127.0.0.1 if TCP will do", call.name)
     })?;
     match call.simulation.symbols.with_known_values(&host) {
         hosts if hosts.contains([',', '@']) => {
@@ -121,7 +121,7 @@ fn database(call: &mut Call, flags: &Flags) -> OrReason<Option<String>> {
         _ => false,
     };
     if !is_name || call.simulation.symbols.all_in(name).any(may_be_connection_string) {
-        return Err("the connection string in its -d is not followed".into());
+        return Err("a connection string as the database's name is not supported".into());
     }
     Ok(Some(name.into()))
 }

@@ -75,7 +75,7 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
     }
     let passes = password.is_none()
         || call.simulation.fork_on_unknown(format!(
-            "without -e, {} passes on errors, but on a refused password only in some versions",
+            "without -e, {} fails on a wrong password only in some versions; add -e",
             call.name
         ));
     let good_words: &[&str] = match question {
@@ -99,7 +99,7 @@ fn question(call: &Call, operands: &[String]) -> OrReason<(Question, String)> {
         ["INFO"] => return Ok((Question::Fields, "INFO DEFAULT".into())),
         ["INFO", section] if is_section(section) => Question::Fields,
         ["CLUSTER", "INFO"] => Question::Fields,
-        [verb, ..] => return Err(format!("this {verb} of {} is not followed", call.name)),
+        [verb, ..] => return Err(format!("this {verb} command of {} is not supported", call.name)),
         [] => return Err(format!("{} is given no command", call.name)),
     };
     Ok((question, words.join(" ")))
@@ -117,7 +117,7 @@ pub(super) fn role(call: &mut Call, target: usize) -> String {
 /// Whether grep's `regex` finds a line in the target's reply to `ROLE`, on the current path.
 pub(super) fn role_matches(call: &mut Call, target: usize, regex: &str) -> OrReason<bool> {
     if !is_one_of(regex, &ROLE_WORDS) {
-        return Err(format!("{regex} is not a word of Redis's ROLE"));
+        return Err(format!("the pattern {regex} is not a role or a state in the reply to ROLE"));
     }
     // The program prints each item on a line of its own, and rules see it between quotes.
     let rule = node!({"regex": r#""([^"]*)""#, "matches": regex, "exists": true});
@@ -127,7 +127,7 @@ pub(super) fn role_matches(call: &mut Call, target: usize, regex: &str) -> OrRea
 /// Whether grep's `regex` finds a line among the target's fields, on the current path.
 pub(super) fn fields_match(call: &mut Call, target: usize, regex: &str) -> OrReason<bool> {
     if !seeks_fields(call, regex)? {
-        return Err(format!("{regex} is not a name:value of Redis's INFO"));
+        return Err(format!("the pattern {regex} is not a name:value field in the reply to INFO"));
     }
     // Rules see the line `name:value` as `"name":"value"`. The colon may also be within a value.
     let in_json = regex.replace(':', r#"(?:":"|:)"#).replace('^', r#"[{,]""#);

@@ -13,7 +13,7 @@ pub(crate) fn reading_query(call: &Call, text: &str) -> OrReason<String> {
     let odd = query.matches(|c: char| !c.is_ascii_alphanumeric() && !" _.,*=".contains(c)).next();
     let effect = lower.split(' ').find(|word| matches!(*word, "into" | "for" | "lock"));
     if let Some(fault) = other_verb.or(odd).or(effect) {
-        return Err(format!("with {fault:?}, its query is not a plain SELECT"));
+        return Err(format!("the query has {fault:?}, so it is not a plain SELECT"));
     }
     Ok(query.into())
 }
@@ -37,11 +37,12 @@ pub(crate) fn check_login(call: &Call, source: &Node) -> OrReason<()> {
     match (source.get("user"), source.get("socket"), source.get("password")) {
         (None, ..) => Err(format!("{} logs in as a user that the image chooses", call.name)),
         (_, Some(_), None) => {
-            Err("a login over a socket with no password depends on who calls".into())
+            Err("a login over a socket with no password depends on the caller's Unix user".into())
         }
-        (_, None, _) if has_certificates() => {
-            Err(format!("the server may demand TLS, which {} uses unasked", call.name))
-        }
+        (_, None, _) if has_certificates() => Err(format!(
+            "the container mounts certificates, so the server may demand TLS, which {} uses by default",
+            call.name
+        )),
         _ => Ok(()),
     }
 }

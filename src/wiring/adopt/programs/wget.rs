@@ -36,12 +36,12 @@ pub(crate) fn follow(call: &mut Call) -> OrReason<Exit> {
         let seconds = call.literal(seconds)?;
         if shorter_timeout(call.timeout, &seconds)? < call.timeout {
             return Err(format!(
-                "wget's -T {seconds} limits each wait, and a check's timeout the whole call; use timeoutSeconds alone"
+                "wget's -T {seconds} limits each wait, but a check's timeout limits the whole call; remove -T, and set timeoutSeconds"
             ));
         }
     }
     call.simulation
-        .warn("the sidecar follows no redirect to another host, so one fails readiness and restarts nothing");
+        .warn("unlike wget, the sidecar follows no redirect to another host; such a redirect fails readiness, but not liveness");
 
     let target = Target { follows_redirects: true, ..Target::new(("http", source), call.timeout) };
     let answered = call.simulation.ask(target);

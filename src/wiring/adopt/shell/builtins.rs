@@ -76,7 +76,7 @@ impl Shell {
                     (_, "pipefail") if self.dialect == Dialect::Bash => self.pipes_fail = is_on,
                     _ => {
                         let option = if long.is_empty() { word } else { long };
-                        return Err(format!("the shell's option {option} is not understood"));
+                        return Err(format!("the shell's option {option} is not supported"));
                     }
                 }
             }
@@ -126,11 +126,11 @@ impl Shell {
         while let [word, rest @ ..] = command {
             if word.starts_with('-') {
                 let flag = word.split('=').next().unwrap_or_default();
-                return Err(format!("the flag {flag} of env is not understood").into());
+                return Err(format!("the flag {flag} of env is not supported").into());
             }
             let Some((name, value)) = word.split_once('=') else { break };
             if !is_name(name) || name == "PATH" {
-                return Err(format!("env sets {name}").into());
+                return Err(format!("setting {name} with env is not supported").into());
             }
             simulation.spend_on_lookup()?;
             variables.set(name, vec![value.into()], simulation).is_exported = true;
@@ -158,7 +158,7 @@ impl Shell {
             }
             [seconds, command @ ..] if !seconds.starts_with('-') => (seconds, command),
             [flag, ..] => {
-                return Err(format!("the flag {flag} of timeout is not understood").into());
+                return Err(format!("the flag {flag} of timeout is not supported").into());
             }
             [] => return Err("timeout is given no command".into()),
         };
@@ -177,9 +177,9 @@ fn script_at<'a>(path: &str, simulation: &Simulation<'a>) -> OrReason<&'a str> {
     match simulation.container.projected_file(path).and_then(|file| file.text) {
         Some(text) => Ok(text),
         None if simulation.container.is_on_volume(path) => {
-            Err(format!("{path} is in no ConfigMap of the input"))
+            Err(format!("{path} is not in any ConfigMap of the input"))
         }
-        None => Err(format!("{path} is in the image, where it cannot be read")),
+        None => Err(format!("{path} is in the image, where probeshim cannot read it")),
     }
 }
 

@@ -169,14 +169,17 @@ impl Shell {
             assignments.iter().map(|own| self.value_of(own, simulation)).collect();
         for (Assignment { name, value }, mut items) in assignments.iter().zip(values?) {
             if is_local {
-                let hidden = self.hidden.as_mut().ok_or("local stands outside a function")?;
+                let hidden =
+                    self.hidden.as_mut().ok_or("the script uses local outside a function")?;
                 let outer = self.variables.0.get(name).cloned();
                 simulation.spend(size_of_texts(outer.iter().flat_map(|binding| &binding.items)))?;
                 hidden.push((name.clone(), outer));
                 // dash keeps the outer value, and bash does not.
                 if let Assigned::Nothing = value {
                     items = vec![
-                        simulation.symbols.unknown("it reads a local variable before setting it"),
+                        simulation
+                            .symbols
+                            .unknown("the script reads a local variable before setting it"),
                     ];
                 }
             }
@@ -206,7 +209,7 @@ impl Shell {
         if let Some(body) = self.functions.get(name).cloned() {
             return match assignments {
                 [] => self.call_function(&body, words, simulation),
-                _ => Err("a variable is set for a function's call".into()),
+                _ => Err("an assignment before a function call is not supported".into()),
             };
         }
         if assignments.is_empty()

@@ -165,7 +165,7 @@ fn unquoted(text: &str, simulation: &mut Simulation) -> OrReason<String> {
     let is_wildcard =
         |c: &char| *c == '*' || (*c == '[' && text != "[") || (*c == '{' && is_braced);
     if let Some(wildcard) = text.chars().find(is_wildcard) {
-        return Err(format!("it has the wildcard {wildcard} outside quotes"));
+        return Err(format!("the script has the wildcard {wildcard} outside quotes"));
     }
     let part = |c: char| match simulation.symbols.get(c) {
         Some(Symbol::Variable(name, Some(value))) if value.is_empty() || value.contains(BLANKS) => {
@@ -181,7 +181,9 @@ fn unquoted(text: &str, simulation: &mut Simulation) -> OrReason<String> {
             | Symbol::Lines(..)
             | Symbol::RedisFields(_)
             | Symbol::RedisRole(_),
-        ) => Ok(simulation.symbols.unknown("it splits an answer into words")),
+        ) => Ok(simulation
+            .symbols
+            .unknown("the script splits a server's answer into words; put the answer in quotes")),
         _ => Ok(trimmed(c, simulation)),
     };
     text.chars().map(part).collect()

@@ -20,8 +20,9 @@ impl Shell {
             Redirect::DropOutput => self.without_output(command, simulation),
             Redirect::ErrorsToOutput => {
                 let flow = self.without_output(command, simulation);
-                self.stdout +=
-                    &simulation.symbols.unknown("with 2>&1 it reads a program's error messages");
+                self.stdout += &simulation
+                    .symbols
+                    .unknown("with 2>&1, the script reads a program's error messages");
                 flow
             }
             Redirect::NoInput => {
@@ -57,7 +58,7 @@ impl Shell {
             }
             _ => {
                 return Err(
-                    "/dev/tcp is followed only as the last redirection of a simple command".into(),
+                    "/dev/tcp is supported only as the last redirection of a simple command".into(),
                 );
             }
         };

@@ -32,7 +32,7 @@ impl Pattern {
                     self.literal = None;
                 }
                 '?' | '[' | '(' | '\\' if !is_quoted => {
-                    return Err(format!("the {c} in the pattern {text} is not understood"));
+                    return Err(format!("the {c} in the pattern {text} is not supported"));
                 }
                 _ => {
                     self.regex.push_str(&regex::escape(&c.to_string()));
@@ -151,8 +151,8 @@ fn holds(words: &[&str], dialect: Dialect, simulation: &mut Simulation) -> OrRea
             let is_operator = |word: &&str| word.starts_with('-') || *word == "==";
             let joiner = words.iter().copied().find(|word| matches!(*word, "-a" | "-o"));
             Err(match joiner.or_else(|| words.iter().copied().find(is_operator)) {
-                Some(operator) => format!("the test {operator} is not followed here"),
-                None => format!("a test of {} words is not followed", words.len()),
+                Some(operator) => format!("the test {operator} is not supported in this form"),
+                None => format!("a test of {} words is not supported", words.len()),
             })
         }
     }

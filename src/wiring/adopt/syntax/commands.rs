@@ -14,7 +14,7 @@ impl Parser<'_> {
         while !self.is_at_end_of_list() {
             let mut command = self.and_or()?;
             if self.eat("&") {
-                command = Command::Unsupported("with & it starts a background job".into());
+                command = Command::Unsupported("with &, the script starts a background job".into());
             } else if !self.is_at_end_of_list() && self.peek() != Some('\n') {
                 self.expect(";")?;
             }
@@ -63,9 +63,9 @@ impl Parser<'_> {
             stages.push(self.command()?);
         }
         let pipeline = if is_timed {
-            Command::Unsupported("time is not followed".into())
+            Command::Unsupported("the keyword time is not supported".into())
         } else if pipes_errors {
-            Command::Unsupported("with |& it reads a program's error messages".into())
+            Command::Unsupported("with |&, the script reads a program's error messages".into())
         } else if stages.len() == 1 {
             stages.swap_remove(0)
         } else {
@@ -114,18 +114,18 @@ impl Parser<'_> {
                         return self.function(written);
                     } else if !assignments.is_empty() && matches!(written, "export" | "local") {
                         self.mark_unsupported(format!(
-                            "an assignment before {written} is not followed"
+                            "an assignment before {written} is not supported"
                         ));
                     }
                 } else if written.ends_with('=') && self.peek() == Some('(') {
                     // As in `declare -a NAME=(a b)`.
-                    self.mark_unsupported(format!("the array {written}( is not followed"));
+                    self.mark_unsupported(format!("the array {written}( is not supported"));
                     self.skip_parentheses()?;
                 } else if is_declaration && is_name(written) {
                     assignments.push(Assignment { name: written.into(), value: Assigned::Nothing });
                 } else if is_declaration {
                     let name = written.split('=').next().unwrap_or_default();
-                    self.mark_unsupported(format!("{name} after export or local is not followed"));
+                    self.mark_unsupported(format!("{name} after export or local is not supported"));
                 }
             } else {
                 break;
@@ -164,11 +164,11 @@ impl Parser<'_> {
     fn assignment(&mut self) -> Parsed<Assignment> {
         let name = self.take_while(is_name_character);
         if self.eat("+") {
-            self.mark_unsupported(format!("{name}+= is not followed"));
+            self.mark_unsupported(format!("{name}+= is not supported"));
         }
         self.expect("=")?;
         if matches!(name, "IFS" | "PATH") {
-            self.mark_unsupported(format!("it sets {name}"));
+            self.mark_unsupported(format!("the script sets the special variable {name}"));
         }
         if !self.eat("(") {
             let value = if self.is_at_word() { self.word()? } else { Vec::new() };
@@ -180,7 +180,7 @@ impl Parser<'_> {
         while !self.eat(")") {
             // As in `NAME=([key]=value)`.
             if self.peek() == Some('[') {
-                self.mark_unsupported(format!("the keys of the array {name} are not followed"));
+                self.mark_unsupported(format!("the keys of the array {name} are not supported"));
             }
             items.push(self.word()?);
             self.skip_lines()?;

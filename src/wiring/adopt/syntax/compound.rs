@@ -8,7 +8,7 @@ impl Parser<'_> {
     pub(super) fn compound_command(&mut self) -> Parsed<Option<Command>> {
         let command = if self.is_at_arithmetic() {
             self.skip_parentheses()?;
-            Command::Unsupported("arithmetic with (( is not followed".into())
+            Command::Unsupported("arithmetic with (( is not supported".into())
         } else if self.eat("(") {
             let body = self.body()?;
             self.expect(")")?;
@@ -24,10 +24,10 @@ impl Parser<'_> {
         } else if let Some(word) = ["while", "until"].into_iter().find(|it| self.eat_keyword(it)) {
             self.body_until("do")?;
             self.body_until("done")?;
-            Command::Unsupported(format!("a loop with {word} is not followed"))
+            Command::Unsupported(format!("a loop with {word} is not supported"))
         } else if self.eat_keyword("for") {
             self.skip_for_loop()?;
-            Command::Unsupported("a loop with for is not followed".into())
+            Command::Unsupported("a loop with for is not supported".into())
         } else {
             return Ok(None);
         };
@@ -99,7 +99,7 @@ impl Parser<'_> {
             self.expect(")")?;
             branches.push((patterns, self.list()?));
             if self.eat_any(&[";;&", ";&"]).is_some() {
-                self.mark_unsupported("a case that falls through with ;& is not followed");
+                self.mark_unsupported("a case that falls through with ;& is not supported");
             } else if !self.is_at_keyword("esac") {
                 self.expect(";;")?;
             }

@@ -56,7 +56,7 @@ impl Parser<'_> {
         }
         let (left, written) = self.word_as_written()?;
         if let Some(operator) = self.eat_any(&["<", ">", "=~"]) {
-            self.mark_unsupported(format!("the test {operator} is not followed"));
+            self.mark_unsupported(format!("the test {operator} is not supported"));
             self.skip_blanks();
             if operator == "=~" {
                 self.skip_regex()?

@@ -30,7 +30,7 @@ pub(crate) fn parse(script: &str, dialect: Dialect) -> OrReason<Command> {
         }
         match parser.rest.split_whitespace().next() {
             Some(word) => format!("{why} at {word}"),
-            None => format!("{why}, since it ends too soon"),
+            None => format!("{why}, because it ends too soon"),
         }
     })
 }

@@ -70,7 +70,9 @@ impl<'s> Parser<'s> {
     /// Marks the current command as unsupported, unless the shell is bash, which alone has `syntax`.
     pub(crate) fn require_bash(&mut self, syntax: &str) {
         if self.dialect != Dialect::Bash {
-            self.mark_unsupported(format!("it uses {syntax} under sh, which may not be bash"));
+            self.mark_unsupported(format!(
+                "the script uses {syntax} under sh, which may not be bash"
+            ));
         }
     }
 

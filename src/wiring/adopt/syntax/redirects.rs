@@ -38,9 +38,9 @@ impl Parser<'_> {
                 effects.push(Redirect::DropOutput);
             }
             // The word after `<<<` is text, which may be a password.
-            (_, "<<<", _) => self.mark_unsupported("<<< is not followed"),
+            (_, "<<<", _) => self.mark_unsupported("<<< is not supported"),
             _ => self.mark_unsupported(format!(
-                "with {descriptor}{operator}{written} it redirects to or from a file"
+                "with {descriptor}{operator}{written}, the script redirects to or from a file"
             )),
         }
         if matches!(operator, "<<" | "<<-") {

@@ -36,7 +36,7 @@ impl<'s> Parser<'s> {
             } else if let Some(opener) =
                 PATTERN_GROUPS.iter().find(|it| self.rest.starts_with(**it))
             {
-                self.mark_unsupported(format!("a pattern with {opener} is not understood"));
+                self.mark_unsupported(format!("a pattern with {opener} is not supported"));
                 self.take_character()?;
                 self.skip_parentheses()?;
             } else {
@@ -58,7 +58,7 @@ impl<'s> Parser<'s> {
     /// Marks the command as unsupported, and returns a stand-in that is never expanded. `form` is
     /// how the expansion starts.
     fn unfollowed_expansion(&mut self, form: &str) -> PieceKind {
-        self.mark_unsupported(format!("{form} is a form of expansion that is not followed"));
+        self.mark_unsupported(format!("{form} is a form of expansion that is not supported"));
         PieceKind::Variable(String::new())
     }
 
@@ -203,7 +203,7 @@ impl<'s> Parser<'s> {
         let words = vec![vec![Piece::text("cat", false)], self.word()?];
         self.skip_lines()?;
         if self.peek().is_some_and(|c| c != ')') {
-            self.mark_unsupported("more follows the file of a $(<");
+            self.mark_unsupported("$(< is supported only with one file and nothing else");
             self.eat_any(&["||", "&&", "|", ";"]);
             self.list()?;
         }
