@@ -34,7 +34,7 @@ labels: {{- include "injector.labels" . | nindent 2 }}
 
 {{- define "injector.port" -}}
 {{- if and .Values.hostNetwork (eq (int .Values.port) 10250) -}}
-{{- fail "port: with hostNetwork, 10250 is the kubelet's; set another, such as 18443" -}}
+{{- fail "port: with hostNetwork, 10250 is the kubelet's port; set another port, such as 18443" -}}
 {{- end -}}
 {{ .Values.port | default (ternary 18443 10250 (not (empty .Values.hostNetwork))) }}
 {{- end }}
