@@ -23,13 +23,14 @@ mod plan;
 pub(crate) mod lint;
 
 pub(crate) use balancer::{BALANCERS, Balancer};
-pub use contract::annotations::{Holder, parse_image};
+pub use contract::annotations::Holder;
 pub use contract::conventions::{
     CONFIG_ANNOTATION, INJECT_LABEL, PROBES_ANNOTATION, RECIPE_ANNOTATION, SIDECAR,
 };
 pub use contract::conventions::{
     CONFIG_FROM_ANNOTATION, DIGEST_ANNOTATION, NOT_WIRED_ANNOTATION, WARNINGS_ANNOTATION,
 };
+pub use contract::image_reference::parse_image;
 pub use contract::quota::{PodChange, quota_shortfalls};
 pub use contract::resources::Resources;
 pub use documents::Documents;

@@ -99,12 +99,12 @@ fn the_balancer_checks_the_sidecar_only_while_every_pod_has_one() {
     let imageless = ["inject", &format!("deploy/{name}"), "--recipe=jira"];
     let refused = finish(&mut namespace.plugin(&imageless), b"");
     assert_eq!(refused.code, 2, "{}", refused.output());
-    assert_has(&refused.stderr, "name the sidecar's with --image");
+    assert_has(&refused.stderr, "name the sidecar's image with --image");
 
     // The new pod cannot be ready until the test says so.
     let stuck = finish(&mut inject("WARM", &["--timeout=2s"]), b"");
     assert_eq!(stuck.code, 1, "{}", stuck.output());
-    assert_has(&stuck.stderr, "the balancer's check is as it was");
+    assert_has(&stuck.stderr, "health check was not changed");
     assert_lacks(&stuck.stderr, "without --balancer");
     assert!(!is_checked() && old.is_ready());
 

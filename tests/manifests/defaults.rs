@@ -205,6 +205,28 @@ fn the_digest_changes_just_when_the_wiring_would() {
 }
 
 #[test]
+fn the_digest_follows_the_mesh_of_the_namespace() {
+    let linkerd = ("linkerd.io/inject", "enabled");
+    let variants = [
+        json!({}),
+        json!({"istio-injection": "disabled"}),
+        json!({"istio.io/dataplane-mode": "ambient"}),
+        json!({"istio-injection": "enabled"}),
+        json!({"istio.io/rev": "canary"}),
+        json!({linkerd.0: linkerd.1}),
+        json!({linkerd.0: linkerd.1, "config.linkerd.io/skip-inbound-ports": "25"}),
+    ];
+    for own in [json!({}), json!({"sidecar.istio.io/inject": "false"})] {
+        let plans = variants.clone().map(|shared| Layers::new(own.clone(), shared).plan());
+        for (one, variant) in plans.iter().zip(&variants) {
+            for other in &plans {
+                assert_eq!(one.digest == other.digest, one.wired == other.wired, "{own} {variant}");
+            }
+        }
+    }
+}
+
+#[test]
 fn pull_secrets_are_added_once_after_the_pods_own() {
     let mut layers = Layers::new(json!({}), json!({}));
     layers.pod["spec"]["imagePullSecrets"] = json!([{"name": "own"}, {"name": "b"}]);

@@ -75,14 +75,20 @@ impl Decision {
         patch.push(add(&pointer_to(CONFIG_FROM_ANNOTATION), config_from.into()));
         patch.push(add(&pointer_to(DIGEST_ANNOTATION), digest.into()));
         if let Some(why) = &annotations.earlier_refusal {
-            warnings.push(format!("an earlier try did not wire it: {}", one_line(why, MAX_REASON)));
+            warnings.push(format!(
+                "an earlier rule or label could not wire this pod: {}",
+                one_line(why, MAX_REASON)
+            ));
             patch.push(json!({"op": "remove", "path": pointer_to(NOT_WIRED_ANNOTATION)}));
         }
         if !warnings.is_empty() {
             patch.push(add(&pointer_to(WARNINGS_ANNOTATION), warnings.join("\n").into()));
         }
         if !annotations_fit(annotations, &patch) {
-            return Self::not_wired("its annotations leave no room for the wiring's", annotations);
+            return Self::not_wired(
+                "the pod's annotations would exceed Kubernetes' limit of 256 KiB; shorten them",
+                annotations,
+            );
         }
         Self { outcome: Outcome::Wired, remarks: warnings, patch: Some(encode(patch)) }
     }
@@ -121,7 +127,7 @@ impl Decision {
     }
 }
 
-/// Whether the API server takes the annotations after `patch`. It errs on the side of no.
+/// Whether the annotations stay within the API server's limit after `patch`. It overestimates their size.
 fn annotations_fit(annotations: &AnnotationSummary, patch: &[Value]) -> bool {
     let changes_annotations = |operation: &&Value| {
         operation["path"].as_str().is_some_and(|path| path.starts_with(ANNOTATIONS_POINTER))

@@ -42,12 +42,15 @@ impl Identity {
     /// one in use.
     pub fn set(&self, certificate: &[u8], key: &[u8]) -> Result<()> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
-        let chain =
-            chain.ok().filter(|chain| !chain.is_empty()).context("no certificate in PEM")?;
+        let chain = chain
+            .ok()
+            .filter(|chain| !chain.is_empty())
+            .context("found no certificate in PEM format")?;
         if self.0.lock().as_ref().is_some_and(|current| current.cert == chain) {
             return Ok(());
         }
-        let key = PrivateKeyDer::from_pem_slice(key).context("no key in PEM")?;
+        let key =
+            PrivateKeyDer::from_pem_slice(key).context("found no private key in PEM format")?;
         *self.0.lock() = Some(CertifiedKey::from_der(chain, key, &PROVIDER)?.into());
         info!("serving a new certificate");
         Ok(())

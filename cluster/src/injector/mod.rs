@@ -40,8 +40,8 @@ use owners::Owners;
 use planner::pool::Pool;
 use planner::worker::{self, WORKER_FLAG};
 
-/// A mutating webhook that adds the probeshim sidecar to pods. It answers POST /mutate, and
-/// POST /validate for edits of workloads and Namespaces
+/// Admission webhooks for probeshim. POST /mutate adds the sidecar to a new pod. POST /validate
+/// refuses an edit that puts a wrong probeshim annotation on a workload or a Namespace
 #[derive(Parser)]
 #[command(name = "probeshim-injector", version)]
 struct Args {
@@ -51,38 +51,38 @@ struct Args {
     /// The sidecar's resources, as in requests.cpu=50m,limits.memory=64Mi
     #[arg(long, value_name = "LIST")]
     resources: Option<Resources>,
-    /// A config for the pods sent to /mutate/NAME that have none of their own; may be repeated
+    /// Use this config for pods that are sent to /mutate/NAME and have no checks of their own; may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = parse_rule)]
     rule: Vec<(String, PathBuf)>,
-    /// All settings for wiring, in the JSON that the chart writes, in place of the three flags above
+    /// Read the settings from the JSON file that the chart writes, instead of --image, --resources and --rule
     #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "resources", "rule"])]
     settings: Option<PathBuf>,
-    /// Only check the settings, and exit with 2 if one is wrong
+    /// Check the settings and exit; the exit status is 2 if a setting is wrong
     #[arg(long)]
     check: bool,
-    /// Deny a pod whose own config does not load, in place of admitting it with no sidecar
+    /// Deny a pod whose own config does not load, instead of admitting it with no sidecar
     #[arg(long)]
     deny_bad_config: bool,
-    /// Read the namespaces from the cluster, to learn of their defaults, meshes and LimitRanges,
-    /// and look up the workload that owns each pod
+    /// Read each namespace's defaults, mesh and LimitRanges from the API server, and look up the
+    /// workload that owns each pod
     #[arg(long)]
     watch_namespaces: bool,
-    /// Where to serve HTTPS
+    /// The port or address on which to serve the webhooks over HTTPS
     #[arg(long, value_name = "ADDRESS", default_value = "8443", value_parser = parse_listen)]
     listen: SocketAddr,
-    /// Where to serve /metrics and /healthz over plain HTTP too
+    /// A port or address on which to serve /metrics and /healthz over plain HTTP as well
     #[arg(long, value_name = "ADDRESS", value_parser = parse_listen)]
     metrics_listen: Option<SocketAddr>,
-    /// The certificate, in PEM; a new one is picked up with no restart
+    /// The TLS certificate, in PEM; the injector reloads the file when it changes
     #[arg(long, value_name = "FILE", requires = "tls_key", required_unless_present_any = ["secret", "check"])]
     tls_cert: Option<PathBuf>,
-    /// Its key, in PEM
+    /// The certificate's private key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// How long to go on answering after SIGTERM, while the Service lets go
+    /// How long to keep answering after SIGTERM, so that the Service can remove this endpoint first
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     shutdown_delay: Duration,
-    /// How log lines are written
+    /// The format of log lines
     #[arg(long, value_enum, default_value = "text", env = "PROBESHIM_LOG_FORMAT")]
     log_format: LogFormat,
     /// Be one of the injector's own worker processes, with this many bytes of memory

@@ -55,7 +55,8 @@ pub struct NewPod {
 pub struct AnnotationSummary {
     /// The bytes in their keys and values. `None` if the pod has no `annotations` field.
     pub size: Option<usize>,
-    /// Why an earlier entry of the webhook did not wire the pod. Each that matches it gets a try.
+    /// Why an earlier entry of the webhook did not wire the pod. The API server calls each entry
+    /// that matches the pod.
     pub earlier_refusal: Option<String>,
 }
 

@@ -36,18 +36,18 @@ const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 // The flags for certificates that the injector makes itself.
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "Its own certificates, instead of --tls-cert")]
+#[command(next_help_heading = "Self-signed certificates, instead of --tls-cert")]
 pub struct Args {
-    /// The Secret, in this pod's namespace, that keeps them
+    /// Make and renew the certificates, and keep them in this Secret of the pod's namespace
     #[arg(long, value_name = "NAME", requires_all = ["webhook", "dns_name"], conflicts_with = "tls_cert")]
     secret: Option<String>,
-    /// The MutatingWebhookConfiguration that must trust them, and any validating one of this name
+    /// Write the certificates to the caBundle of the mutating and validating webhook configurations of this name
     #[arg(long, value_name = "NAME")]
     webhook: Option<String>,
-    /// The name that the API server calls, as SERVICE.NAMESPACE.svc
+    /// The DNS name that the API server calls, in the form SERVICE.NAMESPACE.svc
     #[arg(long, value_name = "NAME")]
     dns_name: Option<String>,
-    /// How long each is valid
+    /// How long each certificate is valid
     #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = parse_lifetime)]
     certificate_lifetime: Duration,
 }

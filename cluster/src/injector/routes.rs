@@ -177,7 +177,9 @@ impl Webhook {
             Some(settings) => self.pool.decide(pod, settings.clone(), deadline).await,
             None => {
                 let rule = rule.unwrap_or_default();
-                let why = format!("this replica has no rule {rule}, as in an upgrade");
+                let why = format!(
+                    "this replica of the injector has no rule {rule}; if an upgrade is under way, replace the pod afterwards"
+                );
                 Decision::not_wired(&why, &pod.annotations)
             }
         };
@@ -191,7 +193,9 @@ async fn read_body(body: Body) -> Result<Bytes, HttpError> {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(error)) => Err((StatusCode::BAD_REQUEST, error.to_string())),
-        Err(_) => Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into())),
+        Err(_) => {
+            Err((StatusCode::REQUEST_TIMEOUT, "the request's body arrived too slowly".into()))
+        }
     }
 }
 

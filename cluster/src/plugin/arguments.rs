@@ -5,7 +5,8 @@ use clap::{Parser, Subcommand};
 use super::rewire::{inject, uninject};
 use super::{cluster, drain, precheck, snooze, status};
 
-/// Shows what a label would do and why pods are unready, drains pods, and wires live workloads
+/// Check a namespace before you label it, see why pods are unready, drain pods, and add the
+/// probeshim sidecar to running workloads
 #[derive(Parser)]
 #[command(name = "kubectl-probeshim", bin_name = "kubectl probeshim", version, after_help = AFTER_HELP)]
 pub struct Cli {
@@ -22,24 +23,30 @@ Examples:
   kubectl probeshim status web-6d4cf56db6-x2x7k
   kubectl probeshim inject deployment/web --adopt --image IMAGE --balancer gke --dry-run
 
-Exit status: 0 done, 1 failed, 2 bad usage or config.";
+The exit status is 0 on success, 1 on a failure, and 2 for bad usage or a bad config.";
 
 #[derive(Subcommand)]
 pub enum Verb {
-    /// Check the injector, and say what a label would do to each workload; it changes nothing
+    /// Check the injector, and show what the label probeshim/inject=true would do to each workload
     Precheck(precheck::Args),
-    /// List the pods that are wired or ask to be, with their verdicts; or show one pod's history
+    /// List the pods that have or should have the sidecar, or show one pod's checks and history
     Status(status::Args),
-    /// Drain a pod, and return when the drain is over and the pod is unready
+    /// Take a pod out of service, and wait until its traffic has stopped and it is unready
     Drain(drain::Args),
     /// Print what `onRestart` fetched before the last restart of a pod's app
-    Evidence { pod: String },
-    /// Pass a pod's liveness for a while, so that its app can be held in a debugger
+    Evidence {
+        /// The pod's name
+        pod: String,
+    },
+    /// Make a pod's liveness probe pass for a while, so that you can debug its app
     Snooze(snooze::Args),
     /// Undo `drain` and `snooze`
-    Resume { pod: String },
-    /// Wire a live workload, wait for its rollout, and only then change the balancer's check
+    Resume {
+        /// The pod's name
+        pod: String,
+    },
+    /// Add the sidecar to a running workload; a load balancer's health check changes after the rollout
     Inject(Box<inject::Args>),
-    /// Undo `inject`: restore the balancer's check, and only then the workload
+    /// Undo `inject`; a load balancer's health check is restored before the rollout
     Uninject(uninject::Args),
 }

@@ -65,7 +65,7 @@ pub struct Flags {
     /// Do not check the API server's certificate
     #[arg(long, global = true)]
     insecure_skip_tls_verify: bool,
-    /// How long to wait for one request, or one pod; 0 is for ever [default: 30s, and 8s for a pod]
+    /// How long to wait for each answer; 0 means no limit [default: 30s for the API server, 8s for a sidecar]
     #[arg(long, global = true, value_name = "DURATION", value_parser = parse_timeout)]
     request_timeout: Option<Duration>,
 }

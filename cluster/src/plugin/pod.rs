@@ -44,6 +44,7 @@ pub struct Spec {
 #[serde(default, rename_all = "camelCase")]
 struct Container {
     name: String,
+    image: String,
     args: Vec<String>,
     env: Vec<Variable>,
     readiness_probe: Option<ProbeTiming>,
@@ -138,9 +139,21 @@ pub struct Terminated {
 }
 
 impl Pod {
-    fn sidecar(&self) -> Option<&Container> {
+    fn container(&self, name: &str) -> Option<&Container> {
         let mut all = self.spec.init_containers.iter().chain(&self.spec.containers);
-        all.find(|container| container.name == SIDECAR)
+        all.find(|container| container.name == name)
+    }
+
+    fn sidecar(&self) -> Option<&Container> {
+        self.container(SIDECAR)
+    }
+
+    pub fn image_of(&self, container: &str) -> Option<&str> {
+        Some(&self.container(container)?.image)
+    }
+
+    pub fn sidecar_lacks_image(&self) -> bool {
+        self.container_statuses().any(|it| it.name == SIDECAR && it.lacks_image())
     }
 
     pub fn has_sidecar(&self) -> bool {
@@ -235,6 +248,18 @@ impl Container {
     /// The `value` of a variable. If it is repeated, the last one counts.
     fn variable(&self, name: &str) -> Option<&str> {
         self.env.iter().rfind(|variable| variable.name == name)?.value.as_deref()
+    }
+}
+
+impl ContainerStatus {
+    /// Whether the container waits because the kubelet has failed to get its image.
+    pub fn lacks_image(&self) -> bool {
+        let reason = self.state.waiting.as_ref().map(|waiting| waiting.reason.as_str());
+        matches!(reason, Some("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName"))
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.state.running.is_some() || self.state.terminated.is_some()
     }
 }
 

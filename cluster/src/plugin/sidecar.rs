@@ -48,7 +48,9 @@ pub async fn call<T: DeserializeOwned>(
     // Any pod can name a container `probeshim`, so its answer is not trusted with the terminal.
     serde_json::from_slice(&body)
         .and_then(|json| serde_json::from_value(printable_json(json)))
-        .map_err(|_| anyhow!("its sidecar is another version of probeshim than this plugin"))
+        .map_err(|_| {
+            anyhow!("cannot read the sidecar's answer; use the plugin of the sidecar's version")
+        })
 }
 
 /// Sends one request to a pod's sidecar, and returns the answer's body. That is not safe to print.
@@ -66,7 +68,7 @@ pub async fn call_for_bytes(
     match tokio::time::timeout(timeout, exchange(cluster, pod, request)).await {
         Ok(Ok(body)) => Ok(body),
         Ok(Err(error)) if api_code(&error) == Some(403) => {
-            bail!("you have no right to pods/portforward")
+            bail!("you have no right to pods/portforward; you need get and create on it")
         }
         Ok(Err(error)) => Err(error),
         Err(_) => bail!("no answer within {}", probeshim::api::terminal::duration(timeout)),

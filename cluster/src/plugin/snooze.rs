@@ -11,8 +11,9 @@ use super::sidecar;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The pod's name
     pod: String,
-    /// How long liveness passes, such as 30m; 24h at most
+    /// How long the liveness probe passes, such as 30m; at most 24h
     #[arg(value_parser = parse_snooze)]
     duration: Duration,
 }

@@ -55,6 +55,7 @@ fn an_edit_is_refused_only_for_a_mistake_that_it_brings() {
             Some("keep one"),
         ),
         ("Namespace", Some(&settings), &json!({"probeshim/config": "evnts: true"}), Some("evnts")),
+        ("Namespace", None, &json!({"probeshim/image": "r.example/Shim:1"}), Some("lower case")),
         ("Namespace", None, &good, Some("only settings")),
         ("Namespace", None, &settings, None),
         ("Deployment", None, &settings, None),
@@ -75,7 +76,7 @@ fn an_edit_is_refused_only_for_a_mistake_that_it_brings() {
         assert_eq!(response["allowed"], refused_for.is_none(), "{kind} {new}: {response}");
         assert_has(&response["status"]["message"], refused_for.unwrap_or("null"));
     }
-    assert_has(injector.get("/metrics"), "probeshim_injector_refused_edits_total 9\n");
+    assert_has(injector.get("/metrics"), "probeshim_injector_refused_edits_total 10\n");
 }
 
 #[test]
@@ -85,6 +86,17 @@ fn what_a_controller_owns_is_skipped() {
     for is_controller in [true, false] {
         owned["metadata"]["ownerReferences"] = json!([{"kind": "A", "controller": is_controller}]);
         assert_eq!(injector.edit("ReplicaSet", Value::Null, &owned)["allowed"], is_controller);
+    }
+}
+
+#[test]
+fn a_new_image_gets_a_warning() {
+    let injector = Injector::start();
+    let with = |image: &str| object("Namespace", &json!({"probeshim/image": image}));
+    for (image, warning) in [("shim:2", "precheck"), ("shim:0.2.0", "older than the injector")] {
+        let response = injector.edit("Namespace", with("shim:1"), &with(image));
+        assert_eq!(response["allowed"], true);
+        assert_has(&response["warnings"], warning);
     }
 }
 

@@ -242,7 +242,7 @@ fn a_pod_is_denied_only_for_its_own_bad_config_and_only_on_request() {
     let full = pod(json!({"probeshim/config": CONFIG, "a": "x".repeat((256 << 10) - 80)}));
     let (response, after) = injector.review("/mutate", &creating(&full));
     assert!(response["allowed"] == true && after == full);
-    assert_has(&response["warnings"], "no room");
+    assert_has(&response["warnings"], "limit of 256 KiB");
 }
 
 #[test]

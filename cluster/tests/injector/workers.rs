@@ -159,7 +159,7 @@ fn a_worker_that_hangs_is_killed_at_the_deadline() {
     eventually(|| before.iter().any(|worker| !injector.workers().contains(worker)));
     eventually(|| injector.workers().len() == WORKERS);
     injector.signal_workers("CONT");
-    assert_has(why.unwrap(), "planned it in time");
+    assert_has(why.unwrap(), "too busy to wire");
     assert_eq!(injector.admit(&ordinary_pod()), None);
 }
 
@@ -191,7 +191,7 @@ fn while_no_worker_can_start_pods_are_admitted_unwired() {
     let mut answer = String::new();
     _ = stream.read_to_string(&mut answer);
     assert_has(&answer, r#""allowed":true"#);
-    assert_has(&answer, "planned it in time");
+    assert_has(&answer, "too busy to wire");
 
     rlimit::prlimit(pid, Resource::NOFILE, Some((soft, hard)), None).unwrap();
     eventually(|| injector.admit(&ordinary_pod()).is_none());

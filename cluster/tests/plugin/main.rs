@@ -1,5 +1,7 @@
 //! The built plugin, against an API server that lets it read pods, Events and little else.
 
+mod fleet;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
@@ -100,8 +102,16 @@ fn answer(target: &str) -> (u16, Value) {
     (200, page)
 }
 
-/// The exit status, and what it printed.
 fn run(program: impl AsRef<Path>, args: &[&str]) -> (i32, String) {
+    run_against(answer, program, args)
+}
+
+/// The exit status, and what it printed. `answer` plays the API server.
+fn run_against(
+    answer: impl Fn(&str) -> (u16, Value) + Send + 'static,
+    program: impl AsRef<Path>,
+    args: &[&str],
+) -> (i32, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let server = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {

@@ -1,6 +1,7 @@
 //! Reads the annotations with which a pod or a Namespace chooses its wiring, and finds mistakes in them.
 
 use super::conventions::*;
+use super::image_reference::parse_image;
 use super::resources::Resources;
 use crate::config::load::ConfigText;
 use crate::config::{Config, Env, recipes};
@@ -110,17 +111,6 @@ fn parsed<T, E: std::fmt::Display>(
 ) -> Read<T> {
     let value = text(annotations, name)?.map(|text| parse(text.trim()));
     value.transpose().map_err(|why| Mistake::new(name, why))
-}
-
-/// Refuses what cannot be an image's reference, since the kubelet would never start the pod.
-pub fn parse_image(text: &str) -> Result<String, String> {
-    let is_part = |part: &str| {
-        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-[]".contains(c))
-    };
-    if !text.split(['/', ':', '@']).all(is_part) {
-        return Err("expected an image, as in registry.example/probeshim:TAG".into());
-    }
-    Ok(text.into())
 }
 
 fn config(annotations: StringMap) -> Read<ConfigText> {

@@ -10,6 +10,7 @@ pub(crate) mod endpoint;
 pub(crate) mod exposure;
 pub(crate) mod footprint;
 pub(crate) mod hooks;
+pub(crate) mod image_reference;
 pub(crate) mod limit_range;
 pub(crate) mod limit_violation;
 pub(crate) mod mismatch;

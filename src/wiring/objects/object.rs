@@ -132,9 +132,13 @@ impl<'a> Object<'a> {
         (self.file, self.line_offset + line)
     }
 
+    pub(crate) fn is_from_file(&self) -> bool {
+        !self.file.is_empty()
+    }
+
     /// Makes an error about this object, which names it and its line if it came from a file.
     pub(crate) fn refusal(&self, why: impl fmt::Display) -> Refusal {
-        if self.file.is_empty() {
+        if !self.is_from_file() {
             return Refusal::new(why.to_string());
         }
         let (file, line) = self.file_and_line(self.node);

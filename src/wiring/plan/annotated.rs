@@ -14,8 +14,11 @@ pub(super) fn choices(workload: &Workload) -> Result<Choices> {
     if let Some(mistake) = mistakes.first() {
         return Err(workload.object.refusal(&mistake.why).of_config());
     }
-    choices.config = choices.config.map(|config| config.within(workload.object));
-    choices.recipe = choices.recipe.map(|config| config.within(workload.object));
+    // As in any refusal, only an object from a file is named. A pod in admission may have no name.
+    if workload.object.is_from_file() {
+        choices.config = choices.config.map(|config| config.within(workload.object));
+        choices.recipe = choices.recipe.map(|config| config.within(workload.object));
+    }
     Ok(choices)
 }
 

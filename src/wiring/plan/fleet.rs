@@ -6,6 +6,7 @@ use super::{annotated, layers};
 use crate::config::load::ConfigText;
 use crate::support::text::short_hash;
 use crate::wiring::Refusal;
+use crate::wiring::balancer::mesh;
 use crate::wiring::contract::annotations::{self, Choices, Holder, Mistake};
 use crate::wiring::contract::conventions::RECIPE_ANNOTATION;
 use crate::wiring::contract::resources::Resources;
@@ -57,7 +58,7 @@ pub(super) struct PodSettings {
     pub options: Options,
     /// Where the checks come from, and then each place that adds settings.
     pub config_from: String,
-    /// It changes whenever a setting that holds for the pod does.
+    /// It changes whenever a setting that holds for the pod does, or its namespace's mesh.
     pub digest: String,
     /// The annotations of the pod and of its Namespace that were ignored. These are safe to print.
     pub warnings: Vec<String>,
@@ -118,6 +119,7 @@ pub(super) fn settings_of(
         options.resources.as_ref().map(Resources::to_string),
         options.env,
         fleet.image_pull_secrets,
+        namespace.map(|it| mesh::set_by_namespace(pod.pod_template(), it)).unwrap_or_default(),
     ]);
     let config_from = describe(checks, &layers);
     let digest = short_hash(&in_force.to_string());

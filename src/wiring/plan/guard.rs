@@ -1,6 +1,8 @@
 //! Judges an edit of a workload's or a Namespace's annotations, for a validating webhook.
 
+use super::image::has_older_tag;
 use crate::wiring::contract::annotations::{self, Holder, Mistake};
+use crate::wiring::contract::conventions::IMAGE_ANNOTATION;
 use crate::wiring::objects::views::StringMap;
 use crate::yaml::Node;
 
@@ -8,7 +10,7 @@ use crate::yaml::Node;
 pub struct EditFaults {
     /// The mistakes that the edit brings in, for which it is refused.
     pub mistakes: Vec<String>,
-    /// The unknown annotations that it adds or changes.
+    /// The unknown annotations that it adds or changes, and the risk of an image that it names.
     pub warnings: Vec<String>,
 }
 
@@ -26,8 +28,20 @@ pub fn check_edit(old: &serde_json::Value, new: &serde_json::Value, holder: Hold
         mistakes.retain(|it| is_changed(it) || !earlier.contains(it));
     }
     let unknown = annotations::unknown(new, holder).filter(is_changed);
+    let unknown = unknown.take(annotations::MOST_WARNINGS).map(|it| it.why);
+    let image = new.get(IMAGE_ANNOTATION).filter(|image| old.get(IMAGE_ANNOTATION) != Some(image));
     EditFaults {
         mistakes: mistakes.into_iter().map(|it| it.why).collect(),
-        warnings: unknown.take(annotations::MOST_WARNINGS).map(|it| it.why).collect(),
+        warnings: unknown.chain(image.map(risk_of_image)).collect(),
     }
+}
+
+/// What a new image may do to pods. No webhook can test a pull, which needs a node's credentials.
+fn risk_of_image(image: &str) -> String {
+    let risk = if has_older_tag(image.trim()) {
+        "this version is older than the injector, so new pods get no sidecar; name a newer one"
+    } else {
+        "new pods will not start unless they can pull this image; run `kubectl probeshim precheck` before you restart any"
+    };
+    format!("{IMAGE_ANNOTATION}: {risk}")
 }

@@ -22,7 +22,7 @@ pub(crate) fn refuse_older_tag(options: &Options, how: &str) -> Result<()> {
     }
 }
 
-fn has_older_tag(image: &str) -> bool {
+pub(super) fn has_older_tag(image: &str) -> bool {
     Version::of_image(image).is_some_and(|version| version < Version::current())
 }
 

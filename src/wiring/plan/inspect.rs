@@ -21,6 +21,8 @@ pub struct Wiring {
     pub probes_to_sidecar: Vec<(String, Probe)>,
     /// The same for a template and the pods that are made from it, and for no other wiring.
     pub fingerprint: String,
+    /// The bounds and defaults for containers that its LimitRanges set then. Null if they set none.
+    pub limit_range: serde_json::Value,
     /// The object without its wiring.
     pub original: serde_json::Value,
 }
@@ -41,6 +43,13 @@ pub fn inspect(object: &serde_json::Value) -> Option<Wiring> {
         has_balancer: earlier.has_balancer(),
         probes_to_sidecar: probes_to_sidecar(&earlier),
         fingerprint: fingerprint(&earlier),
+        limit_range: earlier
+            .record
+            .settings
+            .limit_range
+            .as_ref()
+            .map(Node::to_json)
+            .unwrap_or_default(),
         original: earlier.restored().to_json(),
     })
 }

@@ -112,7 +112,7 @@ impl Pool {
 
     /// The same for an edit, which is allowed if no worker can check it.
     pub async fn check(&self, edit: Edit, deadline: Instant) -> Decision {
-        let warning = "its annotations could not be checked within the injector's limits";
+        let warning = "the injector could not check the probeshim annotations within its limits; check them with `probeshim lint`";
         let decision = self.wait_for_worker(Subject::Edit(edit), deadline).await;
         decision.unwrap_or_else(|_| Decision::allowed_edit(vec![warning.into()]))
     }
@@ -263,18 +263,18 @@ impl Unplanned {
     fn reason(self) -> String {
         const HINT: &str = "simplify its config or its probes, or wire it with `probeshim inject`";
         match self {
-            Self::TooLarge => format!("the pod is larger than {}", size(MAX_POD)),
+            Self::TooLarge => format!("the pod is larger than {}; wire it with `probeshim inject`", size(MAX_POD)),
             Self::Failed(Failure::TooSlow) => {
-                format!("planning it takes over {} of CPU time; {HINT}", duration(SLOW.cpu_time))
+                format!("working out this pod's wiring takes over {} of CPU time; {HINT}", duration(SLOW.cpu_time))
             }
             Self::Failed(Failure::Died) => {
                 format!(
-                    "planning it crashes, or takes over {} of memory; {HINT}",
+                    "working out this pod's wiring crashes, or takes over {} of memory; {HINT}",
                     size(SLOW.memory)
                 )
             }
             Self::Failed(Failure::Deadline) | Self::Busy => {
-                "no worker of the injector planned it in time; replace the pod to try again".into()
+                "the injector was too busy to wire this pod in time; replace the pod, and add replicas of the injector if this happens often".into()
             }
         }
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::process::Failure;
 
-/// How long a costly pod is held against its siblings and its namespace.
+/// How long the queue remembers a costly pod, and so delays its siblings and its namespace.
 const REMEMBERED_FOR: Duration = Duration::from_secs(30);
 
 /// One of the two sets of workers.
@@ -76,7 +76,9 @@ impl<J> Queue<J> {
     ///
     /// That is the newest, so that a flood of bad pods delays no pod that comes after it. The pods
     /// of a namespace that has lately sent a costly one go after all others. Among those the
-    /// smallest goes first, since it is the least likely to be costly too.
+    /// smallest goes first, since it is the least likely to be costly too. Each different costly pod
+    /// still uses up the quick lane's time limit, so a hundred at once can leave the larger pods of
+    /// their own namespace unwired.
     pub fn take_next(&mut self, lane: Lane, now: Instant) -> Option<Waiting<J>> {
         let pods = if lane == Lane::Quick { &mut self.quick } else { &mut self.slow };
         let is_trusted =
@@ -107,8 +109,8 @@ impl<J> Queue<J> {
     }
 }
 
-/// A map that forgets each entry after [`REMEMBERED_FOR`]. It stays small, because each entry
-/// costs a worker its life.
+/// A map that forgets each entry after [`REMEMBERED_FOR`]. It stays small, because an entry is
+/// added only when a worker is killed.
 struct Recent<K, V>(HashMap<K, (V, Instant)>);
 
 impl<K: Hash + Eq, V: Copy> Recent<K, V> {

@@ -76,7 +76,8 @@ impl Budgets {
         loop {
             let covers = |budget: &Budget| budget.covers(pod);
             let budgets = cluster.list(BUDGET, namespace, ListParams::default(), covers).await;
-            let budgets = budgets.context("its budgets cannot be read, so it takes --force")?;
+            let budgets =
+                budgets.context("cannot read the PodDisruptionBudgets (--force skips them)")?;
             let Some(spent) = budgets.iter().find(|it| !it.allows_a_disruption()) else {
                 return Ok(Self(budgets));
             };
@@ -113,7 +114,7 @@ impl Budgets {
             let needed = budget.status.desired_healthy;
             ensure!(
                 left >= needed,
-                "that would break the PodDisruptionBudget {}, since other pods are draining or unready (left: {left}, needed: {needed}); {HINT}",
+                "the drain would break the PodDisruptionBudget {}, since other pods are draining or unready (pods left: {left}, needed: {needed}); {HINT}",
                 budget.metadata.name
             );
         }

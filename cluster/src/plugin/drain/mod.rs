@@ -21,8 +21,9 @@ const KUBELET_LAG: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The pod's name
     pod: String,
-    /// Drain it even if that breaks a PodDisruptionBudget
+    /// Drain the pod even if that breaks a PodDisruptionBudget
     #[arg(long)]
     force: bool,
 }
@@ -35,15 +36,16 @@ pub async fn drain(cluster: &Cluster, args: &Args) -> Result<()> {
     let mut drain = begun.with_context(|| format!("cannot drain {name}"))?;
     let mut shown = String::new();
     while !drain.over {
-        ensure!(drain.draining, "the drain was called off by resume");
+        ensure!(drain.draining, "the drain was called off, because someone ran `resume`");
         if drain.to_string() != shown {
             shown = drain.to_string();
             output::line(format_args!("{:>4.0}s {shown}", drain.elapsed_seconds));
         }
         tokio::time::sleep(POLL_INTERVAL).await;
         let status = sidecar::status(cluster, &pod).await;
-        drain =
-            status.with_context(|| format!("{name} is draining, but cannot be followed"))?.drain;
+        drain = status
+            .with_context(|| format!("{name} is draining, but its sidecar no longer answers"))?
+            .drain;
     }
     wait_until_unready(cluster, &pod).await?;
     output::line(drain);
@@ -63,7 +65,7 @@ async fn begin(cluster: &Cluster, pod: &Pod, force: bool) -> Result<DrainStatus>
     // Two drains that start at once both pass the first check, but not this one.
     if let Err(refusal) = budgets.check(cluster, pod).await {
         let undone = sidecar::call::<DrainStatus>(cluster, pod, Method::DELETE, "/drain").await;
-        undone.with_context(|| format!("{refusal}; its drain has begun, so run resume"))?;
+        undone.with_context(|| format!("{refusal}; the drain has already begun, so run `kubectl probeshim resume` to end it"))?;
         return Err(refusal);
     }
     Ok(drain)
@@ -83,10 +85,13 @@ async fn wait_until_unready(cluster: &Cluster, pod: &Pod) -> Result<()> {
             _ => return Ok(()),
         }
         let drain = sidecar::status(cluster, pod).await.map(|status| status.drain);
-        ensure!(drain.map_or(true, |it| it.draining), "the drain was called off by resume");
+        ensure!(
+            drain.map_or(true, |it| it.draining),
+            "the drain was called off, because someone ran `resume`"
+        );
         ensure!(
             began.elapsed() < max_wait,
-            "{name} is drained, but still Ready after {}; does its readiness probe call the sidecar?",
+            "{name} is drained, but still Ready after {}; check that its readiness probe calls the sidecar",
             duration(max_wait)
         );
         tokio::time::sleep(POLL_INTERVAL).await;

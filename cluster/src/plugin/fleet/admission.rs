@@ -6,12 +6,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use kube::api::ListParams;
-use probeshim::api::wiring::{INJECT_LABEL, PodPlan, Refusal};
+use probeshim::api::wiring::{INJECT_LABEL, PodPlan, Refusal, SIDECAR};
 use serde_json::{Value, json};
 
 use super::workloads::NewPod;
 use crate::plugin::cluster::{Cluster, NAMESPACE, items, labels, name, selects, text};
-use crate::plugin::printable::printable;
 use crate::settings::{Settings, rule_of_entry};
 
 /// Selects the objects of the injector's chart.
@@ -75,6 +74,13 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// The sidecar's image in a plan.
+pub fn sidecar_image(plan: &PodPlan) -> &str {
+    let sidecar =
+        items(&plan.wired, "/spec/initContainers").iter().find(|it| it["name"] == SIDECAR);
+    sidecar.map_or("", |sidecar| text(sidecar, "/image"))
+}
+
 /// What would become of a new pod.
 pub enum Preview<'a> {
     /// The injectors' settings, or the namespace's, cannot be read.
@@ -85,24 +91,14 @@ pub enum Preview<'a> {
     Wired(Entry<'a>, PodPlan),
 }
 
-/// Why a new pod is refused, safe to print. It leaves out the pod's name, since no such pod exists.
-pub fn reason(refusal: &Refusal) -> String {
-    let without_name = |line| match str::split_once(line, ": ") {
-        Some((subject, rest)) if subject.starts_with("Pod/") => rest,
-        _ => line,
-    };
-    let whole = refusal.to_string();
-    printable(&whole.lines().map(without_name).collect::<Vec<_>>().join("\n"))
-}
-
 /// All that decides how a new pod is wired, apart from the pod and its owners.
 pub struct Admission {
     /// In the order in which the API server calls them, or why they cannot be read.
     pub injectors: Result<Vec<Injector>>,
     /// By name, or why they cannot be read.
     pub namespaces: Result<BTreeMap<String, Value>>,
-    /// By namespace.
-    limit_ranges: HashMap<String, Vec<Value>>,
+    /// By namespace. `None` if they cannot be read.
+    limit_ranges: Option<HashMap<String, Vec<Value>>>,
 }
 
 impl Admission {
@@ -127,7 +123,7 @@ impl Admission {
         };
         let ranges = cluster.list_by_namespace(("v1", "LimitRange"), namespace);
         let (namespaces, injectors, ranges) = tokio::join!(namespaces, injectors, ranges);
-        Self { injectors, namespaces, limit_ranges: ranges.unwrap_or_default() }
+        Self { injectors, namespaces, limit_ranges: ranges.ok() }
     }
 
     /// The injectors that could be read.
@@ -140,7 +136,7 @@ impl Admission {
     }
 
     pub fn limit_ranges(&self, namespace: &str) -> &[Value] {
-        self.limit_ranges.get(namespace).map_or(&[], Vec::as_slice)
+        self.limit_ranges.as_ref().and_then(|all| all.get(namespace)).map_or(&[], Vec::as_slice)
     }
 
     /// Gives each namespace the label that opts it in, here only.
@@ -186,6 +182,29 @@ impl Admission {
             }
         }
         first_refusal.unwrap_or(Preview::NotSelected)
+    }
+
+    /// Whether today's LimitRanges wire a new pod otherwise than the `earlier` bounds did, which are
+    /// those of [`Wiring::limit_range`]. Most changes of a LimitRange do not touch the sidecar.
+    ///
+    /// [`Wiring::limit_range`]: probeshim::api::wiring::Wiring::limit_range
+    pub fn limit_ranges_differ(&self, new: &NewPod, earlier: &Value) -> bool {
+        let Preview::Wired(entry, now) = self.preview(new) else { return false };
+        // A record comes from a pod's annotation, and so may hold anything.
+        let mut bounds = earlier.as_object().cloned().unwrap_or_default();
+        bounds.insert("type".into(), "Container".into());
+        let metadata = json!({"name": "earlier", "namespace": new.pod["metadata"]["namespace"]});
+        let mut surroundings = self.surroundings(new);
+        surroundings.retain(|object| object["kind"] != "LimitRange");
+        surroundings.push(json!({
+            "apiVersion": "v1",
+            "kind": "LimitRange",
+            "metadata": metadata,
+            "spec": {"limits": [bounds]},
+        }));
+        let settings = entry.injector.settings.as_ref().filter(|_| self.limit_ranges.is_some());
+        let then = settings.and_then(|it| it.plan(&new.pod, &surroundings, entry.rule()).ok());
+        then.is_some_and(|then| then.wired["spec"] != now.wired["spec"])
     }
 
     /// Whether any entry's settings for a new pod are those that gave this digest.

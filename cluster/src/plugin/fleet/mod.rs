@@ -2,4 +2,5 @@
 
 pub mod admission;
 pub mod metadata;
+pub mod pulls;
 pub mod workloads;

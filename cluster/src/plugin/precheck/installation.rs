@@ -22,7 +22,7 @@ use crate::plugin::printable::counted;
 const OLDEST_KUBERNETES: (u64, u64) = (1, 29);
 /// In how many namespaces a test pod is tried, since a quota or a policy may refuse it in some.
 const NAMESPACES_TRIED: usize = 5;
-const BY_DEFAULTS: &str = "workloads are checked with the chart's default values";
+const BY_DEFAULTS: &str = "precheck assumes the chart's default values";
 
 pub async fn check(cluster: &Cluster, admission: &Admission) -> Vec<Finding> {
     let (server, nodes) = tokio::join!(check_server(cluster), check_nodes(cluster));
@@ -41,7 +41,7 @@ pub async fn check(cluster: &Cluster, admission: &Admission) -> Vec<Finding> {
     let reaches_any = admission.injectors().iter().any(in_reach);
     if !admission.injectors().is_empty() && !reaches_any {
         findings.push(Finding::breaks(
-            "the injector leaves out this namespace, so a label does nothing; see the chart's values namespaces and excludeNamespaces",
+            "the injector excludes this namespace, so a label does nothing; see the chart's values namespaces and excludeNamespaces",
         ));
     }
     for injector in admission.injectors().iter().filter(|it| in_reach(it)) {
@@ -94,7 +94,9 @@ fn check_replicas(injector: &Injector) -> Finding {
     match injector.ready_replicas() {
         None => Finding::warning(format!("the replicas of {title} could not be read")),
         Some(0) => Finding::breaks(format!("{title} has no ready replica")),
-        Some(1) => Finding::warning(format!("{title} has only one ready replica")),
+        Some(1) => Finding::warning(format!(
+            "{title} has only one ready replica, so pods may miss the sidecar while that replica restarts"
+        )),
         Some(ready) => Finding::ok(format!("{title} has {ready} ready replicas")),
     }
 }
@@ -159,12 +161,12 @@ async fn check_answer(cluster: &Cluster, pods: Vec<Value>) -> Finding {
         obstacle.get_or_insert(why);
     }
     let why = obstacle.unwrap_or_default();
-    Finding::warning(format!("it was not checked whether the webhook answers: {why}"))
+    Finding::warning(format!("the webhook's answer was not checked: {why}"))
 }
 
 fn check_certificates(injector: &Injector, now: SystemTime) -> Finding {
     let bundles = injector.entries().map(|entry| text(entry.json, "/clientConfig/caBundle"));
-    // The entry that stops working first counts, and one with no certificate is the least.
+    // The entry that expires first counts. An entry with no certificate sorts before all others.
     match bundles.map(certificate::last_expiry).min().flatten().map(Time) {
         None => Finding::breaks("the webhook's caBundle has no certificate"),
         Some(end) if end.0 <= now => {
@@ -186,11 +188,14 @@ fn check_settings(injector: &Injector) -> Finding {
     let mut rules = injector.entries().filter_map(|entry| entry.rule());
     if let Some(rule) = rules.find(|rule| settings.rules.iter().all(|known| known.name != *rule)) {
         return Finding::breaks(format!(
-            "the webhook calls the rule {rule}, which the injector lacks"
+            "the webhook calls the rule {rule}, which is not in the injector's settings; upgrade the chart again"
         ));
     }
     let rules = counted(settings.rules.len(), "rule");
-    Finding::ok(format!("its settings load, with {rules}; the sidecar is {}", settings.image))
+    Finding::ok(format!(
+        "the injector's settings load, with {rules}; the sidecar's image is {}",
+        settings.image
+    ))
 }
 
 /// Warns if the plugin, which plans the pods here, is of another release than the injector.
@@ -199,7 +204,7 @@ fn check_release(injector: &Injector) -> Option<Finding> {
     let ours = env!("CARGO_PKG_VERSION");
     (release(theirs)? != release(ours)?).then(|| {
         Finding::warning(format!(
-            "the injector is {theirs} and this plugin is {ours}, so pods may be wired otherwise than is said here"
+            "the injector is {theirs} and this plugin is {ours}, so this report may be wrong; use the plugin of the injector's version"
         ))
     })
 }

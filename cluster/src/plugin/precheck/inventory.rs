@@ -11,6 +11,7 @@ use super::report::Finding;
 use crate::describe;
 use crate::plugin::cluster::{Cluster, POD, text};
 use crate::plugin::fleet::metadata::is_mirror;
+use crate::plugin::fleet::pulls::Pulls;
 use crate::plugin::fleet::workloads::{Controllers, Workload};
 use crate::plugin::pod::Pod;
 
@@ -31,6 +32,7 @@ pub struct Inventory {
     autoscalers: HashMap<String, Vec<Value>>,
     /// By namespace.
     quotas: HashMap<String, Vec<Value>>,
+    pub pulls: Pulls,
     /// A warning for each kind that could not be read.
     pub gaps: Vec<Finding>,
 }
@@ -52,8 +54,10 @@ impl Inventory {
         gaps.extend(quotas.as_ref().err().map(|why| gap("ResourceQuota", why)));
 
         let mut pod_counts = HashMap::<String, PodCount>::new();
+        let mut pulls = Pulls::default();
         let count_and_sample = |json: Value| {
             let pod = Pod::deserialize(&json)?;
+            pulls.observe(&pod);
             if pod.has_ended() || pod.is_terminating() || is_mirror(&json) {
                 return Ok(None);
             }
@@ -71,7 +75,7 @@ impl Inventory {
         let sample_pods =
             cluster.list_whole(POD, namespace, ListParams::default(), count_and_sample).await?;
         let (autoscalers, quotas) = (autoscalers.unwrap_or_default(), quotas.unwrap_or_default());
-        Ok(Self { controllers, sample_pods, pod_counts, autoscalers, quotas, gaps })
+        Ok(Self { controllers, sample_pods, pod_counts, autoscalers, quotas, pulls, gaps })
     }
 
     pub fn workloads(&self) -> impl Iterator<Item = Workload<'_>> {

@@ -28,7 +28,7 @@ const TRIED_AT_ONCE: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Check every namespace
+    /// Check the workloads of every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// Print JSON instead of text

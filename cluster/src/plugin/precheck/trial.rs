@@ -72,7 +72,7 @@ impl<'a> Trials<'a> {
         opted_out["metadata"]["labels"][INJECT_LABEL] = "false".into();
         Some(match Trial::of(self.cluster, &opted_out).await {
             Trial::Refused(why) => Finding::warning(format!(
-                "the API server refuses its pod even with no sidecar, so the wired one could not be tried: {why}"
+                "the API server refuses its pod even with no sidecar, so the wired pod could not be tested: {why}"
             )),
             _ => Finding::breaks(format!("the API server would refuse the wired pod: {why}")),
         })

@@ -7,9 +7,10 @@ use super::changes;
 use super::inventory::Inventory;
 use super::report::{Finding, Level, Outcome, WorkloadReport};
 use super::trial::Trials;
-use crate::plugin::fleet::admission::{Admission, Preview, reason};
+use crate::plugin::cluster::text;
+use crate::plugin::fleet::admission::{Admission, Preview, sidecar_image};
 use crate::plugin::fleet::workloads::{NewPod, Workload};
-use crate::plugin::printable::printable;
+use crate::plugin::printable::{printable, shell_word};
 use crate::settings::Settings;
 
 /// The namespace that no injector wires, whatever its values.
@@ -53,17 +54,13 @@ impl<'a> Assessor<'a> {
             Err(Unchanged::Skipped(outcome)) => report.outcome = outcome,
             Err(Unchanged::Refused { why, is_denied: true }) => {
                 report.outcome = Outcome::Denied;
-                report
-                    .findings
-                    .push(Finding::breaks(format!("its pods would be denied: {}", reason(&why))));
+                report.findings.push(Finding::breaks(format!("its pods would be denied: {why}")));
             }
             Err(Unchanged::Refused { why, is_denied: false }) => {
                 report.outcome = Outcome::NotWired;
                 // Checks that a user wrote and that never run are a fault, unlike a pod with no probe.
                 let level = if why.is_of_config { Level::Breaks } else { Level::Warning };
-                report
-                    .findings
-                    .push(Finding::new(level, format!("it would not be wired: {}", reason(&why))));
+                report.findings.push(Finding::new(level, format!("it would not be wired: {why}")));
             }
             Ok(plan) => {
                 report.config_from = Some(printable(&plan.config_from));
@@ -109,6 +106,7 @@ impl<'a> Assessor<'a> {
     /// What could go wrong with a pod that is wired by this plan.
     async fn risks(&self, before: &Value, plan: &PodPlan, moves_probes: bool) -> Vec<Finding> {
         let mut findings = Vec::from_iter(self.trials.admission(before, &plan.wired).await);
+        findings.extend(self.risk_of_image(before, sidecar_image(plan)));
         // The plan's warning of rights does not know which of them the account has.
         let of_rights = plan.rights.as_ref().map(|rights| &rights.warning);
         let others = plan.warnings.iter().filter(|warning| Some(*warning) != of_rights);
@@ -125,5 +123,22 @@ impl<'a> Assessor<'a> {
             findings.push(Finding::new(level, text));
         }
         findings
+    }
+
+    /// Whether a pod could pull its sidecar's image, as far as the namespace's pods show.
+    fn risk_of_image(&self, pod: &Value, image: &str) -> Option<Finding> {
+        let namespace = text(pod, "/metadata/namespace");
+        let pulls = &self.inventory.pulls;
+        if pulls.get(namespace, image).is_some() {
+            return pulls.failure(namespace, image).map(Finding::breaks);
+        }
+        // The chart's Job has started the chart's own image, but nothing has tried an annotation's.
+        let settings = self.admission.entries_for(pod).first()?.injector.settings.as_ref()?;
+        let image_word = shell_word(image);
+        (settings.image != image).then(|| {
+            Finding::warning(format!(
+                "no pod in {namespace} has pulled the image that probeshim/image names; try it with `kubectl run image-test -n {namespace} -l {INJECT_LABEL}=false --restart=Never --image={image_word} -- --version`, and run precheck again"
+            ))
+        })
     }
 }

@@ -19,10 +19,10 @@ use crate::usage;
 pub struct Args {
     #[command(flatten)]
     common: super::Flags,
-    /// Wire it even if Helm, Argo CD or Flux manages it
+    /// Change the workload even if Helm, Argo CD or Flux manages it
     #[arg(long)]
     force: bool,
-    /// The config file [default: the workload's own config, or else its probes]
+    /// The config file [default: the workload's own config, or else checks adopted from its probes]
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
@@ -65,10 +65,12 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     let Injection { steps, warnings, adoptions, notes, .. } = retry_on_conflict(async || {
         let injection = request.plan().await?;
         if !dry_run {
-            // A missing image is no mere warning here. A StatefulSet's pod stops before its
-            // successor finds that it cannot pull the image.
+            // A missing image is an error here, because a StatefulSet's pod stops before its
+            // replacement finds that it cannot pull the image.
             if injection.lacks_image {
-                return Err(usage("no image is published, so name the sidecar's with --image"));
+                return Err(usage(
+                    "no image is published, so build one and name the sidecar's image with --image",
+                ));
             }
             injection.steps.write(cluster, Stage::Before).await?;
             injection.steps.write(cluster, Stage::Workload).await?;
@@ -86,7 +88,7 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
 
     let changes_balancer = steps.has(Stage::After);
     let unfinished = if changes_balancer {
-        "the balancer's check is as it was; run this again once the rollout is over"
+        "the load balancer's health check was not changed; run this command again once the rollout is over"
     } else {
         "the workload is wired, but its rollout is not over"
     };
@@ -105,7 +107,7 @@ async fn refuse_if_managed(target: Target<'_>) -> Result<()> {
     if let Some(manager) = Manager::of(&target.get().await?) {
         bail!(
             "{target} is managed by {manager}, whose next upgrade or rollback could fail or undo the wiring\n\
-             put the label {INJECT_LABEL}=true on its pod template or its namespace, and the injector wires its pods; or pass --force"
+             to have the injector wire its pods instead, put the label {INJECT_LABEL}=true on its pod template or its namespace; to change the workload anyway, pass --force"
         );
     }
     Ok(())
@@ -163,7 +165,7 @@ impl Request<'_> {
         let steps = self.plan().await?.steps;
         ensure!(
             !steps.has(Stage::Workload),
-            "the workload's wiring was changed meanwhile, so the balancer's check is as it was"
+            "something else changed the workload's wiring during the rollout, so the load balancer's health check was not changed; run this command again"
         );
         steps.write(self.target.cluster, Stage::After).await
     }

@@ -22,10 +22,10 @@ struct Flags {
     /// A Deployment, StatefulSet, DaemonSet or CronJob
     #[arg(value_name = "KIND/NAME")]
     workload: String,
-    /// Print the changes, as the API server would make them, and make none
+    /// Print the changes as a diff, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// How long to wait for the rollout; 0 is for ever
+    /// How long to wait for the rollout; 0 means no limit
     #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = parse_timeout)]
     timeout: Duration,
 }

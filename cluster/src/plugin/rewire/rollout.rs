@@ -68,7 +68,7 @@ pub async fn wait(
         let live = target.get().await?;
         ensure!(
             live["spec"]["template"]["spec"] == written["spec"]["template"]["spec"],
-            "something else has changed the workload's pods"
+            "something else has changed the workload's pod template"
         );
         let awaited = match (rest_of_rollout(&live)?, until) {
             (Some(rest), _) => Some(rest),
@@ -102,7 +102,7 @@ fn rest_of_rollout(workload: &Value) -> Result<Option<Awaited>> {
         return Ok(None);
     }
     if spec["paused"] == true {
-        bail!("the workload is paused");
+        bail!("the workload is paused; run `kubectl rollout resume`");
     }
     if items(status, "/conditions").iter().any(|it| it["reason"] == "ProgressDeadlineExceeded") {
         bail!("the rollout has passed its deadline; {HINT}");
@@ -168,7 +168,10 @@ impl fmt::Display for Awaited {
             }
             Self::UnwiredBackends(names) => {
                 let names = listed(names.iter().map(String::as_str));
-                write!(f, "the Service's pods that have no sidecar to go: {names}")
+                write!(
+                    f,
+                    "these pods to end, since they are behind the Service and have no sidecar: {names}"
+                )
             }
             Self::OldPods(names) => write!(f, "the old pods to end: {}", listed(names.iter())),
         }

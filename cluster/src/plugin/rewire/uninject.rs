@@ -17,7 +17,7 @@ use crate::usage;
 pub struct Args {
     #[command(flatten)]
     common: super::Flags,
-    /// How long the cloud gets to apply the balancer's restored check, before the rollout starts
+    /// How long to wait for the load balancer to apply its restored health check, before the rollout starts
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
     balancer_delay: Duration,
 }
@@ -49,7 +49,9 @@ pub async fn run(cluster: &Cluster, args: &Args) -> Result<()> {
     if steps.has(Stage::Before) {
         retry_on_conflict(async || write(Stage::Before).await).await?;
         let delay = duration(args.balancer_delay);
-        output::note(format_args!("Waiting {delay} for the balancer to apply its check"));
+        output::note(format_args!(
+            "Waiting {delay} for the load balancer to apply its health check"
+        ));
         tokio::time::sleep(args.balancer_delay).await;
     }
     let steps = retry_on_conflict(async || write(Stage::Workload).await).await?;
@@ -74,7 +76,7 @@ async fn plan(target: Target<'_>) -> Result<(Steps, Vec<String>)> {
     let wiring = wiring::inspect(&workload);
     if wiring.as_ref().is_some_and(|wiring| wiring.version.is_none()) {
         bail!(
-            "a chart or a person wired {target}, so nothing says what it was; remove the sidecar where it was added"
+            "{target} was wired by a chart or by hand, so it has no record to restore from; remove the sidecar in that chart or manifest"
         );
     }
     let has_balancer = wiring.is_some_and(|wiring| wiring.has_balancer);

@@ -16,9 +16,14 @@ pub enum Disagreement {
 }
 
 impl Disagreement {
+    /// Whether a pod's own probes have a verdict. The kubelet does not probe a container for
+    /// readiness or liveness before it has started.
+    pub fn is_possible(pod: &Pod) -> bool {
+        pod.has_started() && !pod.is_terminating()
+    }
+
     pub fn of(pod: &Pod, status: &Status, probes_to_sidecar: &[Probe]) -> Option<Self> {
-        // The kubelet does not probe a container for readiness or liveness before it has started.
-        if pod.is_terminating() || !pod.has_started() {
+        if !Self::is_possible(pod) {
             return None;
         }
         let verdict = |probe| status.overall(probe).filter(|_| !probes_to_sidecar.contains(&probe));
@@ -48,9 +53,9 @@ fn outlived_failure(pod: &Pod, status: &Status) -> bool {
 impl fmt::Display for Disagreement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::FailsReadiness => "the pod is ready by its own probes, but not by the sidecar",
-            Self::PassesReadiness => "the pod is ready by the sidecar, but not by its own probes",
-            Self::FailsLiveness => "the app is live by its own probe, but not by the sidecar",
+            Self::FailsReadiness => "the pod's own readiness probes pass, but the sidecar's checks fail",
+            Self::PassesReadiness => "the pod's own readiness probes fail, but the sidecar's checks pass",
+            Self::FailsLiveness => "the pod's own liveness probe passes, but the sidecar's checks would restart the app",
         })
     }
 }

@@ -26,6 +26,7 @@ use super::cluster::{Cluster, EVENT, POD};
 use super::event::Event;
 use super::fleet::admission::Admission;
 use super::fleet::metadata::controller;
+use super::fleet::pulls::Pulls;
 use super::fleet::workloads::Controllers;
 use super::pod::Pod;
 use super::printable::shell_word;
@@ -41,7 +42,7 @@ pub struct Args {
     /// Show this pod's verdicts and history
     #[arg(conflicts_with_all = ["all_namespaces", "selector", "unready"])]
     pod: Option<String>,
-    /// List every namespace
+    /// List the pods of every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// List only the pods with these labels, as in app=web
@@ -50,7 +51,7 @@ pub struct Args {
     /// List only the pods that are not Ready, or whose readiness has begun to fail
     #[arg(long)]
     unready: bool,
-    /// Exit with 1 if a pod is stale, disagrees with its sidecar, or lacks a sidecar that a new one would get
+    /// Exit with 1 if a pod is stale, disagrees with its sidecar, lacks a sidecar that a new pod would get, or cannot be checked
     #[arg(long)]
     strict: bool,
     /// Print JSON instead of a table
@@ -74,8 +75,10 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
         uncreated::denials(cluster, namespace),
     );
     let mut comparer = Comparer::new(&admission, &controllers);
+    let mut pulls = Pulls::default();
     let read = |json: Value| {
         let pod = Pod::deserialize(&json)?;
+        pulls.observe(&pod);
         let is_of_job = controller(&json).is_some_and(|owner| owner["kind"] == "Job");
         // An app that dies of SIGTERM leaves its deleted pod in the phase Failed for a moment.
         if pod.has_succeeded() || (pod.has_ended() && (is_of_job || pod.is_terminating())) {
@@ -87,9 +90,10 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     let params = ListParams { label_selector: args.selector.clone(), ..ListParams::default() };
     let pods = cluster.list_whole(POD, namespace, params, read).await?;
 
-    let asks = pods
-        .iter()
-        .map(|(pod, wiring)| async move { row_of(cluster, pod, wiring, &ask(cluster, pod).await) });
+    let pulls = &pulls;
+    let asks = pods.iter().map(|(pod, wiring)| async move {
+        row_of(cluster, pod, wiring, pulls, &ask(cluster, pod).await)
+    });
     let mut answers = stream::iter(asks).buffer_unordered(sidecar::ASKED_AT_ONCE);
     let mut rows = Vec::new();
     while let Some(row) = answers.next().await {
@@ -108,6 +112,7 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
 
     let mut warnings = uncreated::warnings(denials, &controllers, args.selector.as_deref());
     warnings.extend(warnings_of_admission(&admission, pods.iter().map(|(_, wiring)| wiring)));
+    warnings.extend(BTreeSet::from_iter(rows.iter().filter_map(|row| row.pull_failure.clone())));
     let summary = Summary::of(&rows);
     if args.output.is_some() {
         let whole = json!({"items": rows, "summary": summary, "warnings": warnings});
@@ -115,7 +120,9 @@ async fn list(cluster: &Cluster, args: &Args) -> Result<()> {
     } else if rows.is_empty() {
         let which = if args.unready { "unready pods" } else { "pods" };
         let location = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
-        output::note(format_args!("No {which}{location} are wired or ask to be."));
+        output::note(format_args!(
+            "No {which}{location} have the sidecar, or are selected for it by a label or a rule."
+        ));
     } else {
         row::print(&rows, args.all_namespaces);
         summary::print_warnings(&rows, args.all_namespaces);
@@ -141,7 +148,9 @@ async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
         Controllers::read(cluster, namespace),
     );
     let wiring = Comparer::new(&admission, &controllers).wiring_of(&json, pod);
-    let mut row = row_of(cluster, pod, &wiring, &answer);
+    let mut pulls = Pulls::default();
+    pulls.observe(pod);
+    let mut row = row_of(cluster, pod, &wiring, &pulls, &answer);
     let events = events.remove(&row.uid).unwrap_or_default();
     row.add_events(&events);
     let status = answer.ok();
@@ -162,7 +171,8 @@ async fn show(cluster: &Cluster, name: &str, args: &Args) -> Result<()> {
         summary::print_warnings(rows, false);
         summary::print_restarts(rows);
     }
-    warnings_of_admission(&admission, [&wiring]).iter().for_each(|it| output::warning(it));
+    let warnings = warnings_of_admission(&admission, [&wiring]);
+    warnings.iter().chain(&row.pull_failure).for_each(|warning| output::warning(warning));
     judge(&Summary::of(rows), args)
 }
 
@@ -171,10 +181,14 @@ fn row_of(
     cluster: &Cluster,
     pod: &Pod,
     wiring: &PodWiring,
+    pulls: &Pulls,
     answer: &Result<Status, String>,
 ) -> Row {
     let mut row = Row::new(pod, wiring, answer);
-    if wiring.outlook.calls_for_restart() && wiring.stopped_injector.is_none() {
+    let image = wiring.next_image.as_ref();
+    row.pull_failure = image.and_then(|image| pulls.failure(&pod.metadata.namespace, image));
+    let is_safe = wiring.stopped_injector.is_none() && row.pull_failure.is_none();
+    if wiring.outlook.calls_for_restart() && is_safe {
         let flags = format!("-n {}{}", shell_word(&pod.metadata.namespace), cluster.kubectl_flags);
         row.restart = Some(wiring.restart.command(&flags));
     }
@@ -190,7 +204,7 @@ fn warnings_of_admission<'a>(
     for pod in pods {
         if let Some(name) = &pod.stopped_injector {
             warnings.insert(format!(
-                "the injector {name} has no ready replica; restart no pod until it has"
+                "the injector {name} has no ready replica; restart no pod until the injector is back, because new pods would get no sidecar or be denied"
             ));
         }
         if pod.outlook == Outlook::Unknown {
@@ -201,7 +215,10 @@ fn warnings_of_admission<'a>(
     }
     let errors = [admission.injectors.as_ref().err(), admission.namespaces.as_ref().err()];
     for error in errors.into_iter().flatten().filter(|error| api_code(error) >= Some(500)) {
-        warnings.insert(format!("unwired pods may be missing: {}", describe(error)));
+        warnings.insert(format!(
+            "the list may lack some pods that have no sidecar: {}",
+            describe(error)
+        ));
     }
     warnings
 }

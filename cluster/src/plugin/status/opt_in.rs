@@ -76,15 +76,15 @@ impl Unwired {
 impl fmt::Display for Unwired {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::NotAsked => "no label or rule asks for it",
+            Self::NotAsked => "no label or rule selects the pod",
             Self::Refused(why) => why,
             Self::NoInjector => "no injector is installed",
-            Self::NamespaceLeftOut => "the injector leaves out its namespace",
-            Self::OlderThanLabel => "it is older than the label",
-            Self::OlderThanInjector => "it is older than the injector",
-            Self::OlderThanRules => "it is older than the injector's rules",
+            Self::NamespaceLeftOut => "the injector's values exclude the pod's namespace",
+            Self::OlderThanLabel => "the pod is older than the label",
+            Self::OlderThanInjector => "the pod is older than the injector",
+            Self::OlderThanRules => "the pod is older than the injector's rules",
             Self::NoAnswer => {
-                "no injector answered when it was created; `kubectl probeshim precheck` shows whether one does now"
+                "no injector answered when the pod was created; run `kubectl probeshim precheck` to test the injector"
             }
         })
     }

@@ -25,6 +25,8 @@ pub enum Restart {
 
 impl Restart {
     pub fn of(workload: Workload, pod: &Pod) -> Self {
+        // A StatefulSet's rollout would wait for ever for a pod that cannot start.
+        let blocks_rollout = workload.kind() == "StatefulSet" && pod.sidecar_lacks_image();
         let pod = shell_word(&pod.metadata.name);
         let whole =
             || shell_word(&format!("{}/{}", workload.kind().to_lowercase(), workload.name()));
@@ -37,7 +39,7 @@ impl Restart {
             "Pod" if owner.is_none() => Self::Recreate(pod),
             // An operator would undo the edit by which `rollout restart` works.
             "Deployment" | "StatefulSet" | "DaemonSet"
-                if owner.is_none() && rolls_every_pod(workload.source) =>
+                if owner.is_none() && rolls_every_pod(workload.source) && !blocks_rollout =>
             {
                 Self::Rollout(whole())
             }

@@ -52,6 +52,12 @@ pub struct Row {
     not_asked: Option<String>,
     #[serde(skip)]
     pub outlook: Outlook,
+    /// Whether it could disagree, and its sidecar could not be asked.
+    #[serde(skip)]
+    pub may_disagree: bool,
+    /// Why a new pod in its place may not start.
+    #[serde(skip)]
+    pub pull_failure: Option<String>,
     #[serde(skip)]
     has_ended: bool,
     #[serde(skip)]
@@ -101,6 +107,10 @@ impl Row {
             warnings: wiring.warnings.clone(),
             restart: None,
             outlook: wiring.outlook.clone(),
+            may_disagree: status.is_none()
+                && pod.sidecar_is_running()
+                && Disagreement::is_possible(pod),
+            pull_failure: None,
             has_ended: pod.has_ended(),
             restarts: pod.restarts(),
             verdicts: BTreeMap::new(),
@@ -259,7 +269,7 @@ impl Row {
         let not_asked = self.not_asked.iter().filter(|_| self.wired && !self.has_ended);
         let reasons = self.reasons.iter().map(|reason| reason.text.clone());
         let reasons: Vec<_> =
-            reasons.chain(not_asked.map(|why| format!("not asked: {why}"))).collect();
+            reasons.chain(not_asked.map(|why| format!("cannot ask the sidecar: {why}"))).collect();
         vec![
             self.namespace.clone(),
             self.name.clone(),

@@ -27,6 +27,12 @@ pub struct Summary {
     not_asked: usize,
     /// Those that could not be compared with a new pod.
     not_compared: usize,
+    /// Those of `not_asked` that could disagree, unlike a pod that is starting or terminating.
+    #[serde(skip)]
+    may_disagree: usize,
+    /// Those whose successor would get a sidecar image that a pod fails to pull.
+    #[serde(skip)]
+    lack_image: usize,
 }
 
 impl Summary {
@@ -41,16 +47,20 @@ impl Summary {
             disagree: count(|row| row.disagrees == Some(true)),
             not_asked: count(|row| row.disagrees.is_none()),
             not_compared: count(|row| row.outlook == Outlook::Unknown),
+            may_disagree: count(|row| row.may_disagree),
+            lack_image: count(|row| row.pull_failure.is_some()),
         }
     }
 
-    /// What `--strict` fails on. A pod that could not be compared is not taken to be in order.
+    /// What `--strict` fails on. A pod that could not be checked does not pass.
     pub fn objections(&self) -> Vec<String> {
         let all = [
-            (self.stale, "stale"),
+            (self.stale, "with stale wiring"),
             (self.disagree, "in disagreement with the sidecar"),
-            (self.would_be_wired, "unwired although a new one would be wired"),
-            (self.not_compared, "not compared with a new one"),
+            (self.would_be_wired, "with no sidecar, although a new pod would get one"),
+            (self.not_compared, "not compared with a new pod"),
+            (self.may_disagree, "whose sidecar could not be asked"),
+            (self.lack_image, "whose replacement may fail to pull the sidecar's image"),
         ];
         let found = all.into_iter().filter(|(count, _)| *count > 0);
         found.map(|(count, what)| format!("{} {what}", counted(count, "pod"))).collect()
@@ -65,7 +75,7 @@ impl fmt::Display for Summary {
             (self.unwired, "unwired"),
             (self.stale, "stale"),
             (self.disagree, "in disagreement"),
-            (self.not_asked, "not asked"),
+            (self.not_asked, "whose sidecar could not be asked"),
             (self.not_compared, "not compared with a new pod"),
         ] {
             if count > 0 {
@@ -92,8 +102,7 @@ pub fn print_warnings(rows: &[Row], with_namespace: bool) {
 /// Prints each command that brings pods up to date, once.
 pub fn print_restarts(rows: &[Row]) {
     let commands: BTreeSet<_> = rows.iter().filter_map(|row| row.restart.clone()).collect();
-    let heading =
-        "To bring these pods up to date, run one at a time, and wait until its pods are ready:";
+    let heading = "To update these pods, run these commands one at a time. Wait for the new pods to be ready after each:";
     print_section(heading, commands.into_iter().collect());
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::opt_in::Unwired;
 use super::restart::Restart;
 use crate::plugin::cluster::{name, text};
-use crate::plugin::fleet::admission::{Admission, Preview, reason};
+use crate::plugin::fleet::admission::{Admission, Preview, sidecar_image};
 use crate::plugin::fleet::metadata::annotation;
 use crate::plugin::fleet::workloads::{Controllers, Workload};
 use crate::plugin::pod::Pod;
@@ -34,6 +34,8 @@ pub struct PodWiring {
     pub restart: Restart,
     /// The injector that a new pod would need, if it has no ready replica.
     pub stopped_injector: Option<String>,
+    /// The sidecar's image that the injector would give a new pod.
+    pub next_image: Option<String>,
 }
 
 /// How a new pod would compare with a live one.
@@ -53,6 +55,7 @@ pub enum Outlook {
 #[derive(Clone, PartialEq)]
 pub enum Staleness {
     OtherSettings,
+    OtherLimitRange,
     OtherTemplate,
     NoLongerSelected,
     /// The injector would not wire a new pod, for this reason.
@@ -74,8 +77,14 @@ impl Outlook {
 impl fmt::Display for Staleness {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::OtherSettings => write!(f, "a new pod would get another image or other settings"),
-            Self::OtherTemplate => write!(f, "its workload's template is wired otherwise"),
+            Self::OtherSettings => write!(
+                f,
+                "a new pod would get another image or other settings, or its namespace's mesh has changed"
+            ),
+            Self::OtherLimitRange => {
+                write!(f, "a LimitRange has changed the sidecar that a new pod would get")
+            }
+            Self::OtherTemplate => write!(f, "its workload's pod template is wired differently"),
             Self::NoLongerSelected => write!(f, "a new pod would have no sidecar"),
             Self::Refused(why) => write!(f, "a new pod would not be wired: {why}"),
         }
@@ -96,6 +105,9 @@ enum NextPod {
     WiredInTemplate(String),
     Wired {
         digest: String,
+        image: String,
+        /// See [`Wiring::limit_range`].
+        limit_range: Value,
         stopped_injector: Option<String>,
     },
     Refused(String),
@@ -122,9 +134,11 @@ impl<'a> Comparer<'a> {
         };
         // Only a pod that was compared has a next one.
         let next = self.next_pods.get(text(workload.source, "/metadata/uid"));
-        let stopped_injector = match next {
-            Some(NextPod::Wired { stopped_injector, .. }) => stopped_injector.clone(),
-            _ => None,
+        let (stopped_injector, next_image) = match next {
+            Some(NextPod::Wired { stopped_injector, image, .. }) => {
+                (stopped_injector.clone(), Some(image.clone()))
+            }
+            _ => (None, None),
         };
         let in_manifest = match &wiring {
             Some(wiring) if wiring.is_adopted => Some("adopted"),
@@ -141,6 +155,7 @@ impl<'a> Comparer<'a> {
             unwired,
             outlook,
             stopped_injector,
+            next_image,
             restart: Restart::of(workload, pod),
         }
     }
@@ -175,8 +190,13 @@ impl<'a> Comparer<'a> {
                 let is_same = wiring.is_none_or(|wiring| wiring.fingerprint == *next);
                 (!is_same).then_some(Staleness::OtherTemplate)
             }
-            NextPod::Wired { digest: next, .. } => {
-                (digest != Some(next)).then_some(Staleness::OtherSettings)
+            NextPod::Wired { digest: next, .. } if digest != Some(next) => {
+                Some(Staleness::OtherSettings)
+            }
+            NextPod::Wired { limit_range: next, .. } => {
+                let earlier = wiring.map(|wiring| &wiring.limit_range).filter(|it| *it != next);
+                let matters = |earlier| admission.limit_ranges_differ(&workload.new_pod(), earlier);
+                earlier.is_some_and(matters).then_some(Staleness::OtherLimitRange)
             }
             NextPod::NotSelected => (!is_own_manifest).then_some(Staleness::NoLongerSelected),
             NextPod::Refused(why) => {
@@ -201,9 +221,16 @@ impl<'a> Comparer<'a> {
                 Preview::Wired(entry, plan) => {
                     let injector = Some(entry.injector).filter(|injector| injector.is_down());
                     let stopped_injector = injector.map(|it| printable(name(&it.webhook)));
-                    NextPod::Wired { digest: plan.digest, stopped_injector }
+                    NextPod::Wired {
+                        image: sidecar_image(&plan).into(),
+                        limit_range: wiring::inspect(&plan.wired)
+                            .map(|it| it.limit_range)
+                            .unwrap_or_default(),
+                        digest: plan.digest,
+                        stopped_injector,
+                    }
                 }
-                Preview::Refused(_, why) => NextPod::Refused(reason(&why)),
+                Preview::Refused(_, why) => NextPod::Refused(printable(&why.to_string())),
                 Preview::NotSelected => NextPod::NotSelected,
                 Preview::Unknown => NextPod::Unknown,
             }

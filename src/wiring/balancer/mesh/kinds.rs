@@ -3,6 +3,7 @@
 
 use crate::wiring::balancer::backend::Backend;
 use crate::wiring::objects::object::Object;
+use crate::wiring::objects::views::{PodTemplate, StringMap};
 
 /// What calls the probe port. A mesh that can reject one of these can reject those before it too.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -121,7 +122,33 @@ pub(crate) fn owns_the_hook_of(container: &str) -> bool {
     ISTIO.proxy == Some(container)
 }
 
+/// Each mesh that a namespace turns on for a pod and that changes its wiring, with the annotations
+/// that the pod takes from the namespace. The result is the same after a mesh has added its proxy.
+pub(crate) fn set_by_namespace<'a>(
+    pod: PodTemplate,
+    namespace: &Object<'a>,
+) -> Vec<(&'static str, Vec<Option<&'a str>>)> {
+    let shared = namespace.metadata();
+    let is_turned_on = |mesh: &&Mesh| {
+        mesh.proxy.is_some()
+            && mesh.switch_in(&[shared.labels(), shared.annotations()]) == Some(true)
+            && mesh.switch_in(&[pod.labels(), pod.annotations()]) != Some(false)
+    };
+    let inherited = |mesh: &Mesh| {
+        let names = mesh.native_annotations.iter().chain(&mesh.exemption);
+        let names = names.filter(|_| mesh.inherits_from_namespace);
+        names.map(|name| namespace.annotation(name)).collect()
+    };
+    MESHES.iter().filter(is_turned_on).map(|mesh| (mesh.name, inherited(mesh))).collect()
+}
+
 impl Mesh {
+    /// Whether the first of its switches in these labels and annotations is on. `None` if they have none.
+    fn switch_in(&self, maps: &[StringMap]) -> Option<bool> {
+        let value = self.switches.iter().find_map(|name| maps.iter().find_map(|map| map.get(name)));
+        value.map(|value| !is_off(value))
+    }
+
     /// Whether the input shows that the pod is in this mesh, or will be.
     pub(super) fn is_on(&self, pod: &Backend) -> bool {
         let template = pod.workload.pod_template();
@@ -130,9 +157,7 @@ impl Mesh {
         if let Some(namespace) = namespace_of(pod) {
             maps.extend([namespace.metadata().labels(), namespace.metadata().annotations()]);
         }
-        let switch =
-            self.switches.iter().find_map(|name| maps.iter().find_map(|map| map.get(name)));
-        switch.is_some_and(|value| !is_off(value))
+        self.switch_in(&maps) == Some(true)
             || template.spec().all_containers().any(|it| self.proxy == Some(it.name()))
     }
 

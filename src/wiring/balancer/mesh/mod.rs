@@ -5,5 +5,5 @@ mod kinds;
 mod lint;
 
 pub(crate) use configure::{configure, exempt_for_balancer};
-pub(crate) use kinds::{is_proxy, owns_the_hook_of};
+pub(crate) use kinds::{is_proxy, owns_the_hook_of, set_by_namespace};
 pub(crate) use lint::lint;
