@@ -44,8 +44,9 @@ pub struct Drain {
     pub ports: Vec<u16>,
     /// The longest that a drain lasts.
     pub timeout: Duration,
-    /// Whether the config has these keys, so that a balancer's defaults do not replace them.
+    /// Whether the config has these keys, so that no other default replaces them.
     pub sets_delay: bool,
+    pub sets_quiet: bool,
     pub sets_timeout: bool,
 }
 
@@ -68,6 +69,7 @@ impl Default for Drain {
             ports: Vec::new(),
             timeout: Duration::from_secs(25),
             sets_delay: false,
+            sets_quiet: false,
             sets_timeout: false,
         }
     }
@@ -81,15 +83,17 @@ impl Drain {
         let port =
             |item: Field| item.whole_number::<NonZeroU16>("a port from 1 to 65535").map(u16::from);
         let delay = field.read("delay", Field::duration)?;
+        let quiet = field.read("quiet", Field::duration)?;
         let timeout = field.read("timeout", Field::duration)?;
         let drain = Self {
             sets_delay: delay.is_some(),
+            sets_quiet: quiet.is_some(),
             sets_timeout: timeout.is_some(),
             delay: delay.unwrap_or(default.delay),
             refusals: field
                 .read("refusals", |f| f.whole_number("a whole number"))?
                 .unwrap_or(default.refusals),
-            quiet: field.read("quiet", Field::duration)?.unwrap_or(default.quiet),
+            quiet: quiet.unwrap_or(default.quiet),
             notify: read_notify(field, checks, scope)?,
             ports: field.read("ports", |f| f.items()?.map(port).collect())?.unwrap_or_default(),
             timeout: timeout.unwrap_or(default.timeout),
@@ -98,6 +102,12 @@ impl Drain {
             scope.warnings.push(delay.problem(message));
         }
         Ok(drain)
+    }
+
+    /// Whether the drain waits for the app's work as well as for its traffic. The traffic then gets
+    /// only half of the timeout. `notify: hook` does nothing unless a check has `idleWhen`.
+    pub(crate) fn waits_for_work(&self, checks: &[Arc<Check>]) -> bool {
+        self.notify_source().is_some() || checks.iter().any(|check| check.holds_drain_until_idle())
     }
 
     /// The source that `notify` calls, if it names one.
@@ -112,7 +122,7 @@ impl Drain {
     fn delay_warning(&self) -> Option<&'static str> {
         if self.delay > self.timeout {
             Some("is longer than drain.timeout, which ends every drain first")
-        } else if self.notify.is_some() && self.delay > self.timeout / 2 {
+        } else if self.notify.is_some() && self.sets_timeout && self.delay > self.timeout / 2 {
             Some("is over half of drain.timeout, so notify is called before it has passed")
         } else {
             None

@@ -26,7 +26,8 @@ pub(crate) struct PodFacts {
     #[serde(rename = "defaultDelaySeconds", with = "seconds")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_delay: Option<Duration>,
-    /// The `drain.timeout` that the pod's load balancer needs. The config's own value wins.
+    /// The `drain.timeout` that the pod's load balancer, or the app's work, needs. The pod's grace
+    /// period allows for it. The config's own value wins.
     #[serde(rename = "defaultTimeoutSeconds", with = "seconds")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_timeout: Option<Duration>,

@@ -149,7 +149,7 @@ fn the_chart_wires_each_balancer_as_inject_does() {
         })
     };
     for balancer in BALANCERS {
-        for config in [JIRA, slow] {
+        for config in [JIRA, slow, "checks: {a: {recipe: trino}}"] {
             assert_eq!(
                 assert_same_as_inject(values_for(balancer), config, &["--balancer", balancer]),
                 0
@@ -253,6 +253,9 @@ fn the_chart_reads_a_config_as_inject_does() {
         "drain: {notify: {http: 'http://localhost:1/${POD_NAME}'}}\nchecks: {a: {tcp: 'db:1'}, b: {http: 'http://localhost:1', idleWhen: [{contains: '${NODE_NAME}'}], timeout: 9s}}",
         "checks: {a: {tcp: 'db:1', failAfter: 1m}, b: {http: 'http://localhost:1', ready: [{matches: '$(A)|a$$'}]}}",
         "drain: {timeout: 1m30s}\nchecks: {a: {grpc: 'localhost:1', live: [], timeout: 1.9}, b: {tcp: 'db:1', startup: [], timeout: 3s}}",
+        "drain: {notify: null}\nchecks: {a: {recipe: envoy, http: 'http://localhost:1'}}",
+        "drain: {timeout: 20s}\nchecks: {a: {recipe: trino, http: 'http://localhost:1'}}",
+        "checks: {a: {recipe: envoy, http: 'http://envoy:1'}, b: {tcp: 'db:1', idleWhen: [], optional: true}}",
         "drain: {timeout: 0}\nchecks: {a: {recipe: solr, http: 'http://${POD_IP}:1/own', maxBody: 100MB}}",
         "checks: {a: {http: 'http://localhost:1/$${A}', maxBody: 1000000, ready: [{matches: '\\w{100}'}, {metric: 'a{b=~\"c\"}', min: 1}]}}",
     ] {
@@ -287,7 +290,9 @@ fn recipes_for_the_chart() -> Value {
             }
         }
     }
-    json!({"sources": sources, "recipes": all})
+    let notifies = |yaml: &str| objects(yaml)[0]["drain"].get("notify").is_some();
+    let notifying = recipes::ALL.iter().filter(|it| notifies(it.yaml)).map(|it| it.name);
+    json!({"sources": sources, "notifying": Vec::from_iter(notifying), "recipes": all})
 }
 
 #[test]
@@ -296,8 +301,8 @@ fn the_charts_file_of_recipes_is_up_to_date() {
     const HOW: &str = "REGENERATE=1 cargo test --test manifests file_of_recipes";
     let known = recipes_for_the_chart();
     let mut text = format!(
-        "# What the templates need to know of sources and recipes. Do not edit it; run:\n#   {HOW}\nsources: {}\nrecipes:\n",
-        known["sources"]
+        "# What the templates need to know of sources and recipes. Do not edit it; run:\n#   {HOW}\nsources: {}\nnotifying: {}\nrecipes:\n",
+        known["sources"], known["notifying"]
     );
     for (name, checks) in known["recipes"].as_object().unwrap() {
         text += &format!("  {name}: {checks}\n");

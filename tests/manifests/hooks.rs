@@ -127,10 +127,27 @@ fn notify_hook_runs_early_only_the_hook_of_a_container_with_idle_when() {
         "{}      - {{name: logs, lifecycle: {{preStop: {{exec: {{command: [flush]}}}}}}}}\n",
         with_hook(QUIET_HOOK)
     );
-    let out = inject(&input, &format!("{WORKER}drain: {{notify: hook}}"), &[]);
+    let out = inject(&input, &format!("{WORKER}drain: {{notify: hook, timeout: 25s}}"), &[]);
     assert_eq!(app(&out.stdout)["lifecycle"], wrapped(&["--notify", "--", "kill", "-TSTP", "1"]));
     assert_eq!(pod(&out.stdout)["containers"][1]["lifecycle"], wrapped(&["--", "flush"]));
     assert_lacks(&out.stderr, "until its timeout");
+}
+
+#[test]
+fn work_to_wait_for_doubles_only_the_default_timeout() {
+    let notifying = format!("{JIRA}drain: {{notify: {{tcp: 'localhost:8080'}}}}");
+    let wired_worker = inject(APP, WORKER, &[]).stdout;
+    for (input, config, default_timeout, grace) in [
+        (APP, WORKER, json!(50), 80),
+        (APP, &notifying, json!(50), 80),
+        (APP, "checks: {app: {recipe: jenkins}}", json!(50), 80),
+        (APP, &format!("{WORKER}drain: {{timeout: 25s}}"), Value::Null, 55),
+        (&wired_worker, JIRA, Value::Null, 55),
+    ] {
+        let out = inject(input, config, &[]).stdout;
+        assert_eq!(facts(&out)["defaultTimeoutSeconds"], default_timeout, "{config}");
+        assert_eq!(pod(&out)["terminationGracePeriodSeconds"], grace, "{config}");
+    }
 }
 
 #[test]

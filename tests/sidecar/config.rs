@@ -190,6 +190,7 @@ fn defaults_are_as_documented() {
         ports: vec![],
         timeout: seconds(25),
         sets_delay: false,
+        sets_quiet: false,
         sets_timeout: false,
     };
     assert_eq!(config.drain, drain);

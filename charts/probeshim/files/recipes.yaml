@@ -1,6 +1,7 @@
 # What the templates need to know of sources and recipes. Do not edit it; run:
 #   REGENERATE=1 cargo test --test manifests file_of_recipes
 sources: {"dns":"address","file":"path","grpc":"address","http":"url","kubernetes":"path","mongodb":"address","mysql":"address","postgres":"address","redis":"address","tcp":"address"}
+notifying: ["envoy","jenkins","trino"]
 recipes:
   airflow: {"airflow":{"http":{"alivePath":"/api/v2/version","url":"http://localhost:8080/api/v2/monitor/health"},"ready":[]}}
   amqp: {"amqp":{"ready":[],"tcp":{"address":"localhost:5672","send":{"hex":"41 4d 51 50 00 00 09 01"},"until":"(?s-u)\\xce$|^AMQP.{4}"}}}

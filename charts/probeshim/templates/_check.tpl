@@ -41,6 +41,8 @@
   "container" ($check.container | default $values.container)
   "lists" $lists
   "drains" (and (hasKey $check "drainWhen") (not $check.optional))
+  "hasIdleWhen" (and (hasKey $check "idleWhen") (not $check.optional))
+  "recipeNotifies" (and (has $written.recipe (first .).notifying) (hasKey $check "http") $isOfThePod (not $check.optional) | empty | not)
   "keepsPass" (and $isOfThePod (or (and $lists.ready (or $interval $failAfter)) (and $lists.live (contains `"changed":true` (toJson $check.live)))) | empty | not)
   "hasInterval" (ne $interval 0)
   "raised" $raised

@@ -27,6 +27,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- include "probeshim.refuseCredentials" (list $config.onRestart) -}}
 {{- $variables := include "probeshim.variables" (pick $config "drain" "onRestart") | fromJsonArray -}}
 {{- $hasReady := false -}}
+{{- $waitsForWork := not (empty $drain.notify) -}}
 {{- $bodies := list -}}
 {{- range $name, $written := $config.checks -}}
   {{- $check := include "probeshim.check" (list $known $values $plan.throttling $written) | fromJson -}}
@@ -34,6 +35,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
   {{- $variables = concat $variables $check.variables -}}
   {{- $bodies = append $bodies $check.maxBody -}}
   {{- $hasReady = or $hasReady $check.lists.ready (eq (toString $written.ready) "false") -}}
+  {{- $waitsForWork = or $waitsForWork $check.hasIdleWhen (and $check.recipeNotifies (not (hasKey $drain "notify"))) -}}
   {{- if $check.readsApi -}}{{- $_ := set $plan "readsApi" true -}}{{- end -}}
   {{- if $check.token -}}{{- $_ := set $plan "token" true -}}{{- end -}}
 {{- end -}}
@@ -42,7 +44,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- /* The copy of the program for the app's own hook counts against the sidecar's memory. */ -}}
 {{- $hookCopy := ternary 0 10 (empty (include "probeshim.wrapsHook" .)) -}}
 {{- $_ := set $plan "memory" (include "probeshim.memory" $bodies | add $hookCopy) -}}
-{{- $_ := set $plan "drain" (include "probeshim.drain" (list $values $drain) | fromJson) -}}
+{{- $_ := set $plan "drain" (include "probeshim.drain" (list $values $waitsForWork $drain) | fromJson) -}}
 {{- with $plan.throttling.hook -}}{{- $_ := set $plan.drain.facts "hookDelaySeconds" . -}}{{- end -}}
 
 {{- $listen := toString (dig "listen" 18503 $config) -}}
@@ -77,7 +79,7 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- toJson $values -}}
 {{- end -}}
 
-{{/* What the sidecar is told for the drain, and the seconds that it may take, as JSON. Takes (list VALUES DRAIN). */}}
+{{/* What the sidecar is told for the drain, and the seconds that it may take, as JSON. Takes (list VALUES WAITS-FOR-WORK DRAIN). */}}
 {{- define "probeshim.drain" -}}
 {{- $values := first . -}}
 {{- $pace := get (include "probeshim.paces" . | fromYaml) $values.balancer | default dict -}}
@@ -89,11 +91,15 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
   {{- $_ := set $facts "defaultDelaySeconds" .delay -}}
   {{- $_ := set $facts "defaultTimeoutSeconds" .timeout -}}
 {{- end -}}
+{{- /* The traffic gets only half of the timeout if there is work to wait for, so the default doubles. */ -}}
+{{- if and (index . 1) (not (hasKey (last .) "timeout")) -}}
+  {{- $_ := set $facts "defaultTimeoutSeconds" (max 50 ($pace.timeout | default 0)) -}}
+{{- end -}}
 {{- if or $values.localTraffic (eq $values.balancer "azure-lb") -}}
   {{- $_ := set $facts "readyWhileTerminating" true -}}
 {{- end -}}
 {{- $delay := include "probeshim.milliseconds" (dig "delay" ($pace.delay | default 5) (last .)) -}}
-{{- $timeout := include "probeshim.milliseconds" (dig "timeout" ($pace.timeout | default 25) (last .)) -}}
+{{- $timeout := include "probeshim.milliseconds" (dig "timeout" ($facts.defaultTimeoutSeconds | default 25) (last .)) -}}
 {{- /* A sleep that is longer than the delay puts off the later steps by as much. */ -}}
 {{- $timeout = max (mul $slept 1000) (add $timeout (max 0 (sub (mul $slept 1000) $delay))) -}}
 {{- dict "facts" $facts "seconds" (div (add $timeout 999) 1000) "slept" $slept | toJson -}}

@@ -12,6 +12,7 @@ mod machine;
 mod marker;
 mod notify_request;
 mod readiness;
+mod request_rate;
 mod settings;
 pub(super) mod socket_watch;
 mod sockets;

@@ -15,6 +15,8 @@ pub(crate) struct Settings {
     pub refusals: u32,
     /// How long there must have been no traffic. Zero turns that condition off.
     pub quiet: Duration,
+    /// Whether sparse requests lengthen `quiet`. They do unless the config sets it.
+    pub adapts_quiet: bool,
     /// When the drain ends at the latest.
     pub timeout: Duration,
     /// The ports on which the drain waits for every open connection to close.
@@ -28,6 +30,8 @@ pub(crate) struct Settings {
     pub notify: Option<Notify>,
     /// Whether a check that is not optional has an `idleWhen` list.
     pub has_idle_when: bool,
+    /// Whether there is a call to make, or an `idleWhen` to wait for, after the traffic.
+    pub waits_for_work: bool,
     /// What wiring has told the sidecar.
     pub pod: PodFacts,
 }
@@ -47,6 +51,7 @@ impl Settings {
             delay: drain.delay,
             refusals: drain.refusals,
             quiet: drain.quiet,
+            adapts_quiet: !drain.sets_quiet,
             timeout: drain.timeout,
             ports: drain.ports,
             app_ports,
@@ -54,6 +59,7 @@ impl Settings {
             sidecar_ports,
             notify: drain.notify,
             has_idle_when: config.checks.iter().any(|check| check.holds_drain_until_idle()),
+            waits_for_work: config.drain.waits_for_work(&config.checks),
             pod: facts.clone(),
         }
     }
@@ -66,10 +72,9 @@ impl Settings {
     /// Returns how long the Traffic step may last, or `None` if it may take the whole timeout.
     /// Some traffic never stops, and it must not use up the time that the app needs to finish.
     pub(crate) fn traffic_step_limit(&self) -> Option<Duration> {
-        // `notify: hook` tells only a container that has an `idleWhen`, so alone it needs no time.
-        let app_needs_time = matches!(self.notify, Some(Notify::Call(_))) || self.has_idle_when;
         // Even `notify` waits as long as a preStop hook slept before the drain replaced it.
-        app_needs_time.then(|| (self.timeout / 2).max(self.pod.least_delay.unwrap_or_default()))
+        self.waits_for_work
+            .then(|| (self.timeout / 2).max(self.pod.least_delay.unwrap_or_default()))
     }
 }
 

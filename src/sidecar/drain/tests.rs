@@ -24,6 +24,10 @@ struct Script {
     checked_every: Option<u64>,
     connections_until: Option<u64>,
     requests_until: Option<u64>,
+    /// Single requests come at these times.
+    requests_at: Vec<u64>,
+    /// Whether those come from the kubelet's address.
+    are_from_the_node: bool,
     busy_until: u64,
     /// The kubelet's readiness probes come at these times.
     probed_at: Vec<u64>,
@@ -46,7 +50,9 @@ fn settings(has_notify: bool) -> Settings {
         refusals: 3,
         quiet: seconds(2),
         timeout: seconds(25),
+        adapts_quiet: true,
         notify: has_notify.then(a_call),
+        waits_for_work: has_notify,
         ..Settings::default()
     }
 }
@@ -91,15 +97,18 @@ fn play(settings: Settings, script: &Script) -> Seen {
         }
         let was_over = drain.step() == Step::Over;
         let last = |until: Option<u64>| until.map(|until| at(until.min(ms)));
+        let single = last(script.requests_at.iter().copied().rfind(|time| *time <= ms));
+        let from_the_node = single.filter(|_| script.are_from_the_node);
         let from_clients = Calls {
-            connection: last(script.connections_until).map(|time| (time, 80)),
+            connection: last(script.connections_until).or(single).map(|time| (time, 80)),
             requests: last(script.requests_until).map(|time| (80, time)).into_iter().collect(),
         };
         if ms == script.stalled.end {
             // After a stall, the look at the timeout may come before the next reading.
             drain.end_if_late(now);
         }
-        drain.record_traffic(Ok(Activity { from_clients, ..Activity::default() }), Ok(0), now, now);
+        let activity = Activity { from_clients, from_the_node, ..Activity::default() };
+        drain.record_traffic(Ok(activity), Ok(0), now, now);
         seen.notified.extend(drain.record_notify(Ok(())).map(|_| ms));
         let reason = Reason::new("rule", String::new());
         let busy = (ms < script.busy_until).then(|| BusyCheck { name: "app".into(), reason });
@@ -128,8 +137,37 @@ fn traffic_holds_a_drain_until_it_has_been_quiet() {
     ] {
         let script = Script { connections_until, requests_until, has_balancer, ..deletion(0) };
         assert_eq!(play(settings(false), &script).over, over, "{script:?}");
-        let unwatched = Settings { quiet: Duration::ZERO, ..settings(false) };
+        let unwatched = Settings { quiet: Duration::ZERO, adapts_quiet: false, ..settings(false) };
         assert_eq!(play(unwatched, &script).over, 5_000, "{script:?}");
+    }
+}
+
+#[test]
+fn requests_up_to_four_seconds_apart_hold_a_drain_until_the_last_of_them() {
+    for gap in [500, 2_500, 4_000] {
+        for first in (TICK..=gap).step_by(TICK as usize) {
+            let requests_at = Vec::from_iter((first..15_000).step_by(gap as usize));
+            let last = *requests_at.last().unwrap();
+            let over = play(settings(false), &Script { requests_at, ..deletion(0) }).over;
+            assert!((last + 2_000..=last + 5_000).contains(&over), "every {gap} from {first}");
+        }
+    }
+}
+
+#[test]
+fn only_sparse_clients_lengthen_the_default_quiet_and_not_in_a_pod_that_is_replaced_late() {
+    let replaced_late = PodFacts { replaced_late: Some(true), ..PodFacts::default() };
+    let one_request = Script { requests_at: vec![4_000], ..deletion(0) };
+    let first_probe = Script { are_from_the_node: true, ..one_request.clone() };
+    let dense = Script { connections_until: Some(4_000), ..deletion(0) };
+    for (settings, script, over) in [
+        (settings(false), &one_request, 9_000),
+        (settings(false), &first_probe, 6_000),
+        (settings(false), &dense, 6_000),
+        (Settings { adapts_quiet: false, ..settings(false) }, &one_request, 6_000),
+        (Settings { pod: replaced_late, ..settings(false) }, &one_request, 6_000),
+    ] {
+        assert_eq!(play(settings, script).over, over, "{script:?}");
     }
 }
 
@@ -300,7 +338,7 @@ fn a_stall_past_the_timeout_skips_neither_notify_nor_idle_when() {
     for (busy_until, over) in [(0, 40_000), (41_000, 41_000), (99_000, 42_000)] {
         let script = Script { stalled: 1_000..40_000, busy_until, ..deletion(0) };
         assert_eq!(play(settings(true), &script), Seen { notified: vec![40_000], over });
-        let worker = Settings { has_idle_when: true, ..settings(false) };
+        let worker = Settings { has_idle_when: true, waits_for_work: true, ..settings(false) };
         assert_eq!(play(worker, &script).over, over);
     }
 }

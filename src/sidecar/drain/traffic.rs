@@ -26,6 +26,8 @@ pub(crate) struct Activity {
     pub from_containers: Calls,
     /// When a client last called any other port of the pod, such as that of a mesh's proxy.
     pub to_other_ports: Option<Instant>,
+    /// When the latest call came from the kubelet's address, which may have been a first probe.
+    pub from_the_node: Option<Instant>,
     /// When connections closed too fast to be read, so that any of them may have been traffic.
     pub overflow: Option<Instant>,
 }
@@ -160,7 +162,7 @@ impl Traffic {
             purpose = purpose_of_call(&connection, context);
             self.sorted.insert(connection.id, (purpose, first_heard));
         }
-        self.note_call(purpose, &connection, false);
+        self.note_call(purpose, &connection, context, false);
         None
     }
 
@@ -200,15 +202,24 @@ impl Traffic {
         } else {
             purpose_of_call(connection, context)
         };
-        self.note_call(purpose, connection, true);
+        self.note_call(purpose, connection, context, true);
         if is_open {
             self.sorted.insert(connection.id, (purpose, connection.last_heard));
         }
         Some(purpose)
     }
 
-    fn note_call(&mut self, purpose: Purpose, connection: &ObservedConnection, is_new: bool) {
+    fn note_call(
+        &mut self,
+        purpose: Purpose,
+        connection: &ObservedConnection,
+        context: &Context,
+        is_new: bool,
+    ) {
         let activity = &mut self.activity;
+        if purpose == Purpose::Traffic && context.kubelet == Some(connection.remote.ip()) {
+            activity.from_the_node = activity.from_the_node.max(Some(connection.last_heard));
+        }
         match purpose {
             Purpose::Traffic => activity.from_clients.record(connection, is_new),
             Purpose::FromContainer => activity.from_containers.record(connection, is_new),
@@ -384,6 +395,16 @@ mod tests {
             pod.see(ObservedConnection { id, state: TcpState::Open, ..call });
         }
         assert_eq!(pod.last_traffic(), Some(2300));
+    }
+
+    #[test]
+    fn the_first_probe_is_known_to_come_from_the_node() {
+        let mut pod = Pod::new(true);
+        for (from, ms) in [(NODE, 100), (OTHER, 200), (NODE, 1100)] {
+            pod.see(pod.call(from, (POD, APP), ms));
+        }
+        let first_probe = pod.start + Duration::from_millis(100);
+        assert_eq!(pod.traffic.activity.from_the_node, Some(first_probe));
     }
 
     #[test]

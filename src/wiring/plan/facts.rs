@@ -41,12 +41,22 @@ pub(crate) fn of(input: &Input, plan: &mut Plan) -> PodFacts {
     if let Some(pace) = balancer::pace(&input.options.balancers) {
         facts.default_delay = Some(Duration::from_secs(pace.delay));
         facts.default_timeout = Some(Duration::from_secs(pace.timeout));
-    } else {
+    } else if earlier.default_delay.is_some() {
         // A balancer stays wired without its flag, so the drain that it needs stays too.
         facts.default_delay = earlier.default_delay;
         facts.default_timeout = earlier.default_timeout;
     }
+    facts.default_timeout = facts.default_timeout.max(timeout_for_work(input));
     facts
+}
+
+/// The default timeout of a drain that waits for the app's work. The traffic gets only half of such
+/// a timeout, so it is twice the usual one. Wiring chooses it, and not the sidecar, because a pod
+/// that keeps older wiring has no room for it in its grace period.
+fn timeout_for_work(input: &Input) -> Option<Duration> {
+    let drain = &input.config.drain;
+    let is_needed = !drain.sets_timeout && drain.waits_for_work(&input.config.checks);
+    is_needed.then(|| drain.timeout * 2)
 }
 
 /// The TCP ports that the pod's containers declare, in order.

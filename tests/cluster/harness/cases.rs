@@ -62,7 +62,7 @@ impl Case {
         let idle_when = ", ready: [], idleWhen: [{equals: '0'}]";
         let (drain, check) = match self {
             Self::Lagging(_) => ("timeout: 60s".into(), ""),
-            Self::KeepAlive => (format!("{notify}, ports: [8080]"), ""),
+            Self::KeepAlive => (format!("{notify}, ports: [8080], timeout: 25s"), ""),
             Self::Worker => (notify.into(), idle_when),
             Self::Celery => ("notify: hook, timeout: 2m".into(), idle_when),
             _ => (String::new(), ""),

@@ -17,6 +17,7 @@ use super::balancers::Balancers;
 use super::cause::Cause;
 use super::condition::{AppText, BusyCheck, Condition, describe_all};
 use super::readiness::KubeletRefusals;
+use super::request_rate::RequestRate;
 use super::settings::Settings;
 use super::traffic::Activity;
 use super::transition::Transition;
@@ -80,6 +81,7 @@ struct UnderWay {
     activity: Result<Activity, String>,
     /// When the reading of `activity` began.
     activity_read_at: Instant,
+    request_rate: RequestRate,
     connections: ConnectionCount,
     /// How many readings in a row have found no connection.
     empty_readings: u32,
@@ -254,6 +256,9 @@ impl Drain {
         let limit = limit.filter(|_| self.kubelet_condition(read_at).is_none());
         let age = self.age(read_at);
         let drain = self.in_step(Step::Traffic)?;
+        if let Ok(activity) = &activity {
+            drain.request_rate.record(activity);
+        }
         drain.activity = activity;
         drain.activity_read_at = read_at;
         drain.record_connections(connections);
@@ -352,6 +357,7 @@ impl Drain {
             step: Step::Traffic,
             activity: Ok(Activity::default()),
             activity_read_at: now,
+            request_rate: RequestRate::since(now),
             empty_readings: 0,
             connections: if has_ports { Err("not counted yet".into()) } else { Ok(0) },
             busy_checks: if self.settings.has_idle_when { None } else { Some(Vec::new()) },

@@ -79,7 +79,7 @@ impl Drain {
         is_unmet.then_some(Condition::Kubelet { refusals: self.kubelet.count, needed })
     }
 
-    /// How long the drain may wait for the kubelet. Only one by hand does, since a deletion takes
+    /// How long the drain may wait for the kubelet. Only a manual drain does, since a deletion takes
     /// the pod out of its Services at once.
     pub(super) fn longest_kubelet_wait(&self) -> Duration {
         if self.has_cause(&Cause::Command) && !self.is_terminating() {
@@ -94,12 +94,18 @@ impl Drain {
     fn recent_traffic(&self, now: Instant) -> Option<Condition> {
         let drain = self.under_way.as_ref()?;
         let activity = drain.activity.as_ref().ok()?;
-        let is_recent =
-            |time: Instant| drain.activity_read_at.duration_since(time) < self.settings.quiet;
         // A proxy moves its requests to other pods, but a database's clients never move. Waiting for
         // them would lengthen the outage of a pod whose replacement starts only after it has gone.
-        let is_worth_waiting =
-            self.settings.pod.replaced_late == Some(false) || !self.balancers.list(now).is_empty();
+        let replaced_late = self.settings.pod.replaced_late;
+        let has_balancer = !self.balancers.list(now).is_empty();
+        let is_worth_waiting = has_balancer || replaced_late == Some(false);
+        // Waiting out sparse requests costs little, so only a pod known to be replaced late skips it.
+        let waits_for_sparse_requests = has_balancer || replaced_late != Some(true);
+        let mut quiet = self.settings.quiet;
+        if waits_for_sparse_requests && self.settings.adapts_quiet {
+            quiet = quiet.max(drain.request_rate.needed_silence());
+        }
+        let is_recent = |time: Instant| drain.activity_read_at.duration_since(time) < quiet;
         let requests_count = |port| is_worth_waiting || self.settings.http_ports.contains(&port);
         if let Some((time, port)) = activity.latest_traffic(requests_count)
             && is_recent(time)
