@@ -25,7 +25,7 @@ const REFUSAL_WIDTH: usize = 400;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Args {
-    /// The sidecar's admin port, instead of the config's
+    /// The address or port of the sidecar's admin port. Overrides the config's `admin`
     #[arg(long, value_name = "ADDRESS", env = "PROBESHIM_ADMIN", value_parser = config::parse_admin)]
     admin: Option<SocketAddr>,
 }
@@ -69,7 +69,7 @@ impl Admin {
             Err(_) => "timed out".into(),
         };
         Err(Error::Failed(format!(
-            "no answer from a sidecar's admin port at {}: {why}",
+            "no answer from a sidecar's admin port at {}: {why}; run this where the sidecar runs, or give its admin port with --admin",
             self.address
         )))
     }
@@ -83,7 +83,7 @@ impl Admin {
     ) -> Result<T, Error> {
         serde_json::from_slice(&self.call(method, path, timeout).await?).map_err(|_| {
             Error::Failed(format!(
-                "{} is not the admin port of this version of probeshim",
+                "{} is not the admin port of this version of probeshim; run the sidecar's own binary, or correct --admin",
                 self.address
             ))
         })
@@ -94,7 +94,10 @@ impl Admin {
 /// work while the file holds an edit that was rejected.
 pub fn address_in(text: Option<ConfigText>) -> SocketAddr {
     text.and_then(|config| read_admin_key(&config.text)).unwrap_or_else(|| {
-        output::warning(&format!("the config does not load; trying {}", config::DEFAULT_ADMIN));
+        output::warning(&format!(
+            "the config does not load, so trying the default admin port, {}",
+            config::DEFAULT_ADMIN
+        ));
         config::DEFAULT_ADMIN
     })
 }

@@ -5,7 +5,7 @@ use super::{VerbResult, output};
 
 #[derive(clap::Args)]
 pub(super) struct BestEffort {
-    /// Warn of a failure but exit with 0, for a hook that must not hold up its app
+    /// Exit with 0 even on a failure, so that a failed hook does not block the app's start or stop
     #[arg(long)]
     best_effort: bool,
 }

@@ -25,7 +25,7 @@ const SHOWN_CHARACTERS: usize = 2000;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Args {
-    /// The probe whose verdict is the exit status
+    /// The probe whose rules decide the exit status
     #[arg(long, default_value = "ready", value_parser = PossibleValuesParser::new(Probe::ALL.map(Probe::name))
         .try_map(|name| Probe::named(&name).ok_or("no such probe")))]
     pub probe: Probe,
@@ -52,7 +52,10 @@ impl Args {
         if config.has_list(self.probe) || had_one {
             Ok(())
         } else {
-            Err(Error::Usage(format!("no check has a {} list", self.probe.name())))
+            Err(Error::Usage(format!(
+                "no check has a {} list; add one, or choose another --probe",
+                self.probe.name()
+            )))
         }
     }
 
@@ -154,7 +157,7 @@ fn print_lists(check: &Check, inspection: &Inspection, observation: &Observation
             ListName::DrainWhen => match verdicts.draining {
                 Some(true) => paint(DOUBTFUL.bold(), "draining"),
                 Some(false) => "not draining".into(),
-                None => "as it was".into(),
+                None => "unknown, so it neither starts nor ends a drain".into(),
             },
         };
         output::line(format_args!("  {}: {verdict}", list.key()));

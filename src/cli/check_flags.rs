@@ -7,19 +7,19 @@ use crate::yaml::{self, Node, node};
 pub(crate) struct CheckFlags {
     /// The app's status URL
     pub url: Option<String>,
-    /// Start from a built-in recipe; `probeshim recipes` lists them
+    /// Use the built-in rules for a known app. `probeshim recipes` lists the names
     #[arg(long, value_name = "NAME")]
     pub recipe: Option<String>,
-    /// Compare the values at this JSONPath instead of the whole body
+    /// Compare the value at this JSONPath instead of the whole body
     #[arg(long, value_name = "PATH")]
     pub json: Option<String>,
-    /// Ready when the value equals this
+    /// The app is ready when the value equals this
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     pub equals: Option<String>,
-    /// Ready when the value contains this text
+    /// The app is ready when the value contains this text
     #[arg(long, value_name = "TEXT")]
     pub contains: Option<String>,
-    /// Ready when this regex is found in the value
+    /// The app is ready when this regex is found in the value
     #[arg(long, value_name = "REGEX")]
     pub matches: Option<String>,
 }
@@ -38,7 +38,8 @@ impl CheckFlags {
         ]);
         let mut check = given(&[("recipe", &self.recipe), ("http", &self.url)]);
         if check.is_empty() {
-            return (!rule.is_empty()).then(|| Err("a rule needs a URL or --recipe".into()));
+            return (!rule.is_empty())
+                .then(|| Err("a rule needs an app to call; give its URL or --recipe".into()));
         }
         if !rule.is_empty() {
             check.push(("ready", Node::list([Node::map(rule)])));

@@ -18,10 +18,10 @@ const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run as the sidecar's preStop hook: the pod is terminating, and `resume` cannot undo that
+    /// Run as the sidecar's preStop hook. `resume` cannot undo this drain
     #[arg(long)]
     hook: bool,
-    /// Start no drain, and only tell the app's hooks that the pod is terminating
+    /// With --hook, skip the drain and let the app's preStop hooks return at once
     #[arg(long, requires = "hook")]
     skip: bool,
     #[command(flatten)]

@@ -23,12 +23,12 @@ pub fn find_evidence(status: &Status) -> Result<&Evidence, Error> {
     match (&status.evidence, unanswered) {
         (Some(evidence), None) => Ok(evidence),
         (Some(evidence), Some(restart)) => {
-            output::warning(&format!("this evidence is of an earlier restart: {restart}"));
+            output::warning(&format!("this evidence is from an earlier restart, because the last one left none: {restart}"));
             Ok(evidence)
         }
         (None, Some(restart)) => Err(Error::Failed(format!("there is no evidence: {restart}"))),
         (None, None) => Err(Error::Failed(
-            "there is no evidence: it needs onRestart in the config, and a restart of the app by the kubelet since the sidecar started".into(),
+            "there is no evidence: the config has no onRestart, or the kubelet has not restarted the app since the sidecar started".into(),
         )),
     }
 }

@@ -35,31 +35,31 @@ pub(crate) struct Args {
     /// Stop waiting for the drain after this long
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = yaml::field::parse_duration)]
     wait: Duration,
-    /// Run the hook once the traffic has stopped, and then wait for the rest of the drain
+    /// Run the container's hook as soon as the traffic has stopped, then wait for the rest of the drain
     #[arg(long)]
     notify: bool,
-    /// This is not the container that `onRestart` calls, so its restart fetches nothing
+    /// Do not fetch `onRestart` when this container restarts
     #[arg(long = NO_EVIDENCE)]
     no_evidence: bool,
-    /// Then sleep this long, as a sleep hook does
+    /// After the drain, sleep this long, as a sleep hook does
     #[arg(long, value_name = "DURATION", conflicts_with_all = ["get", "command", "notify"], value_parser = yaml::field::parse_duration)]
     sleep: Option<Duration>,
-    /// Then call this, as an httpGet hook does
+    /// After the drain, call this port and path, as an httpGet hook does
     #[arg(long, value_name = "PORT/PATH", conflicts_with = "command")]
     get: Option<String>,
-    /// The host to call [default: the pod's address]
+    /// The host that --get calls [default: the pod's address]
     #[arg(long, env = POD_IP_VARIABLE, default_value = "localhost", hide_default_value = true)]
     host: String,
-    /// Call with TLS, and accept any certificate
+    /// Use TLS for --get, and accept any certificate
     #[arg(long, requires = "get")]
     https: bool,
-    /// Call with HTTP/2
+    /// Use HTTP/2 for --get
     #[arg(long, requires = "get")]
     http2: bool,
-    /// A header for the call; may be repeated
+    /// A header for --get. May be repeated
     #[arg(long, value_name = "NAME:VALUE", requires = "get")]
     header: Vec<String>,
-    /// Then run this, as an exec hook does
+    /// After the drain, run this command, as an exec hook does
     #[arg(last = true, required_unless_present_any = ["get", "sleep"])]
     command: Vec<std::ffi::OsString>,
 }

@@ -41,60 +41,68 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 Examples:
+  # Try a rule against a running app.
   probeshim check http://localhost:8080/status --json '$.state' --equals RUNNING
+
+  # Answer probes on port 18503, with the built-in rules for Jira.
   probeshim serve --recipe jira
+
+  # Add the sidecar to a workload.
   probeshim inject --recipe jira --image IMAGE < app.yaml | kubectl apply -f -
 
-Exit status: 0 passed, 1 failed, 2 bad usage or config.";
+The exit status is 0 for success, 1 for a failure, and 2 for a bad command line or config.";
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Run the sidecar
+    /// Run the sidecar, which answers probes and drains the pod
     Serve(serve::Args),
-    /// Fetch once, explain each rule, and exit with a probe's verdict
+    /// Run the checks once, explain each rule, and exit with 0 if they pass
     Check(check::Args),
-    /// Repeat `check` until it passes
+    /// Run the checks again and again until they pass
     Wait(wait::Args),
-    /// Load the config and run its tests, with no network
+    /// Load the config and run its tests, without calling the app
     Validate,
     /// List the built-in recipes, or print one as a config
     Recipes(recipes::Args),
-    /// Drain the running sidecar, and return when the drain is over
+    /// Take the pod out of service, and wait until its traffic and work have ended
     Drain {
         #[command(flatten)]
         args: drain::Args,
         #[command(flatten)]
         best_effort: BestEffort,
     },
-    /// Pass liveness for a while, so that the app can be held in a debugger
+    /// Make liveness probes pass for a while, so that you can debug the app
     Snooze(snooze::Args),
-    /// Undo `drain` and `snooze`
+    /// Put the pod back in service after `drain`, and end a `snooze`
     Resume {
         #[command(flatten)]
         args: admin::Args,
         #[command(flatten)]
         best_effort: BestEffort,
     },
-    /// Show the running sidecar's verdicts, reasons and history
+    /// Show which checks of the running sidecar pass, why others fail, and their history
     Status(status::Args),
     /// Print what `onRestart` fetched before the app's last restart
     Evidence(admin::Args),
     #[command(flatten)]
     Manifests(manifests::Verb),
-    /// Wait for the drain, then run a container's own preStop hook; `inject` sets this up
+    /// Wait for the drain, then run a container's own preStop hook (`inject` sets this up)
     Hook(hook::Args),
-    /// Do nothing until stopped, to hold the network that other containers share
+    /// Do nothing until stopped, to keep a shared network open under Docker Compose
     Pause,
     /// Print the config's JSON Schema, for editors
     Schema,
     /// Print shell completions
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to print them for
+        shell: clap_complete::Shell,
+    },
 }
 
 /// `Ok` holds whether the verb passed.
 type VerbResult = Result<bool, Error>;
 
-/// Its text is safe to print.
+/// Why a verb did not succeed. The text is safe to print.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Exit status 2.

@@ -35,19 +35,19 @@ const APP_POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The probe port, instead of the config's
+    /// The address or port on which to answer probes. Overrides the config's `listen`
     #[arg(long, value_name = "ADDRESS", value_parser = config::parse_listen)]
     pub listen: Option<SocketAddr>,
-    /// The admin port, instead of the config's
+    /// The address or port for `status`, `drain` and the admin page. Overrides the config's `admin`
     #[arg(long, value_name = "ADDRESS", env = "PROBESHIM_ADMIN", value_parser = config::parse_admin)]
     pub admin: Option<SocketAddr>,
-    /// How log lines are written
+    /// The format of the log
     #[arg(long, value_enum, default_value = "text", env = "PROBESHIM_LOG_FORMAT")]
     log_format: LogFormat,
-    /// Exit at once on SIGTERM, as suits a Job or a pod that is replaced late
+    /// Exit at once on SIGTERM, without a drain
     #[arg(long)]
     no_drain: bool,
-    /// Copy this program there at start, for `probeshim hook` in the pod's other containers
+    /// Copy this program to FILE at start, so that the pod's other containers can run `probeshim hook`
     #[arg(long, value_name = "FILE")]
     copy_to: Option<std::path::PathBuf>,
     #[command(flatten)]
@@ -73,13 +73,13 @@ pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let text = file.read_or(&args.check)?;
     let mut config = text.load()?;
     apply_flags(&mut config);
-    let bind = |what, address| {
+    let bind = |what, key, address| {
         Listener::bind(address).map_err(|error| {
-            Error::Usage(format!("cannot listen on {address}, the {what} port: {error}"))
+            Error::Usage(format!("cannot listen on {address}, the {what} port: {error}; choose another with --{key} or the config's {key}"))
         })
     };
-    let probes = bind("probe", config.listen)?;
-    let admin = bind("admin", config.admin)?;
+    let probes = bind("probe", "listen", config.listen)?;
+    let admin = bind("admin", "admin", config.admin)?;
 
     let log = Log::start(args.log_format).map_err(cannot_start)?;
     threads::reserve();
@@ -87,14 +87,14 @@ pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     let admin_address = admin.address().map_err(cannot_start)?;
     info!(%listen, admin = %admin_address, checks = config.checks.len(), version = %env!("CARGO_PKG_VERSION"), "serving");
     debug!(facts = %pod.to_json(), "what the sidecar knows of its pod");
-    // A sidecar that will not start takes the app with it, so failing tests only warn here.
+    // Failing tests only warn here, because the app cannot start unless the sidecar does.
     for problem in config.failing_tests().into_iter().take(5) {
         warn!("{}", text.describe(&[problem]));
     }
 
     if let Some(Err(error)) = args.copy_to.as_deref().map(super::hook::copy_program) {
         warn!(
-            "the pod's own preStop hooks will not run: cannot copy the program for them: {error}"
+            "the app's own preStop hooks will not run, because probeshim cannot copy itself to the volume that they use: {error}"
         );
     }
 
@@ -117,8 +117,8 @@ pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
 
     let terminated = async {
         terminate.recv().await;
-        // With no `drain --hook`, a plain `drain` may itself be how the sidecar is stopped: a
-        // service's stop command, or the preStop hook that 0.1 wrote. That drain must end here.
+        // A manual drain must not outlive the sidecar if it was part of stopping the sidecar. A
+        // service's stop command runs a plain `drain`, and so does the preStop hook that 0.1 wrote.
         if !is_wired && !sidecar.drainer.has_cause(&Cause::Hook) {
             sidecar.drainer.clear_manual_drain_marker();
         }
@@ -150,7 +150,7 @@ fn pod_facts(flags: PodFlags) -> Result<PodFacts, Error> {
 /// Drains until the drain is over or the app has gone. Returns which it was, for the log.
 async fn drain_on_sigterm(sidecar: &Arc<Sidecar>) -> &'static str {
     // The kubelet also runs the hook and sends SIGTERM when it restarts only the sidecar. The app
-    // must not be told to stop then, so after the hook it is left to the app's own hook to say so.
+    // must not be told to stop then, so SIGTERM adds no cause once the hook has run.
     if !sidecar.drainer.has_cause(&Cause::Hook) {
         sidecar.drainer.add_cause(Cause::Sigterm);
     }

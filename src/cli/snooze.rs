@@ -12,7 +12,7 @@ use crate::sidecar::status::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How long liveness passes, such as 30m; 24h at most
+    /// How long liveness probes pass, such as 30m. The longest is 24h
     #[arg(value_parser = parse_snooze)]
     duration: Duration,
     #[command(flatten)]

@@ -15,7 +15,7 @@ use crate::support::text;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Print the admin port's JSON
+    /// Print the status as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]

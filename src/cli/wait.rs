@@ -19,7 +19,7 @@ const REMINDER: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Give up after this long; 0s checks once
+    /// Give up after this long. With 0s, the checks run once
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = parse_duration)]
     timeout: Duration,
     #[command(flatten)]

@@ -109,7 +109,8 @@ async fn start_drain(
     let cause = if has_flag(&uri, "hook") { Cause::Hook } else { Cause::Command };
     if cause == Cause::Command && sidecar.drainer.is_ignored_by_readiness() {
         let why = "no readiness probe of this pod calls the sidecar, so a drain cannot take the pod \
-            out of its Services; that needs a ready list, and probeshim/probes set to readiness or all\n";
+            out of its Services; give a check a ready list, and set the annotation probeshim/probes \
+            to readiness or all\n";
         return plain(StatusCode::CONFLICT, why).map(Body::from);
     }
     sidecar.drainer.add_cause(cause);
@@ -126,7 +127,7 @@ async fn start_snooze(State(sidecar): State<Arc<Sidecar>>, uri: Uri) -> Response
     match length.and_then(parse_snooze) {
         Err(why) => plain(StatusCode::BAD_REQUEST, why).map(Body::from),
         Ok(_) if !sidecar.may_decide_liveness() => {
-            let why = "no liveness probe of this pod calls the sidecar, so a snooze would not prevent a restart; wire it with --probes all and a live list";
+            let why = "no liveness probe of this pod calls the sidecar, so a snooze would not prevent a restart; give a check a live list, and set the annotation probeshim/probes to all";
             plain(StatusCode::CONFLICT, why).map(Body::from)
         }
         Ok(length) => {
@@ -149,11 +150,11 @@ fn why_forbidden(request: &Request) -> Option<&'static str> {
     let host = request.host.as_ref().map(HeaderValue::as_bytes);
     let host = host.or(request.uri.host().map(str::as_bytes));
     if !host.is_none_or(is_local_name) {
-        return Some("call the admin port as localhost, or by its address\n");
+        return Some("call the admin port as localhost, or by its IP address\n");
     }
     let changes_state = matches!(request.method, Method::POST | Method::DELETE);
     if changes_state && !request.has_admin_header {
-        return Some("this needs the header Probeshim-Admin: 1\n");
+        return Some("POST and DELETE need the header Probeshim-Admin: 1\n");
     }
     None
 }

@@ -60,7 +60,7 @@ fn add_fetches(page: &mut MetricsPage, checks: &[CheckStatus], stats: &[Stats]) 
     for (check, stats) in by_name() {
         page.distribution(&[("check", check)], &stats.durations);
     }
-    page.counter("inconclusive_total", "Fetches after which probeshim cannot tell.");
+    page.counter("inconclusive_total", "Fetches that did not show whether the app is healthy.");
     for (check, stats) in by_name() {
         page.sample(&[("check", check)], stats.inconclusive);
     }
@@ -77,10 +77,11 @@ fn add_drain(page: &mut MetricsPage, sidecar: &Sidecar, status: &Status) {
     page.gauge("draining", "Whether the pod is draining.").sample(&[], u8::from(drain.draining));
     page.gauge("drain_over", "Whether the pod is draining and may now stop.")
         .sample(&[], u8::from(drain.over));
-    page.counter("drains_total", "Drains that ended, by how.")
+    page.counter("drains_total", "Drains that ended, by whether they completed or timed out.")
         .sample(&[("result", "completed")], sidecar.drainer.completed.get())
         .sample(&[("result", "timeout")], sidecar.drainer.timed_out.get());
-    page.gauge("balancers", "Load balancers seen lately.").sample(&[], drain.balancers.len());
+    page.gauge("balancers", "Load balancers that have recently sent health checks.")
+        .sample(&[], drain.balancers.len());
 }
 
 fn add_snooze(page: &mut MetricsPage, status: &Status) {
@@ -93,14 +94,17 @@ fn add_snooze(page: &mut MetricsPage, status: &Status) {
 }
 
 fn add_process(page: &mut MetricsPage, status: &Status) {
-    page.counter("reloads_total", "Changes to the config file, by whether they were taken.")
+    page.counter("reloads_total", "Changes to the config file, by whether they were applied.")
         .sample(&[("result", "applied")], status.reloads.applied)
         .sample(&[("result", "rejected")], status.reloads.rejected);
-    let help = "Whether the config file was rejected, so that an older one is in force.";
+    let help = "Whether the config file was rejected, so that an older config is in use.";
     page.gauge("config_rejected", help).sample(&[], u8::from(status.reloads.rejection.is_some()));
-    page.counter("dropped_total", "Things given up on to keep probes answered.")
-        .sample(&[("what", "log_line")], log::dropped_lines())
-        .sample(&[("what", "event")], DROPPED_EVENTS.get())
-        .sample(&[("what", "connection")], EVICTED_CONNECTIONS.get());
+    page.counter(
+        "dropped_total",
+        "Log lines, Events and connections that were dropped under load.",
+    )
+    .sample(&[("what", "log_line")], log::dropped_lines())
+    .sample(&[("what", "event")], DROPPED_EVENTS.get())
+    .sample(&[("what", "connection")], EVICTED_CONNECTIONS.get());
     page.gauge("build_info", "Always 1.").sample(&[("version", &status.version)], 1);
 }

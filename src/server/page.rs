@@ -43,7 +43,7 @@ pub(crate) fn render(status: &Status) -> String {
                 @if let Some(why) = &status.reloads.rejection {
                     section {
                         h2.bad { "The config file was rejected" }
-                        p { "The previous config is in force." }
+                        p { "The sidecar still uses the previous config." }
                         code { (why) }
                     }
                 }
@@ -68,7 +68,7 @@ fn restart_section(restart: &Restart, evidence: Option<&Evidence>) -> Markup {
             h2 { "Last restart" }
             p { (restart) }
             @if let Some(evidence) = evidence {
-                p { (evidence) " · " a href="evidence" { "all of it" } }
+                p { (evidence) " · " a href="evidence" { "show the whole answer" } }
                 pre { (evidence.excerpt) }
             }
         }
@@ -116,7 +116,7 @@ fn check_section(check: &CheckStatus, now: Time) -> Markup {
             }
             @if !older.is_empty() {
                 details {
-                    summary { (older.len()) " older" }
+                    summary { (older.len()) " older changes" }
                     (table(&tables::changes(older, now)))
                 }
             }

@@ -167,14 +167,16 @@ impl Reloader {
             }
             Ok(false) => {
                 if reloads.rejection.take().is_some() || trigger == Trigger::Sighup {
-                    info!("the config file is the one in force");
+                    info!("the config file matches the config in use");
                 }
             }
             Err(Rejection { summary, detail }) => {
                 let reason = detail.replace('\n', "; ");
                 if trigger != Trigger::Retry {
                     reloads.rejected += 1;
-                    let message = format!("config rejected, because {summary}; the old one stays");
+                    let message = format!(
+                        "config rejected, because {summary}; the sidecar keeps the previous config"
+                    );
                     warn!(%reason, "{message}");
                     self.sidecar.events.post(Event::new(true, "ConfigRejected", &message));
                 }

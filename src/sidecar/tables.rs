@@ -70,7 +70,10 @@ pub(crate) fn balancers(drain: &DrainStatus) -> Table {
             plain(balancer.refusals),
         ]
     });
-    Table { headings: &["Balancer", "Last check", "Longest gap", "Refusals"], rows: rows.collect() }
+    Table {
+        headings: &["Balancer", "Last check", "Longest gap", "503s in this drain"],
+        rows: rows.collect(),
+    }
 }
 
 /// Puts a number of seconds into words, such as `1m30s`.

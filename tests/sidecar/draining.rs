@@ -224,7 +224,7 @@ fn a_drain_waits_until_each_balancer_has_been_refused_enough() {
     assert_eq!(ask(balancers[0]), 503);
     hook.assert_held_by_the_drain(&shim);
     let waiting_for = shim.status()["drain"]["waitingFor"].clone();
-    assert_eq!(waiting_for[1], "balancer 127.0.0.3 (2 of 3 refusals)");
+    assert_eq!(waiting_for[1], "balancer 127.0.0.3 to stop sending (2 of 3 health checks refused)");
     // The three refusals came too close together to count, so checks go on until they span 9 s.
     while hook.is_waiting() {
         thread::sleep(A_WHILE);

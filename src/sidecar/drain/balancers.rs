@@ -137,6 +137,7 @@ impl Peer {
 
 /// Finds the interval of checkers that take turns. Their gaps differ, but every run of as many gaps
 /// as there are checkers adds up to the same time. Returns `None` if there is no such pattern.
+/// Checkers that call at even gaps look like one fast checker, but their traffic still holds a drain.
 fn length_of_repeating_cycle(gaps: &[u32]) -> Option<u32> {
     let mean_gap = gaps.iter().sum::<u32>() / gaps.len().max(1) as u32;
     let tolerance = mean_gap / 10;

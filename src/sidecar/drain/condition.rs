@@ -77,20 +77,28 @@ impl Condition {
         match self {
             Self::Delay(delay) => format!("the delay of {}", text::duration(*delay)),
             Self::Balancer { id, refusals, needed } if refusals < needed => {
-                format!("balancer {id} ({refusals} of {needed} refusals)")
+                format!(
+                    "balancer {id} to stop sending ({refusals} of {needed} health checks refused)"
+                )
             }
             Self::Balancer { id, needed, .. } => {
-                format!("balancer {id} (not yet refused for {needed} intervals)")
+                format!(
+                    "balancer {id} to stop sending (its health checks must fail for {needed} intervals)"
+                )
             }
             Self::Kubelet { refusals, needed } => {
-                format!("the kubelet to mark the pod unready ({refusals} of {needed} refusals)")
+                format!(
+                    "the kubelet to mark the pod unready ({refusals} of {needed} probes refused)"
+                )
             }
             Self::Traffic { port } => format!("traffic to port {port} to stop"),
-            Self::ConnectionRush => "a rush of connections to stop".into(),
+            Self::ConnectionRush => {
+                "traffic to stop (connections are closing too fast to inspect)".into()
+            }
             Self::NotifyAnswer => "the app to answer notify".into(),
             Self::NotifyConnection(why) => format!("notify to reach the app ({why})"),
             Self::NotifyHook => "the app's own preStop hook to end".into(),
-            Self::IdleNotChecked => "idleWhen".into(),
+            Self::IdleNotChecked => "the first result of idleWhen".into(),
             Self::Busy(BusyCheck { name, reason }) => match app_text {
                 AppText::Shown => format!("idleWhen of {name}: {reason}"),
                 AppText::Hidden => format!("idleWhen of {name}: {}", reason.cause),
@@ -117,7 +125,7 @@ mod tests {
         assert_eq!(
             describe_all(&conditions, AppText::Shown)[4..],
             [
-                "balancer 10.0.0.1 (1 of 3 refusals)",
+                "balancer 10.0.0.1 to stop sending (1 of 3 health checks refused)",
                 "3 more balancers",
                 "traffic to port 80 to stop"
             ]

@@ -98,7 +98,9 @@ impl Drainer {
         let was_draining = marker.is_set();
         *self.marker.lock() = Some(marker);
         if was_draining {
-            info!("a drain was ordered before this restart; probeshim resume ends it");
+            info!(
+                "probeshim drain was run before this restart, so the pod stays out of service until probeshim resume"
+            );
             self.add_cause(Cause::Command);
         }
     }
@@ -112,7 +114,7 @@ impl Drainer {
 
     /// Adds a reason to drain, which begins a drain if none is under way.
     pub(crate) fn add_cause(&self, cause: Cause) {
-        debug!(%cause, "a cause of draining holds");
+        debug!(%cause, "the pod has a reason to drain");
         if let (Cause::Command, Some(marker)) = (&cause, &*self.marker.lock()) {
             marker.set();
         }
@@ -122,7 +124,7 @@ impl Drainer {
     /// Withdraws a reason to drain. If it was the last, the pod serves again.
     pub(crate) fn remove_cause(&self, cause: &Cause) {
         if self.has_cause(cause) {
-            debug!(%cause, "a cause of draining no longer holds");
+            debug!(%cause, "a reason to drain has ended");
         }
         if let (Cause::Command, Some(marker)) = (cause, &*self.marker.lock()) {
             marker.clear();
@@ -184,7 +186,8 @@ impl Drainer {
         WaitingHook::arrive(self, true)
     }
 
-    /// Waits until such a hook is to run: in the Notify step, or else when any other hook would.
+    /// Waits until a hook that tells the app to finish is to run. That is in the Notify step, or
+    /// else when any other hook would run.
     pub(crate) async fn wait_for_turn_to_notify(&self, on_restart: impl Future) {
         if self.settings().notify == Some(Notify::Hook) {
             self.hold_app_hook(true, &[Step::Serving, Step::Notify, Step::Over], on_restart).await;
@@ -193,7 +196,7 @@ impl Drainer {
         }
     }
 
-    /// Takes the result of such a hook, and holds its container for the rest of the drain.
+    /// Takes the result of a hook that told the app to finish, and holds its container for the rest of the drain.
     pub(crate) async fn wait_after_notifying(&self, passed: bool) {
         let _hook = WaitingHook::arrive(self, false);
         if !passed {

@@ -72,7 +72,7 @@ impl Settings {
     /// Returns how long the Traffic step may last, or `None` if it may take the whole timeout.
     /// Some traffic never stops, and it must not use up the time that the app needs to finish.
     pub(crate) fn traffic_step_limit(&self) -> Option<Duration> {
-        // Even `notify` waits as long as a preStop hook slept before the drain replaced it.
+        // If the drain replaced a preStop hook that slept, the app is told no sooner than it was then.
         self.waits_for_work
             .then(|| (self.timeout / 2).max(self.pod.least_delay.unwrap_or_default()))
     }

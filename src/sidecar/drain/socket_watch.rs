@@ -56,7 +56,9 @@ impl TrafficWatch {
         match on_worker(move || read_traffic(reader, &context)).await {
             Ok(reader) => Ok(self.reader.insert(reader).traffic.activity.clone()),
             Err(why) => {
-                warn!("the drain cannot watch the traffic, so its other conditions decide: {why}");
+                warn!(
+                    "the drain cannot watch the traffic, so it waits only for its other conditions: {why}"
+                );
                 self.failure = Some(why.clone());
                 Err(why)
             }

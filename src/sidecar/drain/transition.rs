@@ -56,7 +56,7 @@ impl Transition {
         match self {
             Self::Began(cause) => format!("draining because of {cause}"),
             Self::MovedOnEarly(unmet) => format!(
-                "half of the drain's timeout has passed, so its next step begins without waiting for {}",
+                "half of drain.timeout has passed, so the drain moves on to the app's work without waiting for {}",
                 listed(unmet)
             ),
             Self::Notified(Ok(())) => "notify told the app to stop".into(),
@@ -65,7 +65,9 @@ impl Transition {
                 AppText::Hidden => "notify failed, and the drain goes on".into(),
             },
             Self::NotifyNotSent(why) => format!("notify cannot connect, and will try again: {why}"),
-            Self::HooksEnded => "the app's own preStop hook has run, as notify".into(),
+            Self::HooksEnded => {
+                "the app's own preStop hook has run, to tell the app to finish".into()
+            }
             Self::Completed(took) => format!("the drain is over after {}", text::duration(*took)),
             Self::TimedOut(unmet) => {
                 format!("the drain hit its timeout while waiting for {}", listed(unmet))

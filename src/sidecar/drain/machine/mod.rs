@@ -61,7 +61,7 @@ pub(crate) struct Drain {
     kubelet: KubeletRefusals,
     /// How many of the app's preStop hooks are waiting for the drain.
     waiting_hooks: usize,
-    /// How many of those have still to tell the app to finish, under `notify: hook`.
+    /// How many of the waiting hooks have yet to tell the app to finish, under `notify: hook`.
     notifying_hooks: usize,
     /// Why the `notify` call could not connect, if the last try could not.
     notify_not_sent: Option<String>,
@@ -170,8 +170,8 @@ impl Drain {
             self.begin(now);
             return Some(Transition::Began(cause));
         }
-        // The app's time to finish counts from SIGTERM. But a drain that is over has done its job,
-        // as when it was a service's stop command, unless the app has yet to be told.
+        // SIGTERM starts the timeout again, so that the app has all of it to finish its work. A drain
+        // that is already over stays over, unless `notify` has yet to be called.
         let has_more_to_do = self.step() != Step::Over || self.is_notify_due();
         let waits_for_kubelet = self.kubelet_condition(now).is_some();
         let age = self.age(now);
@@ -179,7 +179,7 @@ impl Drain {
         if begins_termination && has_more_to_do {
             drain.timeout_started = age;
         }
-        // A drain that a `drainWhen` began has not waited for the kubelet.
+        // A manual drain must wait for the kubelet, even if it joins one that a `drainWhen` began.
         if waits_for_kubelet {
             drain.step = Step::Traffic;
             drain.timed_out_on = None;
@@ -205,7 +205,7 @@ impl Drain {
         self.return_to_notify_if_due(now);
     }
 
-    /// Notes that such a hook has been answered, or has hung up.
+    /// Notes that a waiting hook has been answered, or has hung up.
     pub(crate) fn hook_left(&mut self, notifies: bool) -> Option<Transition> {
         self.waiting_hooks -= 1;
         self.notifying_hooks -= usize::from(notifies);
