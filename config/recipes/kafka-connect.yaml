@@ -11,7 +11,7 @@
 #   halts a rollout that caused the failure. To restart the connector then, call a pod and not
 #   the Service.
 # Warning: a worker that loses its brokers keeps reporting the last status, so this check still
-#   passes.
+#   passes. To catch that, add a second check of /health, if your release has that path.
 # Source: https://docs.confluent.io/platform/7.1/connect/monitoring.html
 # Source: github.com/apache/kafka, AbstractStatus.java
 checks:

@@ -89,11 +89,17 @@ fn a_failed_task_is_unready_and_a_paused_one_is_ready() {
         watcher.expect_ready();
     }
 
+    // This is the second check that docs/recipes.md suggests.
+    let ready = "[{json: $.status, equals: healthy}]";
+    let health = Watcher::with(&format!("http: 'http://localhost:{port}/health', ready: {ready}"));
+    health.expect_ready();
+
     let lost = worker.log().len();
     broker.stop();
     wait_until("it misses the broker", || {
         worker.log()[lost..].contains("could not be established")
     });
+    health.expect_answer("/readyz", 503);
     watcher.expect_ready();
 
     worker.signal("TERM");
