@@ -3,7 +3,7 @@
 use super::calls::{Call, CallKind};
 
 /// The last words of paths that apps commonly answer without asking anything else.
-const SHALLOW_PATH_WORDS: [&str; 12] = [
+const SHALLOW_PATH_WORDS: [&str; 13] = [
     "alive",
     "health",
     "healthcheck",
@@ -13,6 +13,7 @@ const SHALLOW_PATH_WORDS: [&str; 12] = [
     "live",
     "liveness",
     "livez",
+    "ok",
     "ping",
     "stats",
     "version",
