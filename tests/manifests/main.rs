@@ -29,6 +29,7 @@ mod tools;
 mod upgrade;
 mod upgrade_configs;
 mod upgrade_from_0_2;
+mod upgrade_image_only;
 mod variables;
 mod which_probes;
 mod whole_charts;
