@@ -344,6 +344,17 @@ fn a_stall_past_the_timeout_skips_neither_notify_nor_idle_when() {
 }
 
 #[test]
+fn the_status_says_when_notify_stops_waiting_for_the_traffic() {
+    let now = Instant::now();
+    let mut drain = Drain::new(Settings { timeout: Duration::from_secs(60), ..settings(true) });
+    drain.add_cause(Cause::Command, now);
+    assert_eq!(drain.status(now).notify.unwrap(), "not called");
+    drain.add_cause(Cause::Sigterm, now + Duration::from_secs(4));
+    let notify = drain.status(now).notify.unwrap();
+    assert_eq!(notify, "not called yet; due 34s into the drain at the latest");
+}
+
+#[test]
 fn a_stall_does_not_pass_for_quiet() {
     let now = Instant::now();
     let mut drain = Drain::new(settings(false));

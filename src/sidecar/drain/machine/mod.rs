@@ -23,6 +23,7 @@ use super::traffic::Activity;
 use super::transition::Transition;
 use crate::config::Notify;
 use crate::sidecar::status::DrainStatus;
+use crate::support::text;
 
 /// The time that `notify` and `idleWhen` get if the timeout has passed before their turn, as after
 /// a stall of the sidecar.
@@ -329,7 +330,9 @@ impl Drain {
         let drain = self.under_way.as_ref();
         let notify = match &self.notified {
             None if self.step() == Step::Notify => "under way".into(),
-            None => "not called".into(),
+            None => self.latest_notify().map_or("not called".into(), |age| {
+                format!("not called yet; due {} into the drain at the latest", text::duration(age))
+            }),
             Some(Ok(())) => "done".into(),
             Some(Err(why)) => format!("failed: {why}"),
         };
@@ -418,6 +421,14 @@ impl Drain {
             None => false,
         };
         is_pending && self.app_is_about_to_stop()
+    }
+
+    /// The drain's age at which `notify` is called at the latest, if only the traffic holds it back.
+    fn latest_notify(&self) -> Option<Duration> {
+        let drain = self.under_way.as_ref()?;
+        let limit = self.settings.traffic_step_limit()?;
+        let is_held_back = drain.step == Step::Traffic && self.is_notify_due();
+        is_held_back.then(|| drain.timeout_started.saturating_add(limit))
     }
 
     /// Goes back to the Notify step, if the drain passed it before it knew that the app will stop.
