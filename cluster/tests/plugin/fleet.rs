@@ -14,6 +14,7 @@ struct Shop {
     /// `None` if the user may not read them.
     limit_ranges: Option<Vec<Value>>,
     stateful_set: Value,
+    replica_sets: Vec<Value>,
     pods: Vec<Value>,
 }
 
@@ -31,7 +32,13 @@ impl Shop {
         });
         let metadata = json!({"name": "shop", "labels": {"probeshim/inject": "true"}});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        Self { namespace, limit_ranges: Some(Vec::new()), stateful_set, pods: Vec::new() }
+        Self {
+            namespace,
+            limit_ranges: Some(Vec::new()),
+            stateful_set,
+            replica_sets: Vec::new(),
+            pods: Vec::new(),
+        }
     }
 
     fn set_limit_range(&mut self, mut bounds: Value) {
@@ -75,6 +82,7 @@ impl Shop {
             "shop" => return (200, self.namespace.clone()),
             "mutatingwebhookconfigurations" => json!([{"metadata": metadata, "webhooks": [{}]}]),
             "statefulsets" => json!([self.stateful_set]),
+            "replicasets" => json!(self.replica_sets),
             "limitranges" => json!(self.limit_ranges),
             "pods" => json!(self.pods),
             "portforward" => Value::Null,
@@ -143,7 +151,8 @@ fn strict_fails_if_the_sidecar_of_a_started_pod_cannot_be_asked() {
     shop.add_pod(running())["status"]["containerStatuses"] = json!([app]);
     assert_has(&shop.strict(1), "--strict found 1 pod whose sidecar could not be asked");
     shop.pods[0]["metadata"]["deletionTimestamp"] = crate::THEN.into();
-    shop.strict(0);
+    let said = shop.strict(0);
+    assert!(said.contains("terminating") && !said.contains("ask") && !said.contains('?'), "{said}");
 }
 
 #[test]
@@ -171,6 +180,27 @@ fn an_image_that_a_pod_has_run_gets_no_warning() {
     shop.add_pod(running());
     let said = shop.run(&["precheck"]).1;
     assert!(said.contains("would wire 1") && !said.contains("pull"), "{said}");
+}
+
+#[test]
+fn a_pod_of_a_scaled_down_replica_set_still_belongs_to_the_workload_above() {
+    let mut shop = Shop::new();
+    let owners = &mut shop.add_pod(running())["metadata"]["ownerReferences"];
+    let of_set = json!([{"kind": "ReplicaSet", "name": "old", "uid": "old", "controller": true}]);
+    let metadata = json!({"uid": "old", "ownerReferences": std::mem::replace(owners, of_set)});
+    let none = json!({"replicas": 0});
+    shop.replica_sets.push(json!({"metadata": metadata, "spec": none, "status": none}));
+    assert_has(&shop.run(&["status", "-o=json"]).1, r#""workload": "StatefulSet/db""#);
+}
+
+#[test]
+fn a_workload_with_no_use_for_the_sidecar_is_no_risk_unless_it_has_a_typo() {
+    let mut shop = Shop::new();
+    shop.stateful_set["spec"]["template"]["spec"]["containers"] = json!([{"name": "app"}]);
+    assert_has(&shop.run(&["precheck"]).1, "Left unchanged:\n  ok       StatefulSet/db");
+    let annotations = json!({"probeshim/confg": ""});
+    shop.stateful_set["spec"]["template"]["metadata"]["annotations"] = annotations;
+    assert_has(&shop.run(&["precheck"]).1, "What could go wrong:\n  warning  StatefulSet/db");
 }
 
 #[test]

@@ -31,9 +31,10 @@ pub(crate) fn require_checks_or_a_drain(input: &Input, adoption: Option<&Adoptio
     // Whoever makes a pod cannot give flags to the webhook.
     let flags =
         if input.request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
-    Err(input.workload.object.refusal(format_args!(
+    let refusal = input.workload.object.refusal(format_args!(
         "{no_check}, and {no_drain}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}"
-    )))
+    ));
+    Err(refusal.harmless())
 }
 
 /// Refuses a balancer whose check could never fail, since it would send traffic to a broken app.

@@ -1,5 +1,6 @@
 //! The cluster's controllers, and the pods that they would make.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -33,6 +34,9 @@ const LONGEST_CHAIN: usize = 4;
 /// The controllers that may still make pods.
 pub struct Controllers {
     by_uid: HashMap<String, Value>,
+    /// The UID of each controller that is no longer in use, with that of its owner. Its last pods
+    /// may still be terminating.
+    owners_of_unused: HashMap<String, String>,
     /// The kinds that could not be read, each with the reason.
     pub unread: Vec<(&'static str, anyhow::Error)>,
 }
@@ -40,17 +44,27 @@ pub struct Controllers {
 impl Controllers {
     /// Reads those of one namespace, or with `None` of all.
     pub async fn read(cluster: &Cluster, namespace: Option<&str>) -> Self {
-        let list = |kind| cluster.list(kind, namespace, ListParams::default(), is_in_use);
-        let mut all = Self { by_uid: HashMap::new(), unread: Vec::new() };
-        for ((_, kind), listed) in KINDS.into_iter().zip(join_all(KINDS.map(list)).await) {
+        let owners_of_unused = RefCell::new(HashMap::new());
+        let keep = |object: &Value| {
+            let is_kept = is_in_use(object);
+            if let Some(owner) = controller(object).filter(|_| !is_kept) {
+                owners_of_unused
+                    .borrow_mut()
+                    .insert(uid(object).into(), text(owner, "/uid").into());
+            }
+            is_kept
+        };
+        let list = |kind| cluster.list(kind, namespace, ListParams::default(), keep);
+        let lists = join_all(KINDS.map(list)).await;
+        let mut by_uid = HashMap::new();
+        let mut unread = Vec::new();
+        for ((_, kind), listed) in KINDS.into_iter().zip(lists) {
             match listed {
-                Ok(objects) => {
-                    all.by_uid.extend(objects.into_iter().map(|it| (uid(&it).into(), it)))
-                }
-                Err(error) => all.unread.push((kind, error)),
+                Ok(objects) => by_uid.extend(objects.into_iter().map(|it| (uid(&it).into(), it))),
+                Err(error) => unread.push((kind, error)),
             }
         }
-        all
+        Self { by_uid, owners_of_unused: owners_of_unused.into_inner(), unread }
     }
 
     pub fn get(&self, uid: &str) -> Option<&Value> {
@@ -78,7 +92,8 @@ impl Controllers {
     }
 
     fn owner_of(&self, object: &Value) -> Option<&Value> {
-        self.get(text(controller(object)?, "/uid"))
+        let owner = text(controller(object)?, "/uid");
+        self.get(owner).or_else(|| self.get(self.owners_of_unused.get(owner)?))
     }
 }
 

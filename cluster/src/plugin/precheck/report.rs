@@ -177,9 +177,13 @@ impl Report {
                 risks.entry(finding).or_default().push(title(workload));
             }
         }
-        if !risks.is_empty() {
-            heading("What could go wrong:");
-            risks.iter().for_each(|(finding, subjects)| finding.print(subjects));
+        let (unchanged, risks): (Vec<_>, Vec<_>) =
+            risks.into_iter().partition(|(finding, _)| finding.level == Level::Ok);
+        for (text, findings) in [("What could go wrong:", risks), ("Left unchanged:", unchanged)] {
+            if !findings.is_empty() {
+                heading(text);
+                findings.iter().for_each(|(finding, subjects)| finding.print(subjects));
+            }
         }
 
         if self.workloads.is_empty() {

@@ -35,6 +35,17 @@ enum Unchanged {
     Refused { why: Refusal, is_denied: bool },
 }
 
+/// How grave it is that a pod would start with no sidecar.
+fn level_of(refusal: &Refusal) -> Level {
+    if refusal.is_of_config {
+        Level::Breaks
+    } else if refusal.is_harmless {
+        Level::Ok
+    } else {
+        Level::Warning
+    }
+}
+
 impl<'a> Assessor<'a> {
     pub async fn assess(&self, workload: Workload<'a>) -> Assessment<'a> {
         let mut new = workload.new_pod();
@@ -58,9 +69,9 @@ impl<'a> Assessor<'a> {
             }
             Err(Unchanged::Refused { why, is_denied: false }) => {
                 report.outcome = Outcome::NotWired;
-                // Checks that a user wrote and that never run are a fault, unlike a pod with no probe.
-                let level = if why.is_of_config { Level::Breaks } else { Level::Warning };
-                report.findings.push(Finding::new(level, format!("it would not be wired: {why}")));
+                report
+                    .findings
+                    .push(Finding::new(level_of(&why), format!("it would not be wired: {why}")));
             }
             Ok(plan) => {
                 report.config_from = Some(printable(&plan.config_from));

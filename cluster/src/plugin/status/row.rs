@@ -38,7 +38,7 @@ pub struct Row {
     /// Whether it has no sidecar, although a new pod would.
     pub would_be_wired: bool,
     /// Whether the sidecar's verdict is not that of the pod's own probe. `None` if the sidecar runs
-    /// and could not be asked.
+    /// and could not be asked, unless the pod is terminating.
     pub disagrees: Option<bool>,
     /// The injector's warnings.
     pub warnings: Vec<String>,
@@ -58,8 +58,9 @@ pub struct Row {
     /// Why a new pod in its place may not start.
     #[serde(skip)]
     pub pull_failure: Option<String>,
+    /// Whether it has ended or is terminating, so that a sidecar which does not answer is normal.
     #[serde(skip)]
-    has_ended: bool,
+    is_leaving: bool,
     #[serde(skip)]
     has_succeeded: bool,
     #[serde(skip)]
@@ -102,7 +103,7 @@ impl Row {
             config_from: wiring.config_from.clone(),
             stale: (wiring.outlook != Outlook::Unknown).then_some(is_stale),
             would_be_wired: wiring.outlook == Outlook::WouldBeWired,
-            disagrees: (status.is_some() || !pod.sidecar_is_running())
+            disagrees: (status.is_some() || !pod.sidecar_is_running() || pod.is_terminating())
                 .then_some(disagreement.is_some()),
             warnings: wiring.warnings.clone(),
             restart: None,
@@ -111,7 +112,7 @@ impl Row {
                 && pod.sidecar_is_running()
                 && Disagreement::is_possible(pod),
             pull_failure: None,
-            has_ended: pod.has_ended(),
+            is_leaving: pod.has_ended() || pod.is_terminating(),
             restarts: pod.restarts(),
             verdicts: BTreeMap::new(),
             reasons: Vec::new(),
@@ -260,13 +261,13 @@ impl Row {
             Some(verdict @ Overall::Passing) => paint(GOOD, verdict.name()),
             Some(verdict @ Overall::Failing) => paint(BAD, verdict.name()),
             Some(verdict) => paint(DOUBTFUL, verdict.name()),
-            None if self.has_ended => paint(FAINT, "-"),
+            None if self.is_leaving => paint(FAINT, "-"),
             None if !self.wired && probe == Probe::Ready => paint(DOUBTFUL, "unwired"),
             None if self.wired && self.not_asked.is_some() => paint(FAINT, "?"),
             None => paint(FAINT, "-"),
         };
         let since = self.reasons.iter().find_map(|reason| reason.since);
-        let not_asked = self.not_asked.iter().filter(|_| self.wired && !self.has_ended);
+        let not_asked = self.not_asked.iter().filter(|_| self.wired && !self.is_leaving);
         let reasons = self.reasons.iter().map(|reason| reason.text.clone());
         let reasons: Vec<_> =
             reasons.chain(not_asked.map(|why| format!("cannot ask the sidecar: {why}"))).collect();
