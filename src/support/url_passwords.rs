@@ -1,6 +1,7 @@
-//! Finds the passwords in any URLs that a text holds, such as `postgres://app:PASSWORD@db`. Pure.
+//! Finds the passwords in any URLs and connection strings that a text holds, such as
+//! `postgres://app:PASSWORD@db`. Pure.
 //!
-//! An app's error often quotes the URL of its own database, whose password no config names.
+//! An app's error often quotes how it connects to its own database, whose password no config names.
 
 use std::net::Ipv4Addr;
 use std::ops::Range;
@@ -52,6 +53,12 @@ const SPELLINGS: [Spelling; 9] = [
     Spelling { slashes: "%3a%2f%2f", colon: "%3a", question_mark: "%3f", ..PERCENT_ENCODED },
 ];
 
+/// What follows the password in a data source name of Go's MySQL driver, which has no scheme.
+const AFTER_MYSQL_PASSWORD: [&str; 6] = ["@tcp(", "@tcp4(", "@tcp6(", "@unix(", "@(", "@/"];
+/// How the name of a password ends outside a URL. Wider names, such as `auth` and `key`, are common
+/// on a status page, where their values are no secret.
+const PASSWORD_KEYS: [&str; 3] = ["password", "passwd", "pwd"];
+
 /// The byte range of each password in `text`, ordered by where it starts.
 pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
@@ -64,6 +71,9 @@ pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
             found.extend(passwords.filter_map(|password| range_within(text, password)));
         }
     }
+    let passwords = text.split(ends_a_url).filter_map(password_in_mysql_dsn);
+    let passwords = passwords.chain(passwords_after_keys(text));
+    found.extend(passwords.filter_map(|password| range_within(text, password)));
     found.retain(|range| !range.is_empty());
     found.sort_by_key(|range| range.start);
     found
@@ -98,6 +108,38 @@ fn password_before_host<'a>(url: &'a str, spelling: &Spelling) -> Option<&'a str
     }
     let query = query_start(&rest[first_at_sign..]).map_or(rest.len(), |at| first_at_sign + at);
     rest[..query].rsplit_once(spelling.at_sign).map(|(password, _host)| password)
+}
+
+/// The password in `user:password@tcp(host)/database`.
+fn password_in_mysql_dsn(word: &str) -> Option<&str> {
+    let end = AFTER_MYSQL_PASSWORD.iter().filter_map(|after| word.rfind(after)).max()?;
+    let after_scheme = word[..end].split_once("://").map_or(&word[..end], |(_scheme, rest)| rest);
+    after_scheme.split_once(':').map(|(_user, password)| password)
+}
+
+/// The passwords in `host=db password=…`, as libpq writes it, and in ODBC's `Server=db;Pwd=…`.
+fn passwords_after_keys(text: &str) -> impl Iterator<Item = &str> {
+    let follows_a_key = |at: &usize| {
+        PASSWORD_KEYS.iter().any(|key| {
+            let name = text.get(at.saturating_sub(key.len())..*at);
+            name.is_some_and(|name| name.eq_ignore_ascii_case(key))
+        })
+    };
+    text.match_indices('=').map(|(at, _)| at).filter(follows_a_key).filter_map(|at| {
+        let value = &text[at + 1..];
+        match value.strip_prefix('\'') {
+            Some(quoted) => quoted.split('\'').next(),
+            None => value.split(|c| ends_a_url(c) || c == ';').next().map(before_next_parameter),
+        }
+    })
+}
+
+/// Cuts `value` where a URL's next parameter starts, as in `secret&ssl=true`.
+fn before_next_parameter(value: &str) -> &str {
+    let separators = PLAIN.separators.iter().flat_map(|separator| value.match_indices(separator));
+    let last_equals_sign = value.rfind('=').unwrap_or(0);
+    let end = separators.map(|(at, _)| at).filter(|at| *at < last_equals_sign).min();
+    &value[..end.unwrap_or(value.len())]
 }
 
 /// Whether `text` starts as `8080/login?user=` does, which is too much for a password to match by chance.

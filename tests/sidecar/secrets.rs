@@ -202,3 +202,20 @@ fn a_password_in_a_url_is_hidden_though_no_config_names_it() {
         outputs.iter().for_each(|text| assert_lacks(text, "swordfish"));
     }
 }
+
+#[test]
+fn a_password_in_a_connection_string_is_hidden_though_no_config_names_it() {
+    let app = App::saying("");
+    for (echo, shown) in [
+        ("dial app:sword@fish@tcp(db:3306)/shop failed", "dial app:***@tcp(db:3306)/shop failed"),
+        ("app:swordfish@unix(/run/db)/shop", "app:***@unix(/run/db)/shop"),
+        ("app:swordfish@/shop", "app:***@/shop"),
+        ("host=db password=swordfish user=app", "host=db password=*** user=app"),
+        ("password='sword fish' user=app", "password='***' user=app"),
+        ("Server=db;Pwd=swordfish;Uid=app", "Server=db;Pwd=***;Uid=app"),
+        ("auth=ok key=7 app@tcp(db:3306)", "auth=ok key=7 app@tcp(db:3306)"),
+    ] {
+        app.say(200, echo);
+        assert_fails(&check(&format!("http: {}\nready: [{{equals: UP}}]", app.url())), shown);
+    }
+}
