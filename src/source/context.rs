@@ -1,13 +1,13 @@
 //! The limits and the state of one fetch, which a client works with.
 
+use std::sync::Arc;
 use std::time::Duration;
-
-use tokio::time::Instant;
 
 use super::buffer::{Buffer, PartialBody};
 use crate::net::head::HeadLimits;
 use crate::net::transport::Transport;
 use crate::rules::observation::Observation;
+use crate::support::deadline::Countdown;
 use crate::support::memory_budget::MemoryBudget;
 
 /// How long a fetch may take, and how much of the answer it keeps.
@@ -25,8 +25,8 @@ pub(crate) struct Limits {
 pub(crate) struct FetchContext {
     pub transport: Transport,
     pub limits: Limits,
-    /// When the fetch times out, unless the sidecar is stalled meanwhile.
-    pub deadline: Instant,
+    /// How much of the fetch's timeout is left.
+    pub countdown: Arc<Countdown>,
     pub budget: MemoryBudget,
     /// The status and headers, once they have arrived. They are judged even if the body fails.
     pub head: Option<Observation>,
@@ -51,7 +51,7 @@ impl FetchContext {
         Self {
             transport: Transport::default(),
             limits,
-            deadline: Instant::now(),
+            countdown: Arc::default(),
             budget,
             head: None,
             awaits_head: false,

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use super::context::FetchContext;
 use super::form::Form;
 use super::reader::Reader;
@@ -69,7 +67,7 @@ fn read_text<'r, 's>(
 
 /// How long the server may take over a query, so that its error still comes before the deadline.
 pub(crate) fn query_time(context: &FetchContext) -> Duration {
-    let left = context.deadline.saturating_duration_since(Instant::now());
+    let left = context.countdown.left();
     let time_for_the_error = (left / 10).min(Duration::from_millis(100));
     // To a server, zero means no limit.
     (left - time_for_the_error).max(Duration::from_millis(1))

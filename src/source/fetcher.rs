@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use super::buffer::PartialBody;
 use super::client::Client;
 use super::configured::Source;
@@ -16,7 +14,7 @@ use super::shared::Shared;
 use crate::net::connect;
 use crate::net::worker::Worker;
 use crate::rules::observation::Observation;
-use crate::support::deadline::timeout_while_running;
+use crate::support::deadline::{timeout_while_running, timeout_with_countdown};
 use crate::support::failure::{Evidence, FetchError, FetchErrorKind, Fetched};
 use crate::support::text;
 
@@ -71,8 +69,8 @@ impl Fetcher {
     /// Fetches once. Errors have their secrets hidden, so they are safe to print.
     pub(crate) async fn fetch(&mut self) -> Fetched<Observation> {
         let timeout = self.context.limits.timeout;
-        self.context.deadline = Instant::now() + timeout;
-        let attempt = timeout_while_running(timeout, self.attempt()).await;
+        let countdown = self.context.countdown.clone();
+        let attempt = timeout_with_countdown(timeout, &countdown, self.attempt()).await;
         self.stalled = attempt.stalled;
         let fetched = match attempt.output.unwrap_or_else(|| Err(self.timeout_error())) {
             Ok(observation) => Ok(observation),

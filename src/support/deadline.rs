@@ -7,6 +7,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 /// A timeout has at least this many slices. The work gets a turn in each, however throttled the
@@ -25,9 +26,38 @@ pub(crate) struct Timed<T> {
     pub stalled: Duration,
 }
 
+/// Shows work that runs under [`timeout_with_countdown`] how much of its time is left.
+#[derive(Default)]
+pub(crate) struct Countdown(Mutex<Option<Slice>>);
+
+/// The slice of a timeout that is under way.
+#[derive(Clone, Copy)]
+struct Slice {
+    end: Instant,
+    left_after: Duration,
+}
+
+impl Countdown {
+    /// Returns the time that is left, which a stall does not use up.
+    pub(crate) fn left(&self) -> Duration {
+        self.0.lock().map_or(Duration::ZERO, |slice| {
+            slice.end.saturating_duration_since(Instant::now()) + slice.left_after
+        })
+    }
+}
+
 /// Runs `work` until it ends, or until the process has run for `allowed`.
 pub(crate) async fn timeout_while_running<F: Future>(
     allowed: Duration,
+    work: F,
+) -> Timed<F::Output> {
+    timeout_with_countdown(allowed, &Countdown::default(), work).await
+}
+
+/// Does [`timeout_while_running`], and keeps `countdown` up to date for the work to read.
+pub(crate) async fn timeout_with_countdown<F: Future>(
+    allowed: Duration,
+    countdown: &Countdown,
     work: F,
 ) -> Timed<F::Output> {
     let mut work = pin!(work);
@@ -40,6 +70,7 @@ pub(crate) async fn timeout_while_running<F: Future>(
         let slice = left.min(full_slice);
         left -= slice;
         slice_end += slice;
+        *countdown.0.lock() = Some(Slice { end: slice_end, left_after: left });
         let output = timeout_at(slice_end, &mut work).await.ok();
 
         let lateness = slice_end.elapsed();

@@ -377,3 +377,50 @@ fn dns_is_ready_on_noerror_and_survives_any_damage() {
     drop(server);
     assert_eq!(plain.probe("/livez"), 503);
 }
+
+/// Stops the sidecar for longer than the timeout of 2 s that the tests below give it.
+fn stall(sidecar: u32) {
+    assert!(signal("STOP", sidecar));
+    std::thread::sleep(Duration::from_millis(2100));
+    assert!(signal("CONT", sidecar));
+}
+
+#[test]
+fn a_stall_of_the_sidecar_before_a_query_takes_no_time_from_the_query() {
+    let app = App::tcp(|_| {});
+    let shim = watch(&app, "postgres", "query: select", "timeout: 2s");
+    let (sidecar, (sent, requests)) = (shim.pid(), std::sync::mpsc::channel());
+    app.behave(move |_, stream| {
+        stall(sidecar);
+        _ = stream.write_all(&postgres_session());
+        let mut request = Vec::new();
+        _ = stream.read_to_end(&mut request);
+        _ = sent.send(String::from_utf8_lossy(&request).into_owned());
+    });
+    assert_eq!(shim.probe("/readyz"), 200);
+    assert_lacks(&requests.recv().unwrap(), "statement_timeout = 1;");
+}
+
+#[test]
+fn a_stall_of_the_sidecar_during_a_query_is_not_taken_for_a_slow_query() {
+    let app = App::tcp(|_| {});
+    let shim = watch(&app, "mysql", "user: me, password: hunter2, query: select", "timeout: 2s");
+    let sidecar = shim.pid();
+    app.behave(move |_, stream| {
+        let session = mysql_session();
+        let result_start = memchr::memmem::find(&session, &mysql(1, b"\x02")).unwrap();
+        let (login_and_limit, result) = session.split_at(result_start);
+        let limit_is_set = mysql(1, b"\0\0\0\x02\0\0\0");
+        _ = stream.write_all(login_and_limit);
+        let mut request = Vec::new();
+        while !request.ends_with(b"select") {
+            let mut byte = [0];
+            stream.read_exact(&mut byte).unwrap();
+            request.extend(byte);
+        }
+        stall(sidecar);
+        _ = stream.write_all(&[result, &limit_is_set, result].concat());
+        wait_for_hangup(stream);
+    });
+    assert_eq!(shim.probe("/readyz"), 200);
+}

@@ -149,21 +149,29 @@ impl Mysql {
                 error.advising("only one SELECT or SHOW can run without a read-only session")
             })?;
         }
-        let allowed = Duration::from_millis(query_time(context).as_millis() as u64);
-        if let Some(limit) = time_limit(greeting, kind, allowed) {
-            match run(&limit, packets, rows).await {
-                // A server that lacks the setting still gets the query.
-                Err(error) if error.kind == FetchErrorKind::Declined => {}
-                result => result?,
+        loop {
+            let allowed = Duration::from_millis(query_time(context).as_millis() as u64);
+            if let Some(limit) = time_limit(greeting, kind, allowed) {
+                match run(&limit, packets, rows).await {
+                    // A server that lacks the setting still gets the query.
+                    Err(error) if error.kind == FetchErrorKind::Declined => {}
+                    result => result?,
+                }
             }
+            let started = Instant::now();
+            let left_at_start = context.countdown.left();
+            run(query, packets, rows).await?;
+            // MySQL reports no error for some statements that it has stopped, such as SLEEP. So only
+            // a result that came within the limit is known to be whole.
+            if started.elapsed() < allowed {
+                return Ok(());
+            }
+            let time_used = left_at_start.saturating_sub(context.countdown.left());
+            if time_used >= allowed {
+                return Err(declined(format!("the query took over {}", text::duration(allowed))));
+            }
+            // The sidecar was stalled and cannot know how long the query took, so it asks again.
         }
-        let started = Instant::now();
-        run(query, packets, rows).await?;
-        // MySQL reports no error for some statements that it has stopped, such as SLEEP.
-        if started.elapsed() >= allowed {
-            return Err(declined(format!("the query took over {}", text::duration(allowed))));
-        }
-        Ok(())
     }
 }
 
