@@ -51,10 +51,14 @@ impl Check {
     /// Whether its answer can rest on an earlier fetch: readiness through `interval` or
     /// `failAfter`, or liveness through `changed`.
     pub(crate) fn keeps_a_pass(&self) -> bool {
-        let is_lenient = self.fail_after.is_some_and(|time| !time.is_zero());
         let keeps_readiness =
-            self.has_list(Probe::Ready) && (is_lenient || !self.interval.is_zero());
+            self.has_list(Probe::Ready) && (self.has_fail_after() || !self.interval.is_zero());
         keeps_readiness || (self.has_list(Probe::Live) && self.rules.has_changed())
+    }
+
+    /// Whether its lists go on passing for a while after their rules fail.
+    pub(crate) fn has_fail_after(&self) -> bool {
+        self.fail_after.is_some_and(|time| !time.is_zero())
     }
 
     pub(crate) fn has_list(&self, probe: Probe) -> bool {

@@ -132,3 +132,20 @@ fn a_restarted_app_inherits_no_pass() {
         assert_eq!(probes(&shim), [503; 3], "{holding}");
     }
 }
+
+#[test]
+fn a_restarted_app_gets_all_of_fail_after_for_liveness_but_none_for_readiness() {
+    for is_seen_refusing in [true, false] {
+        let app = App::saying("ERROR");
+        let address = app.address.to_string();
+        let shim = Shim::start(&watching(&app, &format!("{STATE_RULES}\nfailAfter: 1h")));
+        assert_eq!(shim.probe("/livez"), 503);
+        drop(app);
+        if is_seen_refusing {
+            assert_eq!(shim.probe("/livez"), 503);
+        }
+        let _restarted = App::saying_on(&address, "ERROR");
+        shim.expect_eventually("/livez", 200);
+        assert_eq!(shim.probe("/readyz"), 503);
+    }
+}

@@ -105,6 +105,11 @@ impl List {
         }
     }
 
+    /// Starts `failAfter` anew, so that it excuses the next result whatever came before.
+    pub(crate) fn renew_fail_after(&mut self) {
+        self.phase = Phase::Passing;
+    }
+
     /// Returns when `failAfter` runs out, if the list's rules are failing and it still passes.
     pub(crate) fn fails_at(&self) -> Option<Instant> {
         match self.phase {

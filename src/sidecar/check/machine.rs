@@ -27,8 +27,10 @@ pub(crate) struct Machine {
     failures_in_a_row: u32,
     /// What its `changed` rules last saw.
     last_values: LastValues,
-    /// Whether the app has stopped or started since the last fetch began, which outdates those.
+    /// Whether the app has stopped or started since the last fetch began, which outdates `last_values`.
     are_values_outdated: bool,
+    /// Whether a new process has taken the check's port since the last result.
+    has_new_process: bool,
 }
 
 /// The check's settings that bear on timing.
@@ -106,6 +108,7 @@ impl Machine {
             failures_in_a_row: 0,
             last_values: LastValues::default(),
             are_values_outdated: false,
+            has_new_process: false,
         }
     }
 
@@ -141,6 +144,11 @@ impl Machine {
     pub(crate) fn note_app_start(&mut self) {
         self.are_values_outdated = true;
         self.forget_passes();
+    }
+
+    /// Notes that a new process listens on the check's port.
+    pub(crate) fn note_new_process(&mut self) {
+        self.has_new_process = true;
     }
 
     /// Returns the values that the fetch which now begins is to compare its own with.
@@ -189,8 +197,13 @@ impl Machine {
     /// Takes in the result of a fetch, and plans the next one. `jitter` is from 0 to 1.
     pub(crate) fn record(&mut self, inspection: &Inspection, jitter: f64) {
         let (verdicts, now) = (&inspection.verdicts, inspection.started + inspection.took);
-        if self.last == LastResult::Refused && inspection.failure.is_none() {
+        let answers_again = self.last == LastResult::Refused && inspection.failure.is_none();
+        let is_new_process = std::mem::take(&mut self.has_new_process) || answers_again;
+        if is_new_process && self.policy.is_inside_pod {
+            // A new process gets no traffic for the old one's passes, and is not restarted for the
+            // old one's failures.
             self.forget_passes();
+            self.lists[Probe::Live].renew_fail_after();
         }
         self.last_values.clone_from(&verdicts.last_values);
         self.are_values_outdated |=

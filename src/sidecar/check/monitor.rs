@@ -119,6 +119,7 @@ impl Monitor {
         let mut state = self.driver.state.lock();
         let is_new = state.restarts.as_mut().is_some_and(|watch| watch.has_new_listener(now()));
         if is_new {
+            state.machine.note_new_process();
             debug!(check = %self.check().name, "a new process listens on the check's port");
         }
         is_new

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::config::Check;
 use crate::net::diagnostics;
+use crate::rules::verdict::Probe;
 
 /// The least time between two looks at the sockets. A look costs as much as a probe, and the
 /// kubelet replaces no container this quickly.
@@ -23,7 +24,8 @@ impl RestartWatch {
     /// earlier fetch, since a restart then leaves it nothing to forget.
     pub(crate) fn of(check: &Check) -> Option<Self> {
         let port = check.source.needs().address.as_ref()?.port;
-        let is_watched = check.keeps_a_pass() && check.source.is_inside_pod();
+        let delays_liveness = check.has_list(Probe::Live) && check.has_fail_after();
+        let is_watched = (check.keeps_a_pass() || delays_liveness) && check.source.is_inside_pod();
         let known = || diagnostics::listeners(port).unwrap_or_default();
         is_watched.then(|| Self { port, known: known(), last_look: None })
     }
