@@ -105,6 +105,7 @@ pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         text.path.as_ref().map_or(text.text.as_str().into(), |path| path.to_string_lossy());
     let marker = Marker::new(&format!("{} {} {origin}", config.listen, config.admin));
     let sidecar = Sidecar::start(config, pod);
+    sidecar.snooze.use_marker(marker.clone());
     sidecar.drainer.use_manual_drain_marker(marker);
     tokio::spawn(drain_steps::run(sidecar.clone()));
     tokio::spawn(probes.serve(ProbePort(sidecar.clone()), max_connections));

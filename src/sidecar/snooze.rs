@@ -1,13 +1,14 @@
 //! The snooze: a time for which liveness passes whatever the checks say, so that an app can be
 //! held in a debugger.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tracing::{info, warn};
 
+use super::drain::Marker;
 use super::events::{Event, Events};
 use super::status::Time;
 use crate::support::text;
@@ -19,6 +20,8 @@ const LONGEST: Duration = Duration::from_secs(24 * 3600);
 /// The sidecar's one snooze, which may or may not be under way.
 pub(crate) struct Snooze {
     current: Mutex<Option<Period>>,
+    /// Records the snooze, so that it outlives a restart of the sidecar.
+    marker: OnceLock<Marker>,
     events: Events,
 }
 
@@ -39,12 +42,24 @@ pub fn parse_snooze(text: &str) -> Result<Duration, String> {
 
 impl Snooze {
     pub(super) fn new(events: Events) -> Arc<Self> {
-        Arc::new(Self { current: Mutex::default(), events })
+        Arc::new(Self { current: Mutex::default(), marker: OnceLock::new(), events })
+    }
+
+    /// Records snoozes in `marker` from now on, and continues one from before a restart.
+    pub(crate) fn use_marker(self: &Arc<Self>, marker: Marker) {
+        let marker = self.marker.get_or_init(|| marker);
+        match marker.snooze_end().and_then(|end| end.duration_since(SystemTime::now()).ok()) {
+            Some(left) => self.start(left.min(LONGEST)),
+            None => marker.clear_snooze(),
+        }
     }
 
     /// Starts a snooze in place of any other.
     pub(crate) fn start(self: &Arc<Self>, length: Duration) {
         let until = Time(SystemTime::now() + length);
+        if let Some(marker) = self.marker.get() {
+            marker.set_snooze(until.0);
+        }
         let snooze = self.clone();
         let timer = tokio::spawn(async move {
             tokio::time::sleep(length).await;
@@ -63,6 +78,9 @@ impl Snooze {
     pub(crate) fn end(&self) {
         if let Some(period) = self.current.lock().take() {
             period.timer.abort();
+            if let Some(marker) = self.marker.get() {
+                marker.clear_snooze();
+            }
             let message = "the snooze has ended, so liveness follows the checks again";
             info!("{message}");
             self.events.post(Event::new(false, "SnoozeEnded", message));

@@ -62,3 +62,28 @@ fn a_snooze_that_is_too_long_or_could_not_work_is_refused() {
     assert_fails(&shim.verb(&["snooze", "1h"]), "no liveness probe of this pod calls the sidecar");
     assert_eq!(shim.probe("/livez"), 503);
 }
+
+#[test]
+fn a_snooze_outlives_a_crash_of_the_sidecar_but_not_resume_or_a_stop() {
+    let (app, folder) = (App::saying("ERROR"), Folder::new());
+    let config = folder.write("probeshim.yaml", watching(&app, STATE_RULES));
+    let start = || Shim::spawn(serve_command(&config), tempfile::tempdir().unwrap());
+    let restart = |mut shim: Shim, signal: &str, exit_code| {
+        shim.signal(signal);
+        shim.expect_exit(exit_code);
+        start()
+    };
+    let shim = start();
+    assert_passes(&shim.verb(&["snooze", "1h"]));
+    let end = shim.metric(END);
+    let shim = restart(restart(shim, "KILL", -1), "KILL", -1);
+    assert_eq!(shim.probe("/livez"), 200);
+    assert!((shim.metric(END) - end).abs() <= 1.0, "a restart does not lengthen the snooze");
+
+    assert_passes(&shim.verb(&["resume"]));
+    let shim = restart(shim, "KILL", -1);
+    assert_eq!(shim.probe("/livez"), 503);
+
+    assert_passes(&shim.verb(&["snooze", "1h"]));
+    assert_eq!(restart(shim, "INT", 0).probe("/livez"), 503);
+}

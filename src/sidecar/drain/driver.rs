@@ -105,10 +105,10 @@ impl Drainer {
         }
     }
 
-    /// Removes the record of a manual drain and makes no other, so that a restart finds none.
+    /// Removes the records of a manual drain and a snooze for good, so that a restart finds none.
     pub(crate) fn clear_manual_drain_marker(&self) {
         if let Some(marker) = self.marker.lock().take() {
-            marker.clear();
+            marker.discard();
         }
     }
 
