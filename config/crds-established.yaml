@@ -1,8 +1,8 @@
 # An operator that is ready only when its CustomResourceDefinitions exist and are Established.
 #
-# Listing CRDs is costly, so that check runs in the background, and probes answer from its last
-# result, pass or fail. The app's own page is cheap, and is fetched on each probe. Only the app
-# has a `live` list, so trouble with the API server never restarts anything.
+# Listing CRDs is costly, so the `crds` check runs in the background, and probes get its last result.
+# The app's own page is cheap, so each probe fetches it. Only the `app` check has a `live` list, so an
+# outage of the API server never restarts the app.
 #
 #   probeshim inject -c config/crds-established.yaml --image IMAGE \
 #     < config/manifests/crds-established.yaml
@@ -15,10 +15,10 @@ checks:
     kubernetes: /apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector=app.kubernetes.io/part-of=my-app&limit=50
     interval: 60s
     ready:
-      # As many as the operator ships.
+      # Set this to the number of CRDs that the operator ships.
       - json: $.items[*]
         count: { min: 2 }
-      # None that is not Established, which includes one that has no status yet.
+      # Every CRD must be Established. A CRD with no status yet fails this rule too.
       - json: $.items[?!@.status.conditions[?@.type == 'Established' && @.status == 'True']]
         exists: false
     tests:

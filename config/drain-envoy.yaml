@@ -1,7 +1,7 @@
 # Lets Envoy finish its requests before it is stopped.
 #
 # The recipe tells Envoy to drain. The second check then waits until no listener has a request in
-# flight. It leaves out the admin listener, which always has this one.
+# flight. It leaves out the admin listener, where the check's own request is always in flight.
 checks:
   envoy:
     recipe: envoy
@@ -18,7 +18,7 @@ checks:
             envoy_http_downstream_rq_active{envoy_http_conn_manager_prefix="admin"} 1
             envoy_http_downstream_rq_active{envoy_http_conn_manager_prefix="ingress"} 2
         expect: { idle: false }
-      - name: only this one
+      - name: only the check's own request
         given:
           body: |
             envoy_http_downstream_rq_active{envoy_http_conn_manager_prefix="admin"} 1

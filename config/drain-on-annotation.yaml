@@ -14,7 +14,7 @@ checks:
   annotation:
     file: /etc/podinfo/drain
     drainWhen:
-      # Not `exists`: without the annotation the file is still there, but empty.
+      # Compare the content, because the file exists, empty, even without the annotation.
       - equals: true
     tests:
       - name: no annotation

@@ -1,7 +1,7 @@
 # Drain while the app's status page announces a shutdown.
 #
-# The pod serves again as soon as the page says something else, so a restarted app
-# needs no help. If the page cannot be fetched, the drain stays as it was.
+# The pod serves again as soon as the announcement is gone, such as after the app restarts.
+# A failed fetch neither starts nor ends the drain.
 #
 #   probeshim inject -c config/drain-on-body.yaml --image IMAGE < config/manifests/app.yaml
 checks:

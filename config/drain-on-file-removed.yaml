@@ -1,8 +1,8 @@
 # Drain when a file is removed: the pod serves only while the file exists.
 #
-# The volume outlives the app's container, so the file must be made at each start of the app,
-# or a restarted app would stay unready. The manifest does that in a postStart hook. An init
-# container would not do: it runs once per pod.
+# The volume outlives the app's container, so a restarted app would find the file missing and stay
+# unready. The manifest therefore creates the file in a postStart hook, which runs at each start of
+# the app. An init container would run only once for the pod.
 #
 #   probeshim inject -c config/drain-on-file-removed.yaml --image IMAGE \
 #     < config/manifests/drain-on-file-removed.yaml

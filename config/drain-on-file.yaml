@@ -1,9 +1,8 @@
 # Drain when a file appears: the app, or a script in its container, touches it before a shutdown.
 #
-# The volume outlives the app's container, so a restarted app finds its predecessor's file.
-# Two things keep that from leaving the pod unready: the manifest removes the file at each
-# start, and a file that has not been touched for five minutes no longer counts. To hold a
-# pod out of service for longer, use drain-on-annotation.yaml.
+# The volume outlives the app's container, so an old file could keep a restarted app unready.
+# The manifest therefore removes the file at each start of the app. The rule also ignores a file that
+# is over five minutes old. To keep a pod out of service for longer, use drain-on-annotation.yaml.
 #
 #   probeshim inject -c config/drain-on-file.yaml --image IMAGE < config/manifests/drain-on-file.yaml
 checks:

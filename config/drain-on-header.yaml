@@ -1,6 +1,6 @@
 # Drain while the app's status page carries the header `X-Draining: true`.
 #
-# The pod serves again as soon as the header is gone, so a restarted app needs no help.
+# The pod serves again as soon as the header is gone, such as after the app restarts.
 #
 #   probeshim inject -c config/drain-on-header.yaml --image IMAGE < config/manifests/app.yaml
 checks:

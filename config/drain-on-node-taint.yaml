@@ -1,11 +1,11 @@
 # Drain as soon as an autoscaler marks this pod's node for removal, before the eviction comes.
 #
-# Most pods should not use this: an eviction already drains like any deletion.
-# Risk: it ignores PodDisruptionBudgets. Every replica on a tainted node stops serving at
+# Most pods should not use this: an evicted pod already drains, as any deleted pod does.
+# Risk: this drain ignores PodDisruptionBudgets. Every replica on a tainted node stops serving at
 #   once, before a replacement exists. If all replicas are on such nodes, that is an outage.
 #
-# A cordon is left out on purpose, because people cordon every node at once. The node check
-# has only `drainWhen`, so an API outage fails no probe: the pod stays as it was.
+# A cordon does not drain the pod, because operators often cordon every node at once. The `node`
+# check has only a `drainWhen` list, so an outage of the API server fails no probe.
 #
 #   probeshim inject -c config/drain-on-node-taint.yaml --image IMAGE \
 #     < config/manifests/drain-on-node-taint.yaml

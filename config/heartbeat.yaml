@@ -1,8 +1,8 @@
 # A queue worker with no port: restart it when it stops touching its heartbeat file.
 #
 # Touch the file in the loop that takes work, also when the queue is empty. A timer thread
-# would go on beating while that loop is stuck. `ready` and `startup` default to the `live`
-# list, so a rollout waits for each new worker's first beat.
+# would go on touching it while that loop is stuck. `ready` and `startup` default to the `live`
+# list, so a rollout waits for each new worker to touch the file.
 #
 #   probeshim inject -c config/heartbeat.yaml --image IMAGE < config/manifests/heartbeat.yaml
 drain:
@@ -12,7 +12,7 @@ checks:
   worker:
     file: /run/worker/heartbeat
     live:
-      # Longer than the longest job.
+      # Set this to longer than the longest job.
       - newerThan: 2m
     tests:
       - name: beating

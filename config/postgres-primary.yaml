@@ -1,7 +1,8 @@
 # Sends writes only to the primary of a PostgreSQL cluster.
 #
-# Every server that accepts connections is ready, so standbys take reads and rollouts go on.
-# The balancer for writes checks /readyz/primary, which only the primary passes.
+# Every server that accepts connections is ready, so standbys serve reads and rollouts can finish.
+# Point the health check of the load balancer for writes at /readyz/primary,
+# which only the primary passes.
 checks:
   database:
     recipe: postgres

@@ -1,7 +1,7 @@
-# Keeps reads from a PostgreSQL standby that is more than 30 seconds behind.
+# Makes a PostgreSQL standby unready while it is more than 30 seconds behind.
 #
-# The age of the last replayed transaction also grows while the primary is idle. So a standby
-# that streams, and has replayed all that it has received, counts as not behind at all.
+# The age of the last replayed transaction also grows while the primary is idle. So the query
+# returns 0 for a standby that is streaming and has replayed everything that it has received.
 checks:
   lag:
     postgres:

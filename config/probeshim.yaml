@@ -2,11 +2,11 @@
 checks:
   app:
     http: http://localhost:8080/status
-    # Traffic only while the app says so.
+    # The pod gets traffic only while the app says RUNNING.
     ready:
       - json: $.state
         equals: RUNNING
-    # A restart only when it says ERROR, or does not answer. An HTML error page is neither.
+    # The app is restarted only if it says ERROR or does not answer. An HTML error page passes.
     live:
       - status: any
       - not: { json: $.state, equals: ERROR }

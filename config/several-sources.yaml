@@ -1,4 +1,4 @@
-# A pod that is ready only when four things are well. Only the app itself can cause a restart.
+# A pod that is ready only when all four checks pass. Only the `app` check can cause a restart.
 checks:
   app:
     grpc: localhost:9090
@@ -15,7 +15,7 @@ checks:
         expect: { ready: false }
   replication:
     http: http://localhost:9100/metrics
-    # The page is costly to make, and a short spike should not take the pod out.
+    # The page is costly to make, and a short spike in lag should not make the pod unready.
     interval: 15s
     failAfter: 1m
     ready:

@@ -2,7 +2,8 @@
 # for five minutes and none was done. An empty queue is never a reason to restart.
 #
 #   probeshim inject -c config/stuck-consumer.yaml --image IMAGE < config/manifests/app.yaml
-# Spring Boot's thread dump, which `probeshim evidence` prints after the restart.
+
+# Save Spring Boot's thread dump. `probeshim evidence` prints it after the restart.
 onRestart:
   http:
     url: http://localhost:8080/actuator/threaddump
@@ -10,7 +11,7 @@ onRestart:
 checks:
   progress:
     http: http://localhost:8080/status
-    # Longer than the longest job.
+    # Set this to longer than the longest job.
     failAfter: 5m
     ready: false
     live:

@@ -1,8 +1,8 @@
 # A log shipper with Prometheus metrics: restart it once records have been buffered for ten minutes
 # and no attempt was made to send any.
 #
-# The counter includes failed attempts. One of successes alone would restart every shipper when
-# their destination is down.
+# The counter includes failed attempts. A counter of successes alone would restart every shipper
+# whenever the destination is down.
 #
 #   probeshim inject -c config/stuck-counter.yaml --image IMAGE < config/manifests/app.yaml
 checks:

@@ -95,7 +95,7 @@ impl Check {
         !self.optional && self.rules.has_drain_when()
     }
 
-    /// Whether a path such as `/livez/NAME` exists. One without its list passes.
+    /// Whether a path such as `/livez/NAME` exists. If it does and the check has no such list, it passes.
     pub(crate) fn has_path_for(&self, probe: Probe) -> bool {
         match probe {
             Probe::Ready => self.has_list(probe),

@@ -35,7 +35,7 @@ fn write_node(node: &Node, out: &mut String) {
 /// Writes the items of a list, or the keys and values of a map, with commas between them.
 fn write_parts(parts: &mut dyn Iterator<Item = (Option<&str>, &Node)>, out: &mut String) {
     for (index, (key, part)) in parts.enumerate() {
-        // The label is full, even at four bytes to a character.
+        // Stop once the label is long enough to be cut, even if each character takes four bytes.
         if out.len() > WIDTH * 4 {
             break;
         }

@@ -41,7 +41,8 @@ impl Config {
         // Any one check can judge its costliest answer.
         let costliest = checks().map(|check| check.memory_to_judge()).max().unwrap_or(0);
 
-        // A large config takes from the margin before it raises the limit.
+        // A config over its usual size shrinks this margin, so that the limit grows only once the
+        // margin is used up.
         let largest = checks().map(|check| check.largest_answer()).max().unwrap_or(0);
         let large_config = self.own_size().saturating_sub(USUAL_CONFIG);
         let with_margin = (largest * USUAL_COPIES).saturating_sub(large_config);

@@ -52,7 +52,8 @@ pub(crate) fn count(rule: &Field) -> Read<Option<RangeInclusive<u64>>> {
     let count = match (rule.get("exists"), rule.get("count")) {
         (None, None) => return Ok(None),
         (Some(_), Some(count)) => {
-            return count.refuse("cannot stand beside exists, which is a count too");
+            return count
+                .refuse("cannot stand beside exists, which is a count too; remove one of them");
         }
         (Some(exists), None) => {
             return Ok(Some(if exists.boolean()? { 1..=u64::MAX } else { 0..=0 }));

@@ -25,32 +25,32 @@ const SETTINGS: &[Setting] = &[
     setting(
         "ready",
         Either(&[RULES, Flag]),
-        "The pod gets traffic while every rule is true. Default: the live list; false for none.",
+        "The pod gets traffic while every rule is true. The default is the live list. Write false for no list.",
     ),
     setting(
         "startup",
         Either(&[RULES, Flag]),
-        "The app has started once every rule is true. Default: the live list; false for none.",
+        "The app has started once every rule is true. The default is the live list. Write false for no list.",
     ),
     setting("drainWhen", RULES, "The pod drains while every rule is true."),
-    setting("idleWhen", RULES, "The app has no work left. A drain waits for it."),
-    setting("timeout", Shape::Duration, "For the whole fetch. 10s for kubernetes.")
+    setting("idleWhen", RULES, "A drain waits until every rule is true, which means that the app has no work left."),
+    setting("timeout", Shape::Duration, "The time allowed for the whole fetch. The default for kubernetes is 10s.")
         .or(r#""800ms""#),
-    setting("maxBody", Text, "The largest answer, after decompression.").or(r#""8MiB""#),
-    setting("interval", Shape::Duration, "Fetch in the background this often. 60s for kubernetes.")
+    setting("maxBody", Text, "The largest body that rules read, after decompression.").or(r#""8MiB""#),
+    setting("interval", Shape::Duration, "How often to fetch in the background. With 0s, each probe fetches. The default for kubernetes is 60s.")
         .or(r#""0s""#),
     setting(
         "failAfter",
         Shape::Duration,
-        "A passing ready or live list fails only after this long.",
+        "How long the rules must fail before a passing ready or live list fails.",
     )
     .or(r#""0s""#),
-    setting("passAfter", Shape::Duration, "A failed ready list passes again only after this long.")
+    setting("passAfter", Shape::Duration, "How long the rules must pass before a failed ready list passes.")
         .or(r#""0s""#),
-    setting("optional", Flag, "Fetched and reported, but part of no probe's verdict.").or("false"),
-    setting("container", Text, "Whose probes this check feeds, in a pod with several containers."),
-    setting("hint", Text, "Advice that is added to the reason when a fetch fails."),
-    setting("tests", List(&Defined("test")), "Answers, and the verdicts that they must get."),
+    setting("optional", Flag, "The check decides only its own paths, such as /readyz/NAME.").or("false"),
+    setting("container", Text, "The container whose probes use this check, in a pod with several."),
+    setting("hint", Text, "Your advice, shown with the reason when a fetch gets no answer."),
+    setting("tests", List(&Defined("test")), "Sample answers and their expected verdicts."),
 ];
 
 /// Reads the check called `name`. If it names a recipe, its own keys are laid over the recipe's.
@@ -139,7 +139,7 @@ fn read_source(map: &Field, recipe: Option<&Node>, scope: &mut Scope) -> Read<Ar
             Source::read(kind, &field, recipe.and_then(|it| it.get(kind.key)), scope).map(Arc::new)
         }
         (Some((first, _)), Some((_, second))) => second
-            .refuse(format!("there is exactly one source, and this one already has {}", first.key)),
+            .refuse(format!("only one source is allowed here, and {} is already given", first.key)),
         (None, _) => {
             let keys: Vec<_> = KINDS.iter().map(|kind| kind.key).collect();
             map.refuse(format!("needs a recipe or a source: {}", keys.join(", ")))

@@ -24,19 +24,27 @@ pub(crate) const DEFAULT_LISTEN: SocketAddr =
 pub const DEFAULT_ADMIN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 18504);
 
 pub(super) const SETTINGS: &[Setting] = &[
-    setting("listen", Text, "The probe port: a port, or an IP address and a port.")
-        .or(r#""[::]:18503""#),
-    setting("admin", Text, "The admin port. It must be on loopback; a bare port is.")
+    setting("listen", Text, "The address or port that serves probes.").or(r#""[::]:18503""#),
+    setting("admin", Text, "The address or port that serves commands. It must be on loopback.")
         .or(r#""127.0.0.1:18504""#),
-    setting("paths", MapOf(&Words(&["ready", "live", "startup"])), "More paths on the probe port."),
-    setting("events", Flag, "Post each change as a Kubernetes Event on the pod.").or("false"),
-    setting("drain", Keys(drain::SETTINGS), "When a drain is over."),
+    setting(
+        "paths",
+        MapOf(&Words(&["ready", "live", "startup"])),
+        "Extra paths on the probe port, and the probe that each one answers.",
+    ),
+    setting("events", Flag, "Post each change of health as a Kubernetes Event on the pod.")
+        .or("false"),
+    setting("drain", Keys(drain::SETTINGS), "What a drain waits for."),
     setting(
         "onRestart",
         Defined("source"),
-        "One source, fetched just before the kubelet restarts the app.",
+        "A source to fetch just before the kubelet restarts the app, such as a thread dump.",
     ),
-    setting("checks", MapOf(&Defined("check")), "The checks, by name. With none, it only drains."),
+    setting(
+        "checks",
+        MapOf(&Defined("check")),
+        "The checks, by name. Without checks, every probe passes until a drain begins.",
+    ),
 ];
 /// Reading stops after this many broken checks.
 const MAX_PROBLEMS: usize = 20;
@@ -78,7 +86,7 @@ fn require_ready_list(config: &Config, checks: &Field) -> Read<()> {
     if config.has_list(Probe::Ready) || checks.entries()?.any(needs_no_ready_list) {
         Ok(())
     } else {
-        checks.refuse("no check has a ready list, so readiness would test nothing")
+        checks.refuse("no check has a ready list, so readiness would test nothing; add one, or write ready: false")
     }
 }
 
@@ -151,7 +159,9 @@ fn read_paths(field: &Field) -> Read<BTreeMap<String, Probe>> {
             None => Ok((path.to_owned(), probe)),
             Some(Route::Balancer) if probe == Probe::Ready => Ok((path.to_owned(), probe)),
             Some(Route::Probe(same, None)) if same == probe => Ok((path.to_owned(), probe)),
-            Some(_) => field.refuse("this path is built in, and its meaning cannot be changed"),
+            Some(_) => field.refuse(
+                "this path is built in, and its meaning cannot be changed; choose another path",
+            ),
         }
     };
     field.entries()?.map(entry).collect()

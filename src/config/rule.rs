@@ -28,31 +28,43 @@ const COMPARISONS: [&str; 7] =
 
 const VALUE: Shape = Either(&[Text, Null]);
 pub(crate) const SETTINGS: &[Setting] = &[
-    setting("json", Text, "Subject: the values at this JSONPath (RFC 9535)."),
-    setting("header", Text, "Subject: the values of this response header."),
-    setting("metric", Text, r#"Subject: the Prometheus samples that match name{label="value"}."#),
-    setting("regex", Text, "Subject: the first group, or else the whole, of each match."),
+    setting("json", Text, "Selects the values at this JSONPath (RFC 9535)."),
+    setting("header", Text, "Selects the values of this response header."),
+    setting("metric", Text, r#"Selects the Prometheus samples that match name{label="value"}."#),
+    setting("regex", Text, "Selects each match of this regex, or its first group."),
     setting("equals", VALUE, "The value equals this."),
     setting("oneOf", List(&VALUE), "The value equals one of these."),
     setting("contains", Text, "The value contains this text."),
     setting("matches", Text, "This regex is found in the value."),
     setting("min", Text, "The value is a number, and at least this."),
     setting("max", Text, "The value is a number, and at most this."),
-    setting("newerThan", Shape::Duration, "The value, or else the file's time, is this recent."),
-    setting("changed", Flag, "true: the values differ from those of the last fetch that had any."),
+    setting(
+        "newerThan",
+        Shape::Duration,
+        "The value is a time no older than this. For a file, the default value is its modification time.",
+    ),
+    setting(
+        "changed",
+        Flag,
+        "Write true. The values must differ from the last values that this rule saw.",
+    ),
     setting("ignoreCase", Flag, "Ignore case in regex, equals, oneOf, contains and matches.")
         .or("false"),
-    setting("exists", Flag, "true: at least one value passes. false: none does."),
+    setting("exists", Flag, "With true, at least one value must pass. With false, none may."),
     setting("count", Either(&[Whole(0, u32::MAX), Keys(COUNT)]), "How many values must pass."),
     setting(
         "status",
         Either(&[Text, List(&Text)]),
-        "200, 2xx, 200-399, any, or a list. Stands alone.",
+        "The HTTP status is this: 200, 2xx, 200-399, any, or a list of these.",
     ),
-    setting("not", Defined("rule"), "No value passes this rule. Stands alone."),
-    setting("any", List(&Defined("rule")), "At least one of these rules is true. Stands alone."),
-    setting("all", List(&Defined("rule")), "Each of these rules is true. Stands alone."),
-    setting("unknown", Shape::Words(&["pass"]), "pass: count the rule as true when it is unknown."),
+    setting("not", Defined("rule"), "No value passes this rule."),
+    setting("any", List(&Defined("rule")), "At least one of these rules is true."),
+    setting("all", List(&Defined("rule")), "Each of these rules is true."),
+    setting(
+        "unknown",
+        Shape::Words(&["pass"]),
+        "Write pass to count the rule as true when it is unknown.",
+    ),
 ];
 
 /// Reads the rules of one check. In its methods, `negated` is whether an odd number of `not`s is
@@ -168,7 +180,7 @@ impl RuleReader<'_, '_> {
     /// Reads a rule's `changed`, and returns the rule's number among those that have it.
     fn number_changed_rule(&mut self, flag: &Field) -> Read<usize> {
         if !flag.boolean()? {
-            return flag.refuse("the only value is true");
+            return flag.refuse("the only value is true; write changed: true, or remove the key");
         }
         self.changed_rules += 1;
         Ok(self.changed_rules - 1)

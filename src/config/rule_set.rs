@@ -21,7 +21,8 @@ impl RuleReader<'_, '_> {
             lists.probes[probe] = match (check.get(probe.name()), &live) {
                 (Some(list), _) if probe != Probe::Live && is_turned_off(&list) => None,
                 (Some(list), _) => Some(List::Own(self.probe_list(probe, &list)?)),
-                // An empty list can imply more for readiness, such as NOERROR for `dns`.
+                // An empty `live` list is read again for readiness, where it can imply a rule
+                // such as NOERROR for `dns`.
                 (None, Some(live)) if probe == Probe::Ready && live.node.items().is_empty() => {
                     Some(List::Own(self.probe_list(probe, live)?))
                 }

@@ -26,7 +26,8 @@ pub fn schema() -> String {
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["minProperties"] = 1.into();
     schema["title"] = "probeshim config".into();
-    schema["patternProperties"] = json!({"^x-": {"description": "Ignored: a place for anchors."}});
+    schema["patternProperties"] =
+        json!({"^x-": {"description": "probeshim ignores this key, so it can hold YAML anchors."}});
     schema["definitions"] = definitions.into();
     format!("{schema:#}\n")
 }

@@ -20,9 +20,10 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting(
         "earlier",
         Keys(&[STATUS, HEADERS, BODY, EXISTS, AGE]),
-        "The answer before, for changed.",
+        "The previous answer, for rules with changed.",
     ),
-    setting("given", Keys(&[STATUS, HEADERS, BODY, EXISTS, AGE, ENV]), "The answer.").required(),
+    setting("given", Keys(&[STATUS, HEADERS, BODY, EXISTS, AGE, ENV]), "The sample answer.")
+        .required(),
     setting("expect", Keys(EXPECT), "The verdicts that this answer must get.").required(),
 ];
 const STATUS: Setting = setting("status", Whole(100, 999), "The answer's status.").or("200");

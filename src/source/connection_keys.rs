@@ -16,10 +16,11 @@ use crate::yaml::settings::{Setting, Shape, setting};
 
 pub(crate) const ADDRESS: Setting =
     setting("address", Text, "HOST:PORT. A bare port means localhost.");
-pub(crate) const SOCKET: Setting = setting("socket", Text, "Connect to this Unix socket instead.");
+pub(crate) const SOCKET: Setting =
+    setting("socket", Text, "A Unix socket to connect to, instead of the host and port.");
 pub(crate) const HEADERS: Setting = setting("headers", MapOf(&Text), "Request headers.");
 pub(crate) const USE_TLS: Setting =
-    setting("tls", Defined("tls"), "TLS settings. true or {} turns it on.");
+    setting("tls", Defined("tls"), "TLS settings. Write true to use TLS with the defaults.");
 
 /// The shape of the `tls` key, which the schema defines once for all sources.
 pub(crate) const TLS: Shape = Either(&[Flag, Keys(TLS_SETTINGS)]);
@@ -117,7 +118,7 @@ impl Reader<'_, '_> {
         let mut pem = |key| field.read(key, |path| self.pem(path));
         let (ca, cert, key) = (pem("caFile")?, pem("certFile")?, pem("keyFile")?);
         if cert.is_some() != key.is_some() {
-            return field.refuse("certFile and keyFile go together");
+            return field.refuse("certFile and keyFile go together; give both or neither");
         }
         Ok(Some(Arc::new(Tls {
             ca,

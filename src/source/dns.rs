@@ -58,7 +58,8 @@ pub(crate) const KIND: Kind = Kind {
     settings: &[
         ADDRESS,
         setting("name", Text, "The name to ask about.").or(r#""localhost""#),
-        setting("type", Text, "A, AAAA, CNAME, MX, NS, PTR, SOA, SRV or TXT.").or(r#""A""#),
+        setting("type", Text, "The record type: A, AAAA, CNAME, MX, NS, PTR, SOA, SRV or TXT.")
+            .or(r#""A""#),
     ],
     is_shared: false,
     read,
@@ -117,7 +118,7 @@ impl Client for Dns {
             let mut reply = reply?;
             context.transport.note_received();
             if reply.get(2).is_some_and(|flags| flags & TRUNCATED != 0) {
-                // The server has answered, so whatever goes wrong now is no silence.
+                // The server has answered, so a later failure must not count as a dead server.
                 let whole = self.ask_over_tcp(&query, context).await;
                 reply = whole.map_err(|error| malformed(&format!("over TCP: {error}")))?;
             }

@@ -162,7 +162,7 @@ impl Fetcher {
         let allowed = text::duration(self.context.limits.timeout);
         if self.context.transport.worker.is_busy() {
             FetchErrorKind::Exhausted.because(format!(
-                "a file, a name lookup or other work of its own took over {allowed}"
+                "reading a file, looking up a name or other work in the sidecar took over {allowed}"
             ))
         } else {
             FetchErrorKind::Timeout.because(format!("no complete answer within {allowed}"))

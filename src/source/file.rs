@@ -24,7 +24,11 @@ pub(crate) const KIND: Kind = Kind {
     about: "Read a file.",
     settings: &[
         setting("path", Shape::Text, "The file's path. Its folder must exist."),
-        setting("type", Shape::Words(&["file", "folder"]), "Anything else counts as missing."),
+        setting(
+            "type",
+            Shape::Words(&["file", "folder"]),
+            "What must be at the path. Anything else counts as missing.",
+        ),
     ],
     is_shared: false,
     read: |reader| {

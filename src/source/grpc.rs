@@ -92,7 +92,8 @@ impl Grpc {
         let mut body = Vec::new();
         while download.read(&mut body).await? > 0 {
             if body.len() > MAX_REPLY {
-                return Err(FetchErrorKind::TooLarge.because("far more than a health response"));
+                return Err(FetchErrorKind::TooLarge
+                    .because("the reply is far larger than a health response"));
             }
         }
         // A call that fails at once has its status in the headers.

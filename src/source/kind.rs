@@ -15,7 +15,7 @@ pub struct Kind {
     pub about: &'static str,
     /// Its own keys. The first one has a short form: `http: URL` is `http: {url: URL}`.
     pub settings: &'static [Setting],
-    /// Whether the whole fleet shares its server, which is then asked rarely, and whose outages
+    /// Whether every pod calls the same server, which is then asked rarely, and whose outages
     /// take no pod out.
     pub is_shared: bool,
     /// Reads its keys, and builds its client.

@@ -13,8 +13,12 @@ use crate::yaml::field::Read;
 use crate::yaml::settings::Shape::Flag;
 use crate::yaml::settings::{Setting, setting};
 
-pub(crate) const OPTIONAL_LOGIN: Setting =
-    setting("optionalLogin", Flag, "If the server refuses the login, ask without one.").or("false");
+pub(crate) const OPTIONAL_LOGIN: Setting = setting(
+    "optionalLogin",
+    Flag,
+    "If the server refuses the login, run the check without credentials.",
+)
+.or("false");
 
 /// How long a refused login is left untried, since the server logs and counts each refusal.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -46,7 +50,10 @@ impl LoginPolicy {
     pub(crate) fn read(reader: &Reader, login: &Login) -> Read<Self> {
         let is_optional = reader.flag(OPTIONAL_LOGIN.key)?;
         if is_optional && login.query.is_some() {
-            return reader.field.require(OPTIONAL_LOGIN.key)?.refuse("a query needs its login");
+            return reader
+                .field
+                .require(OPTIONAL_LOGIN.key)?
+                .refuse("a query needs its login; remove optionalLogin or query");
         }
         Ok(Self { is_optional, server: reader.display_text.clone(), refused_at: Mutex::default() })
     }

@@ -33,8 +33,12 @@ pub(crate) const KIND: Kind = Kind {
         ADDRESS,
         USER,
         PASSWORD,
-        setting("command", Either(&[Text, List(&Text)]), "A line, or a list of words.")
-            .or(r#""PING""#),
+        setting(
+            "command",
+            Either(&[Text, List(&Text)]),
+            "The command, as one line or as a list of words.",
+        )
+        .or(r#""PING""#),
         USE_TLS,
         SOCKET,
     ],
@@ -101,7 +105,8 @@ fn read_command(reader: &mut Reader, field: &Field) -> Read<Vec<String>> {
     let words: Vec<String> = match field.node.as_list() {
         Some(_) => field.items()?.map(|word| word.text().map(String::from)).collect::<Read<_>>()?,
         None if field.text()?.contains(['"', '\'']) => {
-            return field.refuse("quotes mean nothing in a line; write a list of words");
+            return field
+                .refuse("quotes do not group words here; write the command as a list of words");
         }
         None => field.text()?.split_whitespace().map(String::from).collect(),
     };

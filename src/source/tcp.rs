@@ -34,23 +34,30 @@ const NOTIFY_REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 const HEX: &[Setting] =
     &[setting("hex", Text, "Pairs of hex digits, such as 00 96 ff.").required()];
 const SEND: Setting = setting("send", Either(&[Text, Keys(HEX)]), "Text, or exact bytes, to send.");
-const UNTIL: Setting =
-    setting("until", Text, "Read until this regex matches, not until the close.");
+const UNTIL: Setting = setting(
+    "until",
+    Text,
+    "A regex that marks the end of the reply. Without it, the reply ends when the server closes.",
+);
 pub(crate) const ALIVE_IF_CONNECTS: Setting = setting(
     "aliveIfConnects",
     Flag,
-    "When there is no answer, keep liveness passing as long as the server accepts connections.",
+    "After a timeout, liveness passes if the server still accepts connections.",
 )
 .or("false");
 
 pub(crate) const KIND: Kind = Kind {
     key: "tcp",
-    about: "Connect, and optionally send and read.",
+    about: "Open a TCP connection, and optionally send text and read a reply.",
     settings: &[
         ADDRESS,
         SEND,
         UNTIL,
-        setting("steps", List(&Keys(&[SEND, UNTIL])), "A dialogue. The rules see the last reply."),
+        setting(
+            "steps",
+            List(&Keys(&[SEND, UNTIL])),
+            "A dialogue of sends and replies. The rules see the last reply.",
+        ),
         USE_TLS,
         SOCKET,
         ALIVE_IF_CONNECTS,
@@ -165,7 +172,7 @@ impl Client for Tcp {
                 // Many servers log an error for a session that ends without a goodbye.
                 _ = connection.shutdown().await;
             }
-            // A close with no reply is silence. It must not pass `not: {contains: ERROR}`.
+            // A close with no reply is a failed fetch. It must not pass `not: {contains: ERROR}`.
             if reply.bytes.is_empty() && context.limits.reads_body {
                 return Err(closed_early());
             }

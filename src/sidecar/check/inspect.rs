@@ -75,7 +75,7 @@ impl Inspector {
         self.fetcher.limits_mut().reads_body = self.check.rules.reads_body() && !is_judge_busy;
         let (mut verdicts, seen) = match self.fetcher.fetch().await {
             Ok(observation) if is_judge_busy => {
-                self.judge_head(&observation, "the rules are still at work on an earlier body")
+                self.judge_head(&observation, "the rules are still running on an earlier body")
             }
             Ok(observation) => self.judge(observation, started).await,
             Err(error) => self.judge_here(Err(match &self.check.hint {

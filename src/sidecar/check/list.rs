@@ -89,7 +89,10 @@ impl List {
         };
         let recovering = || {
             Reason::new(
-                format!("its rules pass, but not yet for {}", text::duration(delays.pass_after)),
+                format!(
+                    "its rules pass, but not yet for {} (passAfter)",
+                    text::duration(delays.pass_after)
+                ),
                 String::new(),
             )
         };

@@ -112,7 +112,7 @@ impl Machine {
         }
     }
 
-    /// Has a check with no `interval` fetched now, and then whenever `period` passes with no fetch.
+    /// Schedules a check that no probe calls: it is fetched now, and then after `period` with no fetch.
     pub(crate) fn fetch_uncalled(&mut self, period: Duration, now: Instant) {
         self.policy.uncalled_period = Some(period);
         self.request_result(Freshness::Usual, now);
@@ -176,7 +176,8 @@ impl Machine {
         is_due
     }
 
-    /// Turns each list whose time has come with no new fetch. Returns whether any turned.
+    /// Makes each list pass or fail whose `passAfter` or `failAfter` has run out with no new fetch.
+    /// Returns whether any list changed.
     pub(crate) fn turn_lists(&mut self, now: Instant) -> bool {
         let mut has_turned = false;
         for probe in Probe::ALL {
@@ -271,8 +272,9 @@ impl Machine {
         match probe {
             Probe::Ready => Delays { fail_after, pass_after: self.policy.pass_after },
             Probe::Live => Delays { fail_after, ..Delays::default() },
-            // Otherwise a working app would show as failing between two changes. A startup probe
-            // still gets the verdict of its own fetch, since it has the earlier pass forgotten.
+            // With `changed`, the startup list uses `failAfter` too, or the status would show a working
+            // app as failing between two changes. A startup probe is not affected, because each call
+            // first discards the earlier pass.
             Probe::Startup if self.policy.has_changed => Delays { fail_after, ..Delays::default() },
             Probe::Startup => Delays::default(),
         }

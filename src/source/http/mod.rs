@@ -23,7 +23,11 @@ pub(crate) const KIND: Kind = Kind {
     key: "http",
     about: "Fetch a URL.",
     settings: &[
-        setting("url", Text, "An http:// or https:// URL. One with no path takes the recipe's."),
+        setting(
+            "url",
+            Text,
+            "An http:// or https:// URL. With a recipe, the path may be left out.",
+        ),
         setting("method", Text, "The request method.").or(r#""GET""#),
         HEADERS,
         setting("body", Text, "The request body."),
@@ -35,7 +39,7 @@ pub(crate) const KIND: Kind = Kind {
         setting(
             "alivePath",
             Text,
-            "A cheap path. After a timeout, any answer there keeps liveness.",
+            "A cheap path to try after a timeout. Liveness passes if it answers.",
         ),
         ALIVE_IF_CONNECTS,
     ],

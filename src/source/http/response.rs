@@ -126,7 +126,9 @@ fn is_gzip(headers: &HeaderMap) -> Fetched<bool> {
         let coding = text::excerpt(coding).to_ascii_lowercase();
         let is_gzip = coding == "gzip" || coding == "x-gzip";
         if (is_gzip && gzip) || OTHER_CODINGS.contains(&&*coding) {
-            let why = format!("its coding is {coding}; only one gzip is decoded");
+            let why = format!(
+                "its coding is {coding}, and probeshim decodes only a single layer of gzip"
+            );
             return Err(FetchErrorKind::Encoding.because(why));
         }
         gzip |= is_gzip;

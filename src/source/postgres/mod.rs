@@ -156,7 +156,9 @@ impl Postgres {
                         .await?;
                 }
                 other => {
-                    let error = malformed("it asks for a kind of login that probeshim lacks");
+                    let error = malformed(
+                        "the server asks for a login method that probeshim does not support",
+                    );
                     let is_request = is_login_request(&other);
                     return Err(if is_request { LoginError::Refused(error) } else { error.into() });
                 }
