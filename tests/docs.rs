@@ -37,7 +37,8 @@ fn schema_keys(schema: &Value) -> BTreeSet<String> {
 
 #[test]
 fn the_reference_has_the_keys_that_the_loader_takes() {
-    let reference = project_file("docs/config.md") + &project_file("docs/rules.md");
+    let reference =
+        ["docs/config.md", "docs/sources.md", "docs/rules.md"].map(project_file).concat();
     let accepted = schema_keys(&config::schema().parse().unwrap());
     let mentioned: BTreeSet<_> = captures(r"[`{ ](\w+)[`:,}]", &reference).into_iter().collect();
     let missing: Vec<_> = accepted.difference(&mentioned).collect();
