@@ -407,7 +407,10 @@ fn a_recipe_keeps_the_headers_of_the_probe_that_it_replaces() {
     let adoptable = edit(&input, ", {name: Connection, value: close}", "");
     assert_lints_clean(&verb(&["inject", "--adopt"], &adoptable).stdout);
     let (record, rest) = out.rsplit_once("Bearer abc").unwrap();
-    assert_has(&lint(&format!("{record}Bearer new{rest}")).stdout, "keep it in a Secret");
+    assert_has(
+        &lint(&format!("{record}Bearer new{rest}")).stdout,
+        "keep the credential in a Secret",
+    );
 }
 
 #[test]
