@@ -32,7 +32,7 @@ fn bit(fact: usize) -> State {
 struct PassingStates {
     /// The bit of the target's [`Fact::Answers`], or 0 if the command never depends on it.
     answers: State,
-    /// The same for [`Fact::Accepts`].
+    /// The bit of the target's [`Fact::Accepts`], or 0 if the command never depends on it.
     accepts: State,
     /// The bits of the target's other facts, which rules can test.
     tested: State,
@@ -61,7 +61,7 @@ pub(crate) fn derive_checks(
         .collect();
 
     for state in all_states {
-        // Only evidence about the app itself fails liveness, and a server's error is none.
+        // Only evidence about the app itself fails liveness, and an error reply is no such evidence.
         let is_excused = |states: &PassingStates| probe == Probe::Live && states.is_error(state);
         let checks_pass = targets.iter().all(|states| is_excused(states) || states.passes(state));
         if checks_pass && targets.iter().any(is_excused) {

@@ -39,7 +39,8 @@ pub(crate) fn flaw_of<'a>(
     }
 }
 
-/// The name of the program whose exit status is a probe's verdict. It is empty if there is no one such.
+/// The name of the program whose exit status is a probe's verdict. The name is empty if several
+/// programs decide the verdict.
 pub(crate) fn deciding_program(probe: ProbeSpec) -> String {
     deciding_command::words_of(&probe.command()).into_iter().next().unwrap_or_default()
 }

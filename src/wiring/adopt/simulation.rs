@@ -89,13 +89,13 @@ pub(crate) struct Simulation<'a> {
     pub looks_for_a_process: bool,
     /// The scripts that were parsed already, since every path needs them again.
     scripts: HashMap<(String, Dialect), Rc<Command>>,
-    /// The same for patterns.
+    /// The patterns that were compiled already, for the same reason.
     regexes: HashMap<String, Regex>,
     work_left: usize,
     path: Path,
     /// The side to take at each fork of the current path, in order.
     choices: Vec<bool>,
-    /// How many of those forks lie behind.
+    /// How many of those forks the current path has passed.
     forks_passed: usize,
 }
 

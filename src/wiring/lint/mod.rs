@@ -35,7 +35,7 @@ use pod::SidecarPod;
 
 /// A rule's name, as users see it, and a function that checks it. Several may share a name.
 type Rule = (&'static str, fn(&SidecarPod, &mut Report));
-/// The same for a pod that has no sidecar.
+/// A rule's name and function, for a pod that has no sidecar.
 type PlainRule = (&'static str, fn(&PlainPod, &mut Report));
 
 /// The rules for a pod that has the sidecar, apart from those in [`balancers`].

@@ -17,7 +17,7 @@ use crate::wiring::objects::views::{Timing, key};
 
 /// An initial delay of this length or more is standing in for a startup probe.
 const LONG_DELAY_SECONDS: u64 = 300;
-/// The same for an app that keeps data, whose start takes longer as that grows.
+/// The limit is lower for an app that keeps data, because its start takes longer as the data grows.
 const LONG_DELAY_WITH_DATA_SECONDS: u64 = 90;
 /// A long timeout is worth a note once a hang goes unnoticed for this much longer.
 const LATE_NOTICE_SECONDS: u64 = 300;

@@ -16,7 +16,7 @@ const FOLLOW_THE_APP: &str = "run inject, which fits the sidecar's resources to 
 const WHOLE_CPU: f64 = 1.0;
 /// Half of the smallest step in a quantity. It absorbs the rounding in a sum of floats.
 const SUM_TOLERANCE: f64 = 5e-4;
-/// The same for a quotient of floats.
+/// Absorbs the rounding in a quotient of floats.
 const RATIO_TOLERANCE: f64 = 1e-6;
 
 /// Finds resources of the sidecar that change its pod's QoS class, starve the sidecar, or could
