@@ -1,5 +1,5 @@
 replicas: 2
-# Any image with BusyBox. It runs the app and the test.
+# The image that runs the demo app and `helm test`. It must contain BusyBox.
 image: busybox:1.37
 imagePullSecrets: []
 podAnnotations: {}
@@ -9,16 +9,16 @@ resources:
   limits: {memory: 32Mi}
 
 service:
-  # aws-nlb and azure-lb need LoadBalancer.
+  # Use LoadBalancer if probeshim.balancer is aws-nlb or azure-lb.
   type: ClusterIP
   annotations: {}
-# gke, aws-alb and azure-agic need one.
+# Enable the Ingress if probeshim.balancer is gke, aws-alb or azure-agic.
 ingress:
   enabled: false
   className: ""
   annotations: {}
 
-# ../probeshim/values.yaml explains these, and the rest.
+# These values go to the library chart. ../probeshim/values.yaml explains all of them.
 probeshim:
   name: '{{ include "demo.name" . }}'
   serviceName: '{{ include "demo.name" . }}'

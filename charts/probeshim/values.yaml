@@ -1,69 +1,76 @@
-# These go under `probeshim:` in your chart's values.
+# Put these under `probeshim:` in your chart's values. Set either `config` or `recipe`.
 
-# The text of the config file. It is text, not a map, because Helm would drop `live: null` and
-# turn `equals: 1.10` into 1.1. Use a `|` block, or `--set-file probeshim.config=probeshim.yaml`.
+# The text of the config file. Use a `|` block, or `--set-file probeshim.config=probeshim.yaml`.
+# It is text because, in a map, Helm would drop `live: null` and turn `equals: 1.10` into 1.1.
 config: ""
-# Instead of `config`: a built-in recipe, as it is. `probeshim recipes` lists them.
+# The name of a built-in check for a known app. `probeshim recipes` lists them.
 recipe: ""
 
 image:
   # No image is published. Build and push one, and name it here.
   repository: probeshim
-  # Empty: this chart's appVersion. An older version is refused.
+  # The default is this chart's appVersion. The chart refuses an older version.
   tag: ""
-  # Such as sha256:..., which wins over the tag.
+  # A digest, such as sha256:..., is used instead of the tag.
   digest: ""
   pullPolicy: IfNotPresent
 
-# What the names of the objects start with. Empty: RELEASE-CHART.
-# This, serviceName and serviceAccountName may hold a template.
+# The prefix for the names of the objects that this chart creates. The default is RELEASE-CHART.
+# You can use a template in name, serviceName and serviceAccountName.
 name: ""
-# For a Job or CronJob: no hooks and no drain.
+# Set this for a Job or a CronJob. The pod then gets no preStop hooks and is not drained.
 job: false
 
-# What a template cannot see of your pod.
-#
-# The app's container, if checks name one with `container:`. It also gets the checks that name none.
+# A template cannot see the rest of your pod, so the next values describe it.
+
+# The name of the app's container. Set it if a check names that container in its `container` key.
+# Checks without that key also belong to the app's container.
 container: ""
-# The app's TCP ports, whose traffic a drain waits for. Those of the checks need not be listed.
+# The app's TCP ports. A drain waits for their traffic to stop. You can omit the ports that checks call.
 appPorts: []
-# The app's own preStop hook. An `exec` or an `httpGet` runs after the drain, and needs
-# probeshim.appVolumeMounts. An `httpGet` also needs probeshim.appEnv, and its port as a number.
-# A `sleep` becomes the least time that a drain waits.
+# The app's own preStop hook. With a `sleep`, the drain lasts at least that long.
+# An `exec` or an `httpGet` runs after the drain. For both, include probeshim.appVolumeMounts in the
+# app's container. For an `httpGet`, also include probeshim.appEnv, and give the port as a number.
 appPreStop: {}
-# The seconds that the app needs to stop, with that hook. The pod gets these plus the drain's timeout.
+# The seconds that the app needs to stop, including its hook. The pod's grace period is this time
+# plus the drain's timeout.
 appGraceSeconds: 30
-# The app's requests and limits, which the sidecar's follow so that the pod keeps its QoS class.
-# Default: your chart's own `resources`, if it has that value.
+# The app's requests and limits. The chart sizes the sidecar so that the pod keeps its QoS class.
+# The default is your chart's top-level `resources` value.
 # appResources: {}
-# The pod's security context. Default: your chart's own `podSecurityContext`, if it has that value.
+# The pod's security context. The default is your chart's top-level `podSecurityContext` value.
 # podSecurityContext: {}
-# True behind a Service whose `externalTrafficPolicy` or `internalTrafficPolicy` is `Local`.
+# Set this if the Service's `externalTrafficPolicy` or `internalTrafficPolicy` is `Local`.
 localTraffic: false
-# istio, linkerd or consul, unless the annotations that you give probeshim.podAnnotations turn it on.
+# The pod's service mesh: istio, linkerd or consul. You can omit it if the annotations that you pass
+# to probeshim.podAnnotations turn the mesh on.
 mesh: ""
 
-# The timing of the app's probes. Each is written only if the config needs it. A check with no
-# `timeout` gets the timeoutSeconds set here, and the probe a second more. Liveness and startup are
-# widened to between 40 and 50 s, to outlast a restart of the sidecar, and get appGraceSeconds plus 10 s.
-# Empty: every 2 s with 6 failures, or every 5 s with 3 if a check may take longer than 2 s. If you
-# set only the period or the threshold, the other is 5 or 3.
+# The timing of the app's probes. The chart writes a probe only if the config needs it.
+# If you set timeoutSeconds, a check with no `timeout` gets that time, and the probe waits 1 s longer.
+# For liveness and startup, the chart raises periodSeconds × failureThreshold to between 40 and 50 s,
+# so that an outage of the sidecar does not restart the app.
+
+# By default, this probe runs every 2 s with a failureThreshold of 6. If a check is slow, or if you
+# set one of the two fields, the defaults are 5 s and 3.
 readinessProbe: {}
 livenessProbe: {periodSeconds: 10, failureThreshold: 3}
-# Empty: every second for 30 minutes. If you set only the period or the threshold, the other is 2 or 900.
+# By default, this probe runs every second for 30 minutes. If you set periodSeconds or
+# failureThreshold, the defaults are 2 s and 900.
 startupProbe: {}
 
-# Values for the config's ${NAME}s. POD_NAME, POD_NAMESPACE, POD_IP, POD_UID and NODE_NAME need none.
+# The variables that the config uses as ${NAME}. The chart provides POD_NAME, POD_NAMESPACE, POD_IP,
+# POD_UID and NODE_NAME by itself.
 env: []
 envFrom: []
-# The pod's volumes that hold the checks' files. They are mounted read-only.
+# Mounts of the pod's volumes, for files that the checks read. The chart makes them read-only.
 volumeMounts: []
 
-# Any of the sidecar's requests and limits. The rest follow appResources.
+# The sidecar's requests and limits. The chart derives any that you omit from appResources.
 resources: {}
-# Set runAsUser to the app's if a check reads its private files. The two ids are left to the image
-# or the cluster on OpenShift, and where podSecurityContext shows that the pod does not ask for root.
-# On OpenShift this seccomp profile is left out too, unless podSecurityContext names one.
+# If a check reads files that only the app's user may read, set runAsUser to that user.
+# The chart writes the ID 65532 only where the sidecar could otherwise inherit root from the pod.
+# On OpenShift, the chart writes this seccomp profile only if podSecurityContext names a profile.
 securityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -73,35 +80,37 @@ securityContext:
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
 
-# The pod's service account. Needed for `events: true` and `kubernetes` sources.
+# The pod's service account. It is required for `events: true` and `kubernetes` sources.
 serviceAccountName: ""
 rbac:
-  # False if you grant the rights yourself.
+  # Set this to false if you grant the permissions yourself.
   create: true
-  # What `kubernetes` sources read in the release's namespace. Creating events is added for you.
+  # Role rules for what `kubernetes` sources read in the release's namespace. The chart adds the rule
+  # for creating events.
   rules: []
-  # What they read outside it, such as nodes.
+  # ClusterRole rules for what they read outside that namespace, such as nodes.
   clusterRules: []
 
-# gke, gke-gateway, aws-alb, aws-nlb, azure-lb or azure-agic. Empty: none.
+# The cloud load balancer, if any: gke, gke-gateway, aws-alb, aws-nlb, azure-lb or azure-agic.
 balancer: ""
-# The Service behind the balancer. Needed for gke-gateway.
+# The name of the Service behind the load balancer. It is required for gke-gateway.
 serviceName: ""
-# For gke-gateway. False if the Service has a GCPBackendPolicy of yours, since it takes only one.
+# With gke-gateway, set this to false if the Service already has a GCPBackendPolicy. It can have only one.
 backendPolicy: true
 
-# These two need the Prometheus Operator. `labels` are what your Prometheus selects them by.
+# podMonitor and prometheusRule need the Prometheus Operator. Give them the `labels` that your
+# Prometheus selects.
 podMonitor:
   enabled: false
   labels: {}
   interval: 30s
-  # The pods' labels. Empty: app.kubernetes.io/instance is the release's name.
+  # The labels of the pods to scrape. By default, app.kubernetes.io/instance must be the release's name.
   selector: {}
 # The alerts cover every sidecar that Prometheus scrapes, so enable them in one release only.
 prometheusRule:
   enabled: false
   labels: {}
-# A ConfigMap with the Grafana dashboard. Also for one release only.
+# A ConfigMap with the Grafana dashboard. Enable it in one release only.
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
