@@ -229,6 +229,9 @@ fn the_chart_follows_the_pod_as_inject_does() {
     ] {
         assert_eq!(assert_same_as_inject(values, config, &[]), 0);
     }
+    let own_hook = json!({"probeshim": {"appPreStop": {"exec": {"command": ["stop"]}}}});
+    let on_restart = format!("onRestart: {{http: 'http://localhost:8080/dump'}}\n{config}");
+    assert_same_as_inject(own_hook, &on_restart, &[]);
     let guaranteed = json!({"requests": null, "limits": {"cpu": 1}});
     for (apps, own, flag) in [
         (json!({}), json!({"requests": {"memory": "128Mi"}}), "requests.memory=128Mi"),
@@ -245,6 +248,7 @@ fn the_chart_follows_the_pod_as_inject_does() {
 fn the_chart_reads_a_config_as_inject_does() {
     for config in [
         READY_ONLY,
+        "drain:\n  timeout: 70s\n",
         "checks: {a: {recipe: jira, live: null, maxBody: 64KiB}}",
         "checks: {a: {recipe: jira, failAfter: 1m}}",
         include_str!("../../config/stuck-consumer.yaml"),
@@ -470,6 +474,17 @@ fn each_container_follows_its_own_checks() {
         json!([null, null, "/drained"]),
     ];
     assert_eq!(found, wanted);
+
+    // Only the restart of the container that `onRestart` calls may fetch it.
+    for (port, taker) in [(8080, 0), (1, 1), (2, 0)] {
+        let config = format!("onRestart: {{http: 'http://localhost:{port}/dump'}}\n{config}");
+        let out = render_chart(&chart, &json!({"probeshim": {"config": config}}), &[]);
+        let containers = pod(&out)["containers"].take();
+        let hooks: Vec<_> = (0..3).map(|index| paths(&containers[index])[2].take()).collect();
+        let mut wanted = ["/drained?no-evidence"; 3];
+        wanted[taker] = "/drained";
+        assert_eq!(hooks, wanted, "port {port}");
+    }
 }
 
 #[test]
@@ -500,6 +515,9 @@ fn bad_values_are_refused() {
         ),
         (json!({"config": format!("{JIRA}#{}", "-".repeat(128 << 10))}), "too large"),
         (json!({"config": "checks: ["}), "probeshim.config"),
+        (json!({"config": "# nothing"}), "a map of checks"),
+        (json!({"config": "checks: {}"}), "a map of checks"),
+        (json!({"config": "drain: {}", "balancer": "aws-alb"}), "no check has a ready list"),
     ] {
         let ran = try_render(DEMO, &json!({"probeshim": values}), &[]);
         assert_ne!(ran.code, 0, "{values}");

@@ -45,7 +45,7 @@ lifecycle: {{- nindent 2 . }}
 {{- end -}}
 {{- if $probes -}}
   {{- toYaml $probes -}}
-{{- else if not .container -}}
+{{- else if and $plan.checks (not .container) -}}
   {{- fail "every check names a container; set probeshim.container to the app's" -}}
 {{- end -}}
 {{- end -}}
@@ -79,11 +79,16 @@ lifecycle: {{- nindent 2 . }}
 {{/* Only the hook, for a container's lifecycle. */}}
 {{- define "probeshim.preStop" -}}
 {{- $plan := include "probeshim.plan" . | fromJson -}}
-{{- $own := ternary $plan.values.appPreStop dict (eq (.container | default $plan.values.container) $plan.values.container) -}}
+{{- $container := .container | default $plan.values.container -}}
+{{- $own := ternary $plan.values.appPreStop dict (eq $container $plan.values.container) -}}
+{{- /* The hook of one container fetches onRestart, which may take 5 s. The other hooks decline to. */ -}}
+{{- $takesEvidence := and (hasKey $plan "onRestart") (eq $plan.onRestart.container $container) -}}
+{{- $declinesEvidence := and (hasKey $plan "onRestart") (not $takesEvidence) -}}
 {{- if $plan.values.job -}}
   {{- with $own -}}{{- dict "preStop" . | toYaml -}}{{- end -}}
 {{- else if or $own.exec $own.httpGet -}}
-  {{- $command := list "/probeshim-hook/probeshim" "hook" (print "--port=" $plan.port) (printf "--wait=%ds" (add $plan.drain.seconds $plan.throttling.hook 5)) -}}
+  {{- $command := list "/probeshim-hook/probeshim" "hook" (print "--port=" $plan.port) (printf "--wait=%ds" (add $plan.drain.seconds $plan.throttling.hook (ternary 10 5 $takesEvidence))) -}}
+  {{- if $declinesEvidence -}}{{- $command = append $command "--no-evidence" -}}{{- end -}}
   {{- with $own.exec -}}{{- $command = concat $command (list "--") .command -}}{{- end -}}
   {{- with $own.httpGet -}}
     {{- $command = append $command (printf "--get=%d/%s" (int .port) (.path | default "" | trimPrefix "/")) -}}
@@ -94,7 +99,7 @@ lifecycle: {{- nindent 2 . }}
   {{- end -}}
   {{- dict "preStop" (dict "exec" (dict "command" $command)) | toYaml -}}
 {{- else -}}
-  {{- dict "preStop" (dict "httpGet" (dict "path" "/drained" "port" (int $plan.port))) | toYaml -}}
+  {{- dict "preStop" (dict "httpGet" (dict "path" (ternary "/drained?no-evidence" "/drained" $declinesEvidence) "port" (int $plan.port))) | toYaml -}}
 {{- end -}}
 {{- end -}}
 

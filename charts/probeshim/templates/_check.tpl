@@ -39,6 +39,7 @@
 {{- $isOfThePod := or (hasKey $check "file") $source.socket (regexMatch "^(\\w+://)?([^/@]*@)?(localhost|\\$\\{POD_IP\\}|127\\.[0-9.]+|0\\.0\\.0\\.0|\\[::1?\\])([:/?]|$)" $target) -}}
 {{- dict
   "container" ($check.container | default $values.container)
+  "port" (include "probeshim.localPort" $target)
   "lists" $lists
   "drains" (and (hasKey $check "drainWhen") (not $check.optional))
   "hasIdleWhen" (and (hasKey $check "idleWhen") (not $check.optional))
@@ -52,6 +53,11 @@
   "readsApi" $isApi
   "token" (or $isApi (contains "/var/run/secrets/kubernetes.io/serviceaccount" (toJson $source)))
   | toJson -}}
+{{- end -}}
+
+{{/* The port of the pod that a source or an address calls. It is empty for any other host. */}}
+{{- define "probeshim.localPort" -}}
+{{- regexFind `["/@](localhost|\$\{POD_IP\}|127\.[0-9.]+|0\.0\.0\.0|\[::1?\]):[0-9]+` (toJson .) | regexFind "[0-9]+$" -}}
 {{- end -}}
 
 {{/* A check with its recipe applied and its source as a map, as JSON. Takes (list RECIPES-FILE CHECK). */}}

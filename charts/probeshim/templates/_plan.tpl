@@ -8,8 +8,9 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- $text := $values.config | default (printf "checks:\n  %s:\n    recipe: %s\n" $values.recipe $values.recipe) -}}
 {{- $text = $text | trimPrefix "\ufeff" | replace "\r\n" "\n" -}}
 {{- $config := fromYaml $text -}}
-{{- if not (and (kindIs "map" $config.checks) $config.checks) -}}
-  {{- fail (printf "probeshim.config: %s" ($config.Error | default "it needs checks")) -}}
+{{- with $config.Error -}}{{- fail (printf "probeshim.config: %s" .) -}}{{- end -}}
+{{- if or (not $config) (and (hasKey $config "checks") (not (and (kindIs "map" $config.checks) $config.checks))) -}}
+  {{- fail "probeshim.config: give it a map of checks, or leave checks out and give it a setting such as drain" -}}
 {{- end -}}
 {{- /* Linux allows a variable 128 KiB, with its name. */ -}}
 {{- if gt (len $text) 131049 -}}
@@ -39,7 +40,12 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
   {{- if $check.readsApi -}}{{- $_ := set $plan "readsApi" true -}}{{- end -}}
   {{- if $check.token -}}{{- $_ := set $plan "token" true -}}{{- end -}}
 {{- end -}}
-{{- if not $hasReady -}}{{- fail "probeshim.config: no check has a ready list" -}}{{- end -}}
+{{- if and (not $hasReady) (or $plan.checks $values.balancer) -}}
+  {{- fail "probeshim.config: no check has a ready list, so readiness and a load balancer's health check would always pass; add one" -}}
+{{- end -}}
+{{- with $config.onRestart -}}
+  {{- $_ := set $plan "onRestart" (dict "container" (include "probeshim.restartedContainer" (list $plan .))) -}}
+{{- end -}}
 {{- $_ := set $plan "variables" $variables -}}
 {{- /* The copy of the program for the app's own hook counts against the sidecar's memory. */ -}}
 {{- $hookCopy := ternary 0 10 (empty (include "probeshim.wrapsHook" .)) -}}
@@ -55,6 +61,28 @@ Each of them takes the chart's root, or (dict "root" $ "values" OVERRIDES) for a
 {{- $stem := tpl $values.name $root | default (printf "%s-%s" $root.Release.Name $root.Chart.Name) -}}
 {{- $_ := set $plan "name" (printf "%s-probeshim" $stem) -}}
 {{- toJson $plan -}}
+{{- end -}}
+
+{{/*
+The container whose restart fetches onRestart. A template cannot see the pod's ports, so this is the
+container of a check that calls the same port, or else the app's. Takes (list PLAN ON-RESTART).
+*/}}
+{{- define "probeshim.restartedContainer" -}}
+{{- $plan := first . -}}
+{{- $port := include "probeshim.localPort" (last .) -}}
+{{- $all := list -}}
+{{- $onPort := list -}}
+{{- range $plan.checks -}}
+  {{- $all = append $all .container -}}
+  {{- if and $port (eq .port $port) -}}{{- $onPort = append $onPort .container -}}{{- end -}}
+{{- end -}}
+{{- if $onPort -}}
+  {{- first $onPort -}}
+{{- else if or $plan.values.container (not $all) (has "" $all) -}}
+  {{- $plan.values.container -}}
+{{- else -}}
+  {{- first $all -}}
+{{- end -}}
 {{- end -}}
 
 {{/* The values with their overrides, as JSON. */}}
