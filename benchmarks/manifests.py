@@ -67,6 +67,16 @@ def among_tiny_documents(objects: Objects, size: int) -> str:
     return yaml.safe_dump_all(objects) + copies(tiny, size)
 
 
+def behind_one_service(objects: Objects, size: int) -> str:
+    """Copies only the Deployment. The copies differ in their names, and share one namespace."""
+    shared = [found for found in objects if found["kind"] != "Deployment"]
+    first = next(found for found in objects if found["kind"] == "Deployment")
+    other = {**first, "metadata": {**first["metadata"], "name": "w000000"}}
+    text = yaml.safe_dump(other, explicit_start=True)
+    others = (text.replace("w000000", f"w{n:06}") for n in range(size // len(text)))
+    return yaml.safe_dump_all([*shared, first]) + "".join(others)
+
+
 def shapes() -> list[Shape]:
     alerts = (harness.ROOT / "charts/probeshim/files/alerts.yaml").read_text()
     beside = [
@@ -81,6 +91,7 @@ def shapes() -> list[Shape]:
         Shape("The same, as one List", chart, one_list),
         Shape("The same, as one JSON List", chart, json_list),
         Shape("Only workloads and Services, with `--balancer`", app, one_list, ["--balancer=gke"]),
+        Shape("The same, behind one Service", app, behind_one_service, ["--balancer=gke"]),
         Shape("One workload and 70-byte documents", app, among_tiny_documents),
     ]
 

@@ -372,7 +372,7 @@ fn a_labelled_pod_with_no_config_is_adopted() {
 fn a_balancer_needs_every_readiness_probe_to_translate() {
     let ran = run(&["inject", "--adopt", "--workload", "web", "--balancer", "aws-nlb"], CHART);
     assert_eq!(ran.code, 2);
-    assert_has(&ran.stderr, "would not know its readiness");
+    assert_has(&ran.stderr, "or one that cannot be adopted");
 }
 
 #[test]

@@ -109,6 +109,21 @@ fn a_gateway_gets_one_policy_for_the_service() {
 }
 
 #[test]
+fn workloads_behind_one_service_share_its_gke_objects() {
+    let deployment = APP.split("---\n").last().unwrap();
+    let slow = edit(deployment, "  name: web\n", "  name: slow\n");
+    let slow = edit(&slow, "periodSeconds: 7\n", "periodSeconds: 7\n          timeoutSeconds: 9\n");
+    for (balancer, kind, check) in
+        [("gke", "BackendConfig", "healthCheck"), ("gke-gateway", "HealthCheckPolicy", "default")]
+    {
+        let input = format!("{}---\n{slow}", behind(balancer));
+        let args = ["--balancer", balancer, "--workload=web", "--workload=slow"];
+        let wired = inject(&input, READY_ONLY, &args).stdout;
+        assert_eq!(only(&wired, kind)["spec"][check]["timeoutSec"], 10, "{balancer}");
+    }
+}
+
+#[test]
 fn aws_checks_pods_over_http_and_keeps_connections() {
     let alb = annotations(&wire(&behind("aws-alb"), "aws-alb"), "Service");
     for (key, value) in [
@@ -471,6 +486,6 @@ fn agic_keeps_probing_the_app_while_the_sidecar_comes_and_goes() {
     }
     let shared = agic + "      - backend: {service: {name: api}}\n";
     let wired = try_inject(&shared, JIRA, &[]);
-    assert_has(&wired.stderr, "give each backend its own Ingress to avoid that");
+    assert_has(&wired.stderr, "to avoid that, give each backend its own Ingress");
     assert_eq!((wired.code, probe(&wired.stdout)), (0, json!([null, null])));
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::support::{assert_has, finish, probeshim};
+use crate::which_probes::labelled;
 
 /// Wires `input`, lets `change` edit the pod's spec, and returns the spec that `uninject` gives.
 fn restored_after(input: &str, config: &str, change: impl FnOnce(&mut Value)) -> Value {
@@ -70,4 +71,43 @@ fn a_record_that_is_damaged_or_from_a_later_release_is_refused() {
             assert_has(&ran.stderr, because);
         }
     }
+}
+
+/// Removes an annotation from the pod template of a wired Deployment, and wires that again.
+fn rewired_without(wired: &str, annotation: &str) -> String {
+    let mut object = only(wired, "Deployment");
+    let annotations = &mut object["spec"]["template"]["metadata"]["annotations"];
+    annotations.as_object_mut().unwrap().remove(annotation).unwrap();
+    verb(&["inject"], &object.to_string()).stdout
+}
+
+#[test]
+fn what_an_annotation_gave_goes_away_with_it() {
+    let wire = |annotations| verb(&["inject"], &labelled(annotations).to_string()).stdout;
+    let settings = "drain: {timeout: 70s}\n";
+    for (annotation, value) in [
+        ("probeshim/config", settings),
+        ("probeshim/config", &format!("{settings}{READY_ONLY}")),
+        ("probeshim/recipe", "spring-boot"),
+    ] {
+        let rewired = rewired_without(&wire(json!({annotation: value})), annotation);
+        assert_eq!(pod(&rewired), pod(&wire(json!({}))), "{value}");
+    }
+
+    // Checks that came from a flag stay.
+    let input = labelled(json!({"probeshim/config": settings})).to_string();
+    let rewired = rewired_without(&inject(&input, READY_ONLY, &[]).stdout, "probeshim/config");
+    let config = variable(&rewired, "PROBESHIM_CONFIG_TEXT");
+    assert_eq!(objects(config.as_str().unwrap()), objects(READY_ONLY));
+}
+
+#[test]
+fn a_check_loses_the_timeout_of_a_probe_that_it_no_longer_replaces() {
+    let probe = "readinessProbe:\n          timeoutSeconds: 9\n";
+    let input = edit(&edit(APP, "readinessProbe:\n", probe), "readinessProbe", "startupProbe");
+    let with_startup = "checks: {app: {http: 'http://localhost:8080/', ready: [], startup: []}}";
+    let wired = inject(&input, with_startup, &[]).stdout;
+    assert_eq!(variable(&wired, "PROBESHIM_TIMEOUTS"), "app=9s");
+    let rewired = inject(&wired, READY_ONLY, &[]).stdout;
+    assert_eq!(variable(&rewired, "PROBESHIM_TIMEOUTS"), Value::Null);
 }

@@ -98,3 +98,26 @@ fn the_sidecar_cannot_be_two_users() {
     let pod = only(&inject(&running(reads, [1, 2]), one_private, &[]).stdout, "Pod");
     assert_eq!(pod["spec"]["initContainers"][0]["securityContext"]["runAsUser"], 2);
 }
+
+#[test]
+fn a_quoted_port_is_one_of_the_apps() {
+    let input = edit(APP, "containerPort: 8080", "containerPort: '8080'");
+    assert_eq!(facts(&inject(&input, READY_ONLY, &[]).stdout)["appPorts"], json!([8080]));
+}
+
+#[test]
+fn a_pod_may_have_250_containers() {
+    let more = |count| (0..count).map(|n| format!("      - {{name: c{n}}}\n")).collect::<String>();
+    let wired = try_inject(APP.to_owned() + &more(249), READY_ONLY, &[]);
+    assert_lints_clean(&wired.stdout);
+
+    let too_many = APP.to_owned() + &more(250);
+    let why = "has 251 containers, and probeshim handles at most 250";
+    assert_refused(&too_many, READY_ONLY, &[], why);
+    for (verb, code) in [("adopt", 2), ("lint", 1)] {
+        let ran =
+            crate::support::finish(crate::support::probeshim().arg(verb), too_many.as_bytes());
+        assert_eq!(ran.code, code, "{verb}");
+        assert_has(&ran.output(), why);
+    }
+}

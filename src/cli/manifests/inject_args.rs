@@ -4,10 +4,10 @@ use super::wiring_flags::WiringFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct InjectArgs {
-    /// A workload to wire; may be repeated [default: the only one, or with no config, each that is labelled or wired]
+    /// A workload to add the sidecar to; may be repeated [default: the only workload; with no config, each one that is labelled or has the sidecar]
     #[arg(long, value_name = "[[NAMESPACE/]KIND/]NAME")]
     pub workload: Vec<String>,
-    /// Where the workload will be applied, if it does not say; needed only for some RBAC
+    /// The workload's namespace, if its manifest has none; used for RBAC bindings, LimitRanges and quotas
     #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<String>,
     /// What to print
@@ -19,7 +19,7 @@ pub(crate) struct InjectArgs {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Output {
-    /// The input, wired
+    /// The input, with the sidecar added
     Manifests,
     /// A Kustomize component's kustomization.yaml, which makes the same changes
     Patch,

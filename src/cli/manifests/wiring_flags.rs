@@ -13,32 +13,32 @@ use crate::wiring::{BALANCERS, Balancer, Options, Probes, Resources};
 
 #[derive(clap::Args)]
 pub struct WiringFlags {
-    /// Wire each workload, or those named, from its own probes
+    /// Translate each workload's own probes into checks, instead of using a config
     #[arg(long)]
     adopt: bool,
-    /// Which probes call the sidecar; a later run keeps it [default: all with your own checks, readiness with --adopt, else none]
+    /// Which probes call the sidecar; later runs remember this [default: all with your own checks, readiness with --adopt, otherwise none]
     #[arg(long, value_name = "WHICH", value_parser = PossibleValuesParser::new(Probes::VALUES.map(Probes::name))
         .try_map(|name| name.parse::<Probes>()))]
     probes: Option<Probes>,
     /// The app's container, if there are several
     #[arg(long, value_name = "NAME")]
     container: Option<String>,
-    /// The sidecar's image [default: the one that this release injected, or probeshim:VERSION]
+    /// The sidecar's image [default: the sidecar's current image, or probeshim:VERSION]
     #[arg(long, value_name = "REF", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
-    /// The sidecar's resources, as in requests.cpu=50m,limits.memory=64Mi; a later run keeps them
+    /// The sidecar's resources, as in requests.cpu=50m,limits.memory=64Mi; later runs remember them
     #[arg(long, value_name = "LIST")]
     resources: Option<Resources>,
     /// Point this cloud load balancer's health check at the sidecar
     #[arg(long, value_name = "KIND", value_parser = balancer_parser())]
     balancer: Vec<&'static Balancer>,
-    /// Give the sidecar a variable that the app does not have; not for secrets, since it shows in the pod
+    /// Give the sidecar a variable that the app does not have; the value is visible in the pod's spec, so do not use this for secrets
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
     env: Vec<(String, String)>,
-    /// The probe port, instead of the config's
+    /// The port on which the sidecar answers probes; overrides `listen` in the config
     #[arg(long, value_name = "ADDRESS", value_parser = crate::config::parse_listen)]
     listen: Option<SocketAddr>,
-    /// The admin port, instead of the config's
+    /// The sidecar's admin port; overrides `admin` in the config
     #[arg(long, value_name = "ADDRESS", value_parser = crate::config::parse_admin)]
     admin: Option<SocketAddr>,
     #[command(flatten)]

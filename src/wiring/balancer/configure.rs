@@ -43,7 +43,9 @@ fn point_at_the_sidecar(
     plan: &mut Plan,
 ) -> Result<()> {
     for service in services_behind(balancer, pod)? {
-        refuse_unwired_workloads(pod, service, plan)?;
+        if plan.is_first_visit(service, None) {
+            refuse_unwired_workloads(pod, service, plan)?;
+        }
         (balancer.configure)(pod, service, plan)?;
         if balancer.calls_pods() && has_old_pods {
             plan.warnings.push(format!(

@@ -72,7 +72,7 @@ pub(crate) fn fill(
             continue;
         };
         adjustments.changes.push(format!(
-            "the check {name} logs in with {}, from the container {owner}; to have it not log in, give its {kind} source {key}: null",
+            "the check {name} logs in with {}, from the container {owner}; to check without a login, give its {kind} source {key}: null",
             login.password,
         ));
         if let Some(user) = login.user {

@@ -45,11 +45,12 @@ impl<'a> Placement<'a> {
                 by_check.insert(check.name.clone(), container);
             } else if restarts(check) && !can_only_be_main {
                 let cause = format!(
-                    "the check {} can restart a container, and no port of the app's containers shows which",
+                    "the check {} can restart a container, but the pod's ports do not show which container it checks",
                     check.name
                 );
                 let or_flag = if targets == 1 { ", or name it with --container" } else { "" };
-                let fix = format!("give the check container: with one of {}{or_flag}", names(pod));
+                let fix =
+                    format!("set the check's container key to one of {}{or_flag}", names(pod));
                 return Err(Mismatch { cause, fix: Some(fix) });
             }
         }
@@ -59,7 +60,7 @@ impl<'a> Placement<'a> {
         let main = app.or(of_first_check).or(only).ok_or_else(|| Mismatch {
             cause: "it has several containers".into(),
             fix: Some(format!(
-                "name the app's with container: in each check, or with --container: {}",
+                "name the app's container in each check's container key, or with --container: {}",
                 names(pod)
             )),
         })?;

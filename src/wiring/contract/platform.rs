@@ -1,5 +1,6 @@
 //! The pods in which the sidecar cannot work, whatever its config.
 
+use super::conventions::SIDECAR;
 use crate::wiring::objects::views::{NodeCondition, PodSpec};
 use crate::wiring::objects::workload::Workload;
 
@@ -7,6 +8,10 @@ use crate::wiring::objects::workload::Workload;
 const OS_LABELS: [&str; 2] = ["kubernetes.io/os", "beta.kubernetes.io/os"];
 /// A label that only Windows nodes have.
 const WINDOWS_BUILD_LABEL: &str = "node.kubernetes.io/windows-build";
+
+/// The most containers that a pod may have, with its init containers and without the sidecar.
+/// Wiring and lint look containers up by name, so their time grows with the square of this number.
+const MAX_CONTAINERS: usize = 250;
 
 /// A test for a kind of pod, and why that kind cannot have the sidecar.
 type Obstacle = (fn(&Workload) -> bool, &'static str);
@@ -22,6 +27,14 @@ const OBSTACLES: [Obstacle; 2] = [
 /// Says why a workload's pods cannot have the sidecar. `None` if they can.
 pub(crate) fn obstacle(workload: &Workload) -> Option<&'static str> {
     OBSTACLES.iter().find(|(applies, _)| applies(workload)).map(|(_, why)| *why)
+}
+
+/// Says that a workload has more containers than probeshim reads. `None` if it has not.
+pub(crate) fn too_many_containers(workload: &Workload) -> Option<String> {
+    let count = workload.pod_spec().all_containers().filter(|it| it.name() != SIDECAR).count();
+    (count > MAX_CONTAINERS).then(|| {
+        format!("its pod has {count} containers, and probeshim handles at most {MAX_CONTAINERS}")
+    })
 }
 
 fn holds_a_vm(workload: &Workload) -> bool {

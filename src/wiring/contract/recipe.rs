@@ -60,7 +60,7 @@ pub(crate) fn fit(
         if has_recipes_live && has_a_liveness_page(container, &default) {
             check.entry(&["live"]).clone_from(&Node::NULL);
             changes.push(format!(
-                "the container {} keeps its liveness probe, whose page may tell more than the check {name} sees",
+                "the container {} keeps its liveness probe, because that probe's page may report failures that the check {name} cannot see",
                 container.name()
             ));
         }

@@ -22,7 +22,9 @@ mod sidecar;
 
 use indexmap::IndexSet;
 
+use super::contract::platform::too_many_containers;
 use super::objects::catalog::Catalog;
+use super::objects::field::Field;
 use super::objects::object::Object;
 use super::objects::report::Report;
 pub(crate) use super::objects::report::{Finding, Level};
@@ -133,7 +135,10 @@ pub(crate) fn lint(
         annotations::lint(object, &mut report);
     }
     for workload in wanted.into_iter().flat_map(Workload::all_in) {
-        if let Some(pod) = SidecarPod::of(workload, &catalog, fallback, &mut cache, parse) {
+        if let Some(why) = too_many_containers(&workload) {
+            let field = Field::pod_spec_of(workload);
+            report.under("platform").mistake(&field, why, "leave it out of lint's input");
+        } else if let Some(pod) = SidecarPod::of(workload, &catalog, fallback, &mut cache, parse) {
             wired += 1;
             for (name, rule) in RULES {
                 rule(&pod, report.under(name));

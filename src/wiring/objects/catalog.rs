@@ -1,11 +1,13 @@
 //! An index of the input's objects, to find those that belong together without searching them all.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::object::Object;
+use indexmap::IndexMap;
+
+use super::object::{InputIndex, Object};
 use super::references::{backend_config_words, required_labels, selects, service_names};
-use super::views::{AutoscalerSpec, StringMap};
+use super::views::{AutoscalerSpec, IngressPath, StringMap};
 use super::workload::Workload;
 
 /// Something that an object can be found by, beside its kind and namespace.
@@ -39,6 +41,8 @@ pub(crate) struct Catalog<'a> {
     pub objects: &'a [Object<'a>],
     /// Sorted by kind, term and namespace.
     index: Vec<Entry<'a>>,
+    /// The paths of each Ingress, by the name of the Service that they lead to.
+    ingress_paths: BTreeMap<&'a InputIndex, IndexMap<&'a str, Vec<IngressPath<'a>>>>,
 }
 
 impl<'a> Catalog<'a> {
@@ -73,7 +77,9 @@ impl<'a> Catalog<'a> {
             }
         }
         index.sort_by_key(|entry| (entry.kind, entry.term, entry.object.namespace));
-        Self { objects, index }
+        let ingresses = objects.iter().filter(|object| object.kind == "Ingress");
+        let ingress_paths = ingresses.map(|it| (&it.input_index, paths_by_service(it))).collect();
+        Self { objects, index, ingress_paths }
     }
 
     /// The matching entries: first those in the namespace, and then those that name none.
@@ -107,6 +113,17 @@ impl<'a> Catalog<'a> {
     /// The Ingresses, routes, Rollouts or policies that name `service`.
     pub(crate) fn naming(&self, kind: &str, service: &Object) -> Vec<&'a Object<'a>> {
         self.look_up(kind, service.namespace, Term::Service(service.name))
+    }
+
+    /// The paths of an Ingress's rules that lead to `service`.
+    pub(crate) fn paths_to(&self, ingress: &Object, service: &Object) -> Vec<IngressPath<'a>> {
+        let by_service = self.ingress_paths.get(&ingress.input_index);
+        by_service.and_then(|paths| paths.get(service.name)).cloned().unwrap_or_default()
+    }
+
+    /// The names of the Services in an Ingress's rules, each once.
+    pub(crate) fn services_in_rules(&self, ingress: &Object) -> impl Iterator<Item = &'a str> {
+        self.ingress_paths.get(&ingress.input_index).into_iter().flat_map(IndexMap::keys).copied()
     }
 
     /// The autoscalers of the workload with this kind and name.
@@ -157,6 +174,16 @@ impl<'a> Catalog<'a> {
         let workloads = entries.flat_map(|entry| Workload::all_in(entry.object));
         workloads.filter(|workload| selects(service, workload))
     }
+}
+
+fn paths_by_service<'a>(ingress: &Object<'a>) -> IndexMap<&'a str, Vec<IngressPath<'a>>> {
+    let mut by_service = IndexMap::<_, Vec<_>>::new();
+    for path in ingress.as_ingress().paths() {
+        if let Some(backend) = path.backend() {
+            by_service.entry(backend.service_name()).or_default().push(path);
+        }
+    }
+    by_service
 }
 
 /// The part of a sorted list for which `compare` gives `Equal`.

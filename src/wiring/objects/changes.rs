@@ -1,6 +1,6 @@
 //! A plan: the changes that a run would make to objects, kept apart from the objects that were read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
 
@@ -27,9 +27,22 @@ pub struct Plan {
     pub lacks_image: bool,
     /// The rights that a webhook's pod needs, since a webhook cannot grant them.
     pub rights: Option<NeededRights>,
+    /// What [`Self::is_first_visit`] has been asked about.
+    visited: BTreeSet<(InputIndex, Option<InputIndex>)>,
 }
 
 impl Plan {
+    /// Whether this run has yet to verify a shared object, for one workload or else for them all.
+    /// Thousands of objects may lead to the same one, and verifying it reads all of them.
+    pub(in crate::wiring) fn is_first_visit(
+        &mut self,
+        shared: &Object,
+        workload: Option<&Workload>,
+    ) -> bool {
+        let workload = workload.map(|workload| workload.object.input_index.clone());
+        self.visited.insert((shared.input_index.clone(), workload))
+    }
+
     /// Makes each warning one line of text, and drops repeated ones.
     pub(in crate::wiring) fn fit_to_print(mut self) -> Self {
         let lines: IndexSet<_> =
@@ -46,6 +59,8 @@ pub struct Changes {
     pub edited: BTreeMap<InputIndex, Node>,
     /// New objects, by the object that needs them.
     pub added: BTreeMap<InputIndex, Vec<Node>>,
+    /// Where each new object is in `added`, by its kind, namespace and name.
+    added_at: HashMap<[String; 3], (InputIndex, usize)>,
 }
 
 impl Changes {
@@ -75,9 +90,24 @@ impl Changes {
 
     /// Adds a new object. It goes just before `user`, which needs it, so that it is applied first.
     pub(crate) fn add(&mut self, object: Node, user: &Object) {
-        let added = self.added.entry(user.input_index.clone()).or_default();
-        if !added.contains(&object) {
-            added.push(object);
+        let Object { kind, namespace, name, .. } = Object::alone(&object);
+        if self.edit_added(kind, namespace, name).is_some_and(|earlier| *earlier == object) {
+            return;
         }
+        let added = self.added.entry(user.input_index.clone()).or_default();
+        let place = (user.input_index.clone(), added.len());
+        self.added_at.insert([kind, namespace, name].map(String::from), place);
+        added.push(object);
+    }
+
+    /// Finds an object that this run has added, perhaps for another workload.
+    pub(crate) fn edit_added(
+        &mut self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Option<&mut Node> {
+        let (user, index) = self.added_at.get(&[kind, namespace, name].map(String::from))?;
+        self.added.get_mut(user)?.get_mut(*index)
     }
 }

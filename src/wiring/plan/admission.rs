@@ -68,7 +68,8 @@ pub fn plan_pod(
     let fallback = settings.rule_config.as_ref();
     let catalog = Catalog::new(&objects);
     let request = Request { catalog: &catalog, config: None, fallback, options, can_create: false };
-    let mut plan = Plan { warnings: settings.warnings.clone(), ..Plan::default() };
+    let mut plan = Plan::default();
+    plan.warnings.extend_from_slice(&settings.warnings);
     // An annotation that was ignored may be why the pod cannot be wired.
     workload::wire(&request, pod, &mut plan).map_err(|why| why.followed_by(&settings.warnings))?;
     let wired = plan.changes.edit(pod.object);

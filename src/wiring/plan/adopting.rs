@@ -2,7 +2,7 @@
 
 use super::earlier::{Earlier, unwired};
 use super::request::{Options, Request};
-use super::{choose, digests};
+use super::{choose, digests, shape};
 use crate::config::load::ConfigText;
 use crate::rules::verdict::Probe;
 use crate::wiring::adopt::adopt;
@@ -21,8 +21,9 @@ const ONLY_THE_DRAIN: &str = "# No probe translates, so the sidecar only drains.
 /// Translates the probes of the only workload, or of the one that the options name. It wires nothing.
 pub(crate) fn adoption(objects: &[Object], options: &Options) -> Result<Adoption> {
     let [given] = choose::named(objects, options)?[..] else {
-        return Err(Refusal::new("name one workload"));
+        return Err(Refusal::new("name one workload with --workload"));
     };
+    shape::check_size(&given)?;
     let restored = unwired(given);
     let object = given.object.holding(&restored);
     let workload = Workload { object: &object, ..given };
@@ -52,7 +53,7 @@ pub(crate) fn config(
     plan.adoptions.push(adoption);
     if is_blind {
         return Err(workload.object.refusal(
-            "the sidecar would not know its readiness, so a balancer would always see a pass; give it a config with a ready list",
+            "it has no readiness probe, or one that cannot be adopted, so a balancer would always see a pass; give it a config with a ready list",
         ));
     }
     Ok(config)

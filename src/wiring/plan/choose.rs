@@ -83,7 +83,7 @@ fn all<'a>(objects: &'a [Object<'a>]) -> Result<Vec<Workload<'a>>> {
     let all: Vec<_> = objects.iter().filter_map(Workload::of).collect();
     if all.is_empty() {
         return Err(Refusal::new(
-            "the input has no workload: no Pod, and nothing that holds a pod template",
+            "the input has no workload; it needs a Pod, or an object with a pod template",
         ));
     }
     Ok(all)

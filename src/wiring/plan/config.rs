@@ -11,6 +11,7 @@ use crate::wiring::objects::changes::Plan;
 use crate::wiring::objects::probes::Probes;
 use crate::wiring::objects::views::Container;
 use crate::wiring::objects::workload::Workload;
+use crate::wiring::record::stored::Annotated;
 use crate::wiring::{Refusal, Result};
 use crate::yaml::{self, Dialect, Node};
 
@@ -24,6 +25,8 @@ pub(crate) struct ChosenConfig {
     /// Whether the user wrote its checks, or a `drain` key in the workload's own config. A
     /// namespace's or a fleet's default does not ask for a drain.
     pub asks_for_drain: bool,
+    /// How much of it came from the pod's annotations.
+    pub annotated: Option<Annotated>,
 }
 
 /// Puts a workload's config together. Its checks come from the first of these that has any: the
@@ -35,7 +38,11 @@ pub(crate) fn choose(
     earlier: Option<&Earlier>,
     plan: &mut Plan,
 ) -> Result<ChosenConfig> {
-    let mut own = written_configs(request, workload, plan)?;
+    let from_annotations = annotated_configs(request, workload, plan)?;
+    let annotated = part_given_by(&from_annotations);
+    let fallback = request.fallback.cloned().into_iter();
+    // These are the configs that someone wrote for this workload, the weakest first.
+    let mut own: Vec<_> = fallback.chain(from_annotations).chain(request.config.cloned()).collect();
     let written = own.iter().rfind(|config| !config.has_only_settings()).cloned();
     for config in own.iter().filter(|config| Some(*config) != written.as_ref()) {
         let warnings = parse_and_check(config, workload, false)?.warnings;
@@ -43,17 +50,29 @@ pub(crate) fn choose(
             plan.warnings.extend(config.describe(&warnings).lines().map(String::from));
         }
     }
-    let kept = earlier.filter(|it| written.is_none() && !adopting::must_adopt_again(request, it));
+    // What an annotation gave must not outlive that annotation.
+    let was_annotated = earlier.and_then(|earlier| earlier.record.settings.annotated);
+    let lost_its_settings = was_annotated.is_some() && own.is_empty();
+    let must_adopt = |earlier: &Earlier| {
+        was_annotated == Some(Annotated::All)
+            || (lost_its_settings && adopting::has_adopted_config(earlier))
+            || adopting::must_adopt_again(request, earlier)
+    };
+    let kept = earlier.filter(|earlier| written.is_none() && !must_adopt(earlier));
     let is_adopted = written.is_none() && kept.is_none_or(adopting::has_adopted_config);
     let mut text = match (written, kept) {
         (Some(written), _) => written,
         (None, Some(earlier)) => earlier.config(request.catalog)?,
         (None, None) => adopting::config(request, workload, earlier, plan)?,
     };
-    // With no new settings, the old ones stay, even if the probes are adopted again.
-    if own.is_empty()
+    if lost_its_settings {
+        if kept.is_some() {
+            text.text = layers::without_settings(&text).unwrap_or(text.text);
+        }
+    } else if own.is_empty()
         && let Some(earlier) = kept.or(earlier.filter(|it| adopting::has_adopted_config(it)))
     {
+        // With no new settings, the old ones stay, even if the probes are adopted again.
         own.push(earlier.config(request.catalog)?);
     }
     let asks_for_drain = !is_adopted || layers::settings(&own).get("drain").is_some();
@@ -63,11 +82,22 @@ pub(crate) fn choose(
         parse_and_check(&text, workload, is_adopted)?;
         text = ConfigText::named(format!("{}: the merged config", workload.object), &merged);
     }
-    Ok(ChosenConfig { text, is_adopted, is_kept: kept.is_some(), asks_for_drain })
+    Ok(ChosenConfig { text, is_adopted, is_kept: kept.is_some(), asks_for_drain, annotated })
 }
 
-/// The configs that someone wrote for this workload, the weakest first.
-fn written_configs(
+/// How much of a workload's config these configs from its annotations make up.
+fn part_given_by(configs: &[ConfigText]) -> Option<Annotated> {
+    if configs.is_empty() {
+        None
+    } else if configs.iter().all(ConfigText::has_only_settings) {
+        Some(Annotated::Settings)
+    } else {
+        Some(Annotated::All)
+    }
+}
+
+/// The configs in the pod's annotations, except one whose checks give way to the caller's.
+fn annotated_configs(
     request: &Request,
     workload: &Workload,
     plan: &mut Plan,
@@ -76,15 +106,14 @@ fn written_configs(
     let mut annotated: Vec<_> = own.recipe.into_iter().chain(own.config).collect();
     if let Some(given) = request.config.filter(|_| !annotated.is_empty()) {
         plan.warnings.push(
-            "its annotation names another config, which a run with no config would use instead"
+            "its pod template also has a config in an annotation; a later run with no config on the command line will use that annotation"
                 .into(),
         );
         if !given.has_only_settings() {
-            annotated.retain(ConfigText::has_only_settings);
+            annotated.retain(|config| config.has_only_settings() || config.text == given.text);
         }
     }
-    let fallback = request.fallback.cloned();
-    Ok(fallback.into_iter().chain(annotated).chain(request.config.cloned()).collect())
+    Ok(annotated)
 }
 
 /// Loads the chosen config, and rewrites its text if a recipe has to follow the pod.

@@ -34,6 +34,11 @@ pub(crate) fn with_settings(base: &ConfigText, mut settings: Node) -> Option<Str
     Some(yaml::write(&settings))
 }
 
+/// Writes a config that has only the checks of `base`. Returns `None` if `base` has none.
+pub(crate) fn without_settings(base: &ConfigText) -> Option<String> {
+    Some(yaml::write(&Node::map([("checks", tree(base).remove("checks")?)])))
+}
+
 /// Whether a top-level key is a setting. The anchors under `x-` keys have been expanded by now.
 fn is_setting(key: &str) -> bool {
     key != "checks" && !key.starts_with("x-")

@@ -29,28 +29,47 @@ const SLOW_READINESS: (u64, u64) = (5, 3);
 /// The kubelet's default period and failure threshold, for an app that had no liveness probe.
 const USUAL_LIVENESS: (u64, u64) = (10, 3);
 
-/// Gives each check with no `timeout` the time that the probes it replaces had. Returns the value
-/// of `PROBESHIM_TIMEOUTS`, which tells the sidecar the same.
+/// The timeouts that checks took over from probes, in the form of `PROBESHIM_TIMEOUTS`.
+#[derive(Default)]
+pub(crate) struct TakenOver {
+    pub all: String,
+    /// Those from probes that a chart replaced. No later run can restore such a probe to read its
+    /// timeout, so the record keeps these.
+    pub from_lost_probes: String,
+}
+
+/// Gives each check with no `timeout` the time that the probes it replaces had.
 pub(crate) fn take_over_timeouts(
     config: &mut Config,
     placement: &Placement,
     earlier: Option<&Earlier>,
-) -> String {
-    let remembered = earlier.map_or("", |earlier| &earlier.record.settings.timeouts);
-    let mut entries = Vec::new();
+) -> TakenOver {
+    let mut all = Vec::new();
+    let mut from_lost_probes = Vec::new();
     for check in config.checks.iter().filter(|check| !check.has_own_timeout) {
         let container = placement.container_of(&check.name);
         let kinds = Probe::ALL.into_iter().filter(|kind| decides(check, *kind));
         let replaced = kinds.map(|kind| container.probe(kind)).filter(|probe| !probe.is_empty());
         let longest = replaced.map(|probe| probe.timing().timeout).max();
-        // Probes that a chart replaced cannot be restored, so only the old value knows their time.
-        let seconds = longest.or_else(|| listed_seconds(remembered, &check.name)).unwrap_or(0);
+        let seconds = longest.or_else(|| lost_timeout(earlier?, check, container)).unwrap_or(0);
         if Duration::from_secs(seconds) > check.timeout {
-            entries.push(format!("{}={seconds}s", check.name));
+            let entry = format!("{}={seconds}s", check.name);
+            if longest.is_none() {
+                from_lost_probes.push(entry.clone());
+            }
+            all.push(entry);
         }
     }
-    let timeouts = entries.join(",");
-    if raise_timeouts(config, &timeouts).is_ok() { timeouts } else { String::new() }
+    let taken = TakenOver { all: all.join(","), from_lost_probes: from_lost_probes.join(",") };
+    if raise_timeouts(config, &taken.all).is_ok() { taken } else { TakenOver::default() }
+}
+
+/// The seconds that earlier wiring gave a check from a probe that the container no longer shows.
+fn lost_timeout(earlier: &Earlier, check: &Check, container: Container) -> Option<u64> {
+    let seconds = listed_seconds(&earlier.record.settings.timeouts, &check.name)?;
+    let is_of_own_probe = migration::lists_every_timeout(&earlier.record)
+        && Probe::ALL.into_iter().any(|kind| container.probe(kind).timing().timeout == seconds);
+    (!is_of_own_probe).then_some(seconds)
 }
 
 /// The seconds that a list such as `app=10s,db=2s` gives to a check.

@@ -169,7 +169,7 @@ fn likely_namespace<'a>(input: &Input<'a>, account: &str, plan: &mut Plan) -> &'
         .find_map(|subject| subject.text("namespace"))
         .unwrap_or("default");
     plan.warnings.push(format!(
-        "the workload names no namespace, so its rights are bound for {namespace}; if it is applied elsewhere, pass --namespace, or its checks will be forbidden"
+        "the workload names no namespace, so its rights are bound for {namespace}; if you apply it to another namespace, pass --namespace, or the API server will refuse its checks"
     ));
     namespace
 }

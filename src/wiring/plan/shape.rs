@@ -3,7 +3,7 @@
 use crate::rules::verdict::Probe;
 use crate::wiring::Result;
 use crate::wiring::contract::conventions::TOKEN_VOLUME;
-use crate::wiring::contract::hooks;
+use crate::wiring::contract::{hooks, platform};
 use crate::wiring::objects::views::{Metadata, key, probe_field};
 use crate::wiring::objects::workload::Workload;
 use crate::wiring::record::{migration, sidecar};
@@ -21,6 +21,7 @@ pub(crate) fn check(workload: &Workload) -> Result<()> {
             "its apiVersion, {removed}, is served by no Kubernetes that has native sidecars; use {current}"
         ));
     }
+    check_size(workload)?;
     check_types(workload)?;
     let pod = workload.pod_spec();
     let taken = RESERVED_VOLUMES.into_iter().find(|name| pod.volumes().named(name).is_some());
@@ -39,6 +40,11 @@ pub(crate) fn check(workload: &Workload) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Refuses a pod with too many containers to read in good time.
+pub(crate) fn check_size(workload: &Workload) -> Result<()> {
+    platform::too_many_containers(workload).map_or(Ok(()), |why| Err(workload.object.refusal(why)))
 }
 
 /// The type that a field must have.

@@ -34,7 +34,7 @@ pub fn plan_removal(objects: &[Object], names: &[String]) -> Result<Plan> {
                 restored.push(workload);
             }
             Some(_) => plan.warnings.push(format!(
-                "{object} is left as it is: inject did not wire it, so nothing says what it was"
+                "{object} is left as it is: inject did not wire it, so there is no record of its original probes and hooks"
             )),
             None => plan.warnings.push(format!("{object} has no sidecar")),
         }
@@ -72,13 +72,13 @@ fn restore_balancers(
     let services = catalog.selecting("Service", &workload);
     if services.is_empty() && earlier.has_balancer() {
         return Err(original.refusal(
-            "a balancer checks its sidecar, and would find no healthy pod without it; add its Service, and what routes to that, to the input",
+            "a balancer checks its sidecar, and would find no healthy pod without it; add its Service and any Ingress or route to the input",
         ));
     }
     if services.is_empty() && !migration::knows_of_balancers(&earlier.record) && !workload.is_job()
     {
         plan.warnings.push(format!(
-            "if a balancer checks the sidecar of {original}, add its Service, and what routes to that, to the input; the release that wired it kept no record of that"
+            "if a balancer checks the sidecar of {original}, add its Service and any Ingress or route to the input; the release that wired it did not record load balancers"
         ));
     }
     let mut found_a_check = false;

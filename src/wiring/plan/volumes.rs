@@ -117,7 +117,8 @@ fn mount_for(input: &Input, app: Container, file: &str) -> std::result::Result<N
     let goes_up = Path::new(file).components().any(|part| part == Component::ParentDir);
     if !file.starts_with('/') || goes_up {
         return Err(
-            "and its volume cannot be told from that; write an absolute path with no ..".into()
+            "but that path does not show which volume holds it; write an absolute path without .."
+                .into(),
         );
     }
     let mut mount = match app.mount_holding(file) {

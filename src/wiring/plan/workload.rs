@@ -55,7 +55,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let limit_range =
         limit_range::tightest(&ranges).or_else(|| earlier?.record.settings.limit_range.clone());
     let throttling = sidecar::throttling(workload.pod_spec(), limit_range.as_ref(), &options);
-    let timeouts = throttling.map_or_else(|| taken_over.clone(), |it| it.timeouts(&config));
+    let timeouts = throttling.map_or_else(|| taken_over.all.clone(), |it| it.timeouts(&config));
     raise_timeouts(&mut config, &timeouts).map_err(|error| object.refusal(error.0))?;
     let input = Input {
         request,
@@ -93,7 +93,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
     plan.notes.extend(probe_grace::describe_cost(&input, added_grace_seconds));
-    store_record(&input, facts, taken_over, added_grace_seconds, plan);
+    store_record(&input, facts, taken_over.from_lost_probes, added_grace_seconds, plan);
     Ok(())
 }
 
@@ -132,7 +132,7 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
 }
 
 /// Labels the pod template as wired, and annotates it with what a later run needs to know.
-/// `timeouts` are those that checks took over from probes.
+/// `timeouts` are those that checks took over from probes that cannot be restored.
 fn store_record(
     input: &Input,
     facts: PodFacts,
@@ -155,6 +155,7 @@ fn store_record(
         adopted: chosen
             .is_adopted
             .then(|| digests::of_adoption(&chosen.text.text, input.pod(), wired)),
+        annotated: chosen.annotated,
         facts,
         timeouts,
     };

@@ -276,6 +276,11 @@ pub(crate) fn knows_of_balancers(record: &Record) -> bool {
     record.wired_by != WiredBy::Inject(V0_1)
 }
 
+/// Whether the record's `timeouts` also has those of probes that can be restored. That of 0.2 does.
+pub(crate) fn lists_every_timeout(record: &Record) -> bool {
+    record.wired_by == WiredBy::Inject(V0_2)
+}
+
 /// Which probes call the sidecar by default, in a workload that 0.2 adopted. Its record does not
 /// say whether `--adopt` was given, but a workload with no label must have had that flag.
 pub(crate) fn default_probes_of_adoption(workload: &Workload) -> Probes {

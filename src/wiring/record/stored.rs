@@ -53,10 +53,33 @@ pub(crate) struct Settings {
     pub limit_range: Option<Node>,
     /// Set if the config was adopted from the pod's probes.
     pub adopted: Option<AdoptionDigests>,
+    /// How much of the config came from the pod's annotations, if any did.
+    pub annotated: Option<Annotated>,
     /// What the sidecar was told of its pod. Some of it came from `--balancer` or from Services.
     pub facts: PodFacts,
-    /// The timeouts that checks took over from probes, as `PROBESHIM_TIMEOUTS` lists them.
+    /// The timeouts that checks took over from probes that a chart replaced, such as `app=10s`.
     pub timeouts: String,
+}
+
+/// The part of a config that came from annotations. It goes away when they are removed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Annotated {
+    /// Only the keys other than `checks`.
+    Settings,
+    All,
+}
+
+impl Annotated {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Settings => "settings",
+            Self::All => "all",
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        [Self::Settings, Self::All].into_iter().find(|part| part.name() == name)
+    }
 }
 
 /// Digests that show whether an adopted config, or what it was made from, was edited.
@@ -166,6 +189,7 @@ impl Settings {
                 variables: variables.into(),
                 own_probes: root.text("ownProbes").map(String::from),
             }),
+            annotated: root.text("annotated").and_then(Annotated::named),
             facts: PodFacts::from_json(root.text("facts").unwrap_or("{}")).ok()?,
             timeouts: root.text("timeouts").unwrap_or_default().into(),
         })
@@ -184,6 +208,7 @@ impl Settings {
             ("defaultProbes", self.default_probes.map(|probes| probes.to_string())),
             ("adopted", adopted.map(|it| format!("{}/{}", it.config, it.variables))),
             ("ownProbes", adopted.and_then(|it| it.own_probes.clone())),
+            ("annotated", self.annotated.map(|part| part.name().into())),
             ("facts", (self.facts != PodFacts::default()).then(|| self.facts.to_json())),
             ("timeouts", Some(self.timeouts.clone())),
         ];

@@ -72,9 +72,14 @@ fn edit_or_add_policy(
 ) -> Result<()> {
     let existing = pod.catalog.naming(kind, service);
     if existing.is_empty() {
+        let name = format!("{}-probeshim", service.name);
+        // Another workload behind the same Service may have made the policy in this run.
+        if let Some(policy) = plan.changes.edit_added(kind, service.namespace, &name) {
+            edit(policy.entry(&SETTINGS));
+            return Ok(());
+        }
         let mut body = node!({"spec": {"targetRef": {"group": "", "kind": "Service", "name": (service.name)}}});
         edit(body.entry(&SETTINGS));
-        let name = format!("{}-probeshim", service.name);
         let made = Made {
             version: "networking.gke.io/v1",
             kind,

@@ -35,7 +35,7 @@ pub(crate) use data::{DataKind, DataObject, DataRef};
 pub(crate) use env::{EnvFrom, EnvVar, ValueFrom};
 pub(crate) use gateway::{GatewaySpec, PolicySpec, RouteSpec};
 pub(crate) use handler::{Exec, Handler, Hook, HttpGet, HttpHeader, Sleep};
-pub(crate) use ingress::{IngressBackend, IngressSpec};
+pub(crate) use ingress::{IngressBackend, IngressPath, IngressSpec};
 pub(crate) use limits::{LimitRangeItem, ResourceQuota};
 pub(crate) use metadata::{Metadata, MetadataMut, StringMap};
 pub(crate) use network_policy::{IngressRule, NetworkPolicySpec};

@@ -14,8 +14,10 @@ impl<'a> ContainerPort<'a> {
         name_of(self.0)
     }
 
+    /// Reads the number even if it is in quotes, so that the drain does not overlook the port.
     pub(crate) fn number(self) -> Option<u64> {
         count(self.0, key::CONTAINER_PORT)
+            .or_else(|| self.0.text(key::CONTAINER_PORT)?.parse().ok())
     }
 
     pub(crate) fn host_port(self) -> Option<u64> {

@@ -41,6 +41,14 @@ pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Res
     }
     for ingress in ingresses {
         let targets = targets(pod, ingress, service);
+        if !targets.is_empty()
+            && plan.is_first_visit(ingress, Some(&pod.workload))
+            && let Some(other) = other_apps_service(pod, ingress)
+        {
+            return Err(ingress.refusal(format_args!(
+                "its probe settings would also apply to the Service {other}; give each workload its own Ingress"
+            )));
+        }
         if let Some(why) = obstacle(pod, ingress, &targets) {
             return Err(ingress.refusal(why));
         }
@@ -67,11 +75,6 @@ pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Res
 fn obstacle(pod: &Backend, ingress: &Object, targets: &[Target]) -> Option<String> {
     if targets.is_empty() {
         return Some(format!("{DEFAULT_IS_IGNORED}; {USE_A_RULE}"));
-    }
-    if let Some(other) = other_apps_service(pod, ingress) {
-        return Some(format!(
-            "its probe settings would also apply to the Service {other}; give each workload its own Ingress"
-        ));
     }
     // Wiring can set the protocol for a Service's port 443, unless that would also change the
     // protocol of another app's default backend.

@@ -58,9 +58,8 @@ pub(crate) fn selects_the_pod(pod: &Backend, ingress: &Object, service_name: &st
 }
 
 /// The name of another app's Service in the Ingress's rules. The probe's settings apply to that too.
-pub(crate) fn other_apps_service<'a>(pod: &Backend, ingress: &Object<'a>) -> Option<&'a str> {
-    let backends = ingress.as_ingress().paths().filter_map(|path| path.backend());
-    backends.map(|backend| backend.service_name()).find(|name| !selects_the_pod(pod, ingress, name))
+pub(crate) fn other_apps_service<'a>(pod: &Backend<'a>, ingress: &Object) -> Option<&'a str> {
+    pod.catalog.services_in_rules(ingress).find(|name| !selects_the_pod(pod, ingress, name))
 }
 
 /// One path of an Ingress's rules, as AGIC follows it to the pod.
@@ -74,20 +73,17 @@ pub(crate) struct Target<'a> {
 
 /// The paths of an Ingress that lead to this Service.
 pub(crate) fn targets<'a>(
-    pod: &Backend,
-    ingress: &Object<'a>,
+    pod: &Backend<'a>,
+    ingress: &Object,
     service: &Object,
 ) -> Vec<Target<'a>> {
     let mut targets = Vec::new();
-    for path in ingress.as_ingress().paths() {
-        let Some(backend) = path.backend().filter(|backend| backend.service_name() == service.name)
-        else {
-            continue;
-        };
-        let port = backend.port().and_then(|wanted| service_port(service, wanted));
+    for path in pod.catalog.paths_to(ingress, service) {
+        let written_port = path.backend().and_then(|backend| backend.port());
+        let port = written_port.and_then(|wanted| service_port(service, wanted));
         targets.push(Target {
             path: path.path(),
-            has_service_port_443: backend.port() == Some("443"),
+            has_service_port_443: written_port == Some("443"),
             pod_port: port.and_then(|port| pod.port_behind(port)),
         });
     }

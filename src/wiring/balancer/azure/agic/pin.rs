@@ -4,6 +4,8 @@
 //! uses them for all pods. During such a rollout only some pods have the sidecar, so the others
 //! would fail the probe. Spelling out the app's own port and path prevents that.
 
+use std::collections::BTreeMap;
+
 use super::ingress::{
     BACKEND_PATH_PREFIX, CopiedProbe, PREFIX, PROBE_PATH, PROBE_PORT, Target, is_agic,
     other_apps_service, setting, targets,
@@ -17,15 +19,18 @@ use crate::wiring::objects::views::{Metadata, PodSpec};
 /// Spells out the probe's port and path on each of the pod's Ingresses that needs it.
 /// `wired` is the pod as it is with the sidecar.
 pub(crate) fn keep_on_the_app(pod: &Backend, wired: PodSpec, plan: &mut Plan) {
-    let services = pod.catalog.selecting("Service", &pod.workload);
-    let ingresses = services.iter().flat_map(|service| pod.catalog.naming("Ingress", service));
+    let mut by_ingress = BTreeMap::new();
+    for service in pod.catalog.selecting("Service", &pod.workload) {
+        for ingress in pod.catalog.naming("Ingress", service).into_iter().filter(|it| is_agic(it)) {
+            let (_, all) = by_ingress.entry(&ingress.input_index).or_insert((ingress, Vec::new()));
+            all.extend(targets(pod, ingress, service));
+        }
+    }
     let would_copy_sidecars_probe = |target: &Target| {
         CopiedProbe::of(wired, target)
             .is_some_and(|copied| copied.get.port().number() == Some(pod.port))
     };
-    for ingress in ingresses.filter(|ingress| is_agic(ingress)) {
-        let targets: Vec<_> =
-            services.iter().flat_map(|service| targets(pod, ingress, service)).collect();
+    for (ingress, targets) in by_ingress.into_values() {
         if targets.iter().any(would_copy_sidecars_probe) {
             pin_probe(pod, ingress, &targets, plan);
         }
@@ -46,7 +51,7 @@ fn pin_probe(pod: &Backend, ingress: &Object, targets: &[Target], plan: &mut Pla
         let Some(value) = value.filter(|_| other_apps_service(pod, ingress).is_none()) else {
             // The pod that AGIC copies still passes, so this costs only capacity, and only for a time.
             plan.warnings.push(format!(
-                "{ingress}: AGIC copies the probe of any one pod of {} for all, so while only some have the sidecar, it may use only those; give each backend its own Ingress to avoid that",
+                "{ingress}: AGIC uses the probe of one pod of {} for all of its pods, so during this rollout it may send traffic to only some pods; to avoid that, give each backend its own Ingress",
                 pod.workload.object
             ));
             return;

@@ -27,15 +27,18 @@ const CHECK: CheckFields = CheckFields {
 
 /// Has GKE send to the Service's pods, and gives each port in use a BackendConfig that checks the sidecar.
 pub(crate) fn configure(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+    // Another workload behind the same Service may have attached a BackendConfig in this run.
+    let current = plan.changes.current(service).clone();
+    let service = &service.holding(&current);
     let neg = json_annotation(service, NEG).ok_or_else(|| not_json(service, NEG))?;
     let mut attachments = Attachments::of(service)
         .ok_or_else(|| not_json(service, Attachments::annotation_name(service)))?;
     ask_for_neg(service, neg, plan)?;
     let ingresses = pod.catalog.naming("Ingress", service);
-    if attachments.names_in_use(service, &ingresses).contains(&None) {
+    if attachments.names_in_use(pod.catalog, service, &ingresses).contains(&None) {
         attachments.attach_default(&pod.workload.stem(), service, plan.changes.edit(service));
     }
-    for name in attachments.names_in_use(service, &ingresses).into_iter().flatten() {
+    for name in attachments.names_in_use(pod.catalog, service, &ingresses).into_iter().flatten() {
         edit_or_add_backend_config(name, pod, service, plan)?;
     }
     Ok(())
@@ -71,8 +74,14 @@ fn edit_or_add_backend_config(
     plan: &mut Plan,
 ) -> Result<()> {
     if let Some(existing) = pod.catalog.find("BackendConfig", service.namespace, name) {
-        refuse_shared(pod, existing)?;
+        if plan.is_first_visit(existing, Some(&pod.workload)) {
+            refuse_shared(pod, existing)?;
+        }
         set_check_and_draining(pod, CHECK.edit(pod, existing, plan));
+        return Ok(());
+    }
+    if let Some(added) = plan.changes.edit_added("BackendConfig", service.namespace, name) {
+        set_check_and_draining(pod, added);
         return Ok(());
     }
     if name != pod.workload.stem() {
@@ -105,7 +114,7 @@ fn set_check_and_draining(pod: &Backend, backend_config: &mut Node) {
 fn refuse_shared(pod: &Backend, config: &Object) -> Result<()> {
     for other in pod.catalog.services_mentioning(config) {
         let is_attached = Attachments::of(other).is_some_and(|attachments| {
-            attachments.names_in_use(other, &[]).contains(&Some(config.name))
+            attachments.names_in_use(pod.catalog, other, &[]).contains(&Some(config.name))
         });
         if is_attached && other.namespace == config.namespace && !selects(other, &pod.workload) {
             return Err(config.refusal(format_args!(
@@ -123,7 +132,7 @@ pub(crate) fn restore(pod: &Backend, service: &Object, plan: &mut Plan) -> Resul
         return Ok(false);
     };
     let mut any_checked_the_sidecar = false;
-    for port in ports_in_use(service, &pod.catalog.naming("Ingress", service)) {
+    for port in ports_in_use(pod.catalog, service, &pod.catalog.naming("Ingress", service)) {
         let Some(name) = attachments.name_for(port) else { continue };
         let Some(config) = pod.catalog.find("BackendConfig", service.namespace, name) else {
             if name == pod.workload.stem() {

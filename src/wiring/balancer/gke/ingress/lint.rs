@@ -49,7 +49,7 @@ pub(crate) fn lint<'a>(
         return Vec::new();
     };
     let mut timings = Vec::new();
-    for name in attachments.names_in_use(service, &ingresses) {
+    for name in attachments.names_in_use(pod.catalog, service, &ingresses) {
         let Some(name) = name else {
             // With no Ingress to go by, the port that has none may be unused.
             if !ingresses.is_empty() {

@@ -1,5 +1,6 @@
 //! What a Service's annotations tell GKE's Ingress controller.
 
+use crate::wiring::objects::catalog::Catalog;
 use crate::wiring::objects::object::Object;
 use crate::wiring::objects::views::{MetadataMut, ServicePort, key};
 use crate::yaml::{self, Dialect, Node};
@@ -82,10 +83,11 @@ impl Attachments {
     /// that has none.
     pub(crate) fn names_in_use(
         &self,
+        catalog: &Catalog,
         service: &Object,
         ingresses: &[&Object],
     ) -> Vec<Option<&str>> {
-        let ports = ports_in_use(service, ingresses);
+        let ports = ports_in_use(catalog, service, ingresses);
         let mut names: Vec<_> = ports.into_iter().map(|port| self.name_for(port)).collect();
         if names.is_empty() {
             names.push(self.0.text(Self::DEFAULT));
@@ -98,12 +100,15 @@ impl Attachments {
 
 /// The Service's ports that these Ingresses route to, or all its ports if they route to none.
 pub(crate) fn ports_in_use<'a>(
+    catalog: &Catalog,
     service: &Object<'a>,
     ingresses: &[&Object],
 ) -> Vec<ServicePort<'a>> {
-    let backends = ingresses.iter().flat_map(|ingress| ingress.as_ingress().backends());
-    let backends = backends.filter(|backend| backend.service_name() == service.name);
-    let routed_to: Vec<_> = backends.filter_map(|backend| backend.port()).collect();
+    let paths = ingresses.iter().flat_map(|ingress| catalog.paths_to(ingress, service));
+    let of_paths = paths.filter_map(|path| path.backend()?.port());
+    let defaults = ingresses.iter().filter_map(|ingress| ingress.as_ingress().default_backend());
+    let own_defaults = defaults.filter(|backend| backend.service_name() == service.name);
+    let routed_to: Vec<_> = of_paths.chain(own_defaults.filter_map(|it| it.port())).collect();
     let is_in_use = |port: &ServicePort| {
         routed_to.is_empty() || name_and_number(*port).any(|spelling| routed_to.contains(&spelling))
     };
