@@ -95,7 +95,7 @@ fn a_restart_keeps_the_old_grace_period_and_follows_the_users_edits() {
 #[test]
 fn the_run_says_once_that_a_hung_app_is_killed_later() {
     let times_said = |input: &str| {
-        verb(&["inject", "--adopt"], input).stderr.matches("a restart allows 10s more").count()
+        verb(&["inject", "--adopt"], input).stderr.matches("now has 10s more to stop").count()
     };
     let other = edit(&only(APP, "Deployment").to_string(), r#""name":"web""#, r#""name":"other""#);
     assert_eq!(times_said(&format!("{APP}---\n{other}\n")), 1);

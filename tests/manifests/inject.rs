@@ -14,7 +14,7 @@ fn a_deployment_gets_the_whole_wiring() {
     let input = edit(APP, "/status", "/actuator/health");
     let out = inject(&input, RESTARTING, &["--image", "example.test/probeshim:1"]);
     assert_eq!(out.stderr.lines().count(), 2, "{}", out.stderr);
-    assert_has(&out.stderr, "a restart allows 10s more");
+    assert_has(&out.stderr, "now has 10s more to stop");
     assert_has(&out.stderr, "from 21s (3 × 7s) to 42s (6 × 7s)");
     let (app, sidecar, pod) = (app(&out.stdout), sidecar(&out.stdout), pod(&out.stdout));
     assert_eq!(
@@ -237,4 +237,5 @@ fn manifests_given_as_an_argument_are_pointed_to_stdin() {
     let ran = finish(probeshim().args(["inject", "--adopt"]).arg(file.path()), b"");
     assert_eq!(ran.code, 2);
     assert_has(&ran.stderr, "manifests go on stdin");
+    assert_refused(APP, JIRA, &["-f", "web.yaml"], "manifests go on stdin");
 }

@@ -13,7 +13,8 @@ use crate::wiring::lint::{self, Finding};
 use crate::wiring::{self, Documents, Options};
 
 pub(crate) fn run(args: &InjectArgs, file: &ConfigFile) -> VerbResult {
-    if args.wiring.url().is_some_and(|url| Path::new(url).is_file()) {
+    let url_is_a_file = args.wiring.url().is_some_and(|url| Path::new(url).is_file());
+    if url_is_a_file || args.filename.is_some() {
         let why = "manifests go on stdin, as in `probeshim inject < FILE`; a config is -c FILE";
         return Err(Error::Usage(why.into()));
     }

@@ -13,6 +13,9 @@ pub(crate) struct InjectArgs {
     /// What to print
     #[arg(short, long, value_enum, default_value = "manifests")]
     pub output: Output,
+    /// kubectl's flag for a file of manifests. It exists only so that the error can point to stdin.
+    #[arg(short, long, hide = true)]
+    pub filename: Option<String>,
     #[command(flatten)]
     pub wiring: WiringFlags,
 }

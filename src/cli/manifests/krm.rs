@@ -27,7 +27,10 @@ pub(crate) fn settings(function: &Node) -> Result<Option<Settings>, Error> {
     spec.as_map().ok_or_else(|| refuse("expected a map of inject's flags"))?;
 
     let command = InjectArgs::augment_args(clap::Command::new("inject").no_binary_name(true));
-    let is_flag = |key| key != "output" && command.get_arguments().any(|it| it.get_id() == key);
+    let is_flag = |key| {
+        !matches!(key, "output" | "filename")
+            && command.get_arguments().any(|it| it.get_id() == key)
+    };
     let mut words = Vec::new();
     let mut config = None;
     for (key, value) in spec.entries() {

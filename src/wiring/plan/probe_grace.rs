@@ -44,7 +44,7 @@ pub(crate) fn describe_cost(input: &Input, added_seconds: u64) -> Option<String>
     let gets_it = probes.any(|probe| !probe.is_empty() && probe.grace_seconds().is_none());
     (added_seconds > 0 && gets_it).then(|| {
         format!(
-            "a restart allows {RESTART_HOOK_SECONDS}s more for the preStop hook, so an app that ignores SIGTERM is killed that much later; a probe's own terminationGracePeriodSeconds overrides this"
+            "when a liveness or startup probe fails, the container now has {RESTART_HOOK_SECONDS}s more to stop, because its preStop hook runs first; to choose that time yourself, set terminationGracePeriodSeconds on the probe"
         )
     })
 }

@@ -21,7 +21,7 @@ pub(crate) fn warning_of_lost_check(before: PodSpec, after: PodSpec) -> Option<S
             // A query may hold a token.
             let path = path.split('?').next().unwrap_or_default();
             format!(
-                "readiness now calls the sidecar, so a new GKE Ingress would check / on the container {}, and not {path}; if the pod is behind one, set its check in a BackendConfig",
+                "on GKE only: readiness now calls the sidecar, so a new GKE Ingress would check / on the container {}, and not {path}; if the pod is behind one, set its check in a BackendConfig",
                 container.name()
             )
         })
