@@ -365,7 +365,7 @@ fn a_labelled_pod_with_no_config_is_adopted() {
         objects(&ran.stdout).iter().map(is_wired).collect::<Vec<_>>(),
         [false, false, true, false, false]
     );
-    assert_has(&ran.stderr, "Deployment/worker: it has no config, and no probe translates");
+    assert_has(&ran.stderr, "worker: the sidecar would have nothing to do: it has no config");
 }
 
 #[test]

@@ -195,7 +195,7 @@ fn why_a_rule_did_not_wire_a_pod_survives_the_next_entry() {
     let injector = Injector::start();
     let (_, mut left) = injector.review("/mutate/newer", &creating(&pod(Value::Null)));
     let (_, after) = injector.review("/mutate", &creating(&left));
-    for why in ["no rule newer", "no probe to adopt, and no port to drain; annotate its pod"] {
+    for why in ["no rule newer", "it declares no port to drain; annotate its pod"] {
         assert_has(&after["metadata"]["annotations"]["probeshim/not-wired"], why);
     }
     left["spec"]["containers"][0]["readinessProbe"] = json!({"tcpSocket": {"port": 80}});

@@ -18,7 +18,7 @@ pub(crate) fn require_checks_or_a_drain(input: &Input, adoption: Option<&Adoptio
     }
     let declares_a_port = input.pod().containers().iter().any(|own| !own.ports().is_empty());
     let no_drain = if !declares_a_port && !input.chosen.asks_for_drain {
-        "no port to drain"
+        "it declares no port to drain"
     } else if !input.is_held {
         "its pods do not wait for a drain"
     } else {
@@ -26,13 +26,13 @@ pub(crate) fn require_checks_or_a_drain(input: &Input, adoption: Option<&Adoptio
     };
     let no_check = match adoption.probes.iter().find_map(|probe| probe.checks.as_ref().err()) {
         Some(why) => format!("it has no config, and no probe translates ({why})"),
-        None => "it has no config, and no probe to adopt".into(),
+        None => "it has no config and no probe to adopt".into(),
     };
     // Whoever makes a pod cannot give flags to the webhook.
     let flags =
         if input.request.can_create { "give a URL, --recipe NAME or -c FILE, or " } else { "" };
     let refusal = input.workload.object.refusal(format_args!(
-        "{no_check}, and {no_drain}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}"
+        "the sidecar would have nothing to do: {no_check}. Also, {no_drain}; {flags}annotate its pod with {CONFIG_ANNOTATION} or {RECIPE_ANNOTATION}"
     ));
     Err(refusal.harmless())
 }
