@@ -160,7 +160,11 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
 fn block_on(verb: impl Future<Output = VerbResult>) -> VerbResult {
     // Each check that is being fetched holds a socket.
     _ = rlimit::increase_nofile_limit(16_384);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // tokio would set memory aside for 1,024 events at a time, and a sidecar has a few.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_io_events_per_tick(64)
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
     let result = runtime.block_on(verb);
     // A stuck name lookup or file read must not hold up the exit.

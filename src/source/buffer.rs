@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::rules::observation::Observation;
 use crate::support::failure::{FetchError, FetchErrorKind, Fetched};
 use crate::support::memory_budget::{Claim, MemoryBudget};
-use crate::support::text;
+use crate::support::{memory, text};
 
 /// How much a full buffer grows by, at the least, before the next read.
 const LEAST_READ: usize = 4096;
@@ -44,7 +44,11 @@ impl Buffer {
     /// Prepares for an answer of `length` bytes. One that is too long is refused before it is read,
     /// unless its start is wanted.
     pub(crate) fn expect_length(&mut self, length: u64) -> Fetched<()> {
-        if self.partial_body.is_some() { Ok(()) } else { self.reserve(length) }
+        if self.partial_body.is_none() {
+            self.reserve(length)?;
+            memory::prefault(self.bytes.spare_capacity_mut());
+        }
+        Ok(())
     }
 
     /// Makes space for `more` bytes, or refuses them before they are read.

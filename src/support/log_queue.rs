@@ -5,10 +5,10 @@
 //! panic there.
 
 use std::io::{self, Write};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 use std::time::Duration;
 
+use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::sync::oneshot;
 
 use super::counters::DROPPED_LOG_LINES;
@@ -22,7 +22,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub(crate) struct LogQueue {
     /// `None` if the thread could not start.
-    sender: Option<SyncSender<Message>>,
+    sender: Option<Sender<Message>>,
 }
 
 /// What the writing thread is sent.
@@ -35,7 +35,8 @@ enum Message {
 impl LogQueue {
     /// Starts the writing thread, if the kernel allows one.
     pub(crate) fn start() -> Self {
-        let (sender, receiver) = sync_channel(QUEUED_LINES);
+        // Unlike the standard library's channel, this one takes memory only as it fills.
+        let (sender, receiver) = channel(QUEUED_LINES);
         let thread = thread::Builder::new().name("log".into()).spawn(|| write_lines(receiver));
         Self { sender: thread.is_ok().then_some(sender) }
     }
@@ -72,8 +73,8 @@ impl Write for LogQueue {
 }
 
 /// The life of the writing thread.
-fn write_lines(messages: Receiver<Message>) {
-    for message in messages {
+fn write_lines(mut messages: Receiver<Message>) {
+    while let Some(message) = messages.blocking_recv() {
         match message {
             Message::Line(line) => _ = io::stdout().write_all(&line),
             Message::Flush(reply) => _ = reply.send(()),

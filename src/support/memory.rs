@@ -1,6 +1,8 @@
-//! Hands freed memory back to the kernel, which glibc's allocator would otherwise keep.
+//! Keeps an idle sidecar small. It hands freed memory back to the kernel, which glibc's allocator
+//! would otherwise keep, and makes it cheap to get that memory again.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -22,6 +24,27 @@ pub(crate) fn tune_allocator() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
+}
+
+/// Gets the pages of a large `buffer` from the kernel in one call, which is cheaper than one page
+/// fault for each. Linux before 5.14 refuses the call, and the pages are then faulted in as usual.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn prefault(buffer: &mut [MaybeUninit<u8>]) {
+    #[cfg(target_os = "linux")]
+    // A smaller buffer is likely to reuse pages that the process still has.
+    if buffer.len() >= 64 << 10 {
+        // SAFETY: sysconf only reads a setting. The range lies within `buffer`, and this advice
+        // changes no byte of it.
+        unsafe {
+            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let skipped = buffer.as_ptr().align_offset(page);
+            if let Some(pages) = buffer.get_mut(skipped..) {
+                // The serving thread does nothing else during the call, so it must be short.
+                let length = pages.len().min(16 << 20);
+                libc::madvise(pages.as_mut_ptr().cast(), length, libc::MADV_POPULATE_WRITE);
+            }
+        }
     }
 }
 
