@@ -65,7 +65,17 @@ def pod(name: str, busybox: str, readiness: Mapping[str, object] | None, delay: 
 def wired(manifest: str, binary: Path, image: str, lists: Mapping[str, object] | None) -> str:
     """As `inject` wires it, with a check of `URL` that has `lists`, or else by adoption."""
     config = json.dumps({"checks": {"app": {"http": URL, **(lists or {})}}})
-    flags, env = ([], {"PROBESHIM_CONFIG_TEXT": config}) if lists else (["--adopt"], {})
+    if lists:
+        return inject(manifest, binary, image, [], {"PROBESHIM_CONFIG_TEXT": config})
+    return inject(manifest, binary, image, ["--adopt"], {})
+
+
+def labelled(manifest: str, binary: Path, image: str) -> str:
+    """As the injector wires it when it has only the label."""
+    return inject(manifest, binary, image, ["--adopt", "--probes=none"], {})
+
+
+def inject(manifest: str, binary: Path, image: str, flags: list[str], env: dict[str, str]) -> str:
     command = [str(binary), "inject", f"--image={image}", *flags]
     done = subprocess.run(command, input=manifest, env=env, text=True, capture_output=True)
     if done.returncode or "initContainers" not in done.stdout:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What one probe costs the node: an exec probe against an httpGet through probeshim.
+"""What the node pays for an exec probe, for an httpGet through probeshim, and for a label alone.
 
 Run it on the machine of a quiet one-node cluster, with kubectl set up and both images loaded.
 """
@@ -16,6 +16,7 @@ import kube
 PODS, SECONDS, ROUNDS = 24, 30, 3
 EXEC = {"exec": {"command": ["sh", "-c", f"wget -qO- {kube.URL} | grep -q RUNNING"]}}
 EVERY_SECOND = {**EXEC, "periodSeconds": 1, "timeoutSeconds": 5}
+USUAL_PROBE = {"httpGet": {"path": "/status", "port": 8080}}
 
 
 def unused_seconds() -> float:
@@ -45,17 +46,21 @@ def main() -> None:
     binary = harness.release_binary(args.binary, "probeshim")
     names = [f"pod{number}" for number in range(PODS)]
     probed = [kube.pod(name, args.busybox, EVERY_SECOND) for name in names]
-    cases = {
-        "Exec: `sh -c 'wget -qO- URL \\| grep -q RUNNING'`": probed,
-        "The same pod, wired by `inject`": [
-            kube.wired(pod, binary, args.image, kube.READY) for pod in probed
-        ],
-    }
+    wired = [kube.wired(pod, binary, args.image, kube.READY) for pod in probed]
+    usual = [kube.pod(name, args.busybox, USUAL_PROBE) for name in names]
+    labelled = [kube.labelled(pod, binary, args.image) for pod in usual]
     with kube.namespace("kubelet") as namespace:
         unprobed = busy_cores(namespace, [kube.pod(name, args.busybox, None) for name in names])
-        cores = {name: busy_cores(namespace, pods) for name, pods in cases.items()}
-    rows = [[name, harness.micros((used - unprobed) / PODS * 1e6)] for name, used in cores.items()]
-    harness.publish("kubelet", harness.table([["Probe", "CPU of the node"], *rows]), args.write)
+        for_exec = busy_cores(namespace, probed) - unprobed
+        for_wired = busy_cores(namespace, wired) - unprobed
+        for_label = busy_cores(namespace, labelled) - busy_cores(namespace, usual)
+    core_seconds = {
+        "One exec probe: `sh -c 'wget -qO- URL \\| grep -q RUNNING'`": for_exec,
+        "One probe of the same pod, wired by `inject`": for_wired,
+        "One minute of a pod that has only the label": for_label * 60,
+    }
+    rows = [[name, harness.micros(used / PODS * 1e6)] for name, used in core_seconds.items()]
+    harness.publish("kubelet", harness.table([["", "CPU of the node"], *rows]), args.write)
 
 
 if __name__ == "__main__":

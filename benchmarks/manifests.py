@@ -5,12 +5,13 @@ import json
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import harness
 
 import yaml
 
-Objects = Sequence[object]
+Objects = Sequence[dict[str, Any]]
 
 FIXTURES = harness.ROOT / "tests/manifests/fixtures"
 SIZES = {"1 MB": 1_000_000, "10 MB": 10_000_000}

@@ -20,12 +20,12 @@ ROUNDS = 6
 MAX_WAIT = 60  # seconds
 OWN_PROBE = {"httpGet": {"path": "/status", "port": 8080}, "periodSeconds": 5}
 LIVE = {"live": [{"not": {"json": "$.state", "equals": "DEADLOCKED"}}]}
-BARE, ADOPTED = "No sidecar", "`--adopt`"
+BARE, LABELLED, ADOPTED = "No sidecar", "Only the label", "`--adopt`"
 CONFIGS: dict[str, Mapping[str, object]] = {
     "Only `ready`": kube.READY,
     "With `live`": {**kube.READY, **LIVE},
 }
-WAYS = [BARE, *CONFIGS, ADOPTED]
+WAYS = [BARE, LABELLED, *CONFIGS, ADOPTED]
 EVENT = '{.metadata.name} {.status.conditions[?(@.status=="True")].type}{"\\n"}'
 
 
@@ -41,7 +41,7 @@ class App:
 
     def can_be_timed(self, way: str) -> bool:
         """With no probe there is nothing to adopt, and a slow app is Ready before it serves."""
-        return self.has_probe or way in CONFIGS or (way == BARE and not self.is_slow)
+        return self.has_probe or way in CONFIGS or (way != ADOPTED and not self.is_slow)
 
 
 APPS = [
@@ -125,7 +125,9 @@ def main() -> None:
         for app, way in random.Random(turn).sample(cases, len(cases)):
             name, delay = f"pod{len(trials)}", app.delay(turn)
             pod = kube.pod(name, args.busybox, OWN_PROBE if app.has_probe else None, delay)
-            if way != BARE:
+            if way == LABELLED:
+                pod = kube.labelled(pod, binary, args.image)
+            elif way != BARE:
                 pod = kube.wired(pod, binary, args.image, CONFIGS.get(way))
             trials[name] = Trial(app, way, turn, pod)
 

@@ -315,10 +315,44 @@ def verb_table(bench: Bench) -> str:
     return f"{table}\n\nThe verbs that read no config: {quick}."
 
 
+def stuck_figures(bench: Bench, size: int) -> dict[str, str]:
+    """The app's answers serve both as the progress that `changed` reads, and as a thread dump."""
+    url = f"http://localhost:{bench.app}/json{size}"
+    figures = {}
+    for name, subject in {
+        "one JSON field": {"json": "$.serial"},
+        "every item": {"json": "$.parts[*].queue"},
+        "the whole body": {},
+    }.items():
+        check = {"http": url, "maxBody": "16MiB", "timeout": 5, "failAfter": "1h", "interval": 0}
+        server = bench.probeshim(
+            {"checks": {"app": {**check, "ready": [{**subject, "changed": True}]}}}
+        )
+        load = bench.load(server, "/readyz", 1, bad_every=0)
+        figures[f"`changed`, on {name}"] = micros(load.cpu_microseconds)
+
+    config = bench.write("stuck.yaml", json.dumps({"onRestart": {"http": url}}))
+    port, admin = harness.free_port(), ["--admin", str(harness.free_port())]
+    listen = ["--listen", f"127.0.0.1:{port}"]
+    server = bench.start([bench.binary, "serve", "-c", config, *listen, *admin], port)
+    before = server.cpu_seconds()
+    harness.probe(port, "/drained")
+    figures["`onRestart`"] = micros((server.cpu_seconds() - before) * 1e6)
+    figures["`evidence`"] = cpu_of([bench.binary, "evidence", *admin])
+    figures["`snooze`"] = cpu_of([bench.binary, "snooze", "1s", *admin])
+    return figures
+
+
+def stuck_table(bench: Bench) -> str:
+    columns = [stuck_figures(bench, size) for size in SIZES.values()]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return harness.table([["CPU of", *(f"An answer of {size}" for size in SIZES)], *rows])
+
+
 def main() -> None:
     args = harness.arguments(__doc__).parse_args()
     tables = {"sources": source_table, "rules": rule_table, "scale": scale_table}
-    tables |= {"crowds": crowd_table, "verbs": verb_table}
+    tables |= {"crowds": crowd_table, "verbs": verb_table, "stuck": stuck_table}
     made = responses()
     binary = harness.release_binary(args.binary)
     for section, measure in tables.items():
