@@ -73,11 +73,24 @@ fn every_config_in_the_docs_loads_and_passes_its_tests() {
     assert!(loaded >= 8, "found only {loaded} configs");
 }
 
+/// The anchor that GitHub gives a heading.
+fn anchor_of(heading: &str) -> String {
+    let is_kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
+    heading.to_lowercase().chars().filter(is_kept).collect::<String>().replace(' ', "-")
+}
+
 #[test]
-fn links_lead_somewhere() {
-    for page in pages() {
-        for target in captures(r"\]\(([^)#:]+)[)#]", &project_file(&page)) {
-            assert!(page.with_file_name(&target).exists(), "{page:?} links to {target}");
+fn links_lead_to_a_file_and_a_heading() {
+    for page in pages().into_iter().chain(["CHANGELOG.md".into()]) {
+        for link in captures(r"\]\(([^):]+)\)", &project_file(&page)) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(target.exists(), "{page:?} links to {link}");
+            if !anchor.is_empty() {
+                let headings = captures(r"(?m)^#+ (.*)", &project_file(&target));
+                let is_there = headings.iter().any(|heading| anchor_of(heading) == anchor);
+                assert!(is_there, "{page:?} links to {link}");
+            }
         }
     }
 }
