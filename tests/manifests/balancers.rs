@@ -489,3 +489,14 @@ fn agic_keeps_probing_the_app_while_the_sidecar_comes_and_goes() {
     assert_has(&wired.stderr, "to avoid that, give each backend its own Ingress");
     assert_eq!((wired.code, probe(&wired.stdout)), (0, json!([null, null])));
 }
+
+#[test]
+fn a_backend_config_that_wiring_shared_between_services_is_wired_again() {
+    let (service, deployment) = APP.split_once("---\n").unwrap();
+    let canary = edit(deployment, "  name: web\n", "  name: canary\n");
+    let canary = canary.replace("{app: web}", "{app: web, track: canary}");
+    let own_service = edit(service, "{name: web}", "{name: canary}");
+    let own_service = edit(&own_service, "{app: web}", "{track: canary}");
+    let input = format!("{own_service}---\n{canary}---\n{APP}");
+    inject(&input, READY_ONLY, &["--balancer", "gke", "--workload=web", "--workload=canary"]);
+}

@@ -111,3 +111,49 @@ fn a_check_loses_the_timeout_of_a_probe_that_it_no_longer_replaces() {
     let rewired = inject(&wired, READY_ONLY, &[]).stdout;
     assert_eq!(variable(&rewired, "PROBESHIM_TIMEOUTS"), Value::Null);
 }
+
+#[test]
+fn a_configs_own_settings_outlast_those_of_an_annotation() {
+    let input = labelled(json!({"probeshim/config": "drain: {delay: 9s}"})).to_string();
+    let config = format!("drain: {{timeout: 70s}}\n{READY_ONLY}");
+    let rewired = rewired_without(&inject(&input, &config, &[]).stdout, "probeshim/config");
+    let kept = variable(&rewired, "PROBESHIM_CONFIG_TEXT");
+    assert_eq!(objects(kept.as_str().unwrap()), objects(&config));
+}
+
+#[test]
+fn resources_go_away_with_their_annotation_and_those_of_the_flag_stay() {
+    for flags in [&[][..], &["--resources=limits.memory=99Mi"]] {
+        let wire = |annotations| inject(&labelled(annotations).to_string(), JIRA, flags).stdout;
+        let wired = wire(json!({"probeshim/resources": "requests.cpu=77m"}));
+        assert_eq!(sidecar(&wired)["resources"]["requests"]["cpu"], "77m");
+        let rewired = rewired_without(&wired, "probeshim/resources");
+        assert_eq!(pod(&rewired), pod(&wire(json!({}))), "{flags:?}");
+    }
+}
+
+#[test]
+fn an_image_outlasts_its_annotation_since_the_default_one_cannot_be_pulled() {
+    let wired = verb(&["inject"], &labelled(json!({"probeshim/image": "own:1"})).to_string());
+    let rewired = rewired_without(&wired.stdout, "probeshim/image");
+    assert_eq!(sidecar(&rewired)["image"], "own:1");
+    assert_eq!(sidecar(&verb(&["inject", "--image=flag:1"], &rewired).stdout)["image"], "flag:1");
+}
+
+#[test]
+fn an_app_that_was_wired_by_hand_keeps_its_time_to_stop_when_the_drain_grows() {
+    let config = "{drain: {notify: {tcp: 'localhost:8080'}}, checks: {a: {tcp: 'localhost:8080'}}}";
+    let sidecar = json!({
+        "name": "probeshim", "image": "own:1", "restartPolicy": "Always",
+        "env": [{"name": "PROBESHIM_CONFIG_TEXT", "value": config}],
+    });
+    // This is 60 s for the app, and 25 s for the drain of a sidecar that was told no timeout.
+    let input = with_pod(APP, "terminationGracePeriodSeconds: 85");
+    let input = with_pod(&input, &format!("initContainers: [{sidecar}]"));
+    let longer = edit(config, "drain: {", "drain: {timeout: 70s, ");
+    for (rewired, drain) in
+        [(verb(&["inject", "--workload=web"], &input), 50), (inject(&input, &longer, &[]), 70)]
+    {
+        assert_eq!(pod(&rewired.stdout)["terminationGracePeriodSeconds"], 60 + drain);
+    }
+}

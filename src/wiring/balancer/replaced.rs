@@ -33,7 +33,7 @@ impl CheckFields {
     }
 
     /// Whether the check in `object` calls the pod's sidecar.
-    fn call_the_sidecar(&self, pod: &Backend, object: &Node) -> bool {
+    pub(crate) fn call_the_sidecar(&self, pod: &Backend, object: &Node) -> bool {
         let field = self.keys().next().unwrap_or_default();
         let port = object.at(self.parent).at(&[&field]).at(&self.port[1..]);
         port.as_text() == Some(&pod.port.to_string())

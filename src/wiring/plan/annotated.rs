@@ -46,8 +46,9 @@ pub(super) fn apply(
             .map_err(|why| workload.object.refusal(why).of_config())?;
     }
     if let Some(resources) = own.resources {
-        options.resources =
-            Some(request.options.resources.clone().unwrap_or_default().or(&resources));
+        let flags = request.options.resources.clone().unwrap_or_default();
+        let remembered = options.resources.take().unwrap_or_default();
+        options.resources = Some(flags.or(&resources).or(&remembered));
     }
     Ok(())
 }

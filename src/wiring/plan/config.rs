@@ -27,6 +27,9 @@ pub(crate) struct ChosenConfig {
     pub asks_for_drain: bool,
     /// How much of it came from the pod's annotations.
     pub annotated: Option<Annotated>,
+    /// The caller's settings, if they were merged with those annotations. A later run needs them to
+    /// tell the two apart.
+    pub given_settings: Option<String>,
 }
 
 /// Puts a workload's config together. Its checks come from the first of these that has any: the
@@ -40,9 +43,11 @@ pub(crate) fn choose(
 ) -> Result<ChosenConfig> {
     let from_annotations = annotated_configs(request, workload, plan)?;
     let annotated = part_given_by(&from_annotations);
+    let given = request.config.cloned().or_else(|| remembered_settings(workload, earlier?));
+    let given_settings = settings_beside(given.as_ref(), &from_annotations);
     let fallback = request.fallback.cloned().into_iter();
     // These are the configs that someone wrote for this workload, the weakest first.
-    let mut own: Vec<_> = fallback.chain(from_annotations).chain(request.config.cloned()).collect();
+    let mut own: Vec<_> = fallback.chain(from_annotations).chain(given).collect();
     let written = own.iter().rfind(|config| !config.has_only_settings()).cloned();
     for config in own.iter().filter(|config| Some(*config) != written.as_ref()) {
         let warnings = parse_and_check(config, workload, false)?.warnings;
@@ -82,7 +87,29 @@ pub(crate) fn choose(
         parse_and_check(&text, workload, is_adopted)?;
         text = ConfigText::named(format!("{}: the merged config", workload.object), &merged);
     }
-    Ok(ChosenConfig { text, is_adopted, is_kept: kept.is_some(), asks_for_drain, annotated })
+    Ok(ChosenConfig {
+        text,
+        is_adopted,
+        is_kept: kept.is_some(),
+        asks_for_drain,
+        annotated,
+        given_settings,
+    })
+}
+
+/// The settings that an earlier run's caller gave beside the pod's annotations.
+fn remembered_settings(workload: &Workload, earlier: &Earlier) -> Option<ConfigText> {
+    let text = earlier.record.settings.given_settings.as_ref()?;
+    Some(ConfigText::named(format!("{}: the remembered settings", workload.object), text))
+}
+
+/// The settings of `given` as YAML, if there are configs from annotations and it repeats none of them.
+fn settings_beside(given: Option<&ConfigText>, annotated: &[ConfigText]) -> Option<String> {
+    let is_merged = |given: &&ConfigText| {
+        !annotated.is_empty() && annotated.iter().all(|it| it.text != given.text)
+    };
+    let settings = layers::settings(given.filter(is_merged));
+    (!settings.is_empty()).then(|| yaml::write(&settings))
 }
 
 /// How much of a workload's config these configs from its annotations make up.

@@ -1,9 +1,10 @@
 //! Gives containers preStop hooks that hold them until the drain is over, and then run their own.
 
+use super::earlier::Earlier;
 use super::input::Input;
 use crate::config::load::POD_IP_VARIABLE;
 use crate::config::route::NO_EVIDENCE;
-use crate::config::{EVIDENCE_TIMEOUT, Notify, PodFacts};
+use crate::config::{EVIDENCE_TIMEOUT, Env, Notify, PodFacts};
 use crate::wiring::Result;
 use crate::wiring::balancer::mesh;
 use crate::wiring::contract::hooks::{FOLDER, NOTIFY_FLAG, PreStop, SEPARATOR, VOLUME, WRAPPER};
@@ -210,11 +211,21 @@ fn extend_grace_period(input: &Input, drain_seconds: u64, plan: &mut Plan) -> u6
     let needed = drain_seconds.saturating_sub(shortest_sleep);
 
     let mut apps_own = input.pod().grace_seconds();
-    if input.earlier.is_some_and(|earlier| !earlier.is_by_inject()) {
-        // It was wired by hand or by a chart, so its grace period may include the drain already.
-        apps_own = apps_own.saturating_sub(needed).max(apps_own.min(DEFAULT_GRACE_SECONDS));
+    if let Some(earlier) = input.earlier.filter(|earlier| !earlier.is_by_inject()) {
+        // It was wired by hand or by a chart, so its grace period may include the old drain.
+        let included = old_drain_seconds(input, earlier).saturating_sub(shortest_sleep);
+        apps_own = apps_own.saturating_sub(included).max(apps_own.min(DEFAULT_GRACE_SECONDS));
     }
     let extended = apps_own.max(1).saturating_add(needed);
     input.edit_pod(plan).set_grace_seconds(extended);
     extended - apps_own
+}
+
+/// The longest drain of the sidecar that the pod had. The new config stands in for an old one that
+/// the input does not show.
+fn old_drain_seconds(input: &Input, earlier: &Earlier) -> u64 {
+    let text = earlier.config(input.request.catalog).ok();
+    let old = text.and_then(|text| text.parse(Env::LeaveUnresolved).ok());
+    let drain = &old.as_ref().unwrap_or(input.config).drain;
+    timing::drain_seconds(&drain.in_pod(&earlier.record.settings.facts))
 }

@@ -2,7 +2,7 @@
 
 use super::earlier::Earlier;
 use super::input::Input;
-use super::request::Request;
+use super::request::{Options, Request};
 use super::{
     annotated, choose, config, digests, facts, holding, hooks, image, ports, probe_choice,
     probe_grace, probes, purpose, rbac, shape, sidecar,
@@ -31,10 +31,11 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
     let restored = earlier.map(Earlier::restored);
     let object = given.object.holding(restored.as_ref().unwrap_or(given.object.node));
     let workload = Workload { object: &object, ..given };
-    let mut options = match earlier {
+    let flags = match earlier {
         Some(earlier) => earlier.complete_options(request),
         None => request.options.clone(),
     };
+    let mut options = flags.clone();
     annotated::apply(request, &workload, &mut options, plan)?;
     let image = image::choose(&options, earlier)?;
 
@@ -93,7 +94,7 @@ pub(crate) fn wire(request: &Request, given: Workload, plan: &mut Plan) -> Resul
         return Err(object.refusal(format_args!("{why}; change that, or the sidecar's resources")));
     }
     plan.notes.extend(probe_grace::describe_cost(&input, added_grace_seconds));
-    store_record(&input, facts, taken_over.from_lost_probes, added_grace_seconds, plan);
+    store_record(&input, &flags, facts, taken_over.from_lost_probes, added_grace_seconds, plan);
     Ok(())
 }
 
@@ -132,30 +133,33 @@ fn run_steps(input: &Input, facts: &PodFacts, plan: &mut Plan) -> Result<u64> {
 }
 
 /// Labels the pod template as wired, and annotates it with what a later run needs to know.
+/// `flags` are the options without the pod's annotations, whose values must not outlive them.
 /// `timeouts` are those that checks took over from probes that cannot be restored.
 fn store_record(
     input: &Input,
+    flags: &Options,
     facts: PodFacts,
     timeouts: String,
     added_grace_seconds: u64,
     plan: &mut Plan,
 ) {
-    let Input { options, chosen, .. } = input;
+    let chosen = input.chosen;
     let template = plan.changes.edit_template(&input.workload);
     let wired = PodTemplate::new(template).spec();
     let settings = Settings {
-        container: options.container.clone(),
-        namespace: options.namespace.clone(),
-        resources: options.resources.clone().unwrap_or_default(),
-        listen: options.listen,
-        admin: options.admin,
-        probes: options.probes,
+        container: flags.container.clone(),
+        namespace: flags.namespace.clone(),
+        resources: flags.resources.clone().unwrap_or_default(),
+        listen: flags.listen,
+        admin: flags.admin,
+        probes: flags.probes,
         default_probes: Some(input.default_probes),
         limit_range: input.limit_range.cloned(),
         adopted: chosen
             .is_adopted
             .then(|| digests::of_adoption(&chosen.text.text, input.pod(), wired)),
         annotated: chosen.annotated,
+        given_settings: chosen.given_settings.clone(),
         facts,
         timeouts,
     };

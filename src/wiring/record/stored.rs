@@ -55,6 +55,8 @@ pub(crate) struct Settings {
     pub adopted: Option<AdoptionDigests>,
     /// How much of the config came from the pod's annotations, if any did.
     pub annotated: Option<Annotated>,
+    /// The settings of the command line's config, as YAML, if they were merged with an annotation's.
+    pub given_settings: Option<String>,
     /// What the sidecar was told of its pod. Some of it came from `--balancer` or from Services.
     pub facts: PodFacts,
     /// The timeouts that checks took over from probes that a chart replaced, such as `app=10s`.
@@ -190,6 +192,7 @@ impl Settings {
                 own_probes: root.text("ownProbes").map(String::from),
             }),
             annotated: root.text("annotated").and_then(Annotated::named),
+            given_settings: root.text("givenSettings").map(String::from),
             facts: PodFacts::from_json(root.text("facts").unwrap_or("{}")).ok()?,
             timeouts: root.text("timeouts").unwrap_or_default().into(),
         })
@@ -209,6 +212,7 @@ impl Settings {
             ("adopted", adopted.map(|it| format!("{}/{}", it.config, it.variables))),
             ("ownProbes", adopted.and_then(|it| it.own_probes.clone())),
             ("annotated", self.annotated.map(|part| part.name().into())),
+            ("givenSettings", self.given_settings.clone()),
             ("facts", (self.facts != PodFacts::default()).then(|| self.facts.to_json())),
             ("timeouts", Some(self.timeouts.clone())),
         ];

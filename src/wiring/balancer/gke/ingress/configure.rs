@@ -74,7 +74,9 @@ fn edit_or_add_backend_config(
     plan: &mut Plan,
 ) -> Result<()> {
     if let Some(existing) = pod.catalog.find("BackendConfig", service.namespace, name) {
-        if plan.is_first_visit(existing, Some(&pod.workload)) {
+        // An earlier run may have shared it between Services, whose pods all pass its check.
+        let check_moves = !CHECK.call_the_sidecar(pod, existing.node);
+        if check_moves && plan.is_first_visit(existing, Some(&pod.workload)) {
             refuse_shared(pod, existing)?;
         }
         set_check_and_draining(pod, CHECK.edit(pod, existing, plan));
