@@ -500,3 +500,15 @@ fn a_backend_config_that_wiring_shared_between_services_is_wired_again() {
     let input = format!("{own_service}---\n{canary}---\n{APP}");
     inject(&input, READY_ONLY, &["--balancer", "gke", "--workload=web", "--workload=canary"]);
 }
+
+#[test]
+fn workloads_behind_one_service_need_the_same_probe_port() {
+    let other = edit(APP.split("---\n").last().unwrap(), "  name: web\n", "  name: other\n");
+    let moved = "      annotations: {probeshim/config: 'listen: 19000'}\n      labels:";
+    let other = edit(&other, "      labels:", moved);
+    for balancer in ["gke", "gke-gateway", "aws-alb", "aws-nlb", "azure-agic"] {
+        let input = format!("{}---\n{other}", behind(balancer));
+        let args = ["--balancer", balancer, "--workload=web", "--workload=other"];
+        assert_refused(&input, READY_ONLY, &args, "listen on 18503 and 19000");
+    }
+}

@@ -46,6 +46,9 @@ fn point_at_the_sidecar(
         if plan.is_first_visit(service, None) {
             refuse_unwired_workloads(pod, service, plan)?;
         }
+        if balancer.calls_pods() {
+            refuse_a_second_port(pod, service, plan)?;
+        }
         (balancer.configure)(pod, service, plan)?;
         if balancer.calls_pods() && has_old_pods {
             plan.warnings.push(format!(
@@ -79,6 +82,18 @@ fn services_behind<'a>(balancer: &Balancer, pod: &Backend<'a>) -> Result<Vec<&'a
         )));
     }
     Ok(services)
+}
+
+/// Refuses a Service whose check this run has pointed at another workload's different probe port.
+fn refuse_a_second_port(pod: &Backend, service: &Object, plan: &mut Plan) -> Result<()> {
+    let checked = *plan.checked_ports.entry(service.input_index.clone()).or_insert(pod.port);
+    if checked == pod.port {
+        return Ok(());
+    }
+    Err(service.refusal(format_args!(
+        "a balancer checks one port of all its pods, but their sidecars listen on {checked} and {}; give them the same port with listen in the config or with --listen",
+        pod.port
+    )))
 }
 
 /// Refuses a Service that also selects another workload, whose pods have no sidecar and get none

@@ -27,6 +27,8 @@ pub struct Plan {
     pub lacks_image: bool,
     /// The rights that a webhook's pod needs, since a webhook cannot grant them.
     pub rights: Option<NeededRights>,
+    /// The probe port that this run has pointed each Service's health check at.
+    pub(in crate::wiring) checked_ports: BTreeMap<InputIndex, u64>,
     /// What [`Self::is_first_visit`] has been asked about.
     visited: BTreeSet<(InputIndex, Option<InputIndex>)>,
 }
