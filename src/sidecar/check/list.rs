@@ -7,6 +7,10 @@ use crate::rules::verdict::{Reason, Verdict};
 use crate::sidecar::status::Standing;
 use crate::support::text;
 
+/// How long a list stays failed before another new process can renew its `failAfter`, unless its
+/// rules pass meanwhile. The kubelet needs up to 50 s of failures to restart a wired container.
+const TIME_TO_BE_RESTARTED: Duration = Duration::from_secs(60);
+
 /// What a list says now, and why if it does not simply pass.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ListState {
@@ -39,6 +43,8 @@ pub(crate) struct List {
     phase: Phase,
     /// `None` until the first result.
     state: Option<ListState>,
+    /// When a new process last renewed `failAfter`, if the rules have not passed since.
+    renewed_at: Option<Instant>,
 }
 
 /// Where a list is on its way between passing and failing.
@@ -80,6 +86,7 @@ impl List {
             (recovering @ Phase::Recovering { .. }, true) => recovering,
             (Phase::Unproven | Phase::Passing | Phase::Tolerated { .. }, true) => Phase::Passing,
         };
+        self.renewed_at.take_if(|_| verdict.passes());
         self.turn_if_due(now);
         let standing = match (self.phase, verdict) {
             (Phase::Passing, Verdict::Inconclusive(_)) => Standing::Inconclusive,
@@ -108,9 +115,14 @@ impl List {
         }
     }
 
-    /// Starts `failAfter` anew, so that it excuses the next result whatever came before.
-    pub(crate) fn renew_fail_after(&mut self) {
-        self.phase = Phase::Passing;
+    /// Starts `failAfter` anew for a new process, so that it excuses the next result.
+    ///
+    /// Processes that never pass share one `failAfter`. Otherwise an app that a supervisor keeps
+    /// restarting inside its container would never fail for long enough for the kubelet to act.
+    pub(crate) fn renew_fail_after(&mut self, fail_after: Duration, now: Instant) {
+        self.renewed_at.take_if(|at| now >= *at + fail_after + TIME_TO_BE_RESTARTED);
+        let since = *self.renewed_at.get_or_insert(now);
+        self.phase = Phase::Tolerated { since, until: since + fail_after };
     }
 
     /// Returns when `failAfter` runs out, if the list's rules are failing and it still passes.
@@ -178,5 +190,27 @@ mod tests {
         list.forget_pass();
         list.record(&fail, delays, start + Duration::from_secs(35));
         assert!(!list.passes());
+    }
+
+    #[test]
+    fn new_processes_that_never_pass_share_one_fail_after() {
+        let (start, mut list) = (Instant::now(), List::default());
+        let delays = Delays { fail_after: Duration::from_secs(10), ..Delays::default() };
+        let fail = Verdict::Fail(Reason::new("rule", String::new()));
+        for (second, rules_pass, want) in [
+            (0, false, true),
+            (9, false, true),
+            (10, false, false),
+            (69, false, false),
+            (70, false, true),
+            (80, false, false),
+            (81, true, true),
+            (82, false, true),
+        ] {
+            let now = start + Duration::from_secs(second);
+            list.renew_fail_after(delays.fail_after, now);
+            list.record(if rules_pass { &Verdict::Pass } else { &fail }, delays, now);
+            assert_eq!(list.passes(), want, "second {second}");
+        }
     }
 }

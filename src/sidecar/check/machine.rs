@@ -204,7 +204,9 @@ impl Machine {
             // A new process gets no traffic for the old one's passes, and is not restarted for the
             // old one's failures.
             self.forget_passes();
-            self.lists[Probe::Live].renew_fail_after();
+            if let (Some(_), Some(time)) = (&verdicts.lists[Probe::Live], self.policy.fail_after) {
+                self.lists[Probe::Live].renew_fail_after(time, now);
+            }
         }
         self.last_values.clone_from(&verdicts.last_values);
         self.are_values_outdated |=
