@@ -7,6 +7,7 @@ use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use super::credentials::is_credential_name;
+use super::text::char_boundary_before;
 
 /// A URL's punctuation, under one kind of escaping.
 struct Spelling {
@@ -58,6 +59,10 @@ const AFTER_MYSQL_PASSWORD: [&str; 6] = ["@tcp(", "@tcp4(", "@tcp6(", "@unix(", 
 /// How the name of a password ends outside a URL. Wider names, such as `auth` and `key`, are common
 /// on a status page, where their values are no secret.
 const PASSWORD_KEYS: [&str; 3] = ["password", "passwd", "pwd"];
+/// What may open and close the value of such a key: quotes, quotes inside JSON, and ODBC's braces.
+const QUOTES: [(&str, &str); 4] = [("'", "'"), ("\"", "\""), ("\\\"", "\\\""), ("{", "}")];
+/// How far the end of that value is looked for, so that a text with many keys takes linear time.
+const LONGEST_PASSWORD: usize = 4096;
 
 /// The byte range of each password in `text`, ordered by where it starts.
 pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
@@ -119,19 +124,28 @@ fn password_in_mysql_dsn(word: &str) -> Option<&str> {
 
 /// The passwords in `host=db password=…`, as libpq writes it, and in ODBC's `Server=db;Pwd=…`.
 fn passwords_after_keys(text: &str) -> impl Iterator<Item = &str> {
-    let follows_a_key = |at: &usize| {
-        PASSWORD_KEYS.iter().any(|key| {
-            let name = text.get(at.saturating_sub(key.len())..*at);
-            name.is_some_and(|name| name.eq_ignore_ascii_case(key))
-        })
-    };
-    text.match_indices('=').map(|(at, _)| at).filter(follows_a_key).filter_map(|at| {
-        let value = &text[at + 1..];
-        match value.strip_prefix('\'') {
-            Some(quoted) => quoted.split('\'').next(),
-            None => value.split(|c| ends_a_url(c) || c == ';').next().map(before_next_parameter),
-        }
+    text.match_indices('=').filter_map(|(at, _)| {
+        let name = text[..at].trim_end_matches(' ');
+        let is_key = |key: &&str| {
+            let ending = name.get(name.len().saturating_sub(key.len())..);
+            ending.is_some_and(|ending| ending.eq_ignore_ascii_case(key))
+        };
+        let value = &text[at + 1..char_boundary_before(text, at + 1 + LONGEST_PASSWORD)];
+        // `password = x` has a value, but `password= user=app` has none.
+        let value = if name.len() < at { value.trim_start_matches(' ') } else { value };
+        PASSWORD_KEYS.iter().any(is_key).then(|| leading_value(value))
     })
+}
+
+/// The value with which `text` starts, without its quotes.
+fn leading_value(text: &str) -> &str {
+    for (open, close) in QUOTES {
+        if let Some(quoted) = text.strip_prefix(open) {
+            let mut ends = quoted.match_indices(close).map(|(at, _)| &quoted[..at]);
+            return ends.find(|value| !value.ends_with('\\')).unwrap_or(quoted);
+        }
+    }
+    before_next_parameter(text.split(|c| ends_a_url(c) || c == ';').next().unwrap_or_default())
 }
 
 /// Cuts `value` where a URL's next parameter starts, as in `secret&ssl=true`.

@@ -219,3 +219,20 @@ fn a_password_in_a_connection_string_is_hidden_though_no_config_names_it() {
         assert_fails(&check(&format!("http: {}\nready: [{{equals: UP}}]", app.url())), shown);
     }
 }
+
+#[test]
+fn a_quoted_or_spaced_password_in_a_connection_string_is_hidden_whole() {
+    let app = App::saying("");
+    for echo in [
+        r#"password="sword fish" user=app"#,
+        r#"{"error": "password=\"sword fish\" user=app"}"#,
+        r"password='sword\'fish' user=app",
+        "Pwd={sword;fish};user=app",
+        "password = swordfish user=app",
+    ] {
+        app.say(200, echo);
+        let ran = check(&format!("http: {}\nready: [{{equals: UP}}]", app.url()));
+        assert_fails(&ran, "user=app");
+        assert_lacks(&ran.output(), "fish");
+    }
+}
