@@ -25,7 +25,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::best_effort::BestEffort;
-use crate::config::{self, load::LoadError};
+use crate::config::{self, PodFacts, load::LoadError};
+use crate::net::connect;
 use crate::support::name_services::use_only_built_in_name_services;
 
 /// Turns what an app's status endpoint says into 200 or 503, for Kubernetes probes and load balancers
@@ -157,7 +158,17 @@ fn run(Cli { verb, config }: Cli) -> VerbResult {
     }
 }
 
+/// Reads what wiring has told this container about its pod, if it has told anything.
+fn pod_facts() -> Result<Option<PodFacts>, Error> {
+    let json = std::env::var_os(PodFacts::VARIABLE).filter(|json| !json.is_empty());
+    json.map(|json| PodFacts::from_json(&json.to_string_lossy())).transpose().map_err(Error::Usage)
+}
+
 fn block_on(verb: impl Future<Output = VerbResult>) -> VerbResult {
+    // This holds for every verb, so that `check` in the sidecar's container agrees with `serve`.
+    if pod_facts().is_ok_and(|facts| facts.is_some_and(|pod| pod.own_network)) {
+        connect::widen_localhost_to_the_pod();
+    }
     // Each check that is being fetched holds a socket.
     _ = rlimit::increase_nofile_limit(16_384);
     // tokio would set memory aside for 1,024 events at a time, and a sidecar has a few.

@@ -12,7 +12,7 @@ use super::check_flags::CheckFlags;
 use super::config_args::ConfigFile;
 use super::old_wiring::{self, PodFlags};
 use super::{Error, VerbResult};
-use crate::config::{self, Config, PodFacts};
+use crate::config::{self, Config};
 use crate::server::admin::{self, AdminPort};
 use crate::server::listener::Listener;
 use crate::server::probes::ProbePort;
@@ -68,7 +68,7 @@ pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
         config.listen = args.listen.unwrap_or(config.listen);
         config.admin = args.admin.unwrap_or(config.admin);
     };
-    let pod = pod_facts(args.pod)?;
+    let pod = super::pod_facts()?.unwrap_or_else(|| args.pod.into());
     let is_wired = pod.native_sidecar || old_wiring::may_be_in_use();
     let text = file.read_or(&args.check)?;
     let mut config = text.load()?;
@@ -138,14 +138,6 @@ pub(crate) async fn run(args: Args, file: &ConfigFile) -> VerbResult {
     sidecar.drainer.release_waiting_requests().await;
     log.finish().await;
     Ok(true)
-}
-
-/// Reads the pod's facts from their variable, or from the older `flags` if it is not set.
-fn pod_facts(flags: PodFlags) -> Result<PodFacts, Error> {
-    match std::env::var_os(PodFacts::VARIABLE).filter(|json| !json.is_empty()) {
-        Some(json) => PodFacts::from_json(&json.to_string_lossy()).map_err(Error::Usage),
-        None => Ok(flags.into()),
-    }
 }
 
 /// Drains until the drain is over or the app has gone. Returns which it was, for the log.

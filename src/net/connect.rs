@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -12,8 +13,8 @@ use tokio::net::{TcpStream, UnixStream};
 
 use super::address::{Address, is_own};
 use super::errors::classify;
-use super::own;
 use super::worker::Worker;
+use super::{diagnostics, own};
 use crate::support::failure::{FetchErrorKind, Fetched};
 
 /// How long an address is tried alone, before the next one is tried beside it.
@@ -26,10 +27,36 @@ static LOCALHOST: LazyLock<Vec<IpAddr>> = LazyLock::new(|| {
     std::iter::once(Ipv4Addr::LOCALHOST.into()).chain(ipv6).collect()
 });
 
+/// Whether `localhost` also stands for the pod's other addresses.
+static LOCALHOST_IS_THE_POD: AtomicBool = AtomicBool::new(false);
+
+/// Lets `localhost` reach an app that listens only on the pod's IP address, as the kubelet does.
+/// This is only for a pod with its own network. Elsewhere, such a listener may be a stranger's.
+pub(crate) fn widen_localhost_to_the_pod() {
+    LOCALHOST_IS_THE_POD.store(true, Relaxed);
+}
+
 /// Connects over TCP. `worker` does the name lookup, if one is needed.
 pub(crate) async fn to_address(address: &Address, worker: &Worker) -> Fetched<TcpStream> {
     let candidates = resolve(address, worker).await?;
-    connect_to_any(&candidates).await.map_err(|error| classify(&error, FetchErrorKind::Connect))
+    let mut connected = connect_to_any(&candidates).await;
+    if connected.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused) {
+        connected = connect_to_any(&other_listeners(address)).await.or(connected);
+    }
+    connected.map_err(|error| classify(&error, FetchErrorKind::Connect))
+}
+
+/// Where else the app may be, after `address` has refused a connection.
+///
+/// Only an address on which something listens is returned. A mesh may redirect a call to the pod's
+/// IP address to its proxy, which would accept the call although the app is down.
+fn other_listeners(address: &Address) -> Vec<SocketAddr> {
+    if address.host != "localhost" || !LOCALHOST_IS_THE_POD.load(Relaxed) {
+        return Vec::new();
+    }
+    let mut listeners = diagnostics::listening_addresses().unwrap_or_default();
+    listeners.retain(|it| it.port() == address.port && !it.ip().is_unspecified());
+    listeners
 }
 
 /// Connects to a Unix socket. Its errors tell a server that is down from a path that is wrong.

@@ -96,9 +96,10 @@ pub(crate) fn listeners(port: u16) -> io::Result<Vec<u64>> {
     Ok(on_port.map(|id| u64::from_ne_bytes(id.cookie)).collect())
 }
 
-/// The ports on which anything in this network namespace listens.
-pub(crate) fn listening_ports() -> io::Result<Vec<u16>> {
-    Ok(all_listeners()?.iter().map(|id| id.source_port).collect())
+/// The addresses on which anything in this network namespace listens.
+pub(crate) fn listening_addresses() -> io::Result<Vec<SocketAddr>> {
+    let address = |id: &SocketId| SocketAddr::new(id.source_address.to_canonical(), id.source_port);
+    Ok(all_listeners()?.iter().map(address).collect())
 }
 
 fn all_listeners() -> io::Result<Vec<SocketId>> {

@@ -1,6 +1,7 @@
 //! Stands in for `diagnostics.rs` outside Linux. Every call fails as unsupported.
 
 use std::io;
+use std::net::SocketAddr;
 
 use super::connection::ObservedConnection;
 
@@ -21,7 +22,7 @@ pub fn listeners(_: u16) -> io::Result<Vec<u64>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn listening_ports() -> io::Result<Vec<u16>> {
+pub(crate) fn listening_addresses() -> io::Result<Vec<SocketAddr>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

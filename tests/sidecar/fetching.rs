@@ -149,3 +149,26 @@ fn a_restarted_app_gets_all_of_fail_after_for_liveness_but_none_for_readiness() 
         assert_eq!(shim.probe("/readyz"), 503);
     }
 }
+
+#[test]
+fn localhost_reaches_any_address_of_a_pod_that_has_its_own_network() {
+    for (host, facts, want) in [
+        ("localhost", r#"{"ownNetwork": true}"#, 200),
+        ("localhost", "{}", 503),
+        ("127.0.0.1", r#"{"ownNetwork": true}"#, 503),
+    ] {
+        // This address stands in for the pod's: it is neither of those that `localhost` names.
+        let app = App::saying_on("127.0.0.2:0", "RUNNING");
+        let url = format!("http://{host}:{}/", app.address.port());
+        let config = format!("checks: {{app: {{http: '{url}', live: [{{status: 200}}]}}}}");
+        let shim = Shim::start_with(&config, |serve| _ = serve.env("PROBESHIM_POD", facts));
+        assert_eq!([shim.probe("/readyz"), shim.probe("/livez")], [want; 2], "{host} {facts}");
+        let mut check = probeshim();
+        let ran = finish(check.args(["check", &url]).env("PROBESHIM_POD", facts), b"");
+        assert_eq!(ran.code == 0, want == 200, "{}", ran.output());
+
+        drop(app);
+        assert_eq!(shim.probe("/livez"), 503);
+        assert_has(&shim.status().to_string(), "refused");
+    }
+}

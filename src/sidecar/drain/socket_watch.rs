@@ -1,7 +1,7 @@
 //! Reads the pod's sockets for a drain. Each reading blocks, so it runs on a worker thread.
 
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Instant;
 
 use tracing::{debug, warn};
@@ -72,7 +72,7 @@ fn read_traffic(reader: Option<Reader>, context: &Context) -> io::Result<Reader>
         Some(reader) => reader,
         None => Reader {
             diagnostics: Diagnostics::start()?,
-            traffic: Traffic::new(diagnostics::listening_ports()?),
+            traffic: Traffic::new(diagnostics::listening_addresses()?.iter().map(SocketAddr::port)),
         },
     };
     let is_complete = reader.diagnostics.read(|connection| {
