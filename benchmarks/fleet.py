@@ -297,12 +297,11 @@ def main() -> None:
     parser.add_argument("--workloads", type=int, default=0, help="real Deployments to precheck")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    sidecar = harness.release_binary(args.binary)
-    injector, plugin = (
-        sidecar.with_name(name) for name in ("probeshim-injector", "kubectl-probeshim")
+    # With `--binary`, the other two programs are expected beside it.
+    sidecar, injector, plugin = (
+        harness.release_binary(args.binary and args.binary.with_name(build), build)
+        for build in ("probeshim", "probeshim-injector", "kubectl-probeshim")
     )
-    for program in () if args.binary else (injector, plugin):
-        subprocess.check_output([harness.ROOT / ".ci/build-static", program.name])
 
     rows = [["", "Takes"], *measure_injector(injector, args.calls)]
     if args.pods:
