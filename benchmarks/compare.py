@@ -27,7 +27,7 @@ CANNOT = {(NGINX, "cached"), (BLACKBOX, "cached"), (BLACKBOX, "json")}
 CASES = [(tool, job) for job in JOBS for tool in TOOLS if (tool, job) not in CANNOT]
 PERIOD, COPIES = 5, 3
 SIDECARS, IDLE_SECONDS = 20, 10
-SHARE, PRIVATE = f"Memory for each of {SIDECARS} (PSS)", "Private memory"
+SHARE, PRIVATE = f"Memory each, with {SIDECARS} running (PSS)", "Private memory"
 AFTER_LARGE = "Private memory after 1 MB bodies"
 RESIDENT, DISK, WAKE_UPS = "Resident memory", "Program and libraries", "Wake-ups in an idle minute"
 PACE_GOALS = {"cached": 1.0, "small": 1.0, "regex": 0.45, "json": 0.33}
@@ -172,7 +172,7 @@ def shown(row: str, value: float | None) -> str:
 
 
 def table(title: str, results: Results, rows: list[str], goals: dict[str, float]) -> str:
-    lines = [[title, *TOOLS, "Against the best peer", "Goal"]]
+    lines = [[title, *TOOLS, "Ratio to the best peer", "Goal"]]
     for row in rows:
         values = results[row]
         best = min(value for tool, value in values.items() if tool != OURS)

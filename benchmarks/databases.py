@@ -155,7 +155,7 @@ def probe_time(bench: Bench, check: Mapping[str, object]) -> str:
 
 
 def answer_table(bench: Bench, answers: list[Answer]) -> str:
-    rows = [["An answer of", "Items", "CPU", "With ten times as many"]]
+    rows = [["Source", "Items in the answer", "CPU", "CPU with ten times as many"]]
     for answer in answers:
         times = [probe_time(bench, answer.check(answer.items * scale)) for scale in [1, 10]]
         rows.append([answer.name, f"{answer.items:,}", *times])
@@ -198,7 +198,8 @@ def main() -> None:
         cases = [*postgres(bench), *mariadb(bench), *redis(bench), *dnsmasq(bench)]
         rows = [measure(bench, case) for case in cases if isinstance(case, Case)]
         answers = answer_table(bench, [case for case in cases if isinstance(case, Answer)])
-    heading = ["Probe", "First", "Each later one", "Client", "Its CPU", f"Times (goal: {GOAL})"]
+    ratio = f"Client ÷ later probe (goal: {GOAL} or more)"
+    heading = ["Check", "First probe", "Each later probe", "Client", "The client's CPU", ratio]
     text = f"{harness.table([heading, *rows])}\n\n{answers}\n\nMeasured on {harness.machine()}."
     harness.publish("databases", text, args.write)
 

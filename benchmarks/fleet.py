@@ -127,7 +127,7 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
         "its own config": admission({"probeshim/config": config}),
         "a recipe": admission({"probeshim/recipe": "spring-boot"}),
         "probes to adopt": admission({}),
-        "ten such containers": admission({}, 10),
+        "probes to adopt in ten containers": admission({}, 10),
     }.items():
         connection = await connect()
         times = [await timed_call(connection, request) for _ in range(calls)]
@@ -135,7 +135,7 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
         rows.append([f"Admit a pod with {name}", summary(times)])
 
     for name, status, request in [
-        ("1 GiB", b" 413 ", post(b"", 1 << 30)),
+        ("a request that declares a 1 GiB body", b" 413 ", post(b"", 1 << 30)),
         ("100,000 nested lists", b" 400 ", post(b"[" * 100_000)),
     ]:
         connection = await connect()
@@ -154,9 +154,9 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
     answers = await asyncio.gather(*(call(*connection, request) for connection in connections))
     took = time.perf_counter() - began
     wired = sum(map(is_wired, answers))
-    memory = f"peak memory {peak_mib(server):.0f} MiB, from {before:.0f}"
+    memory = f"memory rises from {before:.0f} to {peak_mib(server):.0f} MiB"
     result = f"all in {took:.1f} s, {wired:,} of them wired; {memory}"
-    rows.append([f"{BURST:,} at once, on a connection each", result])
+    rows.append([f"{BURST:,} admissions at once, each on its own connection", result])
 
     for name, seeds in {
         f"{COSTLY_PODS} copies of a costly one": [0] * COSTLY_PODS,

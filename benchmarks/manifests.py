@@ -23,7 +23,7 @@ VERBS = {
     "`uninject`": (["uninject"], True),
     "`lint`": (["lint"], True),
     "`inject --adopt`": (ADOPT, False),
-    "With `--output patch`": ([*ADOPT, "--output=patch"], False),
+    "`inject --adopt --output patch`": ([*ADOPT, "--output=patch"], False),
     "`adopt`": (["adopt", f"--workload={NAMESPACE}/Deployment/web"], False),
 }
 
@@ -93,7 +93,7 @@ def shapes() -> list[Shape]:
         Shape("The same, as one JSON List", chart, json_list),
         Shape("Only workloads and Services, with `--balancer`", app, one_list, ["--balancer=gke"]),
         Shape("The same, behind one Service", app, behind_one_service, ["--balancer=gke"]),
-        Shape("One workload and 70-byte documents", app, among_tiny_documents),
+        Shape("One workload among other documents of 70 bytes", app, among_tiny_documents),
     ]
 
 
@@ -117,7 +117,7 @@ def measure(binary: str, shape: Shape) -> list[list[str]]:
 def main() -> None:
     args = harness.arguments(__doc__).parse_args()
     binary = str(harness.release_binary(args.binary, "probeshim"))
-    rows = [["CPU on", *VERBS], *(row for shape in shapes() for row in measure(binary, shape))]
+    rows = [["Input", *VERBS], *(row for shape in shapes() for row in measure(binary, shape))]
     harness.publish("manifests", harness.table(rows), args.write)
 
 

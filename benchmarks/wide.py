@@ -21,7 +21,10 @@ RULES: dict[str, tuple[str, object]] = {
     "`contains`": ("json", {"contains": "RUNNING"}),
     "`contains` with `ignoreCase`": ("json", {"contains": "running", "ignoreCase": True}),
     "`matches`": ("json", {"matches": peers.REGEX}),
-    "`matches` with no literal to skip to": ("json", {"matches": r"[Q-S][T-V][M-O]{2}[A-Z]{3}"}),
+    "`matches` with no fixed text in its pattern": (
+        "json",
+        {"matches": r"[Q-S][T-V][M-O]{2}[A-Z]{3}"},
+    ),
     "`json`, one field": ("json", STATE),
     "`json` with `..`": ("json", {"json": "$..state", "equals": "RUNNING"}),
     "`json`, every item": ("json", {"all": [{"json": "$.parts[*].queue", "max": 999}, STATE]}),
@@ -191,7 +194,7 @@ def source_table(bench: Bench) -> str:
             {"file": str(bench.write("state", status_body(50, "RUNNING"))), "ready": [STATE]},
             False,
         ),
-        "`kubernetes`, on each probe": (
+        "`kubernetes`, with an API request for each probe": (
             {"kubernetes": "/small", "interval": 0, "ready": [STATE]},
             True,
         ),
@@ -266,7 +269,7 @@ def crowd_table(bench: Bench) -> str:
         "Keep their connections": ("steady", "keep-alive"),
         "Wait for a check that takes 700 ms": ("slow", "close"),
     }
-    rows = [["Slowest liveness probe, among callers that", *(f"{n:,} callers" for n in sizes)]]
+    rows = [["Slowest liveness probe, while other callers", *(f"{n:,} callers" for n in sizes)]]
     for name, (page, connection) in crowds.items():
         rows.append([name, *(slowest_liveness_probe(bench, page, n, connection) for n in sizes)])
     return harness.table(rows)
@@ -312,7 +315,7 @@ def verb_table(bench: Bench) -> str:
     others = [["recipes"], ["schema"], ["completions", "bash"]]
     quick = ", ".join(f"`{verb[0]}` {cpu_of([bench.binary, *verb])}" for verb in others)
     table = harness.table([["CPU of", "1 check", "10 checks", "100 checks"], *rows])
-    return f"{table}\n\nThe verbs that read no config: {quick}."
+    return f"{table}\n\nThe commands that read no config: {quick}."
 
 
 def stuck_figures(bench: Bench, size: int) -> dict[str, str]:
