@@ -154,7 +154,7 @@ async def injector_rows(server: harness.Server, tls: ssl.SSLContext, calls: int)
     answers = await asyncio.gather(*(call(*connection, request) for connection in connections))
     took = time.perf_counter() - began
     wired = sum(map(is_wired, answers))
-    memory = f"memory rises from {before:.0f} to {peak_mib(server):.0f} MiB"
+    memory = f"peak memory rises from {before:.0f} to {peak_mib(server):.0f} MiB"
     result = f"all in {took:.1f} s, {wired:,} of them wired; {memory}"
     rows.append([f"{BURST:,} admissions at once, each on its own connection", result])
 
@@ -297,10 +297,11 @@ def main() -> None:
     parser.add_argument("--workloads", type=int, default=0, help="real Deployments to precheck")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    sidecar = harness.release_binary(args.binary, "probeshim")
     # With `--binary`, the other two programs are expected beside it.
-    sidecar, injector, plugin = (
-        harness.release_binary(args.binary and args.binary.with_name(build), build)
-        for build in ("probeshim", "probeshim-injector", "kubectl-probeshim")
+    injector, plugin = (
+        harness.release_binary(sidecar.with_name(build) if args.binary else None, build)
+        for build in ("probeshim-injector", "kubectl-probeshim")
     )
 
     rows = [["", "Takes"], *measure_injector(injector, args.calls)]
